@@ -1,0 +1,63 @@
+//! What one run of a test command showed, in the same terms for every runner.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CaseStatus {
+    Passed,
+    Failed,
+    /// Marked as expected to fail, and it did.
+    KnownFailure,
+    Skipped,
+    /// Started, and never reported a result.
+    CutOff,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Case {
+    pub status: CaseStatus,
+    /// The failure or the reason for a skip, as the runner gave it. Empty for a pass.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// For one of several generated cases (parameters, subtests, an item's doctests), what they share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<String>,
+}
+
+/// How far the run got. Each text is a phrase for a person, such as "the test binary ended early".
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The runner reached its own end, even if that was to say that nothing built or nothing was found.
+    Complete,
+    /// The runner started and did not finish, so tests may be missing from `cases`.
+    CutShort(String),
+    /// There is no output that Provost can read, or it is malformed or over a limit.
+    Unreadable(String),
+    /// The runner, its toolchain or a third-party package is absent. This says nothing about the code.
+    Unavailable(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestRun {
+    /// The name of the runner whose report was read, such as `pytest`. Empty if none was recognised.
+    pub runner: String,
+    /// The command's exit code; `None` if it was stopped at its time limit.
+    pub exit: Option<i32>,
+    pub ending: Ending,
+    /// Every test that was reported, by the runner's own id.
+    pub cases: BTreeMap<String, Case>,
+    /// Files, packages or targets that did not build or import, each with its error. These are not cases.
+    pub load_errors: BTreeMap<String, String>,
+    /// Modules that the load errors say could not be found, as the code names them.
+    pub missing_modules: BTreeSet<String>,
+}
+
+impl TestRun {
+    pub fn count(&self, status: CaseStatus) -> usize {
+        self.cases.values().filter(|case| case.status == status).count()
+    }
+}

@@ -1,0 +1,1 @@
+//! The loop that carries a task from goal to verdict.

@@ -1,0 +1,1 @@
+//! Streaming adapters for model APIs.

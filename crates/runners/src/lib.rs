@@ -1,0 +1,1 @@
+//! What Provost knows about test runners.

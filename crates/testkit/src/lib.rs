@@ -1,0 +1,1 @@
+//! A scripted model server and a repository builder for Provost's tests.

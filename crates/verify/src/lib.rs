@@ -1,0 +1,1 @@
+//! Runs checks in fresh sandboxes and gathers the evidence for a verdict.

@@ -1,0 +1,1 @@
+//! Disposable copies of a repository, and the environment around them.
