@@ -1,1 +1,5 @@
-//! A scripted model server and a repository builder for Provost's tests.
+//! What Provost's tests and benchmarks share.
+
+mod model_server;
+
+pub use model_server::{Fault, ModelServer, Request, Turn};
