@@ -1,0 +1,171 @@
+//! The history of a run, kept as the bytes of a request that is always valid for its API.
+
+use std::collections::{HashSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, value::RawValue};
+
+use crate::{
+    Api, Model, Reply, Stop,
+    reply::Part,
+    wire::{self, Items, Wire, raw},
+};
+
+// The APIs refuse a gap in the history, so these stand in.
+const NO_RESULT: &str = "This call has no result. It may not have run.";
+const EMPTY_RESULT: &str = "(no output)";
+const EMPTY_REPLY: &str = "(no reply)";
+const NO_PROMPT: &str = "Continue.";
+const NO_NAME: &str = "unnamed";
+
+/// The longest call id and tool name that every API accepts, in bytes.
+const MAX_ID_BYTES: usize = 40;
+const MAX_NAME_BYTES: usize = 64;
+
+/// A tool as the model is told of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
+}
+
+/// An append-only history. The same pushes always give the same bytes, which keeps a provider's cache and
+/// its signatures valid across a resume.
+#[derive(Clone)]
+pub struct Conversation {
+    model: Model,
+    /// The request up to the end of the last reply.
+    settled: Items,
+    replies: usize,
+    ids: HashSet<String>,
+    /// The last reply is to be continued, so nothing need follow it.
+    paused: bool,
+    // What follows the last reply. It is kept apart so that results can go ahead of text.
+    unanswered: VecDeque<String>,
+    results: Vec<Box<RawValue>>,
+    texts: Vec<Box<RawValue>>,
+}
+
+impl Conversation {
+    pub fn new(model: &Model, system: &str, tools: &[ToolSpec]) -> Self {
+        let system = Some(system).filter(|system| !system.trim().is_empty());
+        Self {
+            model: model.clone(),
+            settled: wire::of(model.api).open(model, system, tools),
+            replies: 0,
+            ids: HashSet::new(),
+            paused: false,
+            unanswered: VecDeque::new(),
+            results: Vec::new(),
+            texts: Vec::new(),
+        }
+    }
+
+    /// Blank text is left out.
+    pub fn push_user(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.texts.push(raw(&text));
+        }
+    }
+
+    /// A reply from another API or model loses its opaque data, which this one would refuse.
+    pub fn push_reply(&mut self, reply: &Reply) {
+        let mut settled = std::mem::take(&mut self.settled);
+        self.write_user_turn(&mut settled);
+        self.results.clear();
+        self.texts.clear();
+
+        let native = reply.is_from(&self.model);
+        let mut reply = if native { reply.clone() } else { reply.neutral() };
+        self.name_calls(&mut reply);
+        self.unanswered.clear();
+        for call in reply.calls_mut() {
+            call.name = portable_name(&call.name);
+            // Servers parse the arguments of earlier calls, and refuse the request if they cannot.
+            if serde_json::from_str::<Map<String, Value>>(&call.arguments).is_err() {
+                "{}".clone_into(&mut call.arguments);
+            }
+            self.ids.insert(call.id.clone());
+            self.unanswered.push_back(call.id.clone());
+        }
+        self.paused = native && reply.stop() == Stop::Paused && !reply.parts.is_empty();
+        if self.unanswered.is_empty() && !self.paused && reply.text().trim().is_empty() {
+            reply.parts.retain(|part| !matches!(part, Part::Text { .. }));
+            reply.parts.push(Part::text(EMPTY_REPLY));
+        }
+        self.wire().assistant_turn(&self.model, reply.parts, &mut settled);
+        self.settled = settled;
+        self.replies += 1;
+    }
+
+    /// Answers the oldest unanswered call of the last reply. If there is none, the text goes as the user's.
+    pub fn push_result(&mut self, text: &str, is_error: bool) {
+        let Some(id) = self.unanswered.pop_front() else { return self.push_user(text) };
+        let text = if text.trim().is_empty() { EMPTY_RESULT } else { text };
+        self.results.push(self.wire().result(&id, text, is_error));
+    }
+
+    pub(crate) fn replies(&self) -> usize {
+        self.replies
+    }
+
+    /// The body of the request for the next reply.
+    pub(crate) fn request(&self) -> Vec<u8> {
+        let mut last_turn = Items::default();
+        self.write_user_turn(&mut last_turn);
+        self.settled.close(&last_turn)
+    }
+
+    /// Replaces each call id that is missing, already used, or unfit for this API.
+    pub(crate) fn name_calls(&self, reply: &mut Reply) {
+        let native = reply.is_from(&self.model);
+        let fit = |id: &str| match (native, self.model.api) {
+            // Some chat templates read meaning from their own ids, such as `functions.bash:0`.
+            (true, Api::Chat | Api::Responses | Api::Script) => true,
+            (true, Api::Messages) => id.chars().all(is_portable),
+            (false, _) => id.chars().all(is_portable) && id.len() <= MAX_ID_BYTES,
+        };
+        let mut taken = HashSet::new();
+        let mut serial = self.ids.len();
+        for call in reply.calls_mut() {
+            while call.id.is_empty()
+                || !fit(&call.id)
+                || self.ids.contains(&call.id)
+                || !taken.insert(call.id.clone())
+            {
+                serial += 1;
+                // Nine letters and digits, the only form that Mistral's templates accept.
+                call.id = format!("call{serial:05}");
+            }
+        }
+    }
+
+    /// Sending a request and pushing its reply both come here, so the history holds what was sent.
+    fn write_user_turn(&self, out: &mut Items) {
+        let wire = self.wire();
+        let missing: Vec<_> = self.unanswered.iter().map(|id| wire.result(id, NO_RESULT, true)).collect();
+        let results: Vec<&RawValue> = self.results.iter().chain(&missing).map(AsRef::as_ref).collect();
+        let texts: Vec<&RawValue> = self.texts.iter().map(AsRef::as_ref).collect();
+        if !results.is_empty() || !texts.is_empty() {
+            wire.user_turn(&results, &texts, out);
+        } else if !self.paused {
+            wire.user_turn(&[], &[&raw(&NO_PROMPT)], out);
+        }
+    }
+
+    fn wire(&self) -> &'static dyn Wire {
+        wire::of(self.model.api)
+    }
+}
+
+fn is_portable(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-')
+}
+
+/// A model can invent a tool name that its own API then refuses in the history.
+fn portable_name(name: &str) -> String {
+    let name = if name.is_empty() { NO_NAME } else { name };
+    name.chars().take(MAX_NAME_BYTES).map(|letter| if is_portable(letter) { letter } else { '_' }).collect()
+}

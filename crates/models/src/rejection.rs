@@ -1,0 +1,149 @@
+//! Reads a provider's account of an error, whether it came with a status or inside a stream.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::{StatusCode, header::HeaderMap};
+use serde_json::Value;
+
+use crate::{CallError, error::Failure};
+
+/// The longest wait that a server can ask for.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
+
+// Providers share no codes for these, and use statuses that also mean other things.
+const OUT_OF_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "billing_error",
+    "credit balance",
+    "credit_balance",
+    "spend_limit",
+    "api usage limits",
+];
+const CONTEXT_OVERFLOW: &[&str] = &[
+    "context_length_exceeded",
+    "request_too_large",
+    "prompt is too long",
+    "context length",
+    "context size",
+    "context window",
+    "context limit",
+    "maximum model length",
+    "input token count",
+];
+const BAD_KEY: &[&str] = &["authentication_error", "api_key_invalid", "invalid_api_key", "valid api key"];
+
+/// The server answered with a status other than success.
+pub(crate) fn from_status(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> CallError {
+    let text = String::from_utf8_lossy(body);
+    let body = serde_json::from_str(&text).unwrap_or_else(|_| Value::from(text.trim()));
+    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
+    let failure = classify(&body, Some(status.as_u16())).unwrap_or(match status.as_u16() {
+        300..400 => Failure::Redirected,
+        503 | 529 => Failure::Overloaded,
+        408 | 409 | 500.. => Failure::ServerError,
+        _ => Failure::BadRequest,
+    });
+    let detail = match header("location") {
+        Some(location) if failure == Failure::Redirected => format!("moved to {location}"),
+        _ => describe(&body),
+    };
+    let mut error = failure.error(format!("the model server answered {}: {detail}", status.as_u16()));
+    error.retryable = header("x-should-retry").and_then(|said| said.parse().ok()).unwrap_or(error.retryable);
+    error.retry_after = header("retry-after-ms")
+        .and_then(|milliseconds| Some(seconds(milliseconds)? / 1000))
+        .or_else(|| header("retry-after").and_then(|when| seconds(when).or_else(|| until(when))))
+        .or_else(|| retry_delay(&body))
+        .map(|wait| wait.min(MAX_RETRY_AFTER));
+    error.unbilled()
+}
+
+/// The server answered with success, and then reported an error.
+pub(crate) fn from_event(event: &Value) -> CallError {
+    // OpenRouter and llama.cpp put the status that they would have sent in `code`.
+    let status = inner(event)["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+    let failure = classify(event, status).unwrap_or(Failure::StreamError);
+    failure.error(format!("the model server reported an error: {}", describe(event)))
+}
+
+fn classify(body: &Value, status: Option<u16>) -> Option<Failure> {
+    let text = inner(body).to_string().to_lowercase();
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    Some(match status {
+        Some(401) => Failure::Unauthorized,
+        Some(402) => Failure::OutOfCredit,
+        _ if mentions(OUT_OF_CREDIT) => Failure::OutOfCredit,
+        Some(429) => Failure::RateLimited,
+        Some(413) => Failure::ContextOverflow,
+        _ if mentions(CONTEXT_OVERFLOW) => Failure::ContextOverflow,
+        _ if mentions(BAD_KEY) => Failure::Unauthorized,
+        Some(403) => Failure::Forbidden,
+        Some(404 | 405) => Failure::NotFound,
+        Some(400 | 422) => Failure::BadRequest,
+        None if mentions(&["rate_limit"]) => Failure::RateLimited,
+        None if mentions(&["invalid_request_error", "invalid_prompt"]) => Failure::BadRequest,
+        _ => return None,
+    })
+}
+
+/// The error itself, without the list that Gemini wraps it in or the object that most others do.
+fn inner(body: &Value) -> &Value {
+    let body = body.get(0).unwrap_or(body);
+    body.get("error").filter(|error| !error.is_null()).unwrap_or(body)
+}
+
+fn describe(body: &Value) -> String {
+    let error = inner(body);
+    let message = error.as_str().or(error["message"].as_str()).or(error["detail"].as_str());
+    match (message, error["metadata"]["raw"].as_str()) {
+        // OpenRouter's own message says only that the provider behind it failed.
+        (Some(message), Some(upstream)) => format!("{message}: {upstream}"),
+        (Some(""), None) => "no reason given".to_owned(),
+        (Some(message), None) => message.to_owned(),
+        (None, _) => error.to_string(),
+    }
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
+
+fn until(date: &str) -> Option<Duration> {
+    Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+/// Gemini gives the wait in the body.
+fn retry_delay(body: &Value) -> Option<Duration> {
+    let details = inner(body)["details"].as_array()?;
+    details.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn limited(headers: &[(&'static str, &str)], body: &str) -> CallError {
+        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        from_status(StatusCode::TOO_MANY_REQUESTS, &headers.collect(), body.as_bytes())
+    }
+
+    #[test]
+    fn the_wait_is_read_in_every_form_and_bounded() {
+        let wait = |headers: &[_]| limited(headers, "").retry_after;
+        let both = [("retry-after", "7"), ("retry-after-ms", "250")];
+        assert_eq!(wait(&both), Some(Duration::from_millis(250)));
+        assert_eq!(wait(&[("retry-after", "1.5")]), Some(Duration::from_millis(1500)));
+        assert_eq!(wait(&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")]), Some(Duration::ZERO));
+        assert_eq!(wait(&[("retry-after", "Fri, 31 Dec 9999 23:59:59 GMT")]), Some(MAX_RETRY_AFTER));
+        for nonsense in ["-1", "NaN", "1e400", "soon"] {
+            assert_eq!(wait(&[("retry-after", nonsense)]), None, "{nonsense}");
+        }
+        let gemini = r#"[{"error": {"code": 429, "details": [{}, {"retryDelay": "34s"}]}}]"#;
+        assert_eq!(limited(&[], gemini).retry_after, Some(Duration::from_secs(34)));
+    }
+
+    #[test]
+    fn the_server_may_forbid_a_retry() {
+        assert!(limited(&[], "").retryable);
+        assert!(!limited(&[("x-should-retry", "false")], "").retryable);
+    }
+}
