@@ -9,6 +9,8 @@ const MASK: &str = "[key]";
 const MIN_BYTES_IN_ERRORS: usize = 4;
 /// Shorter keys are words such as `ollama`. Masking one would corrupt the code that the model writes.
 const MIN_BYTES_IN_REPLIES: usize = 8;
+/// The longest word that a variable's name is expected to have.
+const MAX_WORD_BYTES: usize = 20;
 
 /// Printable ASCII. It has neither `Debug` nor `Serialize`, so it cannot be written out by accident.
 pub(crate) struct Key(String);
@@ -16,7 +18,10 @@ pub(crate) struct Key(String);
 impl Key {
     pub(crate) fn read(name: &str, env: Env) -> Result<Self, SetupError> {
         // What is not a variable's name is most likely the key itself, so it is not repeated.
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        let is_name =
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_random = name.split('_').any(|word| word.len() > MAX_WORD_BYTES);
+        if !is_name || (is_random && env(name).is_none()) {
             return Err(SetupError::new(
                 "`model.key_env` is not the name of an environment variable",
                 "put the key in a variable such as MODEL_API_KEY, and give that name",
