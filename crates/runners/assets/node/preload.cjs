@@ -1,0 +1,138 @@
+// Loaded into every Node process that the command starts. Instruments those that are test runners.
+"use strict";
+
+const fs = require("fs");
+const path = require("path");
+const { claim, without, writer } = require("./session.cjs");
+
+const MAX_SCRIPT_BYTES = 1 << 20;
+const SWITCH_VALUE = /^(\d+|true|false)$/;
+
+/**
+ * Sets this process's arguments, with `added` ahead of any `--`.
+ * @param {string[]} args
+ * @param {string[]} added
+ */
+function setArguments(args, added) {
+  const end = args.includes("--") ? args.indexOf("--") : args.length;
+  process.argv.splice(2, Infinity, ...args.slice(0, end), ...added, ...args.slice(end));
+}
+
+/**
+ * @param {string} folder a package's
+ * @returns {number}
+ */
+function majorVersion(folder) {
+  return parseInt(JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8")).version, 10);
+}
+
+/**
+ * Starts a report whose body is the JSON file that the runner writes as it ends.
+ * @param {string} runner
+ * @param {string} [chosen] where the command already sends that file
+ * @returns {string} the file
+ */
+function claimWithFile(runner, chosen) {
+  const report = claim(runner);
+  const file = chosen ? path.resolve(chosen) : `${report}.json`;
+  const { appendFileSync, existsSync, readFileSync } = fs;
+  if (existsSync(file)) fs.unlinkSync(file);
+  process.on("exit", () => existsSync(file) && appendFileSync(report, readFileSync(file)));
+  return file;
+}
+
+function jest() {
+  const given = process.argv.slice(2);
+  if (given.some((arg) => /^--(listTests|showConfig|version|help|clearCache|init)$/.test(arg))) return;
+  const unwanted = /^(-b|-u|--(no-)?(bail|ci|json|watch|watchAll|watch-all|updateSnapshot|update-snapshot))(=|$)/;
+  const output = /^--output(File|-file)(=|$)/;
+  const at = given.findIndex((arg) => output.test(arg));
+  const file = claimWithFile("jest", at < 0 ? undefined : given[at].replace(output, "") || given[at + 1]);
+  const added = ["--ci", "--bail=0", "--watchAll=false", "--testLocationInResults", "--json", `--outputFile=${file}`];
+  setArguments(without(without(given, unwanted, SWITCH_VALUE), output, /./), added);
+}
+
+/** @param {string} folder */
+function vitest(folder) {
+  const given = process.argv.slice(2);
+  if (/^(bench|list|init|-v|--version|-h|--help)$/.test(given[0])) return;
+  if (/^(watch|dev)$/.test(given[0])) given[0] = "run";
+  let args = without(given, /^(-w|-u|--(bail|watch|run|update|ui|includeTaskLocation))(=|$)/, SWITCH_VALUE);
+  const added = ["--run", "--bail=0"];
+  if (process.env.PROVOST_OPERATOR_REPORT) {
+    // A reporter named here would replace the configured one, which writes the operator's report.
+    fs.unlinkSync(claim("vitest"));
+  } else {
+    args = without(args, /^--(reporter|outputFile(\.\w+)?)(=|$)/, /./);
+    added.push("--reporter=default", "--reporter=json", `--outputFile.json=${claimWithFile("vitest")}`);
+    if (majorVersion(folder) >= 3) added.push("--includeTaskLocation");
+  }
+  setArguments(args, added);
+}
+
+/** @param {string} folder */
+function mocha(folder) {
+  const plugin = path.join(__dirname, "mocha.cjs");
+  if (process.argv.some((arg) => arg.endsWith(plugin))) return;
+  const args = without(process.argv.slice(2), /^(-w|--watch)$/);
+  setArguments(args, ["--require", plugin, ...(majorVersion(folder) >= 6 ? ["--no-watch"] : [])]);
+}
+
+/** Node has read its own options by now, so it is started again with the reporter among them. */
+function nodeTest() {
+  const options = without(process.execArgv, /^--watch$/);
+  const count = (/** @type {RegExp} */ option) => options.filter((arg) => option.test(arg)).length;
+  const inherited = (process.env.NODE_OPTIONS || "").split(" ");
+  const reporter = /^--test-reporter(=|$)/;
+  const destination = /^--test-reporter-destination(=|$)/;
+  if (!count(reporter) && !inherited.some((arg) => reporter.test(arg))) options.push("--test-reporter=spec");
+  if (!count(destination) && !inherited.some((arg) => destination.test(arg))) {
+    options.push("--test-reporter-destination=stdout");
+  }
+  const plugin = path.join(__dirname, "node-test.cjs");
+  options.unshift(`--require=${plugin}`);
+  options.push(`--test-reporter=${plugin}`, "--test-reporter-destination=stderr");
+  const report = claim("node");
+  const env = { ...process.env, PROVOST_NODE_REPORT: report };
+  const args = [...options, ...process.argv.slice(1)];
+  const { status, signal } = require("child_process").spawnSync(process.execPath, args, { env, stdio: "inherit" });
+  if (signal) writer(report)({ event: "stopped", detail: `node was ended by ${signal}` });
+  process.exit(status === null ? 1 : status);
+}
+
+/**
+ * Whether this is a test file that is run as a plain script.
+ * @param {string} script
+ */
+function usesNodeTest(script) {
+  if (script.includes("/node_modules/") || fs.statSync(script).size > MAX_SCRIPT_BYTES) return false;
+  const imports = fs.readFileSync(script, "utf8").match(/^(?!\s*(\/\/|\*)).*(from|require\()\s*["']node:test["'].*$/gm);
+  // A script that calls `run` chooses its own reporters.
+  return imports !== null && !imports.some((line) => /\brun\b/.test(line));
+}
+
+/** Yarn puts a `node` of its own ahead of the shim that restores a replaced NODE_OPTIONS. */
+function keepShimsFirst() {
+  const prototype = /** @type {any} */ (require("child_process").ChildProcess.prototype);
+  const { spawn } = prototype;
+  const shims = `PATH=${process.env.PROVOST_ADDED_PATH}:`;
+  prototype.spawn = function (/** @type {{envPairs?: string[]}} */ options) {
+    if (options.envPairs) options.envPairs = options.envPairs.map((pair) => pair.replace(/^PATH=/, () => shims));
+    return spawn.call(this, options);
+  };
+}
+
+function main() {
+  const entry = process.argv[1] || "";
+  const script = fs.existsSync(entry) && fs.statSync(entry).isFile() ? fs.realpathSync(entry) : "";
+  const hasReporters = process.allowedNodeEnvironmentFlags.has("--test-reporter");
+  if (process.execArgv.includes("--test")) {
+    if (hasReporters) nodeTest();
+  } else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(script)) jest();
+  else if (script.endsWith("/vitest/vitest.mjs")) vitest(path.dirname(script));
+  else if (/\/mocha\/bin\/_?mocha(\.js)?$/.test(script)) mocha(path.join(script, "../.."));
+  else if (/\/yarn[^/]*\.c?js$/.test(script)) keepShimsFirst();
+  else if (script && hasReporters && !process.env.NODE_TEST_CONTEXT && usesNodeTest(script)) nodeTest();
+}
+
+if (process.env.PROVOST_REPORTS && require("worker_threads").isMainThread) main();

@@ -1,0 +1,43 @@
+# Runs ahead of the test command, with `provost_scratch` set, and instruments every runner that it may reach.
+
+# Were it closed, the first file that a runner opens would take its place.
+exec </dev/null
+
+# Puts $2 at the front of variable $1, and notes that it did so that a runner can take it out again.
+provost_add() {
+    export "PROVOST_ADDED_$1=$2" "$1=$2${!1:+$3${!1}}"
+}
+
+# Called when one part of `a && b` fails. If it ran tests, the rest still runs and the failure is kept.
+provost_failed() {
+    local status=$? reports=("$PROVOST_REPORTS"/*.report)
+    if [[ ${reports[*]} == "${provost_before[*]}" ]]; then exit "$status"; fi
+    provost_status=${provost_status:-$status}
+}
+
+provost_part() {
+    provost_before=("$PROVOST_REPORTS"/*.report)
+}
+
+# Only programs that exist get a shim, so that `command -v` still tells the truth.
+provost_shims=()
+for provost_shim in "$provost_scratch"/shims/*; do
+    if command -v "${provost_shim##*/}" >/dev/null; then provost_shims+=("$provost_shim"); fi
+done
+if ((${#provost_shims[@]})); then ln -sf "${provost_shims[@]}" "$provost_scratch/bin/"; fi
+
+export PROVOST_REPORTS=$provost_scratch/reports
+provost_add PATH "$provost_scratch/bin" :
+provost_add PYTHONPATH "$provost_scratch/python" :
+provost_add NODE_OPTIONS "--require \"$provost_scratch/node/preload.cjs\"" ' '
+# The reporter takes these out again. They serve a pytest that PYTHONPATH did not reach.
+provost_add PYTEST_ADDOPTS "--maxfail=0 --continue-on-collection-errors $provost_junit" ' '
+# tox passes on only the variables that it is told to.
+provost_add TOX_OVERRIDE 'testenv.pass_env+=PROVOST_*,PYTHONPATH,PYTEST_ADDOPTS,CI' ';'
+if [[ -z $NO_COLOR ]]; then provost_add NO_COLOR 1; fi
+
+# Runners take CI to mean: run once, and write no snapshots.
+export CI=${CI:-true} INSTA_UPDATE=no TURBO_ENV_MODE=loose TURBO_FORCE=true NX_SKIP_NX_CACHE=true
+# With no network, a missing package should be named at once and not after many retries.
+export CARGO_NET_OFFLINE=${CARGO_NET_OFFLINE:-true} GOPROXY=${GOPROXY:-off} UV_OFFLINE=${UV_OFFLINE:-1}
+export npm_config_offline=${npm_config_offline:-true} npm_config_update_notifier=false

@@ -1,0 +1,77 @@
+//! Just enough of the shell's grammar to rewrite a test command without changing what it means.
+
+pub(crate) fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// The parts of `a && b && c`. A command with any other structure at its top level is one part.
+pub(crate) fn and_parts(command: &str) -> Vec<&str> {
+    let command = command.trim();
+    let bytes = command.as_bytes();
+    let (mut parts, mut start, mut depth, mut quote, mut at) = (Vec::new(), 0, 0_usize, None, 0);
+    while let Some(&byte) = bytes.get(at) {
+        let (previous, next) = (bytes.get(at.wrapping_sub(1)).copied(), bytes.get(at + 1).copied());
+        match (quote, byte) {
+            (Some(open), _) if byte == open => quote = None,
+            (Some(b'\''), _) => {}
+            (_, b'\\') => at += 1,
+            // Quotes nest inside these, which takes a real parser to follow.
+            (Some(_), b'$') if matches!(next, Some(b'(' | b'{')) && bytes[at..].contains(&b'&') => {
+                let inner = &bytes[at..];
+                let end = inner.iter().position(|byte| b")}\"".contains(byte));
+                if end.is_none_or(|end| inner[end] == b'"') {
+                    return vec![command];
+                }
+            }
+            (Some(_), _) => {}
+            (None, b'\'') if previous == Some(b'$') => return vec![command],
+            (None, b'\'' | b'"' | b'`') => quote = Some(byte),
+            (None, b'(' | b'{' | b'[') => depth += 1,
+            (None, b')' | b'}' | b']') => depth = depth.saturating_sub(1),
+            (None, b'#') => return vec![command],
+            (None, _) if depth > 0 => {}
+            (None, b'&') if next == Some(b'&') => {
+                parts.push(command[start..at].trim());
+                at += 1;
+                start = at + 1;
+            }
+            (None, b'&') if matches!(previous, Some(b'>' | b'<' | b'|')) || next == Some(b'>') => {}
+            (None, b'&' | b';' | b'\n') => return vec![command],
+            (None, b'|' | b'<') if next == Some(byte) => return vec![command],
+            (None, _) => {}
+        }
+        at += 1;
+    }
+    parts.push(command[start..].trim());
+    let unfinished = |part: &&str| part.is_empty() || part.ends_with('\\');
+    if quote.is_some() || depth > 0 || parts.iter().any(unfinished) { vec![command] } else { parts }
+}
+
+/// Whether the command passes output through a program that may drop lines.
+pub(crate) fn drops_output(command: &str) -> bool {
+    pattern!(r"(^|[^|])\|&?\s*(\S*/)?(tail|head|[ef]?grep|rg|sed|awk|cut|sort|uniq)\b").is_match(command)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_is_split_only_at_its_top_level() {
+        assert_eq!(
+            and_parts("cd a && pytest 2>&1 | tail && go test"),
+            ["cd a", "pytest 2>&1 | tail", "go test"]
+        );
+        assert_eq!(and_parts("(cd a && x) && sh -c 'y && z'"), ["(cd a && x)", "sh -c 'y && z'"]);
+        assert_eq!(and_parts(r#"A="$(pwd)/x" a && [[ b && c ]]"#), [r#"A="$(pwd)/x" a"#, "[[ b && c ]]"]);
+    }
+
+    #[test]
+    fn a_command_with_other_structure_is_left_whole() {
+        for command in
+            ["a && b || c", "a; b && c", "a & b && c", "a # x && y", r#"echo "$(a "&&" b)""#, "a &&"]
+        {
+            assert_eq!(and_parts(command), [command]);
+        }
+    }
+}
