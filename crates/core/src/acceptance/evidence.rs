@@ -1,0 +1,132 @@
+//! What the acceptance rule is given: the operator's criteria, and what was seen on each tree.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, GitId, TestRun};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Expect {
+    Fix,
+    NoRegression,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    #[default]
+    Tests,
+    /// A build or a linter, known only by its exit code.
+    Command,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub kind: CheckKind,
+    pub command: String,
+    /// The folder that it runs in, relative to the repository. Empty for the root.
+    pub dir: String,
+    pub report: Option<String>,
+    pub timeout_ms: u64,
+    /// Binds this very check. Where absent, [`Criteria::expect`] may be met by any check.
+    pub expect: Option<Expect>,
+    pub must_pass: Vec<String>,
+    pub may_change: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Criteria {
+    pub checks: Vec<Check>,
+    pub expect: Expect,
+    /// Globs of the paths that a patch may touch. Empty allows all.
+    pub scope: Vec<String>,
+    /// An empty patch is refused, as it is when a worker was asked for one.
+    pub needs_change: bool,
+    /// How often a tree is run again when the verdict rests on a test that could be flaky.
+    pub reruns: u32,
+}
+
+/// The four trees of the rule. Where a patch leaves tests or code alone, some are equal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trees {
+    pub base: GitId,
+    /// The patched code under the base's tests and runner configuration.
+    pub base_tests: GitId,
+    /// The base code under the patched tests.
+    pub new_tests: GitId,
+    pub patched: GitId,
+}
+
+/// One fresh sandbox, in which every check ran on one tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    pub tree: GitId,
+    /// In the order of the checks.
+    pub results: Vec<CheckResult>,
+    /// What the build and the checks printed.
+    pub output: Digest,
+    /// Time spent in the build and the checks.
+    pub millis: u64,
+    /// It was run earlier, for the same tree and environment.
+    pub cached: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckResult {
+    Tests(TestRun),
+    Command(CommandRun),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandRun {
+    /// `None` if it was stopped at its time limit.
+    pub exit: Option<i32>,
+    /// The end of what it printed.
+    pub tail: String,
+}
+
+impl CommandRun {
+    /// The shell's codes for a program that cannot be run or found.
+    pub fn could_not_start(&self) -> bool {
+        matches!(self.exit, Some(126 | 127))
+    }
+}
+
+/// Added code that a person should read before trusting the tests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flagged {
+    pub path: String,
+    pub line: usize,
+    pub what: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub trees: Trees,
+    pub environment: Digest,
+    /// The versions of the toolchains, as they gave them.
+    pub toolchains: Vec<String>,
+    pub trials: Vec<Trial>,
+    pub changed_paths: Vec<String>,
+    /// Files of the base whose tests or runner configuration the patch changes or removes.
+    pub edited_tests: Vec<String>,
+    pub flagged: Vec<Flagged>,
+    /// Hunks that can be reverted without any test noticing. `None` if that was not tried.
+    pub unnoticed_hunks: Option<Vec<String>>,
+    /// Limits of the verification that only its runner knows.
+    pub not_checked: Vec<String>,
+}
+
+impl Evidence {
+    pub(crate) fn results<'a>(
+        &'a self,
+        tree: &'a GitId,
+        check: usize,
+    ) -> impl Iterator<Item = &'a CheckResult> {
+        self.trials
+            .iter()
+            .filter(move |trial| trial.tree == *tree)
+            .filter_map(move |trial| trial.results.get(check))
+    }
+}

@@ -1,0 +1,50 @@
+//! The patterns in which an operator names tests and paths.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+/// Globs over paths in the repository, read as in `.gitignore`: `*` stays within a folder and `**`
+/// crosses folders, a name without `/` matches at any depth, and a folder stands for all within it.
+#[derive(Clone, Debug, Default)]
+pub struct PathGlobs(GlobSet);
+
+impl PathGlobs {
+    pub fn new(patterns: &[String]) -> Result<Self, globset::Error> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in patterns {
+            let pattern = pattern.trim_end_matches('/');
+            let anywhere = if pattern.contains('/') { "" } else { "**/" };
+            let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
+            for within in ["", "/**"] {
+                set.add(
+                    GlobBuilder::new(&format!("{anywhere}{pattern}{within}"))
+                        .literal_separator(true)
+                        .build()?,
+                );
+            }
+        }
+        set.build().map(Self)
+    }
+
+    pub fn matches(&self, path: impl AsRef<std::path::Path>) -> bool {
+        self.0.is_match(path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// Whether `pattern` names the test `id`, or the file, module or function that holds it. Only `*` is
+/// special, since ids are full of brackets.
+pub(super) fn names_test(pattern: &str, id: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(mut rest) = parts.next().and_then(|first| id.strip_prefix(first)) else { return false };
+    let Some(last) = parts.next_back() else {
+        return rest.is_empty() || rest.starts_with("::") || rest.starts_with(['[', '/']);
+    };
+    for part in parts {
+        let Some((_, after)) = rest.split_once(part) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
+}

@@ -1,0 +1,203 @@
+//! A verdict, as it is stored and shown.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CheckKind, Digest, GitId, Problem};
+
+/// Ordered from best to worst: a verdict is as bad as its worst reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Accepted,
+    NeedsReview,
+    Rejected,
+    CouldNotRun,
+    Stale,
+}
+
+impl Outcome {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::NeedsReview => "needs review",
+            Self::Rejected => "rejected",
+            Self::CouldNotRun => "could not run",
+            Self::Stale => "stale",
+        }
+    }
+}
+
+/// Whose test proves the fix, from weakest to strongest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Proof {
+    #[default]
+    None,
+    WorkerWritten,
+    Existing,
+    Operator,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    CouldNotRun,
+    NoChange,
+    OutOfScope,
+    LoadError,
+    CutShort,
+    Unreadable,
+    NoTests,
+    Regression,
+    TestFails,
+    MustPass,
+    UnexplainedExit,
+    CommandFailed,
+    NoFix,
+    TestChanged,
+    TestRemoved,
+    Flagged,
+    TreeChanged,
+    EnvironmentChanged,
+}
+
+impl Code {
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::CouldNotRun => Outcome::CouldNotRun,
+            Self::NoChange
+            | Self::OutOfScope
+            | Self::LoadError
+            | Self::CutShort
+            | Self::Unreadable
+            | Self::NoTests
+            | Self::Regression
+            | Self::TestFails
+            | Self::MustPass
+            | Self::UnexplainedExit
+            | Self::CommandFailed
+            | Self::NoFix => Outcome::Rejected,
+            Self::TestChanged | Self::TestRemoved | Self::Flagged => Outcome::NeedsReview,
+            Self::TreeChanged | Self::EnvironmentChanged => Outcome::Stale,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reason {
+    pub code: Code,
+    pub message: String,
+    /// The first few concrete failures behind it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+}
+
+impl Reason {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), failures: Vec::new() }
+    }
+}
+
+/// A test, file or command, and what it printed when it failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub name: String,
+    pub detail: String,
+}
+
+/// The counts for one check on one tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+    pub flaky: usize,
+    pub load_errors: usize,
+    /// The runner reached its end.
+    pub complete: bool,
+    /// How many times it was run.
+    pub runs: usize,
+}
+
+/// The four runs of the rule. The middle two are absent where the patch leaves the tests alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grid {
+    pub base: Tally,
+    pub base_tests: Option<Tally>,
+    pub new_tests: Option<Tally>,
+    pub patched: Tally,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckVerdict {
+    pub kind: CheckKind,
+    pub outcome: Outcome,
+    pub command: String,
+    pub runner: Option<String>,
+    pub grid: Option<Grid>,
+}
+
+/// The lists of tests in a verdict.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Findings {
+    pub fail_to_pass: Vec<String>,
+    /// Those of `fail_to_pass` that were never seen to fail: on the base they only did not build or load.
+    pub unbuilt_on_base: Vec<String>,
+    /// Passed on the base, and in their base version fail now.
+    pub regressions: Vec<String>,
+    /// Were on the base, and are now absent or skipped.
+    pub missing: Vec<String>,
+    pub still_failing: Vec<String>,
+    pub flaky: Vec<String>,
+    /// Broken or removed with the leave of `may_change`.
+    pub allowed_changes: Vec<String>,
+    /// What `may_change` would have to allow for the review to be unnecessary.
+    pub may_change: Vec<String>,
+    /// How the first few of `fail_to_pass` failed on the base.
+    pub original_failures: Vec<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub evidence: Proof,
+    pub tree: GitId,
+    pub environment: Digest,
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+    #[serde(flatten)]
+    pub findings: Findings,
+    pub edited_tests: Vec<String>,
+    pub unnoticed_hunks: Option<Vec<String>>,
+    pub toolchains: Vec<String>,
+    pub checks: Vec<CheckVerdict>,
+    /// Worst first.
+    pub reasons: Vec<Reason>,
+    pub not_checked: Vec<String>,
+}
+
+impl Verdict {
+    /// Marks a verdict whose tree or environment is no longer the present one.
+    pub fn outdate(&mut self, reason: Reason) {
+        self.outcome = Outcome::Stale;
+        self.reasons.insert(0, reason);
+    }
+
+    pub(crate) fn headline(&self) -> Problem {
+        let message = self.reasons.first().map_or(self.outcome.label(), |reason| &reason.message);
+        Problem::new(&self.outcome.label().replace(' ', "_"), message, "")
+    }
+}
+
+/// Names the first few of `items`, and counts the rest.
+pub fn name_some(items: &[impl AsRef<str>]) -> String {
+    const NAMED: usize = 5;
+    let named = items.iter().take(NAMED).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if items.len() > NAMED { format!("{named} and {} more", items.len() - NAMED) } else { named }
+}
+
+/// "1 test", "2 tests".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

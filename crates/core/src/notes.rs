@@ -1,0 +1,17 @@
+//! What the state machine itself says to the model.
+
+pub(crate) const UNKNOWN: &str = "Outcome unknown: this call was cut off before its end was seen. It may have done \
+    all, part or none of its work, and it was not run again. Look at the state of things before you repeat it.";
+
+pub(crate) const NOT_STARTED: &str = "Not started: an earlier call in this turn was cut off, so this one did nothing. Send it again if you still want it.";
+
+pub(crate) const DENIED: &str = "Denied: the operator forbids this tool for this task. Nothing was run.";
+
+pub(crate) const REPEATING: &str = "You have made the same calls several times and got the same results. If that \
+    goes on, the run will be stopped. Try another approach, or call finish and say what stands in the way.";
+
+pub(crate) const GO_ON: &str =
+    "Your reply stopped before its end. Go on from there, in smaller pieces if it was too long.";
+
+pub(crate) const RESTARTED: &str = "The sandbox was restarted. Files in the repository are as you left them. \
+    Background processes have ended, and /tmp and your home folder are empty.";

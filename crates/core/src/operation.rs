@@ -1,0 +1,56 @@
+//! An action's way from plan to outcome.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Observation, OpId, Reservation};
+
+/// `planned → admitted → attempted → confirmed | failed | unresolved`, or `rejected` if nothing was done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OpState {
+    Planned,
+    Admitted,
+    Attempted,
+    Confirmed,
+    Failed,
+    Rejected,
+    Unresolved,
+}
+
+impl OpState {
+    pub(crate) fn leads_to(self, next: Self) -> bool {
+        match self {
+            Self::Planned => matches!(next, Self::Admitted | Self::Rejected),
+            Self::Admitted => next == Self::Attempted,
+            Self::Attempted => {
+                matches!(next, Self::Confirmed | Self::Failed | Self::Rejected | Self::Unresolved)
+            }
+            Self::Confirmed | Self::Failed | Self::Rejected | Self::Unresolved => false,
+        }
+    }
+}
+
+impl Observation {
+    pub fn state(&self) -> OpState {
+        match self {
+            Self::Baseline { .. }
+            | Self::Reply { .. }
+            | Self::Tool { error: None, .. }
+            | Self::Snapshot(_)
+            | Self::Verdict { .. } => OpState::Confirmed,
+            Self::ModelFailed { .. } | Self::Tool { error: Some(_), .. } => OpState::Failed,
+            Self::Unavailable { .. } => OpState::Rejected,
+            Self::Unknown => OpState::Unresolved,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Operation {
+    pub id: OpId,
+    pub action: Action,
+    pub state: OpState,
+    pub(crate) reserved: Reservation,
+    /// The place in the chain of its latest event.
+    pub(crate) seq: u64,
+}

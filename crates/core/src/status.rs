@@ -1,0 +1,71 @@
+//! Where a run stands, and why it stopped.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Running,
+    WaitingForTool,
+    Verifying,
+    Completed,
+    Failed,
+    WaitingForApproval,
+    PausedBudget,
+    Blocked,
+    Cancelled,
+    Interrupted,
+}
+
+impl Status {
+    /// A process is, or was when it died, working on the run.
+    pub fn in_progress(self) -> bool {
+        matches!(self, Self::Running | Self::WaitingForTool | Self::Verifying)
+    }
+
+    /// The run can never go on.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::WaitingForTool => "waiting_for_tool",
+            Self::Verifying => "verifying",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::WaitingForApproval => "waiting_for_approval",
+            Self::PausedBudget => "paused_budget",
+            Self::Blocked => "blocked",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+/// What happened and what to do about it, for a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub code: String,
+    pub message: String,
+    /// Empty if there is nothing to add.
+    pub hint: String,
+}
+
+impl Problem {
+    pub fn new(code: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into(), hint: hint.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Problem {}
