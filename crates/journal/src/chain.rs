@@ -1,0 +1,174 @@
+//! Appends lines to a chain, and reads them back with their links and signature checked.
+
+use provost_core::{Digest, OpId};
+use rusqlite::OptionalExtension;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    Error, Journal,
+    line::{self, Actor, Unsigned},
+    store::now_ms,
+};
+
+/// The version of `params`.
+const PARAMS_VERSION: u32 = 1;
+
+/// Where a chain ends.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Head {
+    pub(crate) count: u64,
+    pub(crate) hash: Option<Digest>,
+}
+
+pub(crate) struct Draft<'a, E> {
+    pub(crate) name: &'a str,
+    pub(crate) success: bool,
+    pub(crate) agent: &'a str,
+    pub(crate) event: &'a E,
+    /// The run that the event belongs to or is about.
+    pub(crate) run: Option<&'a str>,
+    pub(crate) op: Option<OpId>,
+    pub(crate) used: &'a [u64],
+    /// Tells apart the processes that have held a run.
+    pub(crate) fence: i64,
+}
+
+#[derive(Serialize)]
+struct Params<'a, E> {
+    v: u32,
+    event: &'a E,
+    run: Option<&'a str>,
+    workload: String,
+    trace: &'a str,
+    span: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<String>,
+    used: Vec<String>,
+}
+
+/// A line that has been read back.
+#[derive(Debug)]
+pub struct Entry<E> {
+    pub seq: u64,
+    pub ts_ms: i64,
+    pub event: E,
+    /// Its exact bytes.
+    pub line: Vec<u8>,
+}
+
+#[derive(Deserialize)]
+struct Stored<E> {
+    params: StoredParams<E>,
+    ts_ms: i64,
+    seq: u64,
+    step_id: String,
+    prev_hash: Option<Digest>,
+}
+
+#[derive(Deserialize)]
+struct StoredParams<E> {
+    event: E,
+}
+
+impl Journal {
+    pub(crate) fn head(&self, chain: &str) -> Result<Head, Error> {
+        let mut select = self
+            .db
+            .prepare_cached("SELECT seq, line FROM lines WHERE chain = ? ORDER BY seq DESC LIMIT 1")?;
+        let last = select.query_row([chain], |row| {
+            Ok(Head {
+                count: row.get::<_, i64>(0)? as u64 + 1,
+                hash: Some(Digest::of(row.get_ref(1)?.as_blob()?)),
+            })
+        });
+        Ok(last.optional()?.unwrap_or_default())
+    }
+
+    pub(crate) fn hash_of(&self, chain: &str, seq: u64) -> Result<Option<Digest>, Error> {
+        let mut select = self.db.prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq = ?")?;
+        Ok(select
+            .query_row((chain, seq as i64), |row| Ok(Digest::of(row.get_ref(0)?.as_blob()?)))
+            .optional()?)
+    }
+
+    /// Adds one line after `head`, within the caller's transaction.
+    pub(crate) fn push<E: Serialize>(
+        &self,
+        chain: &str,
+        head: Head,
+        draft: &Draft<'_, E>,
+    ) -> Result<Head, Error> {
+        let trace = format!("{:.32}", Digest::of(chain));
+        // The run is the root span, and each operation is a span below it.
+        let span = |op: u64| format!("{}{:010x}", &trace[..6], op + 1);
+        let public_key = self.key.verifying_key();
+        let params = Params {
+            v: PARAMS_VERSION,
+            event: draft.event,
+            run: draft.run,
+            workload: format!(
+                "spiffe://provost/{}/{}",
+                hex::encode(&public_key.as_bytes()[..4]),
+                draft.fence
+            ),
+            trace: &trace,
+            span: span(draft.op.map_or(0, |op| op.0)),
+            parent: draft.op.map(|_| span(0)),
+            used: draft.used.iter().map(|seq| step_id(chain, *seq)).collect(),
+        };
+        let unsigned = Unsigned {
+            step_id: &step_id(chain, head.count),
+            action_id: draft.name,
+            params: serde_json::to_value(params).expect("an event has a JSON form"),
+            success: draft.success,
+            ts_ms: now_ms(),
+            seq: Some(head.count),
+            actor: Actor { agent: draft.agent, user: &self.principal },
+            prev_hash: head.hash,
+        };
+        let line = unsigned.sign(&self.key);
+        self.db.prepare_cached("INSERT INTO lines VALUES (?, ?, ?)")?.execute((
+            chain,
+            head.count as i64,
+            &line,
+        ))?;
+        Ok(Head { count: head.count + 1, hash: Some(Digest::of(&line)) })
+    }
+
+    /// Visits the lines after `from`. Each link is checked as it is read, and the last line's
+    /// signature, which covers all before it, at the end: act on what was visited only after `Ok`.
+    pub(crate) fn read<E: DeserializeOwned>(
+        &self,
+        chain: &str,
+        from: Head,
+        mut visit: impl FnMut(&Entry<E>) -> Result<(), Error>,
+    ) -> Result<Head, Error> {
+        let damaged = |seq: u64, what: String| Error::Damaged { chain: chain.into(), line: seq + 1, what };
+        let mut select =
+            self.db.prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq >= ? ORDER BY seq")?;
+        let mut rows = select.query((chain, from.count as i64))?;
+        let (mut head, mut last) = (from, None);
+        while let Some(row) = rows.next()? {
+            let line: Vec<u8> = row.get(0)?;
+            let stored: Stored<E> =
+                serde_json::from_slice(&line).map_err(|error| damaged(head.count, error.to_string()))?;
+            if (stored.seq, stored.prev_hash, stored.step_id)
+                != (head.count, head.hash, step_id(chain, head.count))
+            {
+                return Err(damaged(head.count, "it does not follow the line before it".into()));
+            }
+            head = Head { count: head.count + 1, hash: Some(Digest::of(&line)) };
+            let entry = Entry { seq: stored.seq, ts_ms: stored.ts_ms, event: stored.params.event, line };
+            visit(&entry)?;
+            last = Some(entry.line);
+        }
+        if last.is_some_and(|line| !line::is_signed_by(&line, &self.key.verifying_key())) {
+            return Err(damaged(head.count - 1, "it is not signed with this home's key".into()));
+        }
+        Ok(head)
+    }
+}
+
+fn step_id(chain: &str, seq: u64) -> String {
+    format!("{chain}-{seq}")
+}

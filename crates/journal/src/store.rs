@@ -1,0 +1,111 @@
+//! Opens the database, keeps it private, and brings its format up to date.
+
+use std::{
+    fs::{self, DirBuilder, OpenOptions, Permissions},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use ed25519_dalek::SigningKey;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+
+use crate::{Error, key};
+
+/// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another.
+const MIGRATIONS: [&str; 1] = [include_str!("format_1.sql")];
+/// How long a write waits for another process's transaction.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One connection to a home's journal. Each thread opens its own.
+pub struct Journal {
+    pub(crate) db: Connection,
+    pub(crate) dir: PathBuf,
+    pub(crate) key: SigningKey,
+    pub(crate) principal: String,
+}
+
+impl Journal {
+    /// Opens the journal in `dir`, creating it and the signing key if need be. `principal` is the
+    /// person on whose behalf this process acts.
+    pub fn open(dir: &Path, principal: &str) -> Result<Self, Error> {
+        create_private_dir(dir)?;
+        let path = dir.join("journal.sqlite");
+        // SQLite gives its other files the mode of this one. It is opened only when new, because closing
+        // any descriptor of a file drops the locks that this process's other connections hold on it.
+        if !path.exists() {
+            OpenOptions::new()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(&path)
+                .map_err(Error::file(&path))?;
+        }
+        let db = Connection::open(&path)?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
+        db.execute_batch("PRAGMA synchronous = FULL")?;
+        let key = key::load_or_create(&dir.join("keys"))?;
+        let journal = Self { db, dir: dir.into(), key, principal: principal.into() };
+        journal.migrate()?;
+        Ok(journal)
+    }
+
+    /// Another connection to the same journal.
+    pub fn reopen(&self) -> Result<Self, Error> {
+        Self::open(&self.dir, &self.principal)
+    }
+
+    pub fn public_key(&self) -> String {
+        hex::encode(self.key.verifying_key().as_bytes())
+    }
+
+    pub(crate) fn write(&self) -> Result<Transaction<'_>, Error> {
+        Ok(Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?)
+    }
+
+    fn format(&self) -> Result<usize, Error> {
+        let found: u32 = self.db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let known = MIGRATIONS.len() as u32;
+        if found > known { Err(Error::NewerFormat { found, known }) } else { Ok(found as usize) }
+    }
+
+    fn migrate(&self) -> Result<(), Error> {
+        if self.format()? == MIGRATIONS.len() {
+            return Ok(());
+        }
+        // Changing the journal mode does not wait for other processes, so they take turns here.
+        let turn = fs::File::open(&self.dir).and_then(|dir| dir.lock().map(|()| dir));
+        let _turn = turn.map_err(Error::file(&self.dir))?;
+        self.db.execute_batch("PRAGMA journal_mode = WAL")?;
+        let transaction = self.write()?;
+        let found = self.format()?;
+        for migration in &MIGRATIONS[found..] {
+            transaction.execute_batch(migration)?;
+        }
+        if found == 0 {
+            self.append_home(&crate::HomeEvent::KeyCreated { public_key: self.public_key() })?;
+        }
+        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+        Ok(transaction.commit()?)
+    }
+}
+
+/// Makes `dir` and its parents, and sees that only its owner can enter it.
+pub fn create_private_dir(dir: &Path) -> Result<(), Error> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(Error::file(dir))?;
+    if fs::metadata(dir).map_err(Error::file(dir))?.permissions().mode() & 0o077 != 0 {
+        fs::set_permissions(dir, Permissions::from_mode(0o700)).map_err(Error::file(dir))?;
+    }
+    Ok(())
+}
+
+/// Bytes from the operating system's generator.
+pub fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("Linux always has a random generator");
+    bytes
+}
+
+pub(crate) fn now_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}

@@ -1,0 +1,181 @@
+use std::{collections::BTreeMap, os::unix::fs::PermissionsExt, path::Path, time::Duration};
+
+use ed25519_dalek::SigningKey;
+use provost_core::{Artifact, Digest, GitId, Input, Job, Origin, RunId, Status, Step, Task, Terms};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{
+    Error, HomeEvent, Journal, Lease, Message, NewRun,
+    line::{Actor, Unsigned, is_signed_by},
+};
+
+const LONG: Duration = Duration::from_secs(600);
+
+struct Fixture {
+    dir: TempDir,
+    journal: Journal,
+    run: RunId,
+    lease: Lease,
+    task: Task,
+}
+
+fn started(lease_period: Duration) -> Fixture {
+    let dir = TempDir::new().unwrap();
+    let journal = Journal::open(&dir.path().join("state"), "operator").unwrap();
+    let id = GitId::parse(&"a".repeat(40)).unwrap();
+    let job = Job::Judge { tree: id.clone() };
+    let origin = Origin { base_commit: id.clone(), base_tree: id, lock_files: BTreeMap::new(), job };
+    let mut step =
+        Task::default().decide([Input::Start { origin: origin.into(), terms: Terms::default().into() }]);
+    let run = RunId::from_random(crate::random());
+    let new = NewRun { id: &run, repo: Path::new("/repo"), title: "goal", lease_period };
+    let (lease, committed) = journal.create(&new, &mut step).unwrap();
+    assert!(committed.is_some());
+    Fixture { dir, journal, run, lease, task: step.task }
+}
+
+fn interrupt(task: &Task) -> Step {
+    task.decide([Input::Resume { terms: Terms::default().into() }, Input::Interrupt])
+}
+
+#[test]
+fn the_published_receipt_vector_is_reproduced() {
+    let key = SigningKey::from_bytes(&[1; 32]);
+    let unsigned = Unsigned {
+        step_id: "01A",
+        action_id: "kriya.gate.decision",
+        params: json!({"rule_id": "npm-publish", "tier": "approve", "class": "publish"}),
+        success: true,
+        ts_ms: 1_755_300_000_000,
+        seq: None,
+        actor: Actor { agent: "claude-code", user: "alice" },
+        prev_hash: None,
+    };
+    let line = unsigned.sign(&key);
+    let parsed: Value = serde_json::from_slice(&line).unwrap();
+    assert_eq!(parsed["public_key"], "8a88e3dd7409f195fd52db2d3cba5d72ca6709bf1d94121bf3748801b40f6f5c");
+    assert_eq!(
+        parsed["signature"],
+        "8526d4d8b21f576bd0452b16cd576c595123cad537487988c4503f27896b40a5181ae0af0756ddfb914746a89d4065951f513b0c877e82b9b6e497346f423c0b"
+    );
+    assert!(is_signed_by(&line, &key.verifying_key()));
+    assert!(!is_signed_by(&line, &SigningKey::from_bytes(&[2; 32]).verifying_key()));
+}
+
+#[test]
+fn every_line_is_signed_linked_and_carries_four_identities() {
+    let f = started(LONG);
+    let mut previous = None;
+    let task = f.journal.replay(&f.run, |entry| {
+        let line: Value = serde_json::from_slice(&entry.line).unwrap();
+        assert!(is_signed_by(&entry.line, &f.journal.key.verifying_key()));
+        assert_eq!(line["prev_hash"].as_str().map(str::to_owned), previous);
+        assert_eq!(line["actor"], json!({"agent": "provost/judge", "user": "operator"}));
+        assert_eq!(line["params"]["run"], f.run.as_str());
+        assert!(line["params"]["workload"].as_str().unwrap().starts_with("spiffe://provost/"));
+        previous = Some(Digest::of(&entry.line).to_string());
+        Ok(())
+    });
+    assert_eq!(task.unwrap(), f.task);
+    assert_eq!(f.task.seq, 3);
+}
+
+#[test]
+fn a_changed_or_removed_line_is_named() {
+    let change = "UPDATE lines SET line = CAST(replace(CAST(line AS TEXT), 'operator', 'somebody') AS BLOB)";
+    for (sql, bad_line) in [
+        (format!("{change} WHERE seq = 0"), 2),
+        (format!("{change} WHERE seq = 2"), 3),
+        ("DELETE FROM lines WHERE seq = 1".into(), 2),
+    ] {
+        let f = started(LONG);
+        f.journal.db.execute(&sql, []).unwrap();
+        let error = f.journal.load(&f.run).unwrap_err();
+        assert!(matches!(error, Error::Damaged { line, .. } if line == bad_line), "{sql}: {error}");
+    }
+}
+
+#[test]
+fn a_checkpoint_never_overrules_the_events() {
+    let f = started(LONG);
+    let mut step = interrupt(&f.task);
+    f.journal.append(&f.lease, &mut step, &[]).unwrap();
+    assert_eq!(f.journal.load(&f.run).unwrap(), step.task);
+    let forge = "UPDATE checkpoints SET state = CAST(replace(CAST(state AS TEXT), 'interrupted', 'completed') AS BLOB)";
+    for sql in [forge, "DELETE FROM checkpoints"] {
+        assert_eq!(f.journal.db.execute(sql, []).unwrap(), 1);
+        assert_eq!(f.journal.load(&f.run).unwrap().status, Status::Interrupted);
+    }
+}
+
+#[test]
+fn a_live_holder_keeps_the_run_until_it_lets_go() {
+    let f = started(LONG);
+    assert!(matches!(f.journal.acquire(&f.run, LONG), Err(Error::Held { .. })));
+    f.journal.release(&f.lease).unwrap();
+    assert_eq!(f.journal.acquire(&f.run, LONG).unwrap().fence(), 2);
+}
+
+#[test]
+fn a_holder_that_lost_its_lease_can_neither_append_nor_renew() {
+    let f = started(Duration::ZERO);
+    let successor = f.journal.acquire(&f.run, LONG).unwrap();
+    assert!(matches!(f.journal.append(&f.lease, &mut interrupt(&f.task), &[]), Err(Error::Fenced(_))));
+    assert!(matches!(f.journal.renew(&f.lease), Err(Error::Fenced(_))));
+    assert_eq!(f.journal.load(&f.run).unwrap(), f.task);
+    f.journal.append(&successor, &mut interrupt(&f.task), &[]).unwrap();
+}
+
+#[test]
+fn a_message_stays_until_a_commit_handles_it() {
+    let f = started(LONG);
+    f.journal.post(&f.run, &Message::Cancel).unwrap();
+    let (id, message) = f.journal.inbox(&f.run).unwrap().remove(0);
+    assert_eq!((message, f.journal.inbox(&f.run).unwrap().len()), (Message::Cancel, 1));
+    f.journal.append(&f.lease, &mut interrupt(&f.task), &[id]).unwrap();
+    assert!(f.journal.inbox(&f.run).unwrap().is_empty());
+}
+
+#[test]
+fn artifacts_of_any_size_come_back_and_a_swapped_one_is_refused() {
+    let f = started(LONG);
+    let (small, large) = (Artifact::new("small"), Artifact::new(vec![7; 1 << 20]));
+    for artifact in [&small, &large] {
+        f.journal.store(artifact).unwrap();
+        assert_eq!(f.journal.artifact(artifact.digest()).unwrap(), artifact.bytes());
+    }
+    std::fs::write(f.dir.path().join(format!("state/artifacts/{}", large.digest())), "other").unwrap();
+    assert!(matches!(f.journal.artifact(large.digest()), Err(Error::BadArtifact(_))));
+}
+
+#[test]
+fn keys_and_state_are_private() {
+    let f = started(LONG);
+    for path in ["", "keys", "keys/signing.key", "journal.sqlite", "journal.sqlite-wal"] {
+        let mode = std::fs::metadata(f.dir.path().join("state").join(path)).unwrap().permissions().mode();
+        assert_eq!(mode & 0o077, 0, "{path}");
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    let f = started(LONG);
+    f.journal.db.pragma_update(None, "user_version", 99).unwrap();
+    assert!(matches!(f.journal.reopen(), Err(Error::NewerFormat { found: 99, .. })));
+}
+
+#[test]
+fn many_first_openers_agree_on_one_key_and_one_chain() {
+    let dir = TempDir::new().unwrap();
+    let keys: Vec<String> = std::thread::scope(|scope| {
+        let open = || Journal::open(dir.path(), "operator").unwrap().public_key();
+        let threads: Vec<_> = (0..8).map(|_| scope.spawn(open)).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    assert!(keys.iter().all(|key| *key == keys[0]));
+    let journal = Journal::open(dir.path(), "operator").unwrap();
+    assert_eq!(journal.head("home").unwrap().count, 1);
+    journal.record(&HomeEvent::Trusted { file: Digest::of("task") }).unwrap();
+    assert!(journal.trusts(Digest::of("task")).unwrap() && !journal.trusts(Digest::of("other")).unwrap());
+}
