@@ -1,1 +1,17 @@
 //! The bubblewrap sandbox and the executor inside it.
+//!
+//! The host side builds the sandbox from a [`Spec`] and sends requests over an inherited socket. The
+//! executor is this same program, run as process 1 of the sandbox. Whatever it sends is untrusted.
+
+mod executor;
+mod launch;
+mod mounts;
+mod protocol;
+mod remedy;
+mod session;
+
+pub use executor::{TEMPORARY_PREFIX, serve_if_executor};
+pub use launch::{Launcher, find_program};
+pub use mounts::{HOME, Mount, SYSTEM_PATH, Spec, is_system_path};
+pub use protocol::{Capture, Command, FileError, Finished, Matches};
+pub use session::{Error, Halt, Sandbox};

@@ -1,0 +1,205 @@
+//! What a sandbox can see: an empty root with an allowlist of mounts.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+/// The home folder in every sandbox. It starts empty and lives in memory.
+pub const HOME: &str = "/home/provost";
+pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// The system's programs and libraries.
+const SYSTEM_DIRS: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
+/// What programs need from `/etc`. None of it holds credentials. A name ending in `*` is a prefix.
+const SYSTEM_SETTINGS: [&str; 17] = [
+    "alternatives",
+    "crypto-policies",
+    "fonts",
+    "java*",
+    "ld.so.*",
+    "localtime",
+    "magic",
+    "mime.types",
+    "os-release",
+    "perl",
+    "pki/ca-trust",
+    "pki/tls/certs",
+    "protocols",
+    "python*",
+    "services",
+    "ssl/certs",
+    "terminfo",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mount {
+    ReadOnly {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    Writable {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    /// The layers, lowest first, with writes kept in `scratch/upper`. Where the system has no overlays,
+    /// the top layer is mounted read-only or, if `must_be_writable`, the layers are left out.
+    Overlay {
+        layers: Vec<PathBuf>,
+        scratch: PathBuf,
+        to: PathBuf,
+        must_be_writable: bool,
+    },
+    /// An empty folder in memory.
+    Empty {
+        to: PathBuf,
+    },
+}
+
+impl Mount {
+    /// A host path, read-only and in its own place.
+    pub fn same(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self::ReadOnly { from: path.clone(), to: path }
+    }
+
+    pub fn to(&self) -> &Path {
+        match self {
+            Self::ReadOnly { to, .. }
+            | Self::Writable { to, .. }
+            | Self::Overlay { to, .. }
+            | Self::Empty { to } => to,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Spec {
+    /// Beyond the system's own folders, in any order.
+    pub mounts: Vec<Mount>,
+    /// The whole environment of its commands.
+    pub env: BTreeMap<String, String>,
+    /// Text files to create, by absolute path.
+    pub files: Vec<(String, String)>,
+    pub workdir: PathBuf,
+}
+
+/// Whether every sandbox has `path` already.
+pub fn is_system_path(path: &Path) -> bool {
+    SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
+}
+
+/// Bubblewrap's arguments for the system's folders and `mounts`. Nothing under `private` shows through
+/// a read-only mount of a folder above it.
+pub(crate) fn arguments(mounts: &[Mount], private: &[PathBuf], overlays: bool) -> io::Result<Vec<OsString>> {
+    let mut args = Arguments(Vec::new());
+    args.add("--proc", &[Path::new("/proc")]);
+    args.add("--dev", &[Path::new("/dev")]);
+    let mut all: Vec<Mount> = ["/tmp", "/var/tmp", HOME].map(|to| Mount::Empty { to: to.into() }).into();
+    for dir in SYSTEM_DIRS.map(Path::new) {
+        match fs::read_link(dir) {
+            Ok(target) => args.add("--symlink", &[&target, dir]),
+            Err(_) => all.extend(dir.is_dir().then(|| Mount::same(dir))),
+        }
+    }
+    all.extend(system_settings().map(Mount::same));
+    all.extend_from_slice(mounts);
+    let masks: Vec<Mount> = all.iter().flat_map(|mount| masks(mount, private)).collect();
+    all.extend(masks);
+    // A mount hides all that was mounted below its place, so parents go first.
+    all.sort_by_key(|mount| mount.to().components().count());
+    for mount in &all {
+        if make_way(mount.to(), &all)? {
+            args.mount(mount, overlays)?;
+        }
+    }
+    Ok(args.0)
+}
+
+fn system_settings() -> impl Iterator<Item = PathBuf> {
+    let etc = Path::new("/etc");
+    let by_prefix = fs::read_dir(etc).into_iter().flatten().flatten().filter(|entry| {
+        let mut prefixes = SYSTEM_SETTINGS.iter().filter_map(|name| name.strip_suffix('*'));
+        prefixes.any(|prefix| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
+    });
+    let by_name = SYSTEM_SETTINGS.iter().map(|name| etc.join(name));
+    by_name.chain(by_prefix.map(|entry| entry.path())).filter(|path| path.exists())
+}
+
+fn masks(mount: &Mount, private: &[PathBuf]) -> Vec<Mount> {
+    let Mount::ReadOnly { from, to } = mount else { return Vec::new() };
+    let from = from.canonicalize().unwrap_or_else(|_| from.clone());
+    let inside = private.iter().filter_map(|dir| dir.strip_prefix(&from).ok());
+    inside.map(|below| Mount::Empty { to: to.join(below) }).collect()
+}
+
+/// Prepares a mount point that lies in a writable folder, whose content may be hostile: bubblewrap
+/// must never follow a link there. Returns false if something is in the way.
+fn make_way(to: &Path, all: &[Mount]) -> io::Result<bool> {
+    let parent = all.iter().rev().find(|other| other.to() != to && to.starts_with(other.to()));
+    let Some(Mount::Writable { from, to: root }) = parent else { return Ok(true) };
+    let mut place = from.clone();
+    let mut parts = to.strip_prefix(root).unwrap_or(to).components().peekable();
+    while let Some(part) = parts.next() {
+        place.push(part);
+        match fs::symlink_metadata(&place) {
+            Ok(found) if found.is_dir() => {}
+            Ok(found) if found.is_symlink() && parts.peek().is_none() => fs::remove_file(&place)?,
+            Ok(_) => return Ok(false),
+            Err(_) => break,
+        }
+    }
+    Ok(true)
+}
+
+struct Arguments(Vec<OsString>);
+
+impl Arguments {
+    fn add(&mut self, flag: &str, paths: &[&Path]) {
+        self.0.push(flag.into());
+        self.0.extend(paths.iter().map(OsString::from));
+    }
+
+    fn mount(&mut self, mount: &Mount, overlays: bool) -> io::Result<()> {
+        match mount {
+            Mount::ReadOnly { from, to } => self.add("--ro-bind", &[from, to]),
+            Mount::Writable { from, to } => self.add("--bind", &[from, to]),
+            Mount::Empty { to } => self.add("--tmpfs", &[to]),
+            Mount::Overlay { layers, scratch, to, must_be_writable } => {
+                let (upper, work) = (scratch.join("upper"), scratch.join("work"));
+                fs::create_dir_all(&upper)?;
+                match layers.last() {
+                    Some(_) if overlays => {
+                        fs::create_dir_all(&work)?;
+                        layers.iter().for_each(|layer| self.add("--overlay-src", &[layer]));
+                        self.add("--overlay", &[&upper, &work, to]);
+                    }
+                    Some(top) if !must_be_writable => self.add("--ro-bind", &[top, to]),
+                    Some(_) | None => self.add("--bind", &[&upper, to]),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The files that name the user and the loopback host, without which some runtimes fail.
+pub(crate) fn identity_files() -> Vec<(String, String)> {
+    let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+    let user = user_name();
+    vec![
+        (
+            "/etc/passwd".into(),
+            format!("{user}:x:{uid}:{gid}::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n"),
+        ),
+        ("/etc/group".into(), format!("{user}:x:{gid}:\nnogroup:x:65534:\n")),
+        ("/etc/hosts".into(), "127.0.0.1 localhost sandbox\n::1 localhost\n".into()),
+        ("/etc/nsswitch.conf".into(), "passwd: files\ngroup: files\nhosts: files\n".into()),
+    ]
+}
+
+pub(crate) fn user_name() -> &'static str {
+    if rustix::process::getuid().is_root() { "root" } else { "provost" }
+}

@@ -1,0 +1,152 @@
+//! What the host and the executor say to each other, in length-prefixed frames.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Read, Write},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// The largest frame that either side accepts.
+const MAX_FRAME_BYTES: usize = 512 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// The first request. The environment travels here so that it never acts on bubblewrap itself.
+    Begin {
+        env: BTreeMap<String, String>,
+        files: Vec<(String, String)>,
+    },
+    Run(Command),
+    Read {
+        path: String,
+        max_bytes: u64,
+    },
+    Write {
+        path: String,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+        executable: bool,
+    },
+    Search {
+        pattern: String,
+        path: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub argv: Vec<String>,
+    /// Relative to the sandbox's working folder.
+    pub dir: String,
+    /// Added to the sandbox's environment.
+    pub env: Vec<(String, String)>,
+    #[serde(with = "serde_bytes")]
+    pub stdin: Vec<u8>,
+    pub timeout: Duration,
+    /// Beyond this, only the head and the tail of the output are kept.
+    pub max_output_bytes: usize,
+    /// Keep standard error out of `output`.
+    pub split_stderr: bool,
+}
+
+impl Command {
+    /// A command for Provost's own housekeeping, whose output is to be parsed.
+    pub fn program(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            argv: argv.into_iter().map(Into::into).collect(),
+            dir: String::new(),
+            env: Vec::new(),
+            stdin: Vec::new(),
+            timeout: Duration::from_secs(15 * 60),
+            max_output_bytes: 256 << 20,
+            split_stderr: true,
+        }
+    }
+
+    /// A line of bash, with both of its outputs in the order that they were written.
+    pub fn shell(script: &str, timeout: Duration, max_output_bytes: usize) -> Self {
+        Self { timeout, max_output_bytes, split_stderr: false, ..Self::program(["bash", "-c", script]) }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Finished {
+    /// As a shell gives it: 128 plus the signal's number for a signal. `None` after a time-out.
+    pub exit: Option<i32>,
+    pub output: Capture,
+    pub stderr: String,
+}
+
+/// Output, less its middle if it was too long.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Capture {
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    /// How many bytes were dropped. A line in `bytes` marks the place.
+    pub dropped: u64,
+}
+
+impl Capture {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+
+    /// The last lines that fit in `max_bytes`.
+    pub fn tail(&self, max_bytes: usize) -> String {
+        let start = self.bytes.len().saturating_sub(max_bytes);
+        let tail = String::from_utf8_lossy(&self.bytes[start..]);
+        let whole_lines = tail.trim_end().split_once('\n').filter(|_| start > 0).map(|(_, rest)| rest);
+        whole_lines.unwrap_or(&tail).trim().to_owned()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Matches {
+    /// Each as `path:line:text`.
+    pub lines: Vec<String>,
+    /// The search stopped at a limit, so there may be more.
+    pub more: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum FileError {
+    #[error("no such file")]
+    NotFound,
+    #[error("it is a folder")]
+    IsFolder,
+    #[error("it has {0} bytes, which is too large")]
+    TooLarge(u64),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<io::Error> for FileError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::NotFound,
+            io::ErrorKind::IsADirectory => Self::IsFolder,
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+pub(crate) fn send(socket: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+    frame[..4].copy_from_slice(&length.to_le_bytes());
+    socket.write_all(&frame)
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(socket: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 4];
+    socket.read_exact(&mut length)?;
+    let length = u32::from_le_bytes(length) as usize;
+    if length > MAX_FRAME_BYTES {
+        return Err(io::Error::other("a message was too large"));
+    }
+    let mut frame = vec![0; length];
+    socket.read_exact(&mut frame)?;
+    postcard::from_bytes(&frame).map_err(io::Error::other)
+}
