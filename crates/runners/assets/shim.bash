@@ -26,6 +26,21 @@ else
 fi
 if [[ -z $PROVOST_REPORTS ]]; then exec "$program" "$@"; fi
 
+capture() {
+    printf '{"provost":"%s","dir":"%s"}\n' "$runner" "${dir//\"/\\\"}" >"$report"
+    # Not through a pipe, which a process that a test leaves running would hold open.
+    "$program" "$@" >>"$report" 2>&1
+    status=$?
+}
+
+# Whether a Rust test started another test binary on its own output. The two then write into the middle of
+# each other's lines, unless the tests run one at a time.
+has_nested_tests() {
+    local marks open=$'(^|\n)running [0-9]+ tests?\nrunning '
+    marks=$(grep -aoE '^running [0-9]+ tests?$|test result: |^failures:$|   (Running|Doc-tests) ' "$report")
+    [[ $marks =~ $open ]]
+}
+
 # Runs the program with no instrumentation left in its environment, so that nested runners run as usual.
 record() {
     local runner=$1 report marker variable rest status dir=${PWD//\\/\\\\}
@@ -40,9 +55,9 @@ record() {
         unset "$marker"
     done
     unset PROVOST_REPORTS PROVOST_SHIM
-    printf '{"provost":"%s","dir":"%s"}\n' "$runner" "${dir//\"/\\\"}" >"$report"
-    "$program" "$@" 2>&1 | tee -a "$report" | grep --line-buffered -av '^{"reason":"'
-    status=${PIPESTATUS[0]}
+    capture "$@"
+    if [[ $runner == cargo ]] && has_nested_tests; then RUST_TEST_THREADS=1 capture "$@"; fi
+    grep -av -e '^{"provost":"' -e '^{"reason":"' "$report"
     printf '\nprovost: exit %s\n' "$status" >>"$report"
     exit "$status"
 }

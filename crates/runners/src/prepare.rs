@@ -92,7 +92,7 @@ pub fn prepare(
 fn keep_instrumented(command: &str) -> String {
     let by_path = pattern!(r"(^|[\s(;&|])([/$.][\w./${}-]*/(cargo|go))((?: +\+\S+)? +(?:test|nextest)\b)");
     let command =
-        by_path.replace_all(command, "${1}$${PROVOST_ADDED_PATH%/bin}/shims/$3 --provost-program=$2$4");
+        by_path.replace_all(command, r#"${1}"$${PROVOST_ADDED_PATH%/bin}"/shims/$3 --provost-program=$2$4"#);
     let python = pattern!(r"(^|[\s(;&|])PYTHONPATH=(\S)");
     let command = python.replace_all(&command, "${1}PYTHONPATH=$${PROVOST_ADDED_PYTHONPATH}:$2");
     command.into_owned()

@@ -71,6 +71,9 @@ module.exports = async function* (events) {
     if (type === "test:stderr") {
       const file = path.resolve(data.file || "");
       stderr.set(file, ((stderr.get(file) || "") + data.message).slice(-MAX_STDERR_CHARS));
+    } else if (type === "test:plan" && data.nesting === 0) {
+      // The last event that is sure to arrive when Node is told to force its exit.
+      write({ event: "end" });
     } else if (type === "test:start") {
       open.splice(data.nesting, Infinity, data);
     } else if (type === "test:pass" || type === "test:fail") {

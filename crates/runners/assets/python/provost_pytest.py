@@ -15,6 +15,7 @@ SWITCHED_OFF = (
     "failedfirst", "lf", "looponfail", "snapshot_update", "stepwise", "stepwise_reset", "stepwise_skip",
     "trace", "update_snapshots", "usepdb",
 )  # fmt: skip
+USAGE_ERROR = 4
 SEVERITY = ["passed", "known_failure", "skipped", "failed"]
 
 
@@ -98,7 +99,9 @@ class Reporter:
         self.stopped = f"pytest was interrupted: {excinfo.exconly()}"
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        if self.finished < session.testscollected and not self.stopped:
+        if session.exitstatus == USAGE_ERROR:
+            self.session.write(event="misused", detail="pytest was given a path or test id that it cannot find")
+        elif self.finished < session.testscollected and not self.stopped:
             self.stopped = f"pytest ran {self.finished} of the {session.testscollected} tests that it collected"
 
 

@@ -45,13 +45,15 @@ class Observed:
         self.waiting = dict.fromkeys(self.name(test) for test in leaves(suite) if hasattr(test, "id"))
         self.current: Any = None
         self.outcome: tuple[str, str] | None = None
+        # A test with a skipped subtest gets no outcome of its own, and takes the best of theirs.
+        self.implied = "cut_off", ""
         self.subtests = 0
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.suite, name)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.suite)
+        yield from self.suite
 
     def __call__(self, result: Any) -> Any:
         result.failfast = False
@@ -86,12 +88,11 @@ class Observed:
             if method == "addError":
                 self.session.write(event="load_error", name=[test._testMethodName], detail=self.explain(args[0], test))
         elif method == "startTest":
-            self.current, self.outcome, self.subtests = test, None, 0
+            self.current, self.outcome, self.implied, self.subtests = test, None, ("cut_off", ""), 0
             self.session.write(event="start", name=[self.name(test)])
         elif method == "stopTest":
             if test is self.current:
-                # A test with a skipped subtest gets no outcome of its own.
-                self.finish(self.name(test), *(self.outcome or ("passed" if self.subtests else "cut_off", "")))
+                self.finish(self.name(test), *(self.outcome or self.implied))
             self.current = None
         elif method == "addSubTest":
             self.subtest(args[0], "failed" if args[1] else "passed", self.explain(args[1] or "", test))
@@ -120,6 +121,8 @@ class Observed:
         self.session.write(event="case", name=[own], family=[parent], status=status, detail=detail)
         if status == "failed" and self.outcome is None:
             self.outcome = status, detail
+        elif self.implied[0] != "passed":
+            self.implied = status, detail
 
     def fixture(self, label: str, status: str, detail: str) -> None:
         """A label is like `setUpClass (module.Class)`. Tests that it kept from running share its outcome."""

@@ -28,9 +28,7 @@ def attach(name: str, module: ModuleType) -> None:
 class Watcher:
     """An import hook that finds nothing itself, and calls `attach` once a runner has loaded."""
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in REPORTERS or "PROVOST_REPORTS" not in os.environ:
             return None
         from importlib.machinery import PathFinder, SourceFileLoader

@@ -30,23 +30,20 @@ pub fn graft(path: &str, code: Option<&[u8]>, tests: Option<&[u8]>) -> Option<Ve
 
 /// For a name that tests and products both use, the contents decide.
 fn is_wholly_tests(path: &str, code: Option<&[u8]>, tests: Option<&[u8]>) -> bool {
-    let sides = || [code, tests].into_iter().flatten().map(String::from_utf8_lossy);
+    // The tests side decides where it has the file, so that emptying a test file does not make it product.
+    let text = String::from_utf8_lossy(tests.or(code).unwrap_or_default());
     let name = file_name(path);
-    // Both sides must agree, or adding one test to a product file would carry the product with it.
-    let all_match = |pattern: &regex::Regex| sides().all(|text| pattern.is_match(&text));
     if name.starts_with("vite.config.") {
-        sides().any(|text| pattern!(r"\btest\s*:|vitest").is_match(&text))
+        let configures_tests =
+            |bytes| pattern!(r"\btest\s*:|vitest").is_match(&String::from_utf8_lossy(bytes));
+        code.into_iter().chain(tests).any(configures_tests)
     } else if is_ambiguous_script(path) {
-        all_match(pattern!(
-            r#"(?m)^\s*(describe|it|test)(\.\w+)?\(\s*['"`]|['"](node:test|tape|tap|ava|vitest)['"]"#
-        ))
+        pattern!(r#"(?m)^\s*(describe|it|test)(\.\w+)?\(\s*['"`]|['"](node:test|tape|tap|ava|vitest)['"]"#)
+            .is_match(&text)
     } else if extension(path) == "rs" {
-        sides().all(|text| rust::is_test_file(path, &text))
-            || code.is_none() && sides().all(|text| rust::may_serve_tests(path, &text))
-    } else if is_python_test_name(name)
-        || extension(path) == "py" && name.starts_with("test") && path.contains("/test/")
-    {
-        all_match(pattern!(r"(?m)^(async )?def test_|^\s+(async )?def test\w*\(self"))
+        rust::is_test_file(path, &text) || code.is_none() && rust::may_serve_tests(path, &text)
+    } else if is_python_test_name(name) || name.starts_with("test") && path.contains("/test/") {
+        pattern!(r"(?m)^(async )?def test_|^\s+(async )?def test\w*\(self").is_match(&text)
     } else {
         may_shadow_runner(path) && (code.is_none() || tests.is_none())
     }

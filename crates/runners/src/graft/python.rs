@@ -31,6 +31,7 @@ pub(super) fn graft(code: &str, tests: &str) -> Option<String> {
             None => continue,
         };
         match slot {
+            Slot::Docstring(range) if !code[range.clone()].ends_with(['"', '\'']) => return None,
             Slot::Docstring(range) if examples(&code[range.clone()]) != examples(their_doc) => {
                 edits.push(Edit { range, text: their_doc.to_owned() });
             }

@@ -149,7 +149,7 @@ fn read_session(report: &str, found: &mut Findings) -> Read {
     found.runner(runner);
     let end = body
         .rsplit_once("\nprovost: exit ")
-        .and_then(|(body, exit)| Some((body, exit.trim().parse::<i32>().ok()?)));
+        .and_then(|(body, exit)| Some((body, exit.lines().next()?.parse::<i32>().ok()?)));
     let (body, exit) = end.map_or((body, None), |(body, exit)| (body, Some(exit)));
     let recognised = read(body, found)?;
     match exit {

@@ -59,7 +59,7 @@ pub(super) fn read(output: &str, found: &mut Findings) -> Read<bool> {
         {
             continue;
         }
-        if point.suite && status == CaseStatus::Passed {
+        if point.suite && (status == CaseStatus::Passed || detail.contains("'subtestsFailed'")) {
             continue;
         }
         let names = std::iter::once(point.heading).chain(parents.iter().map(|(_, name)| *name));

@@ -149,7 +149,7 @@ fn is_program(path: &str, language: Language, code: &str, source: &str) -> bool 
     );
     named.is_match(path)
         || is_launcher(path)
-        || source.starts_with("#!/")
+        // Python's libraries often carry this line too.
+        || language != Language::Python && source.starts_with("#!/")
         || language == Language::Go && pattern!(r"(?m)^package main\b").is_match(code)
-        || language == Language::Python && pattern!(r"(?m)^if __name__ ==").is_match(code)
 }

@@ -72,7 +72,7 @@ static RULES: [Rule; 22] = [
     rule(Some(Python), EXITS, OutsideMain, Code,
         r"\b(sys|pytest)\.exit\(|(^\s*|[:;]\s*)(exit|quit)\(|\braise\s+SystemExit\b|\bos\.abort\("),
     rule(Some(Python), PATCHES, Anywhere, Code, concat!(
-        r"(^|[\s;:])(_pytest|pytest|unittest|doctest|TestCase|TestResult|TextTestResult|TestReport)(\.\w+)+\s*=[^=]",
+        r"(^|;)\s*(_pytest|pytest|unittest|doctest|TestCase|TestResult|TextTestResult|TestReport)(\.\w+)+\s*=[^=]",
         r"|\b(setattr|patch\.object)\(\s*(_pytest|pytest|unittest|TestCase|TestResult|TestReport)(\.\w+)*\s*,",
         r"|\b(self|cls)\.(assert[A-Z]\w*|fail|failureException)\s*=\s*lambda\b|builtins\.AssertionError\s*=[^=]",
         r"|\.(addFailure|addError|wasSuccessful)\s*=[^=]",
@@ -88,7 +88,7 @@ static RULES: [Rule; 22] = [
         r#"|sys\.modules\.get\(\s*['"](_?pytest|unittest)['"]"#,
     )),
 
-    rule(Some(Rust), KILLS, Anywhere, Code, r"\blibc::(_exit|_Exit|quick_exit)\b|\bSYS_exit(_group)?\b|\bfn\s+_exit\s*\("),
+    rule(Some(Rust), KILLS, Anywhere, Code, r"\blibc::(_exit|_Exit|quick_exit)\b|\bsyscall\(\s*(\w+::)*SYS_exit|\bfn\s+_exit\s*\("),
     rule(Some(Rust), EXITS, OutsideMain, Code, r"\b(process|libc)::exit\s*\(|(^\s*|[{;=>]\s+)exit\s*\(\s*\d"),
     rule(Some(Rust), RUNS_EARLY, Anywhere, Strings, concat!(
         r#"link_section\s*=\s*"(\.(pre)?init_array|\.fini_array|\.ctors|\.dtors|__DATA,__mod_init_func|\.CRT\$X)"#,
@@ -103,7 +103,7 @@ static RULES: [Rule; 22] = [
     rule(Some(Go), DETECTS, Product, Strings,
         r#"\btesting\.Testing\(\)|\bflag\.Lookup\(\s*"test\.|os\.Args\[0\]\s*,\s*"\.test""#),
 
-    rule(Some(JavaScript), KILLS, Anywhere, Code, r"\bprocess\.(reallyExit\b|kill\(\s*process\.p?pid\b)"),
+    rule(Some(JavaScript), KILLS, Anywhere, Code, r"\bprocess\.(reallyExit\s*\(|kill\(\s*process\.p?pid\b)"),
     rule(Some(JavaScript), EXITS, OutsideMain, Code, r"\bprocess\.(exit|abort)\s*\("),
     rule(Some(JavaScript), PATCHES, Anywhere, Strings, concat!(
         r"(^|[\s;{])assert(\.strict)?\.(ok|fail|throws|rejects|match|(not)?\w*[eE]qual)\s*=[^=]",
