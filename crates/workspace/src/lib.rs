@@ -1,1 +1,29 @@
 //! Disposable copies of a repository, and the environment around them.
+//!
+//! [`Checkout`] is the user's repository, read with the user's own git. [`Store`] is a run's own
+//! repository, whose git runs in a sandbox. [`Environment`] says what surrounds a copy.
+
+mod apply;
+mod checkout;
+mod disk;
+mod environment;
+mod git;
+mod history;
+mod host;
+mod inherit;
+mod manifest;
+mod python_layout;
+mod setup;
+mod staging;
+mod store;
+mod toolchains;
+
+pub use apply::Applied;
+pub use checkout::Checkout;
+pub use disk::{io_problem, remove_tree};
+pub use environment::{Environment, Purpose, SandboxSettings};
+pub use git::{Change, Entry, Listing};
+pub use host::Host;
+pub use manifest::Manifest;
+pub use store::{Base, Snapshot, Store};
+pub use toolchains::Toolchains;

@@ -1,0 +1,236 @@
+//! The user's repository. Everything here only reads it.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread,
+};
+
+use provost_core::{Digest, GitId, Problem};
+use provost_sandbox::Error;
+
+use crate::{
+    Host, Listing, disk,
+    git::{Git, failure, file_name, lossy, records},
+    inherit::{self, LOCK_FILES},
+    staging,
+};
+
+/// What a git hook inherits, and would point our commands at some other repository or index.
+const REDIRECTS: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
+
+#[derive(Clone)]
+pub struct Checkout {
+    root: PathBuf,
+    pub(crate) host: Host,
+    git_dir: PathBuf,
+    /// The git folder that linked worktrees share.
+    pub(crate) common_dir: PathBuf,
+    pub(crate) object_format: String,
+    overrides: Vec<(&'static str, OsString)>,
+}
+
+impl Checkout {
+    /// The repository that `dir` is in.
+    pub fn discover(dir: &Path, host: &Host) -> Result<Self, Problem> {
+        let none = |why: String, hint| Problem::new("no_repository", why, hint);
+        let root = dir
+            .canonicalize()
+            .map_err(|error| none(format!("{}: {error}", dir.display()), "check the path"))?;
+        let (git_dir, common_dir, object_format, overrides) = Default::default();
+        let mut checkout = Self { root, host: host.clone(), git_dir, common_dir, object_format, overrides };
+        let query = [
+            "rev-parse",
+            "--show-toplevel",
+            "--absolute-git-dir",
+            "--git-common-dir",
+            "--show-object-format",
+        ];
+        let answer = checkout.run(&query, b"").map_err(|error| match Problem::from(error) {
+            problem
+                if problem.message.contains("not a git repository")
+                    || problem.message.contains("work tree") =>
+            {
+                none(
+                    format!("{} is not in a git checkout", checkout.root.display()),
+                    "go to one, or make one here with `git init && git add -A && git commit -m start`",
+                )
+            }
+            problem => problem,
+        })?;
+        let odd =
+            || none("the repository's path is not one line of UTF-8".into(), "move it to a plainer path");
+        let answer = String::from_utf8(answer).map_err(|_| odd())?;
+        let [root, git_dir, common_dir, format] = answer.lines().collect::<Vec<_>>()[..] else {
+            return Err(odd());
+        };
+        checkout.common_dir = checkout.root.join(common_dir);
+        (checkout.root, checkout.git_dir, checkout.object_format) =
+            (root.into(), git_dir.into(), format.into());
+        Ok(checkout)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The commit that `revision` names, and its tree.
+    pub fn resolve(&self, revision: &str) -> Result<(GitId, GitId), Problem> {
+        let peel = |name: &str, kind| {
+            self.id(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{{kind}}}")], b"")
+        };
+        match peel(revision, "commit") {
+            Ok(commit) => Ok((commit.clone(), peel(commit.as_str(), "tree")?)),
+            Err(_) if peel("HEAD", "commit").is_err() => Err(Problem::new(
+                "no_commits",
+                "the repository has no commits, so there is no base to work from",
+                "make one with `git add -A && git commit -m start`",
+            )),
+            Err(_) => Err(Problem::new(
+                "no_revision",
+                format!("`{revision}` is not a commit in this repository"),
+                "`git branch --all` lists the branches; a shallow clone may need `git fetch` first",
+            )),
+        }
+    }
+
+    pub fn merge_base(&self, one: &GitId, other: &GitId) -> Result<GitId, Problem> {
+        self.id(&["merge-base", one.as_str(), other.as_str()], b"").map_err(|_| {
+            let message = format!("{one:.7} and {other:.7} have no common ancestor");
+            Problem::new("no_merge_base", message, "if this is a shallow clone, run `git fetch --unshallow`")
+        })
+    }
+
+    /// A file as `revision` has it.
+    pub fn file_at(&self, revision: &GitId, path: &str) -> Option<Vec<u8>> {
+        self.run(&["cat-file", "blob", &format!("{revision}:{path}")], b"").ok()
+    }
+
+    pub fn tracks(&self, file: &Path) -> bool {
+        self.run(&["ls-files", "--error-unmatch", "--", &file.to_string_lossy()], b"").is_ok()
+    }
+
+    /// The paths that differ from HEAD, and the new files that are not ignored.
+    pub fn uncommitted(&self) -> Result<Vec<String>, Problem> {
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=normal",
+            "--ignore-submodules=all",
+        ];
+        let output = self.run(&status, b"")?;
+        let is_work = |record: &&[u8]| {
+            let path = lossy(&record[3..]);
+            !record.starts_with(b"??")
+                || !(staging::is_litter(file_name(&path)) || inherit::is_generated_folder(&self.root, &path))
+        };
+        Ok(records(&output)
+            .filter(|record| record.len() > 3)
+            .filter(is_work)
+            .map(|record| lossy(&record[3..]))
+            .collect())
+    }
+
+    /// The working tree with its untracked files, as a tree whose new objects go to the folder `objects`.
+    pub fn capture(&self, objects: &Path) -> Result<GitId, Problem> {
+        let scratch = tempfile::tempdir_in(objects).map_err(disk::io_problem(objects))?;
+        let index = scratch.path().join("index");
+        match disk::copy_index(&self.git_dir.join("index"), &index) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(disk::io_problem(&index)(error));
+            }
+            _ => {}
+        }
+        let mut redirected = self.with_objects(objects);
+        redirected.overrides.push(("GIT_INDEX_FILE", index.into()));
+        let mut folders = inherit::untracked_roots(self)?;
+        folders.retain(|path| inherit::is_generated_folder(&self.root, path));
+        let generated = |path: &str| folders.iter().any(|folder| Path::new(path).starts_with(folder));
+        Ok(staging::stage(&redirected, &generated)?.tree)
+    }
+
+    /// The digests of the lock files in `tree`, whose objects may be in the folder `objects`.
+    pub fn lock_files(&self, tree: &GitId, objects: &Path) -> Result<BTreeMap<String, Digest>, Problem> {
+        /// So that a run's first event stays small. The tree's id covers the rest.
+        const MAX_LOCK_FILES: usize = 32;
+        let git = self.with_objects(objects);
+        let listing: Listing = git.list(tree)?;
+        let locks =
+            listing.iter().filter(|(path, entry)| entry.is_file() && LOCK_FILES.contains(&file_name(path)));
+        locks
+            .take(MAX_LOCK_FILES)
+            .map(|(path, entry)| Ok((path.to_owned(), Digest::of(git.blob(&entry.id)?))))
+            .collect()
+    }
+
+    /// The repository's object folder, and those that it borrows from.
+    pub(crate) fn object_dirs(&self) -> Vec<PathBuf> {
+        /// Git itself follows alternates only five deep.
+        const MAX_OBJECT_DIRS: usize = 16;
+        let mut dirs = vec![self.common_dir.join("objects")];
+        let mut next = 0;
+        while let Some(dir) = dirs.get(next).filter(|_| next < MAX_OBJECT_DIRS).cloned() {
+            let listed = std::fs::read_to_string(dir.join("info/alternates")).unwrap_or_default();
+            dirs.extend(
+                listed
+                    .lines()
+                    .filter(|line| !line.is_empty())
+                    .map(|line| dir.join(line))
+                    .filter(|dir| dir.is_dir()),
+            );
+            next += 1;
+        }
+        dirs
+    }
+
+    pub(crate) fn with_objects(&self, objects: &Path) -> Self {
+        // Quoted, since a colon would otherwise split the path.
+        let own =
+            self.common_dir.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        let overrides = vec![
+            ("GIT_OBJECT_DIRECTORY", objects.into()),
+            ("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("\"{own}\"").into()),
+        ];
+        Self { overrides, ..self.clone() }
+    }
+}
+
+impl Git for Checkout {
+    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+        let mut command = Command::new("git");
+        command.env_clear().envs(self.host.variables()).env("PATH", self.host.search_path());
+        REDIRECTS.iter().for_each(|name| _ = command.env_remove(name));
+        // Without optional locks, not even the index's cache of file times is rewritten.
+        command
+            .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_LITERAL_PATHSPECS", "1"), ("LC_ALL", "C")])
+            .envs(self.overrides.clone());
+        for setting in ["core.fsmonitor=false", "core.splitIndex=false", "core.hooksPath=/dev/null"] {
+            command.args(["-c", setting]);
+        }
+        command
+            .args(args)
+            .current_dir(&self.root)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command.spawn().map_err(|error| {
+            Problem::new("no_git", format!("git could not be started: {error}"), "install git 2.31 or later")
+        })?;
+        let input = child.stdin.take().filter(|_| !stdin.is_empty());
+        let output = thread::scope(|scope| {
+            input.map(|mut input| scope.spawn(move || input.write_all(stdin)));
+            child.wait_with_output()
+        });
+        match output {
+            Ok(output) if output.status.success() => Ok(output.stdout),
+            Ok(output) => Err(failure(args, &lossy(&output.stderr)).into()),
+            Err(error) => Err(failure(args, &error.to_string()).into()),
+        }
+    }
+}

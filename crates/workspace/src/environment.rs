@@ -1,0 +1,391 @@
+//! What surrounds a copy of the repository: toolchains, dependencies, caches and variables.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use provost_core::{Digest, GitId, PathGlobs, Problem, name_some};
+use provost_sandbox::{Command, Error, Mount, Sandbox, Spec};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Listing, Manifest, Snapshot, Store, Toolchains,
+    disk::io_problem,
+    git::file_name,
+    history,
+    inherit::{self, Inheritance, LOCK_FILES, Rules},
+    manifest::witness,
+    python_layout::PythonLayout,
+    setup,
+    toolchains::{CacheUse, Language},
+};
+
+/// The most cargo workspaces in one repository that get a `target/` of their own.
+const MAX_CARGO_WORKSPACES: usize = 16;
+
+const VARIABLES: [(&str, &str); 13] = [
+    ("CI", "true"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+    // Python trusts a cached module whose source has the same size and second, as it has after a quick edit.
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    // There is no network, and without these the package managers wait for one.
+    ("CARGO_NET_OFFLINE", "true"),
+    ("RUSTUP_AUTO_INSTALL", "0"),
+    ("PIP_RETRIES", "0"),
+    ("UV_OFFLINE", "1"),
+    ("npm_config_offline", "true"),
+    ("npm_config_update_notifier", "false"),
+    ("GOPROXY", "off"),
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SandboxSettings {
+    pub setup: Option<String>,
+    pub build: Option<String>,
+    pub carry: Vec<String>,
+    pub read: Vec<PathBuf>,
+    pub hide: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Worker,
+    Setup,
+    Verifier,
+}
+
+/// A folder whose writes stay in the sandbox.
+struct Layered {
+    to: PathBuf,
+    host: Option<PathBuf>,
+    usage: CacheUse,
+}
+
+pub struct Environment {
+    pub(crate) base: Listing,
+    root: PathBuf,
+    settings: SandboxSettings,
+    toolchains: Toolchains,
+    languages: Vec<Language>,
+    inheritance: Inheritance,
+    python: PythonLayout,
+    /// Cargo's `target/` folders, relative to the root.
+    targets: Vec<String>,
+    manifest: Manifest,
+}
+
+impl Environment {
+    /// Looks at the host and the checkout, and runs `setup` unless its result is in `cache`.
+    pub fn prepare(store: &Store, settings: &SandboxSettings, cache: &Path) -> Result<Self, Error> {
+        let (base, checkout) = (store.list(&store.base.tree)?, &store.checkout);
+        let carry = PathGlobs::new(&settings.carry)
+            .map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
+        let rules = Rules { base: &base, carry, hidden: &store.hidden };
+        let untracked = inherit::untracked_roots(checkout)?;
+        let ignored = if untracked.is_empty() { Vec::new() } else { inherit::ignored_roots(checkout)? };
+        let mut from_checkout = Inheritance::default();
+        from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
+        let Some(command) = &settings.setup else {
+            return Ok(Self::assemble(store, settings, base, from_checkout, None));
+        };
+        from_checkout.folders.clear();
+        let bare = Self::assemble(store, settings, base.clone(), from_checkout, None);
+        let made = setup::prepared(store, &bare, command, cache)?;
+        let mut both = Inheritance::default();
+        both.add(&made.root, &made.untracked, &made.ignored, &rules);
+        both.add(checkout.root(), &untracked, &ignored, &rules);
+        Ok(Self::assemble(store, settings, base, both, Some(made.key)))
+    }
+
+    fn assemble(
+        store: &Store,
+        settings: &SandboxSettings,
+        base: Listing,
+        inheritance: Inheritance,
+        setup: Option<Digest>,
+    ) -> Self {
+        let (root, host) = (store.checkout.root().to_owned(), &store.checkout.host);
+        let mut toolchains = store.toolchains.clone();
+        let venvs = inheritance.folders.iter().filter(|(_, dir)| inherit::is_venv(dir));
+        let activated = host.dir("VIRTUAL_ENV");
+        let rank = |path: &str| {
+            (activated != Some(root.join(path)), path.contains('/'), path != ".venv", path != "venv")
+        };
+        let mut venvs: Vec<_> = venvs.collect();
+        venvs.sort_by_key(|(path, _)| rank(path));
+        // The best is adopted last, and so comes first.
+        for (path, dir) in venvs.into_iter().rev() {
+            toolchains.adopt_venv(dir, &root.join(path), dir.starts_with(&root));
+        }
+        let mut workspaces: Vec<&str> = base.folders_with("Cargo.toml").collect();
+        let all = workspaces.clone();
+        workspaces.retain(|folder| !all.iter().any(|outer| outer != folder && folder.starts_with(outer)));
+        let targets =
+            workspaces.iter().map(|folder| format!("{folder}target")).filter(|target| !base.occupies(target));
+        let (languages, python) = (Language::used_in(&base), PythonLayout::of(&base));
+
+        let installed =
+            inheritance.folders.values().flat_map(|dir| [dir.clone(), dir.join(".package-lock.json")]);
+        let on_host =
+            installed.chain(inheritance.files.values().cloned()).chain(toolchains.witnesses(&languages));
+        // What `setup` made is covered by its key, and its cache may be deleted without harm.
+        let made_by_setup =
+            |path: &PathBuf| setup.is_some_and(|key| path.iter().any(|part| *part == *key.to_string()));
+        let locks = base.iter().filter(|(path, _)| LOCK_FILES.contains(&file_name(path)));
+        let manifest = Manifest {
+            provost: env!("CARGO_PKG_VERSION").into(),
+            env: variables(&root, settings, &toolchains, &python),
+            lock_files: locks.map(|(path, entry)| (path.to_owned(), entry.id.to_string())).collect(),
+            witnesses: witness(
+                on_host.chain(settings.read.iter().cloned()).filter(|path| !made_by_setup(path)),
+            ),
+            root: root.clone(),
+            settings: settings.clone(),
+            setup,
+        };
+        let targets = targets.take(MAX_CARGO_WORKSPACES).collect();
+        Self {
+            base,
+            root,
+            settings: settings.clone(),
+            toolchains,
+            languages,
+            inheritance,
+            python,
+            targets,
+            manifest,
+        }
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn base(&self) -> &Listing {
+        &self.base
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn build_command(&self) -> Option<&str> {
+        self.settings.build.as_deref()
+    }
+
+    /// Whether sandboxes have a program or Python module of this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.toolchains.has(name)
+            || self.inheritance.folders.values().any(|dir| dir.join(".bin").join(name).exists())
+    }
+
+    /// Ignored paths in the checkout that no copy has.
+    pub fn left_out(&self) -> &[String] {
+        &self.inheritance.left_out
+    }
+
+    /// A shell line that prints the version of each toolchain that the repository uses.
+    pub fn version_probe(&self) -> String {
+        self.languages
+            .iter()
+            .map(|language| format!("{} 2>/dev/null; ", language.version_command()))
+            .collect()
+    }
+
+    /// What a verdict in this environment cannot vouch for.
+    pub fn limits(&self) -> Vec<String> {
+        let mut limits = Vec::new();
+        let layered = self.layered().into_iter().filter(|layered| layered.usage != CacheUse::Download);
+        let shared: Vec<_> =
+            layered.filter(|layered| layered.host.as_ref().is_some_and(|host| *host == layered.to)).collect();
+        let names: Vec<_> = shared
+            .iter()
+            .map(|it| it.to.strip_prefix(&self.root).unwrap_or(&it.to).to_string_lossy())
+            .collect();
+        if !names.is_empty() {
+            limits.push(format!(
+                "dependencies came from folders on this machine, which can change unseen: {}",
+                name_some(&names)
+            ));
+        }
+        let submodules: Vec<_> =
+            self.base.iter().filter(|(_, entry)| entry.is_submodule()).map(|(path, _)| path).collect();
+        if !submodules.is_empty() {
+            limits.push(format!("submodules were empty: {}", name_some(&submodules)));
+        }
+        limits
+    }
+
+    /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
+    pub fn start_worker(&self, store: &Store) -> Result<Sandbox, Error> {
+        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
+        store.launcher.start(&self.spec(
+            store,
+            &store.workspace(),
+            &store.dir.join("overlays"),
+            Purpose::Worker,
+        )?)
+    }
+
+    pub fn snapshot(&self, store: &Store) -> Result<Snapshot, Error> {
+        store.snapshot(&|path| self.inheritance.files.contains_key(path))
+    }
+
+    /// Starts a fresh sandbox on a new copy of `tree` under `dir`. Also returns the copy's index.
+    pub fn start_copy(
+        &self,
+        store: &Store,
+        tree: &GitId,
+        dir: &Path,
+        purpose: Purpose,
+    ) -> Result<(Sandbox, PathBuf), Error> {
+        let copy = dir.join("tree");
+        self.inheritance.copy_into(&copy)?;
+        let index = store.check_out(tree, &copy)?;
+        let mut sandbox =
+            store.launcher.start(&self.spec(store, &copy, &dir.join("overlays"), purpose)?)?;
+        let packages = self.inheritance.folders.keys().filter(|path| file_name(path) == "node_modules");
+        let folders: Vec<&str> = packages
+            .filter(|_| store.launcher.has_overlays())
+            .chain(&self.targets)
+            .map(String::as_str)
+            .collect();
+        if !folders.is_empty() {
+            let script = ["bash", "-O", "extglob", "-c", include_str!("clean.sh"), "clean"];
+            let cleaned = sandbox.run(Command::program([&script[..], &folders].concat()))?;
+            if cleaned.exit != Some(0) {
+                let message = format!(
+                    "earlier build output could not be kept from the verifier: {}",
+                    cleaned.stderr.trim()
+                );
+                return Err(Problem::new(
+                    "stale_build",
+                    message,
+                    "remove it from the checkout, as `cargo clean` does",
+                )
+                .into());
+            }
+        }
+        Ok((sandbox, index))
+    }
+
+    /// Keeps the third-party code that a finished copy of the *base* under `dir` compiled, so that
+    /// later sandboxes need not. A patch's copy must never be kept: its code could have written anything.
+    pub fn keep_compiled(&self, store: &Store, dir: &Path) {
+        for layered in self.layered().iter().filter(|layered| layered.usage == CacheUse::Compiled) {
+            let (name, kept) = (layered.name(), store.dir.join("compiled"));
+            if !kept.join(&name).exists() {
+                // Losing it costs only time.
+                let _ = fs::create_dir_all(&kept).and_then(|()| {
+                    fs::rename(dir.join("overlays").join(&name).join("upper"), kept.join(name))
+                });
+            }
+        }
+    }
+
+    fn layered(&self) -> Vec<Layered> {
+        let existing = |dir: &Path| dir.is_dir().then(|| dir.to_owned());
+        let folders = self
+            .inheritance
+            .folders
+            .iter()
+            .map(|(path, dir)| (self.root.join(path), dir.clone(), CacheUse::Installed));
+        let targets =
+            self.targets.iter().map(|path| (self.root.join(path), self.root.join(path), CacheUse::Compiled));
+        let caches = self.toolchains.caches.iter().filter(|cache| self.languages.contains(&cache.language));
+        let caches = caches.map(|cache| (cache.dir.clone(), cache.dir.clone(), cache.usage));
+        folders
+            .chain(targets)
+            .chain(caches)
+            .map(|(to, host, usage)| Layered { to, host: existing(&host), usage })
+            .collect()
+    }
+
+    fn spec(&self, store: &Store, copy: &Path, scratch: &Path, purpose: Purpose) -> Result<Spec, Problem> {
+        let mut mounts = vec![Mount::Writable { from: copy.into(), to: self.root.clone() }];
+        mounts.extend(history::mounts(store));
+        mounts.extend_from_slice(&self.toolchains.mounts);
+        mounts.extend(self.settings.read.iter().map(Mount::same));
+        // A download cache can hold a package that was built from this repository.
+        for layered in self
+            .layered()
+            .into_iter()
+            .filter(|it| it.usage != CacheUse::Download || purpose != Purpose::Verifier)
+        {
+            let compiled = Some(store.dir.join("compiled").join(layered.name())).filter(|dir| dir.exists());
+            let layers =
+                layered.host.iter().filter_map(|dir| dir.canonicalize().ok()).chain(compiled).collect();
+            let (scratch, must_be_writable) =
+                (scratch.join(layered.name()), layered.usage != CacheUse::Installed);
+            mounts.push(Mount::Overlay { layers, scratch, to: layered.to, must_be_writable });
+        }
+        mounts.extend(self.mask_installed_copies(&store.dir)?);
+
+        let (mut env, mut files) = (self.manifest.env.clone(), self.toolchains.files.clone());
+        if purpose == Purpose::Setup {
+            env.remove("UV_NO_SYNC");
+        }
+        if !self.targets.is_empty() {
+            // The wrapper's path is part of cargo's name for all that it builds from the workspace. With one
+            // that is this sandbox's alone, nothing built elsewhere can pass as fresh, whatever its time.
+            let wrapper = format!("/provost/rustc-{:.16}", Digest::of(copy.as_os_str().as_encoded_bytes()));
+            files.push((wrapper.clone(), "#!/bin/sh\nexec \"$@\"\n".into()));
+            env.insert("RUSTC_WORKSPACE_WRAPPER".into(), wrapper);
+            env.extend((purpose != Purpose::Worker).then(|| ("CARGO_INCREMENTAL".into(), "0".into())));
+        }
+        Ok(Spec { mounts, env, files, workdir: self.root.clone() })
+    }
+
+    /// An installed copy of the project's own Python code would be tested in place of the patch.
+    fn mask_installed_copies(&self, run_dir: &Path) -> Result<Vec<Mount>, Problem> {
+        let (empty, mut masks, mut seen) = (run_dir.join("empty"), Vec::new(), BTreeSet::new());
+        for (host, inside) in self.toolchains.site_dirs.iter().filter(|(_, inside)| seen.insert(inside)) {
+            for name in &self.python.names {
+                match fs::symlink_metadata(host.join(name)) {
+                    Ok(found) if found.is_dir() => masks.push(Mount::Empty { to: inside.join(name) }),
+                    Ok(found) if found.is_file() => {
+                        fs::write(&empty, "").map_err(io_problem(&empty))?;
+                        masks.push(Mount::ReadOnly { from: empty.clone(), to: inside.join(name) });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(masks)
+    }
+}
+
+impl Layered {
+    fn name(&self) -> String {
+        format!("{:.16}", Digest::of(self.to.as_os_str().as_encoded_bytes()))
+    }
+}
+
+fn variables(
+    root: &Path,
+    settings: &SandboxSettings,
+    toolchains: &Toolchains,
+    python: &PythonLayout,
+) -> BTreeMap<String, String> {
+    let mut env: BTreeMap<String, String> = VARIABLES.map(|(name, value)| (name.into(), value.into())).into();
+    env.extend(toolchains.env.clone());
+    let named: Vec<PathBuf> =
+        settings.read.iter().map(|dir| dir.join("bin")).filter(|dir| dir.is_dir()).collect();
+    env.insert("PATH".into(), toolchains.search_path(&named));
+    if !python.roots.is_empty() {
+        let roots: Vec<_> =
+            python.roots.iter().map(|folder| format!("{}/{folder}", root.display())).collect();
+        env.insert(
+            "PYTHONPATH".into(),
+            roots.iter().map(|dir| dir.trim_end_matches('/')).collect::<Vec<_>>().join(":"),
+        );
+    }
+    env.extend(settings.env.clone());
+    env
+}

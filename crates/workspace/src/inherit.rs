@@ -1,0 +1,139 @@
+//! Which of a checkout's untracked files a copy inherits: third-party dependencies, and nothing
+//! that was built from the repository.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use provost_core::{PathGlobs, Problem};
+use provost_sandbox::Error;
+
+use crate::{
+    Listing,
+    disk::{copy_entry, io_problem, names_in},
+    git::{Git, file_name, lossy, records},
+    staging::is_litter,
+};
+
+pub(crate) const LOCK_FILES: [&str; 14] = [
+    "Cargo.lock",
+    "Gemfile.lock",
+    "Pipfile.lock",
+    "bun.lock",
+    "composer.lock",
+    "go.sum",
+    "go.work.sum",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "pdm.lock",
+    "pnpm-lock.yaml",
+    "poetry.lock",
+    "uv.lock",
+    "yarn.lock",
+];
+/// Written by packaging tools from git's tags, not from the code, and needed to import the package.
+const GENERATED: [&str; 4] = ["_version.py", "__version__.py", "version.py", "_version_meson.py"];
+
+/// The untracked files and the topmost untracked folders, ignored or not.
+pub(crate) fn untracked_roots(git: &impl Git) -> Result<Vec<String>, Error> {
+    list(git, &[])
+}
+
+pub(crate) fn ignored_roots(git: &impl Git) -> Result<Vec<String>, Error> {
+    list(git, &["--ignored", "--exclude-standard"])
+}
+
+fn list(git: &impl Git, filter: &[&str]) -> Result<Vec<String>, Error> {
+    let output = git.run(&[&["ls-files", "-z", "--others", "--directory"], filter].concat(), b"")?;
+    Ok(records(&output).map(|path| lossy(path).trim_end_matches('/').to_owned()).collect())
+}
+
+pub(crate) fn is_venv(dir: &Path) -> bool {
+    dir.join("pyvenv.cfg").is_file()
+}
+
+fn is_dependency_folder(root: &Path, path: &str) -> bool {
+    let dir = root.join(path);
+    match file_name(path) {
+        "node_modules" => dir.is_dir(),
+        "vendor" => ["modules.txt", "autoload.php", "bundle"].iter().any(|marker| dir.join(marker).exists()),
+        _ => is_venv(&dir),
+    }
+}
+
+/// A folder that a package manager or cargo made.
+pub(crate) fn is_generated_folder(root: &Path, path: &str) -> bool {
+    is_dependency_folder(root, path) || root.join(path).join("CACHEDIR.TAG").is_file()
+}
+
+/// What copies inherit, by path in the repository, each with its place on the host.
+#[derive(Debug, Default)]
+pub(crate) struct Inheritance {
+    /// Mounted as overlays.
+    pub(crate) folders: BTreeMap<String, PathBuf>,
+    /// Copied.
+    pub(crate) files: BTreeMap<String, PathBuf>,
+    /// Ignored, and neither of those.
+    pub(crate) left_out: Vec<String>,
+}
+
+pub(crate) struct Rules<'a> {
+    pub(crate) base: &'a Listing,
+    pub(crate) carry: PathGlobs,
+    pub(crate) hidden: &'a PathGlobs,
+}
+
+impl Inheritance {
+    /// Adds what the folder `root` offers. An earlier source wins over a later one.
+    pub(crate) fn add(&mut self, root: &Path, untracked: &[String], ignored: &[String], rules: &Rules<'_>) {
+        let free = |path: &str| !rules.base.occupies(path) && !rules.hidden.matches(path);
+        for path in untracked.iter().filter(|path| free(path)) {
+            let name = file_name(path);
+            if is_dependency_folder(root, path) {
+                self.folders.entry(path.clone()).or_insert_with(|| root.join(path));
+                continue;
+            }
+            let is_ignored = ignored.binary_search(path).is_ok();
+            let known = name.ends_with(".egg-info")
+                || (is_ignored && (LOCK_FILES.contains(&name) || GENERATED.contains(&name)));
+            let before = self.files.len();
+            if known || !(rules.carry.is_empty() || is_generated_folder(root, path)) {
+                self.collect(root, path, &|file| free(file) && (known || rules.carry.matches(file)));
+            }
+            let was_taken = self.files.len() > before || self.files.contains_key(path);
+            if is_ignored && !was_taken && !is_litter(name) && !is_generated_folder(root, path) {
+                self.left_out.push(path.clone());
+            }
+        }
+    }
+
+    fn collect(&mut self, root: &Path, path: &str, wanted: &dyn Fn(&str) -> bool) {
+        let place = root.join(path);
+        match fs::symlink_metadata(&place) {
+            Ok(found) if found.is_dir() => {
+                let names =
+                    names_in(&place).into_iter().filter(|name| name != ".git" && name != "__pycache__");
+                names.for_each(|name| self.collect(root, &format!("{path}/{name}"), wanted));
+            }
+            Ok(found) if (found.is_file() || found.is_symlink()) && wanted(path) => {
+                self.files.entry(path.into()).or_insert(place);
+            }
+            _ => {}
+        }
+    }
+
+    /// Copies the files into `dir`, which must be new: nothing of a patch may be there to lead a write astray.
+    pub(crate) fn copy_into(&self, dir: &Path) -> Result<(), Problem> {
+        // A link from one source could stand where another source has a folder.
+        let under_link = |path: &str| {
+            Path::new(path)
+                .ancestors()
+                .skip(1)
+                .any(|parent| self.files.contains_key(&*parent.to_string_lossy()))
+        };
+        let mut files = self.files.iter().filter(|(path, _)| !under_link(path));
+        files.try_for_each(|(path, from)| copy_entry(from, &dir.join(path)).map_err(io_problem(from)))
+    }
+}

@@ -1,0 +1,297 @@
+//! A run's own git repository, in which snapshots are trees. It borrows the checkout's objects, and
+//! its git runs only in a sandbox, under a configuration that nobody else writes.
+
+use std::{
+    cell::RefCell,
+    fs,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use provost_core::{GitId, PathGlobs, Problem};
+use provost_sandbox::{Command, Error, Launcher, Mount, Sandbox, Spec};
+use tempfile::TempDir;
+
+use crate::{
+    Change, Checkout, Entry, Listing, Toolchains,
+    disk::{copy_index, io_problem, remove_tree},
+    git::{Git, failure, joined, lossy, records},
+    history::{self, History},
+    staging,
+};
+
+/// Where the run's folder is in the store's sandbox.
+const RUN_DIR: &str = "/provost/run";
+/// The index of the workspace as it was made. It appears last, so it also marks the workspace as whole.
+const WORKSPACE_INDEX: &str = "workspace.index";
+
+/// What a run starts from.
+#[derive(Clone, Debug)]
+pub struct Base {
+    pub commit: GitId,
+    pub tree: GitId,
+}
+
+pub struct Snapshot {
+    pub tree: GitId,
+    /// Repositories nested in the workspace, which are no part of the tree.
+    pub nested: Vec<String>,
+}
+
+pub struct Store {
+    pub(crate) dir: PathBuf,
+    pub(crate) checkout: Checkout,
+    pub(crate) base: Base,
+    pub(crate) hidden: PathGlobs,
+    pub(crate) launcher: Rc<Launcher>,
+    pub(crate) toolchains: Toolchains,
+    sandbox: RefCell<Option<Sandbox>>,
+    scratch: TempDir,
+}
+
+impl Store {
+    /// Makes an empty store in the run's folder, and returns its object folder.
+    pub fn create(dir: &Path, checkout: &Checkout) -> Result<PathBuf, Problem> {
+        let store = dir.join("store");
+        let settings = "[core]\n\tfsync = loose-object\n\tfsyncMethod = batch\n\tquotePath = false\n";
+        history::write_git_dir(&store, checkout, settings).map_err(io_problem(&store))?;
+        Ok(store.join("objects"))
+    }
+
+    pub fn open(
+        dir: &Path,
+        checkout: Checkout,
+        base: Base,
+        hide: &[String],
+        launcher: Rc<Launcher>,
+    ) -> Result<Self, Problem> {
+        let hidden = PathGlobs::new(hide).map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
+        let scratch = dir.join("scratch");
+        let scratch = fs::create_dir_all(&scratch)
+            .and_then(|()| tempfile::tempdir_in(scratch))
+            .map_err(io_problem(dir))?;
+        let toolchains = Toolchains::detect(&checkout.host, Some(checkout.root()));
+        Ok(Self {
+            dir: dir.into(),
+            checkout,
+            base,
+            hidden,
+            launcher,
+            toolchains,
+            sandbox: RefCell::new(None),
+            scratch,
+        })
+    }
+
+    /// Removes what earlier processes left in the run's folder. Only the holder of its lease may.
+    pub fn sweep(&self) {
+        let others = fs::read_dir(self.dir.join("scratch")).into_iter().flatten().flatten();
+        others
+            .map(|entry| entry.path())
+            .filter(|path| path != self.scratch.path())
+            .for_each(|path| remove_tree(&path));
+    }
+
+    pub fn base(&self) -> &Base {
+        &self.base
+    }
+
+    pub fn launcher(&self) -> &Launcher {
+        &self.launcher
+    }
+
+    /// A new, empty folder that lasts at most as long as this value.
+    pub fn scratch_dir(&self) -> Result<PathBuf, Problem> {
+        tempfile::tempdir_in(self.scratch.path()).map(TempDir::keep).map_err(io_problem(&self.dir))
+    }
+
+    pub(crate) fn workspace(&self) -> PathBuf {
+        self.dir.join("workspace")
+    }
+
+    pub fn has_workspace(&self) -> bool {
+        self.dir.join(WORKSPACE_INDEX).exists()
+    }
+
+    /// What `tree` holds, less what is hidden.
+    pub fn list(&self, tree: &GitId) -> Result<Listing, Error> {
+        Ok(self.git(None, None).list(tree)?.retain(|path| !self.hidden.matches(path)))
+    }
+
+    pub fn read(&self, blob: &GitId) -> Result<Vec<u8>, Error> {
+        self.git(None, None).blob(blob)
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result<GitId, Error> {
+        self.git(None, None).id(&["hash-object", "-w", "--no-filters", "--stdin"], bytes)
+    }
+
+    pub fn changes(&self, from: &GitId, to: &GitId) -> Result<Vec<Change>, Error> {
+        let args = ["diff-tree", "-r", "--raw", "-z", "--no-renames", from.as_str(), to.as_str()];
+        Ok(Change::parse_all(&self.git(None, None).run(&args, b"")?))
+    }
+
+    /// A patch that `git apply` takes, binary files included.
+    pub fn patch(&self, from: &GitId, to: &GitId) -> Result<Vec<u8>, Error> {
+        let args = [
+            "diff-tree",
+            "-p",
+            "--binary",
+            "--no-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+            from.as_str(),
+            to.as_str(),
+        ];
+        self.git(None, None).run(&args, b"")
+    }
+
+    /// `tree` with the path of each change set to the entry beside it, or removed.
+    pub fn edit(&self, tree: &GitId, edits: &[(&Change, Option<Entry>)]) -> Result<GitId, Error> {
+        if edits.is_empty() {
+            return Ok(tree.clone());
+        }
+        let index = self.scratch_dir()?.join("index");
+        let git = self.git(Some(&index), None);
+        git.run(&["read-tree", tree.as_str()], b"")?;
+        // Removals go first, since a file may take the place of a folder.
+        let (removed, set): (Vec<_>, Vec<_>) = edits.iter().partition(|(_, entry)| entry.is_none());
+        let line = |(change, entry): &(&Change, Option<Entry>)| {
+            let facts = entry
+                .as_ref()
+                .map_or(format!("0 {tree}\t"), |entry| format!("{} {}\t", entry.mode, entry.id));
+            [facts.as_bytes(), &change.raw_path].concat()
+        };
+        let lines: Vec<Vec<u8>> = removed.into_iter().chain(set).map(line).collect();
+        git.run(
+            &["update-index", "--replace", "-z", "--index-info"],
+            &joined(lines.iter().map(Vec::as_slice)),
+        )?;
+        git.id(&["write-tree"], b"")
+    }
+
+    /// Writes `tree` into `dir`, over what is there, with a `.git` of its own. Returns its index.
+    pub(crate) fn check_out(&self, tree: &GitId, dir: &Path) -> Result<PathBuf, Error> {
+        fs::create_dir_all(dir).map_err(io_problem(dir))?;
+        let index = self.scratch_dir()?.join("index");
+        let git = self.git(Some(&index), Some(dir));
+        if self.hidden.is_empty() {
+            git.run(&["read-tree", "--reset", "-u", tree.as_str()], b"")?;
+        } else {
+            git.run(&["read-tree", tree.as_str()], b"")?;
+            let all = git.run(&["ls-files", "-z"], b"")?;
+            let shown = joined(records(&all).filter(|path| !self.hidden.matches(lossy(path))));
+            git.run(&["checkout-index", "--force", "-u", "-z", "--stdin"], &shown)?;
+        }
+        History::of(self)?.install(&dir.join(".git"), &self.checkout).map_err(io_problem(dir))?;
+        Ok(index.clone())
+    }
+
+    /// Makes the worker's copy of the base, unless it exists. `prefill` adds the carried files.
+    pub(crate) fn make_workspace(
+        &self,
+        prefill: impl FnOnce(&Path) -> Result<(), Problem>,
+    ) -> Result<(), Error> {
+        if self.has_workspace() {
+            return Ok(());
+        }
+        let dir = self.workspace();
+        remove_tree(&dir);
+        prefill(&dir)?;
+        let index = self.check_out(&self.base.tree, &dir)?;
+        Ok(fs::rename(index, self.dir.join(WORKSPACE_INDEX)).map_err(io_problem(&dir))?)
+    }
+
+    /// The workspace as it is now. The worker's own `.git` plays no part. Hidden paths stay as the
+    /// base has them, and so do those that `skip` names.
+    pub(crate) fn snapshot(&self, skip: &dyn Fn(&str) -> bool) -> Result<Snapshot, Error> {
+        if !self.has_workspace() {
+            return Ok(Snapshot { tree: self.base.tree.clone(), nested: Vec::new() });
+        }
+        let (index, workspace) = (self.scratch_dir()?.join("index"), self.workspace());
+        let stage = || {
+            copy_index(&self.dir.join(WORKSPACE_INDEX), &index).map_err(io_problem(&index))?;
+            staging::stage(&self.git(Some(&index), Some(&workspace)), &|path| {
+                self.hidden.matches(path) || skip(path)
+            })
+        };
+        let staged = stage().or_else(|error| match error {
+            // A worker can leave a file that its owner may not read.
+            Error::Unavailable(_) => self
+                .run(Command::program(["chmod", "-R", "u+rX", &self.inside(&workspace)]))
+                .and_then(|_| stage()),
+            other => Err(other),
+        })?;
+        Ok(Snapshot { tree: staged.tree, nested: staged.nested })
+    }
+
+    pub(crate) fn git<'a>(&'a self, index: Option<&'a Path>, work_tree: Option<&'a Path>) -> impl Git + 'a {
+        StoreGit { store: self, index, work_tree }
+    }
+
+    /// What the store's sandbox calls a path in the run's folder.
+    pub(crate) fn inside(&self, path: &Path) -> String {
+        Path::new(RUN_DIR).join(path.strip_prefix(&self.dir).unwrap_or(path)).to_string_lossy().into_owned()
+    }
+
+    fn run(&self, command: Command) -> Result<provost_sandbox::Finished, Error> {
+        let mut sandbox = match self.sandbox.take() {
+            Some(running) => running,
+            None => self.launcher.start(&self.spec())?,
+        };
+        let finished = sandbox.run(command)?;
+        self.sandbox.replace(Some(sandbox));
+        Ok(finished)
+    }
+
+    fn spec(&self) -> Spec {
+        let (mut mounts, borrowed) = history::borrowed_objects(&self.checkout);
+        mounts.push(Mount::Writable { from: self.dir.clone(), to: RUN_DIR.into() });
+        mounts.extend_from_slice(&self.toolchains.mounts);
+        let env = [
+            ("PATH", self.toolchains.search_path(&[])),
+            ("GIT_DIR", format!("{RUN_DIR}/store")),
+            ("GIT_ALTERNATE_OBJECT_DIRECTORIES", borrowed.join(":")),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            ("GIT_LITERAL_PATHSPECS", "1".into()),
+            ("LC_ALL", "C".into()),
+        ];
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        Spec { mounts, env, files: Vec::new(), workdir: RUN_DIR.into() }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.sandbox.take();
+        remove_tree(self.scratch.path());
+    }
+}
+
+struct StoreGit<'a> {
+    store: &'a Store,
+    index: Option<&'a Path>,
+    work_tree: Option<&'a Path>,
+}
+
+impl Git for StoreGit<'_> {
+    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+        let store = self.store;
+        // With no work tree, an empty folder stands in, so that no attributes file is found.
+        let dir = store.inside(self.work_tree.unwrap_or(store.scratch.path()));
+        let mut env = vec![("GIT_WORK_TREE".to_owned(), dir.clone())];
+        env.extend(self.index.map(|index| ("GIT_INDEX_FILE".to_owned(), store.inside(index))));
+        let finished = store.run(Command {
+            dir,
+            env,
+            stdin: stdin.into(),
+            ..Command::program([&["git"], args].concat())
+        })?;
+        match finished.exit {
+            Some(0) if finished.output.dropped == 0 => Ok(finished.output.bytes),
+            Some(0) => Err(failure(args, "its output is over 256 MiB").into()),
+            Some(_) => Err(failure(args, &finished.stderr).into()),
+            None => Err(failure(args, "it ran out of time").into()),
+        }
+    }
+}

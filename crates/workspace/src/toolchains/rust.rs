@@ -1,0 +1,87 @@
+//! Rust: rustup's toolchains and cargo's caches, without cargo's credentials.
+
+use std::{fs, path::Path};
+
+use toml::{Table, Value};
+
+use super::{Cache, CacheUse, Language, Search, Toolchains};
+use crate::disk::names_in;
+
+impl Toolchains {
+    pub(super) fn detect_rust(&mut self, search: &Search<'_>) {
+        let Some(cargo) = search.program("cargo") else { return };
+        let Some((bin, prefix)) = cargo.parent().and_then(|bin| Some((bin, bin.parent()?))) else { return };
+        let mut cargo_home = search.dir("CARGO_HOME", ".cargo");
+        if bin.join("rustup").exists() {
+            self.mount(bin);
+            self.add_bin_dir(bin);
+            let beside = prefix.with_file_name(".rustup");
+            let homes = search.dir("RUSTUP_HOME", ".rustup").into_iter().chain([beside]);
+            homes
+                .into_iter()
+                .find(|home| home.join("toolchains").is_dir())
+                .inspect(|home| self.adopt_rustup(home, search));
+            cargo_home = cargo_home
+                .filter(|home| home.is_dir())
+                .or_else(|| prefix.ends_with(".cargo").then(|| prefix.into()));
+        } else if prefix.join("lib/rustlib").is_dir() {
+            self.mount(prefix);
+            self.add_bin_dir(bin);
+        }
+        self.witnesses.push((Language::Rust, bin.join("rustc")));
+        let Some(home) = cargo_home else { return };
+        // Subcommands such as nextest are found there.
+        self.mount(&home.join("bin"));
+        // The same path as on the host, since cargo rebuilds a dependency whose source has moved.
+        self.env.insert("CARGO_HOME".into(), home.to_string_lossy().into_owned());
+        for dir in ["registry", "git"].map(|name| home.join(name)).into_iter().filter(|dir| dir.is_dir()) {
+            self.caches.push(Cache { dir, language: Language::Rust, usage: CacheUse::Installed });
+        }
+        let config = home.join("config.toml");
+        if let Some(sources) = fs::read_to_string(&config).ok().and_then(|text| package_sources(&text)) {
+            self.files.push((config.to_string_lossy().into_owned(), sources));
+        }
+    }
+
+    fn adopt_rustup(&mut self, home: &Path, search: &Search<'_>) {
+        self.mount(home);
+        self.env.insert("RUSTUP_HOME".into(), home.to_string_lossy().into_owned());
+        self.env.extend(search.host.var("RUSTUP_TOOLCHAIN").map(|name| ("RUSTUP_TOOLCHAIN".into(), name)));
+        let toolchains = home.join("toolchains");
+        let compilers = names_in(&toolchains).into_iter().map(|name| toolchains.join(name).join("bin/rustc"));
+        self.witnesses
+            .extend(compilers.chain([home.join("settings.toml")]).map(|path| (Language::Rust, path)));
+    }
+}
+
+/// The part of cargo's configuration that says where packages come from, without which its cache
+/// cannot be found. Tokens, and addresses that hold a login, stay out.
+fn package_sources(config: &str) -> Option<String> {
+    let mut config: Table = config.parse().ok()?;
+    config.retain(|section, _| matches!(section, "source" | "registries"));
+    let entries = config
+        .iter_mut()
+        .filter_map(|(_, section)| section.as_table_mut())
+        .flat_map(|section| section.iter_mut());
+    for entry in entries.filter_map(|(_, entry)| entry.as_table_mut()) {
+        let is_address = |key: &str| matches!(key, "index" | "registry" | "replace-with");
+        entry.retain(|key, value| {
+            is_address(key) && matches!(value, Value::String(text) if !text.contains('@'))
+        });
+    }
+    (!config.is_empty()).then(|| config.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_mirror_is_kept_and_tokens_are_not() {
+        let config = "[source.crates-io]\nreplace-with = 'own'\n[registries.own]\nindex = 'sparse+http://127.0.0.1/'\n\
+                      token = 'dummy'\n[registry]\ntoken = 'dummy'\n[env]\nKEY = 'dummy'\n";
+        let kept = super::package_sources(config).unwrap();
+        assert!(
+            kept.contains("replace-with") && kept.contains("127.0.0.1") && !kept.contains("dummy"),
+            "{kept}"
+        );
+    }
+}
