@@ -1,1 +1,12 @@
-//! The tools offered to the model.
+//! The tools offered to the model: their contracts, the validation of a call, and its execution in a sandbox.
+
+mod bash;
+mod call;
+mod contract;
+mod edit;
+mod files;
+mod output;
+
+pub use call::{Call, execute};
+pub use contract::{Contract, contracts};
+pub use output::Observed;

@@ -1,0 +1,148 @@
+//! Validates a call, and carries out one that the gate has permitted.
+
+use provost_core::{Action, Artifact, Digest, Permit};
+use provost_sandbox::{Error, Sandbox};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Observed, bash::Bash, edit::Edit, files};
+
+const NAMES: &str = "bash, read, write, edit, search and finish";
+
+/// Ask for your work to be verified. The tests are run on your patch in a fresh sandbox. If it is not
+/// accepted, you are told why and may go on.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Finish {
+    /// For the reviewer: the cause, what you changed, and anything that you could not do or check.
+    summary: String,
+}
+
+/// A call that fits its tool's contract.
+#[derive(Debug)]
+pub struct Call(Arguments);
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+enum Arguments {
+    Bash(Bash),
+    Read(files::Read),
+    Write(files::Write),
+    Edit(Edit),
+    Search(files::Search),
+    Finish(Finish),
+}
+
+impl Call {
+    /// The error is for the model, and says how to mend the call.
+    pub fn parse(tool: &str, arguments: &str) -> Result<Self, String> {
+        let parsed = match tool {
+            "bash" => members::<Bash>(arguments).and_then(Bash::checked).map(Arguments::Bash),
+            "read" => members(arguments).map(Arguments::Read),
+            "write" => members(arguments).map(Arguments::Write),
+            "edit" => members::<Edit>(arguments).and_then(Edit::checked).map(Arguments::Edit),
+            "search" => members(arguments).map(Arguments::Search),
+            "finish" => members(arguments).map(Arguments::Finish),
+            _ => {
+                return Err(format!(
+                    "There is no tool called `{tool:.64}`, so nothing was run. The tools are {NAMES}."
+                ));
+            }
+        };
+        parsed.map(Self).map_err(|why| format!("Invalid call of `{tool}`: {why:.400}. Nothing was run."))
+    }
+
+    /// The arguments in one canonical form, whose digest identifies the call.
+    pub fn arguments(&self) -> Artifact {
+        Artifact::json(&self.0)
+    }
+
+    /// The worker's summary, if this is a request to finish.
+    pub fn summary(&self) -> Option<&str> {
+        if let Arguments::Finish(finish) = &self.0 { Some(&finish.summary) } else { None }
+    }
+
+    /// What the call is about, for a line of progress.
+    pub fn subject(&self) -> &str {
+        match &self.0 {
+            Arguments::Bash(Bash { command: subject, .. })
+            | Arguments::Read(files::Read { path: subject, .. })
+            | Arguments::Write(files::Write { path: subject, .. })
+            | Arguments::Edit(Edit { path: subject, .. })
+            | Arguments::Search(files::Search { pattern: subject, .. })
+            | Arguments::Finish(Finish { summary: subject }) => subject,
+        }
+    }
+}
+
+fn members<T: DeserializeOwned>(arguments: &str) -> Result<T, String> {
+    let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+    // Serde would also take a list, by position.
+    if !arguments.trim_start().starts_with('{') {
+        return Err("the arguments must be a JSON object".into());
+    }
+    serde_json::from_str(arguments).map_err(|error| match error.classify() {
+        serde_json::error::Category::Data => error.to_string(),
+        _ => format!("the arguments are not valid JSON ({error})"),
+    })
+}
+
+/// Carries out `call`. What the model gets back is at most about `max_bytes` long.
+///
+/// # Panics
+/// If `permit` is for any other action.
+pub fn execute(
+    permit: &Permit,
+    call: &Call,
+    sandbox: &mut Sandbox,
+    max_bytes: usize,
+) -> Result<Observed, Error> {
+    let permitted = |digest: &Digest| *digest == call.arguments().digest();
+    assert!(
+        matches!(permit.action(), Action::Tool { arguments, .. } if permitted(arguments)),
+        "the permit is for this call"
+    );
+    let observed = match &call.0 {
+        Arguments::Bash(bash) => return bash.run(sandbox, max_bytes),
+        Arguments::Read(read) => return read.run(sandbox, max_bytes),
+        Arguments::Write(write) => write.run(sandbox)?,
+        Arguments::Edit(edit) => edit.run(sandbox)?,
+        Arguments::Search(search) => search.run(sandbox)?,
+        Arguments::Finish(_) => unreachable!("finishing is the state machine's business"),
+    };
+    observed.shortened(sandbox, max_bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Call;
+
+    #[test]
+    fn a_bad_call_gets_an_error_that_says_how_to_mend_it() {
+        let long = format!(r#"{{"command": "{}"}}"#, "x".repeat(200_000));
+        for (tool, arguments, says) in [
+            ("shell", "{}", "The tools are bash, read"),
+            ("bash", "", "missing field `command`"),
+            ("bash", r#"{"command": "rm -r sr"#, "not valid JSON"),
+            ("bash", r#"["ls", 1]"#, "must be a JSON object"),
+            ("bash", r#"{"cmd": "ls"}"#, "expected `command` or `timeout_seconds`"),
+            ("bash", r#"{"command": "ls", "timeout_seconds": 0}"#, "from 1 to"),
+            ("bash", r#"{"command": "a\u0000"}"#, "NUL"),
+            ("bash", &long, "write it to a file"),
+            ("write", r#"{"path": "a"}"#, "missing field `content`"),
+            ("edit", r#"{"path": "a", "old": "", "new": "x"}"#, "`write`"),
+        ] {
+            let error = Call::parse(tool, arguments).unwrap_err();
+            assert!(error.contains(says) && error.to_lowercase().contains("nothing was run"), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_same_call_has_one_digest_however_it_is_written() {
+        let digest = |arguments| Call::parse("read", arguments).unwrap().arguments().digest();
+        assert_eq!(
+            digest(r#"{"path":"a","offset":2}"#),
+            digest(r#"{ "offset": 2, "limit": null, "path": "a" }"#)
+        );
+    }
+}

@@ -1,0 +1,166 @@
+//! The `edit` tool. It works on bytes, so encodings, byte order marks and line ends stay as they are.
+
+use std::ops::Range;
+
+use memchr::memmem;
+use provost_core::name_some;
+use provost_sandbox::{Error, Sandbox};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Observed, files::MAX_FILE_BYTES};
+
+/// How many places of an ambiguous `old` are looked for.
+const MAX_PLACES: usize = 20;
+
+/// Replace one passage of a file. `old` must occur exactly once; include neighbouring lines to make it
+/// so. The file's line endings are kept.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Edit {
+    /// Relative to the repository.
+    pub(crate) path: String,
+    /// The text as the file has it, with its indentation and without line numbers.
+    old: String,
+    new: String,
+}
+
+impl Edit {
+    pub(crate) fn checked(self) -> Result<Self, String> {
+        if self.old.is_empty() {
+            Err("`old` is empty; to create a file, use `write`".into())
+        } else if self.old == self.new {
+            Err("`old` and `new` are the same".into())
+        } else {
+            Ok(self)
+        }
+    }
+
+    pub(crate) fn run(&self, sandbox: &mut Sandbox) -> Result<Observed, Error> {
+        let path = &self.path;
+        let (edited, line) =
+            match sandbox.read(path, MAX_FILE_BYTES)?.map(|file| replace(&file, &self.old, &self.new)) {
+                Ok(Ok(done)) => done,
+                Ok(Err(why)) => {
+                    return Ok(Observed::failed("no_unique_match", format!("{path} was not changed: {why}")));
+                }
+                Err(error) => return Ok(Observed::file_error(path, &error)),
+            };
+        Ok(match sandbox.write(path, edited, false)? {
+            Ok(()) => Observed::confirmed(format!("Edited {path} at line {line}.")),
+            Err(error) => Observed::file_error(path, &error),
+        })
+    }
+}
+
+/// The edited file, and the number of the first line of the change.
+fn replace(file: &[u8], old: &str, new: &str) -> Result<(Vec<u8>, usize), String> {
+    // A caller that spells out a carriage return means these very bytes.
+    let literal = old.contains('\r');
+    let returns: Vec<usize> = if literal { Vec::new() } else { memmem::find_iter(file, b"\r\n").collect() };
+    let plain: Vec<u8> = (file.iter().enumerate())
+        .filter(|(at, _)| returns.binary_search(at).is_err())
+        .map(|(_, byte)| *byte)
+        .collect();
+    let start = only_place(&plain, old)?;
+    let in_file = |at: usize| {
+        at + returns.iter().enumerate().take_while(|(earlier, place)| *place - earlier < at).count()
+    };
+    let span = in_file(start)..in_file(start + old.len());
+    let new = if literal { new.into() } else { with_endings(file, &span, new) };
+    Ok(([&file[..span.start], &new, &file[span.end..]].concat(), line_of(&plain, start)))
+}
+
+fn only_place(file: &[u8], old: &str) -> Result<usize, String> {
+    // Places may overlap, as those of "aa" in "aaa" do.
+    let from = |at: usize| memmem::find(&file[at..], old.as_bytes()).map(|found| at + found);
+    let places: Vec<usize> = std::iter::successors(from(0), |at| from(at + 1)).take(MAX_PLACES).collect();
+    match places[..] {
+        [place] => Ok(place),
+        [] => {
+            let first = old.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or(old);
+            let near = memmem::find(file, first.as_bytes()).map(|at| {
+                format!(
+                    " Its first line is at line {}, but its spacing or a later line differs.",
+                    line_of(file, at)
+                )
+            });
+            Err(format!(
+                "`old` is not in it.{} Read the file and copy the text exactly.",
+                near.unwrap_or_default()
+            ))
+        }
+        _ => {
+            let lines: Vec<_> = places.iter().map(|at| line_of(file, *at).to_string()).collect();
+            Err(format!(
+                "`old` occurs more than once, at lines {}. Include more of the lines around it.",
+                name_some(&lines)
+            ))
+        }
+    }
+}
+
+/// A line of `new` that was in the replaced span keeps its ending. Any other ends as its neighbours do.
+fn with_endings(file: &[u8], span: &Range<usize>, new: &str) -> Vec<u8> {
+    let nearest = memchr::memchr(b'\n', &file[span.start..])
+        .map(|at| span.start + at)
+        .or_else(|| memchr::memrchr(b'\n', file));
+    let usual: &[u8] = if nearest.is_some_and(|at| file[..at].ends_with(b"\r")) { b"\r\n" } else { b"\n" };
+    let mut before: &[&[u8]] = &file[span.clone()].split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>();
+    let mut result = Vec::new();
+    for line in new.as_bytes().split_inclusive(|byte| *byte == b'\n') {
+        let Some(text) = without_ending(line) else {
+            result.extend_from_slice(line);
+            continue;
+        };
+        match before.iter().position(|kept| without_ending(kept) == Some(text)) {
+            Some(at) if !line.ends_with(b"\r\n") => {
+                result.extend_from_slice(before[at]);
+                before = &before[at + 1..];
+            }
+            _ if line.ends_with(b"\r\n") => result.extend_from_slice(line),
+            _ => result.extend_from_slice(&[text, usual].concat()),
+        }
+    }
+    result
+}
+
+fn without_ending(line: &[u8]) -> Option<&[u8]> {
+    line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n"))
+}
+
+fn line_of(file: &[u8], at: usize) -> usize {
+    memchr::memchr_iter(b'\n', &file[..at]).count() + 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::replace;
+
+    #[test]
+    fn an_edit_changes_no_byte_that_it_was_not_asked_to() {
+        let cases: [(&[u8], &str, &str, &[u8]); 8] = [
+            (b"\xef\xbb\xbfa\r\nb\r\nc", "b\n", "b1\nb2\n", b"\xef\xbb\xbfa\r\nb1\r\nb2\r\nc"),
+            (b"a\r\nb\r\nc", "b", "x", b"a\r\nx\r\nc"),
+            (b"a\r\nb\r\nc", "\nb", "\nx", b"a\r\nx\r\nc"),
+            (b"a\r\nb\r\nc", "c", "c\nd", b"a\r\nb\r\nc\r\nd"),
+            (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nc\nD", b"A\r\nb\nc\r\nD\n"),
+            (b"caf\xe9 = 1\n\tx\n", "= 1", "= 2", b"caf\xe9 = 2\n\tx\n"),
+            (b"a\r\nb\r\n", "a\r\n", "a\n", b"a\nb\r\n"),
+            (b"a\rb\nc\n", "c", "$0\\1", b"a\rb\n$0\\1\n"),
+        ];
+        for (file, old, new, expected) in cases {
+            assert_eq!(
+                replace(file, old, new).unwrap().0.escape_ascii().to_string(),
+                expected.escape_ascii().to_string()
+            );
+        }
+    }
+
+    #[test]
+    fn an_ambiguous_or_absent_passage_is_refused_with_its_lines() {
+        assert!(replace(b"x\ny\nx\n", "x", "z").unwrap_err().contains("at lines 1, 3"));
+        assert!(replace(b"aaa", "aa", "b").unwrap_err().contains("more than once"));
+        assert!(replace(b"one\n\ttwo\n", "  two", "z").unwrap_err().contains("at line 2"));
+    }
+}

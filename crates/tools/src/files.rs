@@ -1,0 +1,145 @@
+//! The `read`, `write` and `search` tools.
+
+use std::fmt::Write as _;
+
+use provost_core::counted;
+use provost_sandbox::{Error, FileError, Sandbox};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Observed;
+
+/// The largest file that `read` and `edit` take.
+pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
+const DEFAULT_LINES: usize = 2000;
+const MAX_LINE_CHARS: usize = 2000;
+
+/// Read a text file. Each line comes after its number and a tab, which are not part of the file.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Read {
+    /// Relative to the repository.
+    pub(crate) path: String,
+    /// The first line to read, counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<usize>,
+    /// How many lines to read. Default 2000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limit: Option<usize>,
+}
+
+impl Read {
+    pub(crate) fn run(&self, sandbox: &mut Sandbox, max_bytes: usize) -> Result<Observed, Error> {
+        Ok(match sandbox.read(&self.path, MAX_FILE_BYTES)? {
+            Ok(bytes) => self.show(&bytes, max_bytes),
+            Err(error) => Observed::file_error(&self.path, &error),
+        })
+    }
+
+    fn show(&self, bytes: &[u8], max_bytes: usize) -> Observed {
+        let path = &self.path;
+        if bytes.contains(&0) {
+            return Observed::failed(
+                "binary_file",
+                format!("{path} is binary ({} bytes). Look at it with bash.", bytes.len()),
+            );
+        }
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+        let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
+        if total == 0 {
+            return Observed::confirmed(format!("[{path} is empty]"));
+        } else if first > total {
+            return Observed::failed("bad_offset", format!("{path} has only {}.", counted(total, "line")));
+        }
+        let (mut shown, mut next) = (String::new(), first);
+        for line in
+            text.lines().skip(first - 1).take(self.limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES))
+        {
+            let cut = line
+                .char_indices()
+                .nth(MAX_LINE_CHARS)
+                .map(|(end, _)| format!("{}[the line goes on]", &line[..end]));
+            let line = cut.as_deref().unwrap_or(line);
+            if next > first && shown.len() + line.len() > max_bytes {
+                break;
+            }
+            let _ = writeln!(shown, "{next}\t{line}");
+            next += 1;
+        }
+        if next <= total {
+            let _ = write!(shown, "[the file has {total} lines; read on with offset {next}]");
+        }
+        Observed::confirmed(shown)
+    }
+}
+
+/// Create a file, with its folders, or replace all of one. To change part of a file, use `edit`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Write {
+    /// Relative to the repository.
+    pub(crate) path: String,
+    content: String,
+}
+
+impl Write {
+    pub(crate) fn run(&self, sandbox: &mut Sandbox) -> Result<Observed, Error> {
+        Ok(match sandbox.write(&self.path, self.content.as_bytes().into(), false)? {
+            Ok(()) => Observed::confirmed(format!(
+                "Wrote {} to {}.",
+                counted(self.content.len(), "byte"),
+                self.path
+            )),
+            Err(error) => Observed::file_error(&self.path, &error),
+        })
+    }
+}
+
+/// Find the lines that match a regular expression, in the files that git does not ignore.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Search {
+    /// As for ripgrep. Begin with (?i) to ignore case.
+    pub(crate) pattern: String,
+    /// A file or folder. Default: the whole repository.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
+}
+
+impl Search {
+    pub(crate) fn run(&self, sandbox: &mut Sandbox) -> Result<Observed, Error> {
+        let path = self.path.as_deref().filter(|path| !path.is_empty()).unwrap_or(".");
+        Ok(match sandbox.search(&self.pattern, path)? {
+            Ok(found) if found.more => Observed::confirmed(format!(
+                "{}\n[there may be more; narrow the pattern or the path]",
+                found.lines.join("\n")
+            )),
+            Ok(found) if found.lines.is_empty() => Observed::confirmed("No line matches."),
+            Ok(found) => Observed::confirmed(found.lines.join("\n")),
+            Err(FileError::Other(why)) => {
+                Observed::failed("bad_search", format!("The search was not run: {why}"))
+            }
+            Err(error) => Observed::file_error(path, &error),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Read;
+
+    fn shown(bytes: &[u8], offset: Option<usize>, limit: Option<usize>, max_bytes: usize) -> String {
+        Read { path: "f".into(), offset, limit }.show(bytes, max_bytes).text
+    }
+
+    #[test]
+    fn reading_pages_through_a_file_and_says_where_to_go_on() {
+        let file = "\u{feff}a\r\nb\r\nc".as_bytes();
+        assert_eq!(shown(file, None, None, 100), "1\ta\n2\tb\n3\tc\n");
+        assert_eq!(shown(file, Some(2), Some(1), 100), "2\tb\n[the file has 3 lines; read on with offset 3]");
+        assert_eq!(shown(file, None, None, 1), "1\ta\n[the file has 3 lines; read on with offset 2]");
+        assert_eq!(shown(file, Some(9), None, 100), "f has only 3 lines.");
+        assert!(shown(b"\0\x01", None, None, 100).contains("binary"));
+    }
+}
