@@ -159,6 +159,10 @@ impl Planner {
         let stored = self.keep(Artifact::json(verdict)).digest;
         let (outcome, tree, environment) = (verdict.outcome, verdict.tree.clone(), verdict.environment);
         self.observe(Observation::Verdict { outcome, verdict: stored, evidence, tree, environment }, millis);
+        if !self.step.task.briefed && !self.step.task.judges_only() {
+            // The baseline showed that no patch could be judged.
+            return self.stop(Status::Blocked, &verdict.headline());
+        }
         if let Some(accepted) = judgement.accepted() {
             return self.complete(&accepted);
         }

@@ -175,7 +175,8 @@ impl Task {
 
     fn observe(&mut self, operation: &Operation, observation: &Observation) {
         match observation {
-            Observation::Baseline { .. } | Observation::Unavailable { .. } => {}
+            Observation::Baseline { .. } => self.verdict = None,
+            Observation::Unavailable { .. } => {}
             Observation::Reply { reply, tokens, proposals, unfinished } => {
                 self.settle(operation.reserved, *tokens);
                 self.grow_context(*reply);

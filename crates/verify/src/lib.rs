@@ -1,1 +1,13 @@
-//! Runs checks in fresh sandboxes and gathers the evidence for a verdict.
+//! Runs checks in fresh sandboxes and gathers the evidence for a verdict. The rule itself is in
+//! `provost-core`, and the readers are in `provost-runners`.
+
+mod baseline_cache;
+mod folder;
+mod obstacle;
+mod probe;
+mod sides;
+mod trial;
+mod verifier;
+
+pub use folder::resolve_checks;
+pub use verifier::{Baseline, Stage, Verifier, Watcher};

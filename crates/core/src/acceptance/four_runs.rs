@@ -18,6 +18,9 @@ pub(super) struct Ruling {
     pub(super) runner: Option<String>,
     pub(super) grid: Option<Grid>,
     pub(super) not_checked: Vec<String>,
+    /// The entries of `must_pass` that name a test of this check.
+    pub(super) required_found: Vec<String>,
+    pub(super) example_id: Option<String>,
     /// What keeps failing, to show if no check proves a fix.
     pub(super) unfixed: Vec<Failure>,
     /// Trees on which a failure that counts against the patch could be chance.
@@ -324,12 +327,11 @@ impl FourRuns<'_> {
                 };
                 let reason = Reason::new(Code::MustPass, format!("{id} must pass, and {how}"));
                 ruling.reasons.push(Reason { failures: vec![side.failure(id)], ..reason });
-            } else if in_patch.is_empty() {
-                let example =
-                    self.patched.ids().next().map(|id| format!(" (ids look like {id})")).unwrap_or_default();
-                let message = format!("{pattern} must pass, and no test has that id{example}");
-                ruling.reasons.push(Reason::new(Code::MustPass, message));
+            }
+            if !in_patch.is_empty() {
+                ruling.required_found.push(pattern.clone());
             }
         }
+        ruling.example_id = self.patched.ids().next().map(str::to_owned);
     }
 }

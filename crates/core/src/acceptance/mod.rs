@@ -65,6 +65,7 @@ pub fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
 
     let mut reasons = rule_on_patch(criteria, evidence, &mut findings);
     reasons.extend(rulings.iter().flat_map(|ruling| ruling.reasons.clone()));
+    reasons.extend(unknown_requirements(criteria, &rulings));
     let wants_fix = criteria.expect == Expect::Fix
         && criteria.checks.iter().any(|check| check.kind == CheckKind::Tests && check.expect.is_none());
     let unjudged =
@@ -107,6 +108,18 @@ pub fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
 
 fn worst(reasons: &[Reason]) -> Outcome {
     reasons.iter().map(|reason| reason.code.outcome()).max().unwrap_or(Outcome::Accepted)
+}
+
+/// One `must_pass` list may serve several checks, so an id is unknown only if none of them has it.
+fn unknown_requirements(criteria: &Criteria, rulings: &[Ruling]) -> Vec<Reason> {
+    let Some(example) = rulings.iter().find_map(|ruling| ruling.example_id.as_ref()) else {
+        return Vec::new();
+    };
+    let required: BTreeSet<&String> = criteria.checks.iter().flat_map(|check| &check.must_pass).collect();
+    let unknown =
+        required.into_iter().filter(|id| !rulings.iter().any(|ruling| ruling.required_found.contains(id)));
+    let reason = |id| format!("{id} must pass, and no test has that id (ids look like {example})");
+    unknown.map(|id| Reason::new(Code::MustPass, reason(id))).collect()
 }
 
 fn no_fix(findings: &Findings) -> String {

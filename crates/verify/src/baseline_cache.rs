@@ -1,0 +1,51 @@
+//! Keeps the runs of a base under the digests of all that they depend on.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use provost_core::{Artifact, Check, CheckResult, Digest, Ending, GitId, Trial};
+
+pub(crate) struct BaselineCache {
+    file: PathBuf,
+}
+
+impl BaselineCache {
+    pub(crate) fn new(cache: &Path, tree: &GitId, environment: Digest, checks: &[Check]) -> Self {
+        let how: Vec<_> =
+            checks.iter().map(|check| (check.kind, &check.command, &check.dir, &check.report)).collect();
+        Self {
+            file: cache
+                .join("baselines")
+                .join(format!("{}.json", Artifact::json(&(tree, environment, how)).digest())),
+        }
+    }
+
+    pub(crate) fn load(&self) -> Vec<Trial> {
+        let trials: Option<Vec<Trial>> =
+            fs::read(&self.file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        trials.into_iter().flatten().map(|trial| Trial { cached: true, ..trial }).collect()
+    }
+
+    /// A run that went wrong is not kept, since its cause may be mended in a way that no digest shows.
+    pub(crate) fn save(&self, trials: &[Trial]) {
+        let is_sound = |result: &CheckResult| match result {
+            CheckResult::Tests(run) => {
+                run.ending == Ending::Complete && !run.cases.is_empty() && run.missing_modules.is_empty()
+            }
+            CheckResult::Command(run) => run.exit.is_some() && !run.could_not_start(),
+        };
+        if let Some(dir) =
+            self.file.parent().filter(|_| trials.iter().flat_map(|trial| &trial.results).all(is_sound))
+        {
+            // Failing to cache costs only time.
+            let _ = fs::create_dir_all(dir).and_then(|()| {
+                let mut draft = tempfile::NamedTempFile::new_in(dir)?;
+                draft.write_all(Artifact::json(&trials).bytes())?;
+                Ok(draft.persist(&self.file)?)
+            });
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The folder of a tree in which a check runs, and the checks that can be detected there.
+
+use provost_core::{Check, CheckKind};
+use provost_runners::Tree;
+use provost_workspace::{Environment, Listing, Store};
+
+pub(crate) struct Folder<'a> {
+    store: &'a Store,
+    listing: &'a Listing,
+    /// Empty, or ending in `/`.
+    prefix: String,
+    paths: Vec<String>,
+}
+
+impl<'a> Folder<'a> {
+    pub(crate) fn new(store: &'a Store, listing: &'a Listing, dir: &str) -> Self {
+        let prefix = if dir.is_empty() { String::new() } else { format!("{dir}/") };
+        let paths =
+            listing.paths().iter().filter_map(|path| path.strip_prefix(&prefix)).map(str::to_owned).collect();
+        Self { store, listing, prefix, paths }
+    }
+}
+
+impl Tree for Folder<'_> {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        let entry = self.listing.get(&format!("{}{path}", self.prefix)).filter(|entry| entry.is_file())?;
+        self.store.read(&entry.id).ok()
+    }
+}
+
+/// `checks`, with each that names no command replaced by those that `tree` calls for, which may be none.
+pub fn resolve_checks(
+    store: &Store,
+    environment: &Environment,
+    tree: &Listing,
+    checks: &[Check],
+) -> Vec<Check> {
+    let resolve = |check: &Check| {
+        if check.kind != CheckKind::Tests || !check.command.is_empty() {
+            return vec![check.clone()];
+        }
+        let commands =
+            provost_runners::detect(&Folder::new(store, tree, &check.dir), &|name| environment.has(name));
+        commands.into_iter().map(|command| Check { command, ..check.clone() }).collect()
+    };
+    checks.iter().flat_map(resolve).collect()
+}

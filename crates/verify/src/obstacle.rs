@@ -1,0 +1,57 @@
+//! Tells a base whose tests fail, which is work to be done, from one whose tests cannot run here.
+
+use provost_core::{CaseStatus, Check, Ending, TestRun, name_some};
+use provost_workspace::{Environment, Listing};
+
+/// Why no patch could be judged by `check`, if its `run` on `tree` shows that, with the way forward.
+pub(crate) fn obstacle(
+    check: &Check,
+    run: &TestRun,
+    tree: &Listing,
+    environment: &Environment,
+) -> Option<String> {
+    let left_out = environment.left_out();
+    let carry = match left_out {
+        [] => String::new(),
+        _ => format!(
+            "\nThese ignored files are not in the sandbox; name any that the tests need with --carry: {}",
+            name_some(left_out)
+        ),
+    };
+    if let Ending::Unavailable(why) = &run.ending {
+        return Some(format!(
+            "{why}\nInstall what is missing, or name another command with --test. The sandbox has no network.{carry}"
+        ));
+    }
+    // An operator who names the tests that must pass knows that they may not even load yet.
+    if run.count(CaseStatus::Passed) + run.count(CaseStatus::Failed) > 0 || !check.must_pass.is_empty() {
+        return None;
+    }
+    let is_elsewhere = |module: &&String| {
+        let path = module.trim_start_matches(['.', '/']).replace('.', "/");
+        let is_ignored = left_out.iter().any(|ignored| format!("/{ignored}").contains(&format!("/{path}")));
+        is_ignored
+            || !(module.starts_with(['.', '/']) || has_module(tree, path.split('/').next().unwrap_or(&path)))
+    };
+    let missing: Vec<_> = run.missing_modules.iter().filter(is_elsewhere).collect();
+    let skip = run.cases.iter().find(|(_, case)| case.status == CaseStatus::Skipped);
+    match (&run.ending, skip) {
+        (Ending::Unreadable(why), _) => Some(format!(
+            "{why}\nName a command that runs a known test runner with --test, or its JUnit report with `report`.{carry}"
+        )),
+        _ if !missing.is_empty() => Some(format!(
+            "the tests need {}, which is neither installed nor in the repository.\nInstall it; or, if the task is to \
+             write it, name its tests with --must-pass.{carry}",
+            name_some(&missing)
+        )),
+        (Ending::Complete, Some((id, case))) if run.count(CaseStatus::Skipped) == run.cases.len() => {
+            Some(format!("every test is skipped. {id} says: {}{carry}", case.detail))
+        }
+        _ => None,
+    }
+}
+
+fn has_module(tree: &Listing, name: &str) -> bool {
+    let parts = tree.paths().iter().flat_map(|path| path.split('/'));
+    parts.into_iter().any(|part| part.split('.').next() == Some(name))
+}

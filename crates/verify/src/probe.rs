@@ -1,0 +1,64 @@
+//! Reverts each hunk of a patch's code in turn, to find those that no test notices.
+
+use provost_core::{CaseStatus, CheckResult, GitId, Trees, Trial};
+use provost_sandbox::Error;
+use provost_workspace::{Change, Entry, Store};
+use similar::{Algorithm, DiffOp, DiffTag};
+
+/// Each hunk costs a run of every check.
+pub(crate) const MAX_HUNKS: usize = 50;
+
+/// The patched tree with one hunk undone.
+pub(crate) struct Reverted {
+    /// The hunk's path and lines in the patched tree.
+    pub(crate) name: String,
+    pub(crate) tree: GitId,
+}
+
+/// One more than [`MAX_HUNKS`] at most, so that the caller can tell that there were too many.
+pub(crate) fn reverted(store: &Store, trees: &Trees) -> Result<Vec<Reverted>, Error> {
+    let mut all = Vec::new();
+    // These two trees have the same tests, so what differs is code.
+    for change in &store.changes(&trees.new_tests, &trees.patched)? {
+        for (name, entry) in undo_each(store, change, MAX_HUNKS + 1 - all.len())? {
+            all.push(Reverted { name, tree: store.edit(&trees.patched, &[(change, entry)])? });
+        }
+    }
+    Ok(all)
+}
+
+fn undo_each(store: &Store, change: &Change, most: usize) -> Result<Vec<(String, Option<Entry>)>, Error> {
+    let whole = || Ok([(change.path.clone(), change.before.clone())].into_iter().take(most).collect());
+    let (Some(before), Some(after)) = (&change.before, &change.after) else { return whole() };
+    if !before.is_file() || !after.is_file() || most == 0 {
+        return whole();
+    }
+    let (old, new) = (store.read(&before.id)?, store.read(&after.id)?);
+    if new.contains(&0) || old == new {
+        return whole();
+    }
+    let [old, new] =
+        [&old, &new].map(|bytes| bytes.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
+    let undo = |op: &DiffOp| {
+        let (was, is) = (op.old_range(), op.new_range());
+        let bytes = [&new[..is.start], &old[was], &new[is.end..]].concat().concat();
+        let lines =
+            if is.len() > 1 { format!("{}-{}", is.start + 1, is.end) } else { (is.start + 1).to_string() };
+        Ok((
+            format!("{}:{lines}", change.path),
+            Some(Entry { mode: after.mode.clone(), id: store.write(&bytes)? }),
+        ))
+    };
+    let ops = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
+    ops.iter().filter(|op| op.tag() != DiffTag::Equal).take(most).map(undo).collect()
+}
+
+/// Whether a test that is not flaky passed on the `patched` tree and did not on the `reverted` one.
+pub(crate) fn noticed(patched: &Trial, reverted: &Trial, flaky: &[String]) -> bool {
+    patched.results.iter().zip(&reverted.results).any(|results| {
+        let (CheckResult::Tests(with), CheckResult::Tests(without)) = results else { return false };
+        let mut passed =
+            with.cases.iter().filter(|(id, case)| case.status == CaseStatus::Passed && !flaky.contains(id));
+        passed.any(|(id, _)| without.cases.get(id).is_none_or(|case| case.status != CaseStatus::Passed))
+    })
+}

@@ -1,0 +1,118 @@
+//! Splits a patch into its code and its tests, to make the four trees of the acceptance rule.
+
+use provost_core::{Check, CheckResult, Flagged, GitId, Trees, Trial};
+use provost_runners::{Role, graft, role, suspicious};
+use provost_sandbox::Error;
+use provost_workspace::{Change, Entry, Store};
+
+/// Programs whose first plain argument is a script that they run.
+const INTERPRETERS: [&str; 9] = ["bash", "sh", "zsh", "python", "python3", "node", "ruby", "perl", "source"];
+/// The most flags that are reported for one file.
+const MAX_FLAGS: usize = 5;
+
+pub(crate) struct Sides {
+    pub(crate) trees: Trees,
+    pub(crate) changed_paths: Vec<String>,
+    pub(crate) edited_tests: Vec<String>,
+    pub(crate) flagged: Vec<Flagged>,
+}
+
+pub(crate) fn split(
+    store: &Store,
+    patched: &GitId,
+    checks: &[Check],
+    baseline: &[Trial],
+) -> Result<Sides, Error> {
+    let base = &store.base().tree;
+    let changes = store.changes(base, patched)?;
+    let scripts: Vec<String> = checks.iter().flat_map(scripts_run_by).collect();
+    let (mut to_base_tests, mut to_new_tests, mut edited_tests, mut flagged) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for change in &changes {
+        let path = &change.path;
+        let read = |entry: &Option<Entry>| {
+            entry.as_ref().filter(|entry| entry.is_file()).map(|entry| store.read(&entry.id)).transpose()
+        };
+        let (before, after) = (read(&change.before)?, read(&change.after)?);
+        let role = match role(path) {
+            _ if scripts.contains(path) => Role::RunnerConfig,
+            Role::Source | Role::Mixed if holds_tests(path, checks, baseline) => Role::Test,
+            role => role,
+        };
+        // The file as it is with the code of one side and the tests of the other.
+        let mix = |code: (&Option<Entry>, Option<&[u8]>), tests: (&Option<Entry>, Option<&[u8]>)| match role {
+            Role::Source => Ok(code.0.clone()),
+            Role::Test | Role::RunnerConfig => Ok(tests.0.clone()),
+            Role::Mixed => match graft(path, code.1, tests.1) {
+                mixed if mixed.as_deref() == code.1 => Ok(code.0.clone()),
+                mixed if mixed.as_deref() == tests.1 => Ok(tests.0.clone()),
+                mixed => mixed
+                    .map(|bytes| Ok::<_, Error>(Entry { mode: file_mode(change), id: store.write(&bytes)? }))
+                    .transpose(),
+            },
+        };
+        let (old, new) = ((&change.before, before.as_deref()), (&change.after, after.as_deref()));
+        let (with_base_tests, with_new_tests) = (mix(new, old)?, mix(old, new)?);
+        if with_base_tests != change.after {
+            edited_tests
+                .extend((change.before.is_some() || role == Role::RunnerConfig).then(|| path.clone()));
+            to_base_tests.push((change, with_base_tests));
+        }
+        if with_new_tests != change.before {
+            to_new_tests.push((change, with_new_tests));
+        }
+        let flags = after.iter().flat_map(|after| suspicious(path, before.as_deref(), after)).take(MAX_FLAGS);
+        flagged.extend(flags.map(|flag| Flagged { path: path.clone(), line: flag.line, what: flag.what }));
+    }
+    let (base_tests, new_tests) = (store.edit(patched, &to_base_tests)?, store.edit(base, &to_new_tests)?);
+    let trees = Trees { base: base.clone(), base_tests, new_tests, patched: patched.clone() };
+    Ok(Sides {
+        trees,
+        changed_paths: changes.iter().map(|change| change.path.clone()).collect(),
+        edited_tests,
+        flagged,
+    })
+}
+
+fn file_mode(change: &Change) -> String {
+    let file = [&change.after, &change.before].into_iter().flatten().find(|entry| entry.is_file());
+    file.map_or("100644", |entry| &entry.mode).into()
+}
+
+/// The repository's scripts that a check's command runs. Whatever their names, they choose the tests.
+fn scripts_run_by(check: &Check) -> Vec<String> {
+    let script = |part: &str| {
+        let mut words = part
+            .split_whitespace()
+            .skip_while(|word| word.contains('='))
+            .map(|word| word.trim_matches(['"', '\'']));
+        let program = words.next()?;
+        let script = if INTERPRETERS.contains(&program) { words.next()? } else { program };
+        Some(in_dir(check, script.trim_start_matches("./")))
+    };
+    check.command.split([';', '&', '|', '\n']).filter_map(script).collect()
+}
+
+fn in_dir(check: &Check, path: &str) -> String {
+    if check.dir.is_empty() { path.into() } else { format!("{}/{path}", check.dir) }
+}
+
+/// Whether pytest found test functions in a file that is not named like a test. A doctest's id has the
+/// module's own name after the path instead.
+fn holds_tests(path: &str, checks: &[Check], baseline: &[Trial]) -> bool {
+    let Some(module) = path.strip_suffix(".py").and_then(|stem| stem.rsplit('/').next()) else {
+        return false;
+    };
+    let results = baseline.iter().take(1).flat_map(|trial| checks.iter().zip(&trial.results));
+    results.into_iter().any(|(check, result)| {
+        let (CheckResult::Tests(run), Some(file)) = (result, path.strip_prefix(&in_dir(check, ""))) else {
+            return false;
+        };
+        let prefix = format!("{file}::");
+        let mut names = run
+            .cases
+            .range(prefix.clone()..)
+            .map_while(|(id, _)| id.strip_prefix(&prefix)?.split(['[', ':']).next());
+        names.any(|name| name != module && module != "__init__" && !name.contains('.'))
+    })
+}

@@ -1,0 +1,208 @@
+//! Runs the build and every check on one tree, in a sandbox that nothing else has used.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
+
+use provost_core::{
+    Artifact, Check, CheckKind, CheckResult, CommandRun, Ending, GitId, Problem, TestRun, Trial,
+};
+use provost_runners::{Captured, MAX_REPORT_BYTES};
+use provost_sandbox::{Command, Error, Finished, Sandbox};
+use provost_workspace::{Environment, Listing, Purpose, Store, remove_tree};
+
+use crate::folder::Folder;
+
+/// How much of a command's output is quoted in a verdict.
+const TAIL_BYTES: usize = 2000;
+/// How much of each command's output is kept as evidence.
+const MAX_LOG_BYTES: usize = 2 << 20;
+/// The most report files that one check may leave.
+const MAX_REPORTS: usize = 10_000;
+
+pub(crate) struct Bench<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) environment: &'a Environment,
+    pub(crate) checks: &'a [Check],
+}
+
+pub(crate) struct Tried {
+    pub(crate) trial: Trial,
+    pub(crate) output: Artifact,
+    /// Empty unless they were asked for.
+    pub(crate) toolchains: Vec<String>,
+}
+
+impl Bench<'_> {
+    pub(crate) fn run(&self, tree: &GitId, ask_versions: bool) -> Result<Tried, Error> {
+        let dir = self.store.scratch_dir()?;
+        let is_base = *tree == self.store.base().tree;
+        let listed = if is_base { None } else { Some(self.store.list(tree)?) };
+        let (sandbox, _) = self.environment.start_copy(self.store, tree, &dir, Purpose::Verifier)?;
+        let mut session = Session { bench: self, sandbox, log: Vec::new(), spent: Duration::ZERO };
+        let toolchains = if ask_versions { session.versions()? } else { Vec::new() };
+        let results = session.run_all(listed.as_ref().unwrap_or(self.environment.base()))?;
+        let Session { sandbox, log, spent, .. } = session;
+        drop(sandbox);
+        // A full disk fails builds and tests, and says nothing about the code.
+        let full =
+            std::fs::write(dir.join("room"), [0; 64 << 10]).map_err(provost_workspace::io_problem(&dir));
+        if is_base && full.is_ok() {
+            self.environment.keep_compiled(self.store, &dir);
+        }
+        remove_tree(&dir);
+        full?;
+        let output = Artifact::new(log);
+        let trial = Trial {
+            tree: tree.clone(),
+            results,
+            output: output.digest(),
+            millis: spent.as_millis() as u64,
+            cached: false,
+        };
+        Ok(Tried { trial, output, toolchains })
+    }
+}
+
+struct Session<'a> {
+    bench: &'a Bench<'a>,
+    sandbox: Sandbox,
+    log: Vec<u8>,
+    spent: Duration,
+}
+
+impl Session<'_> {
+    fn versions(&mut self) -> Result<Vec<String>, Error> {
+        let probe = Command::shell(&self.bench.environment.version_probe(), Duration::from_secs(30), 4096);
+        Ok(self.sandbox.run(probe)?.output.text().lines().map(str::to_owned).collect())
+    }
+
+    fn run_all(&mut self, listing: &Listing) -> Result<Vec<CheckResult>, Error> {
+        let checks = self.bench.checks;
+        if let Some(build) = self.bench.environment.build_command() {
+            let timeout_ms = checks.iter().map(|check| check.timeout_ms).max().unwrap_or_default();
+            let built = summary(&self.timed(build, build, "", timeout_ms)?);
+            if built.exit != Some(0) {
+                return Ok(checks.iter().map(|check| unbuilt(check, build, &built)).collect());
+            }
+        }
+        let run = |(index, check): (usize, &Check)| match check.kind {
+            CheckKind::Tests => self.run_tests(check, index, listing).map(CheckResult::Tests),
+            CheckKind::Command => Ok(CheckResult::Command(summary(&self.timed(
+                &check.command,
+                &check.command,
+                &check.dir,
+                check.timeout_ms,
+            )?))),
+        };
+        checks.iter().enumerate().map(run).collect()
+    }
+
+    fn run_tests(&mut self, check: &Check, index: usize, listing: &Listing) -> Result<TestRun, Error> {
+        let folder = Folder::new(self.bench.store, listing, &check.dir);
+        let (root, scratch) =
+            (self.bench.environment.root().join(&check.dir), format!("/provost/check-{index}"));
+        let invocation = provost_runners::prepare(
+            &check.command,
+            check.report.as_deref(),
+            &folder,
+            &root.to_string_lossy(),
+            &scratch,
+        );
+        for (path, bytes) in &invocation.files {
+            let written = self.sandbox.write(path, bytes.clone(), true)?;
+            written.map_err(|error| Problem::new("sandbox_unavailable", format!("{path}: {error}"), ""))?;
+        }
+        // Only a report that this very run writes may count.
+        let foreign: Vec<String> =
+            invocation.reports.iter().filter(|path| !path.starts_with(&scratch)).cloned().collect();
+        if !foreign.is_empty() && self.each_match(&check.dir, &foreign, "rm -f --")?.exit != Some(0) {
+            return Ok(without_cases(
+                None,
+                Ending::Unreadable("an earlier report could not be removed".into()),
+            ));
+        }
+        let finished = self.timed(&check.command, &invocation.script, &check.dir, check.timeout_ms)?;
+        let Some(reports) = self.collect(&check.dir, &invocation.reports)? else {
+            let why = format!(
+                "its reports are unreadable, or over {MAX_REPORTS} files or {} MiB",
+                MAX_REPORT_BYTES >> 20
+            );
+            return Ok(without_cases(finished.exit, Ending::Unreadable(why)));
+        };
+        let (exit, output_truncated) = (finished.exit, finished.output.dropped > 0);
+        Ok(invocation
+            .read(&Captured { exit, output: finished.output.bytes, output_truncated, reports }, &folder))
+    }
+
+    fn collect(&mut self, dir: &str, patterns: &[String]) -> Result<Option<Vec<Vec<u8>>>, Error> {
+        let found = self.each_match(dir, patterns, "printf '%s\\0'")?.output.text();
+        let (mut reports, mut room) = (Vec::new(), MAX_REPORT_BYTES);
+        for path in found.split_terminator('\0') {
+            match self.sandbox.read(&std::path::Path::new(dir).join(path).to_string_lossy(), room as u64)? {
+                Ok(bytes) if reports.len() < MAX_REPORTS => {
+                    room = room.saturating_sub(bytes.len());
+                    reports.push(bytes);
+                }
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(reports))
+    }
+
+    /// Runs `action` on each file that one of `patterns` matches.
+    fn each_match(&mut self, dir: &str, patterns: &[String], action: &str) -> Result<Finished, Error> {
+        let script = format!(
+            "shopt -s globstar nullglob; IFS=; for glob; do for file in $glob; do \
+             if [[ -f $file || -L $file ]]; then {action} \"$file\" || exit; fi; done; done"
+        );
+        let argv = ["bash", "-c", &script, "bash"].into_iter().chain(patterns.iter().map(String::as_str));
+        self.sandbox.run(Command { dir: dir.into(), ..Command::program(argv) })
+    }
+
+    /// Runs one of the operator's commands, known in the log as `name`.
+    fn timed(&mut self, name: &str, script: &str, dir: &str, timeout_ms: u64) -> Result<Finished, Error> {
+        let mut command = Command::shell(script, Duration::from_millis(timeout_ms), MAX_REPORT_BYTES);
+        command.argv.splice(1..1, ["-o".into(), "pipefail".into()]);
+        let since = Instant::now();
+        let finished = self.sandbox.run(Command { dir: dir.into(), ..command })?;
+        self.spent += since.elapsed();
+        let ending = finished.exit.map_or("ran out of time".into(), |code| format!("exit code {code}"));
+        self.log.extend_from_slice(
+            format!("$ {name}\n{}\n[{ending}]\n", finished.output.tail(MAX_LOG_BYTES)).as_bytes(),
+        );
+        Ok(finished)
+    }
+}
+
+fn summary(finished: &Finished) -> CommandRun {
+    CommandRun { exit: finished.exit, tail: finished.output.tail(TAIL_BYTES) }
+}
+
+fn without_cases(exit: Option<i32>, ending: Ending) -> TestRun {
+    TestRun {
+        runner: String::new(),
+        exit,
+        ending,
+        cases: BTreeMap::new(),
+        load_errors: BTreeMap::new(),
+        missing_modules: BTreeSet::new(),
+    }
+}
+
+/// What stands for a check that was never reached because the build failed.
+fn unbuilt(check: &Check, build: &str, built: &CommandRun) -> CheckResult {
+    let why = format!("the build, `{build}`, failed: {}", built.tail);
+    CheckResult::Tests(match check.kind {
+        CheckKind::Command => return CheckResult::Command(CommandRun { exit: built.exit, tail: why }),
+        CheckKind::Tests if built.could_not_start() => without_cases(built.exit, Ending::Unavailable(why)),
+        CheckKind::Tests if built.exit.is_none() => {
+            without_cases(None, Ending::CutShort("the build ran out of time".into()))
+        }
+        CheckKind::Tests => TestRun {
+            load_errors: [(format!("`{build}`"), built.tail.clone())].into(),
+            ..without_cases(built.exit, Ending::Complete)
+        },
+    })
+}
