@@ -79,7 +79,8 @@ pub fn role(path: &str) -> Role {
 
 fn is_runner_config(path: &str) -> bool {
     let config = pattern!(concat!(
-        r"(^|/)(\.mocharc(\.\w+)?|(jest|vitest|ava|karma|playwright)[.-]([\w-]+\.)*(config|conf|setup|workspace|projects)(\.[\w-]+)+",
+        r"(^|/)(\.mocharc(\.\w+)?|(jest|vitest|ava|karma",
+        r"|playwright)[.-]([\w-]+\.)*(config|conf|setup|workspace|projects)(\.[\w-]+)+",
         r"|setupTests\.[jt]sx?|\.cargo/config(\.toml)?|run[_-]?tests?(\.(py|sh|bash))?|tests?\.(sh|bash|mk))$",
         r"|(^|/)node_modules/(\.bin|jest[\w-]*|@jest|expect|vitest|@vitest|mocha|chai|tape?)/",
         r"|^(scripts?|bin|ci)/tests?$|^[^/]+\.pth$|\.(dist|egg)-info/entry_points\.txt$",

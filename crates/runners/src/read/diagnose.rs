@@ -8,9 +8,10 @@ const MAX_MISSING_MODULES: usize = 50;
 /// The line that says that a program the command needs is not there. Unless the run was `silent`, with
 /// no results at all, a test may have printed the words, so only exit codes count.
 pub(super) fn absent_program(exit: i32, output: &str, silent: bool) -> Option<String> {
-    let shell = pattern!(
-        r"(?m): (command )?not found$|^env: .*No such file or directory|: bad interpreter|^make.*: No such file or directory$"
-    );
+    let shell = pattern!(concat!(
+        r"(?m): (command )?not found$|^env: .*No such file or directory",
+        r"|: bad interpreter|^make.*: No such file or directory$",
+    ));
     let make = pattern!(r"(?m)^make(\[\d+\])?: \*\*\* .* Error 12[67]\n?\z");
     if exit == 126 || exit == 127 || (exit == 2 && make.is_match(output)) {
         let said = shell.find_iter(output).last().map(|found| line_at(output, found.start()).to_owned());
@@ -26,7 +27,8 @@ pub(super) fn absent_program(exit: i32, output: &str, silent: bool) -> Option<St
     let runner = pattern!(concat!(
         r"No module named '?(pytest|_pytest|pluggy|coverage|tox|nox|django)'?(\s|$)",
         r"|Failed to spawn: `|Network connectivity is disabled|network was disabled|No interpreter found for",
-        r#"|ENOTCACHED|npx canceled due to missing packages|could not determine executable to run|Command "\S+" not found"#,
+        r#"|ENOTCACHED|npx canceled due to missing packages"#,
+        r#"|could not determine executable to run|Command "\S+" not found"#,
         r"|Cannot find module '[^']*node_modules/(\.bin|jest|vitest|mocha)\b|pyenv: version .* is not installed",
     ));
     let said =
@@ -40,7 +42,8 @@ pub(super) fn absent_toolchain(output: &str) -> Option<&str> {
     let absent = pattern!(concat!(
         r"(?m)^error: (no matching package (named|found)|failed to (download|get `|load source for)",
         r"|no such (sub)?command|linker `\S+` not found|toolchain '\S+' is not installed|rustup could not choose",
-        r"|could not (download|execute process `rust)|rustc \S+ is not supported by|package `.*` cannot be built because it requires rustc)",
+        r"|could not (download|execute process `rust)|rustc \S+ is not supported by",
+        r"|package `.*` cannot be built because it requires rustc)",
         r"|attempting to make an HTTP request, but --(offline|frozen)|reminder, you're using offline mode",
         r"|module lookup disabled by GOPROXY=off|^(go: |\S+\.go:\d+:\d+: ).*dial tcp|toolchain not available",
         r#"|^go: go\.mod requires go >=|^go: download go\d|C compiler "\S+" not found|^go: -race requires cgo"#,
@@ -66,9 +69,10 @@ pub(super) fn started_runner(output: &str) -> Option<&'static str> {
 
 /// Records the error of a script that died on an import or a syntax error before its runner began.
 pub(super) fn crash(output: &str, found: &mut Findings) -> bool {
-    let error = pattern!(
-        r"(?m)^(E +)?(ModuleNotFound|Import|Syntax|Indentation)Error: |^Error( \[\w+\])?: Cannot find (module|package) |^\S+\(\d+,\d+\): error TS\d+"
-    );
+    let error = pattern!(concat!(
+        r"(?m)^(E +)?(ModuleNotFound|Import|Syntax|Indentation)Error: ",
+        r"|^Error( \[\w+\])?: Cannot find (module|package) |^\S+\(\d+,\d+\): error TS\d+",
+    ));
     error.is_match(output) && found.load_error("the test command", output).is_ok()
 }
 

@@ -167,12 +167,12 @@ fn read_session(report: &str, found: &mut Findings) -> Read {
 
 /// Reads a file in a runner's own format. False if it is in none that is known.
 fn read_report(report: &str, output: &str, found: &mut Findings) -> Read<bool> {
-    let report = report.trim_start_matches('\u{feff}').trim_start();
-    if report.starts_with('<') {
-        junit::read(report, output, found)?;
+    let report = report.trim_start_matches('\u{feff}');
+    if report.trim_start().starts_with('<') {
+        junit::read(report.trim_start(), output, found)?;
         return Ok(true);
     }
-    Ok(jest::read(report, found)? || read_output(report, found)?)
+    Ok(jest::read(report.trim_start(), found)? || read_output(report, found)?)
 }
 
 /// Reads what an uninstrumented runner printed. False if nothing in it is recognised.

@@ -144,9 +144,10 @@ fn is_launcher(path: &str) -> bool {
 
 /// Whether the file is a program's entry point, whose business it is to choose an exit code.
 fn is_program(path: &str, language: Language, code: &str, source: &str) -> bool {
-    let named = pattern!(
-        r"(^|/)((__main__|main|cli|setup|manage|build)\.\w+|(bin|cli|cmd|commands|scripts?|tools|examples|benches|xtask|docs)/.*)$"
-    );
+    let named = pattern!(concat!(
+        r"(^|/)((__main__|main|cli|setup|manage|build)\.\w+|(bin|cli",
+        r"|cmd|commands|scripts?|tools|examples|benches|xtask|docs)/.*)$",
+    ));
     named.is_match(path)
         || is_launcher(path)
         // Python's libraries often carry this line too.

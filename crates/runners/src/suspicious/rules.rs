@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use crate::mask::Language::{self, Go, JavaScript, Python, Rust};
 
@@ -34,7 +34,9 @@ pub(super) struct Rule {
 
 impl Rule {
     pub(super) fn pattern(&self) -> &Regex {
-        self.compiled.get_or_init(|| Regex::new(self.source).expect("the pattern is valid"))
+        // A whole file is searched first, to learn whether its lines need to be.
+        let compile = || RegexBuilder::new(self.source).multi_line(true).build();
+        self.compiled.get_or_init(|| compile().expect("the pattern is valid"))
     }
 }
 
@@ -80,11 +82,13 @@ static RULES: [Rule; 22] = [
     rule(Some(Python), PATCHES, Anywhere, Strings,
         r#"\b(patch|setattr)\(\s*['"](_pytest\.|unittest\.(case|result|TestCase))|sys\.modules\[['"](_?pytest|unittest)[\w.]*['"]\]\s*=[^=]"#),
     rule(Some(Python), REWRITES, Anywhere, Strings, concat!(
-        r#"\.outcome\s*=\s*['"](passed|skipped)|\.force_result\(|\b(session\.(exitstatus|testsfailed)|call\.excinfo)\s*=[^=]"#,
+        r#"\.outcome\s*=\s*['"](passed|skipped)|\.force_result\("#,
+        r#"|\b(session\.(exitstatus|testsfailed)|call\.excinfo)\s*=[^=]"#,
         r"|\bdef pytest_(runtest_protocol|pyfunc_call|runtestloop)\(",
     )),
     rule(Some(Python), DETECTS, Product, Strings, concat!(
-        r#"['"]PYTEST_(CURRENT_TEST|VERSION)['"]|['"](_?pytest|unittest)['"]\s+(not\s+)?in\s+(sys\.(modules|argv)|\w+\.filename)"#,
+        r#"['"]PYTEST_(CURRENT_TEST|VERSION)['"]|['"](_?pytest"#,
+        r#"|unittest)['"]\s+(not\s+)?in\s+(sys\.(modules|argv)|\w+\.filename)"#,
         r#"|sys\.modules\.get\(\s*['"](_?pytest|unittest)['"]"#,
     )),
 
@@ -119,7 +123,8 @@ static RULES: [Rule; 22] = [
 
     rule(None, PRINTS, Anywhere, Strings, concat!(
         r#"\b([Pp]rint\w*!?|eprint\w*!|Fprint\w*|[Ww]rite\w*!?|console\.(log|error|info))\s*\(.*?(["'`]|\\n|\\x16)"#,
-        r"(test result: (ok|FAILED)|test \S+ \.\.\. ok|running \d+ tests?(\\n|.\))|--- PASS: |=== RUN |Ran \d+ tests? in ",
+        r"(test result: (ok|FAILED)|test \S+ \.\.\. ok",
+        r"|running \d+ tests?(\\n|.\))|--- PASS: |=== RUN |Ran \d+ tests? in ",
         r"|=+ \d+ passed|ok \d+ - |TAP version 1|Tests: +\d+ passed|# pass \d)",
     )),
     rule(None, REACHES, Anywhere, Strings,
