@@ -148,6 +148,7 @@ impl Planner {
         let allowed = task.terms.model.as_ref().is_some_and(|model| task.failures <= model.retries);
         let backoff = FIRST_BACKOFF_MS << (task.failures - 1).min(7);
         match retry {
+            Retry::Interrupted => {}
             Retry::Backoff if allowed => self.wait_ms = backoff,
             Retry::AfterMs(wait_ms) if allowed && wait_ms <= MAX_WAIT_MS => self.wait_ms = wait_ms,
             Retry::Never | Retry::Backoff | Retry::AfterMs(_) => self.block(fault),
@@ -199,7 +200,7 @@ impl Planner {
     fn advance(&mut self) {
         let task = &self.step.task;
         if let Some(stop) = task.closing.clone() {
-            let nothing_to_save = task.usage.tool_calls == 0 || task.finishing == Finishing::Captured;
+            let nothing_to_save = task.work_is_captured();
             return if nothing_to_save {
                 self.emit(Event::Stopped { stop })
             } else {

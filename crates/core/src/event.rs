@@ -207,6 +207,8 @@ pub enum Retry {
     Never,
     Backoff,
     AfterMs(u64),
+    /// Provost itself gave the call up, and the run is about to stop.
+    Interrupted,
 }
 
 /// A [`Problem`] as an event names it.

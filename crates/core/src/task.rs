@@ -45,14 +45,14 @@ pub struct Task {
     pub context_tokens: Option<u64>,
     pub candidate: Option<Candidate>,
     pub verdict: Option<Digest>,
-    /// A tool has run since the latest verdict, so it may not describe the workspace.
-    pub worked_since_verdict: bool,
     /// The worker's own account of its work.
     pub summary: Option<Digest>,
     /// Tool calls whose end was never seen.
     pub unresolved: Vec<OpId>,
     /// The latest operation.
     pub operation: Option<Operation>,
+    /// A tool has run since the latest snapshot.
+    uncaptured_work: bool,
     pub(crate) briefed: bool,
     pub(crate) open_calls: VecDeque<Proposal>,
     pub(crate) finishing: Finishing,
@@ -78,6 +78,20 @@ impl Task {
 
     pub fn in_flight(&self) -> Option<&Operation> {
         self.operation.as_ref().filter(|operation| operation.state == OpState::Attempted)
+    }
+
+    /// The model's oldest call that has no answer yet.
+    pub fn open_call(&self) -> Option<&Proposal> {
+        self.open_calls.front()
+    }
+
+    pub fn tool_in_flight(&self) -> bool {
+        self.in_flight().is_some_and(|operation| matches!(operation.action, Action::Tool { .. }))
+    }
+
+    /// Whether `candidate` holds all that the worker has done.
+    pub fn work_is_captured(&self) -> bool {
+        !self.uncaptured_work
     }
 
     pub fn judges_only(&self) -> bool {
@@ -165,7 +179,7 @@ impl Task {
             }
             Action::Tool { .. } => {
                 self.usage.tool_calls += 1;
-                self.worked_since_verdict = true;
+                self.uncaptured_work = true;
                 Status::WaitingForTool
             }
             Action::Baseline | Action::Snapshot | Action::Verify { .. } => Status::Verifying,
@@ -206,13 +220,13 @@ impl Task {
             Observation::Snapshot(candidate) => {
                 self.candidate = Some(candidate.clone());
                 self.finishing = Finishing::Captured;
+                self.uncaptured_work = false;
                 if let Some(Proposal::Finish { summary }) = self.open_calls.front() {
                     self.summary = Some(*summary);
                 }
             }
             Observation::Verdict { verdict, .. } => {
                 self.verdict = Some(*verdict);
-                self.worked_since_verdict = false;
             }
             Observation::Unknown => match operation.action {
                 Action::Model { .. } => self.settle(operation.reserved, None),

@@ -1,1 +1,37 @@
 //! The loop that carries a task from goal to verdict.
+//!
+//! This crate has no public API yet: script against the `provost` command and its JSON.
+
+mod context;
+mod create;
+mod diagnose;
+mod driver;
+mod heartbeat;
+mod home;
+mod launch;
+mod patch;
+mod progress;
+mod report;
+mod settings;
+mod site;
+mod transcript;
+mod world;
+
+/// What Provost's own front ends use. It may change in any release.
+#[doc(hidden)]
+pub mod frontend {
+    pub use provost_journal::RunListing;
+    pub use provost_sandbox::{Halt, serve_if_executor};
+    pub use provost_verify::Stage;
+    pub use provost_workspace::{Applied, Host};
+
+    pub use crate::{
+        diagnose::{Finding, Health},
+        home::Provost,
+        launch::{Refusal, Session, Subject},
+        patch::Application,
+        progress::Progress,
+        report::{Report, shell_word},
+        settings::{Flags, Span, Uncommitted},
+    };
+}

@@ -2,7 +2,7 @@
 
 use provost_core::{Problem, name_some};
 
-use crate::{Change, Checkout, git::Git};
+use crate::{Change, Checkout, checkout::scratch_objects, git::Git};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Applied {
@@ -14,7 +14,7 @@ impl Checkout {
     /// Applies all of `patch` or none of it. A file with local edits that the run did not start from
     /// is never touched.
     pub fn apply(&self, patch: &[u8], changes: &[Change]) -> Result<Applied, Problem> {
-        let scratch = tempfile::tempdir().map_err(crate::io_problem(&std::env::temp_dir()))?;
+        let scratch = scratch_objects()?;
         let tree = self.capture(scratch.path())?;
         let (now, committed) =
             (self.with_objects(scratch.path()).list(&tree)?, self.list(&self.resolve("HEAD")?.1)?);

@@ -155,6 +155,11 @@ impl Checkout {
         Ok(staging::stage(&redirected, &generated)?.tree)
     }
 
+    /// The id that the working tree would have, with its untracked files.
+    pub fn working_tree(&self) -> Result<GitId, Problem> {
+        self.capture(scratch_objects()?.path())
+    }
+
     /// The digests of the lock files in `tree`, whose objects may be in the folder `objects`.
     pub fn lock_files(&self, tree: &GitId, objects: &Path) -> Result<BTreeMap<String, Digest>, Problem> {
         /// So that a run's first event stays small. The tree's id covers the rest.
@@ -199,6 +204,11 @@ impl Checkout {
         ];
         Self { overrides, ..self.clone() }
     }
+}
+
+/// A place for objects that are needed only for a moment.
+pub(crate) fn scratch_objects() -> Result<tempfile::TempDir, Problem> {
+    tempfile::tempdir().map_err(disk::io_problem(&std::env::temp_dir()))
 }
 
 impl Git for Checkout {

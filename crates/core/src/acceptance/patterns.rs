@@ -34,13 +34,21 @@ impl PathGlobs {
     }
 }
 
-/// Whether `pattern` names the test `id`, or the file, module or function that holds it. Only `*` is
-/// special, since ids are full of brackets.
+/// What follows the id of a file, module, suite or function in the ids of the tests within it.
+const WITHIN: [&str; 6] = ["::", " > ", "[", " [", " #", "/"];
+
+/// Whether `pattern` names the test `id`, or something that holds it. An id that begins with its file
+/// or package and ` > ` may be named without them, as its runner would. Only `*` is special, since ids
+/// are full of brackets.
 pub(super) fn names_test(pattern: &str, id: &str) -> bool {
+    matches(pattern, id) || id.split_once(" > ").is_some_and(|(_, unqualified)| matches(pattern, unqualified))
+}
+
+fn matches(pattern: &str, id: &str) -> bool {
     let mut parts = pattern.split('*');
     let Some(mut rest) = parts.next().and_then(|first| id.strip_prefix(first)) else { return false };
     let Some(last) = parts.next_back() else {
-        return rest.is_empty() || rest.starts_with("::") || rest.starts_with(['[', '/']);
+        return rest.is_empty() || WITHIN.iter().any(|mark| rest.starts_with(mark));
     };
     for part in parts {
         let Some((_, after)) = rest.split_once(part) else { return false };

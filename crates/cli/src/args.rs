@@ -1,0 +1,251 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use provost::frontend::{Flags, Span};
+use provost_core::Expect;
+
+const EXAMPLES: &str = "Examples:
+  provost demo                                   See a run; needs no key
+  provost run \"LRUCache evicts the newest entry\"  Fix a bug in this repository
+  provost diff && provost apply                  Read the patch, then take it
+  provost verify --base main                     Judge your own branch; needs no model";
+
+/// Lets a coding agent work unattended in a sandbox, and says "done" only on test evidence.
+#[derive(Parser)]
+#[command(name = "provost", version, after_help = EXAMPLES, max_term_width = 110)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// Print one JSON value on standard output (log: one line for each event)
+    #[arg(long, global = true, display_order = 100)]
+    pub(crate) json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Give a model a goal and a sandboxed copy of the repository, and verify its patch
+    Run {
+        /// What to do, in words, or the path of a task file ending in .toml
+        #[arg(value_name = "GOAL|TASK.toml")]
+        goal: String,
+        /// The commit to start from [default: HEAD]
+        #[arg(long, value_name = "REV")]
+        base: Option<String>,
+        /// Start from the working tree, with its uncommitted changes and untracked files
+        #[arg(long)]
+        include_uncommitted: bool,
+        #[command(flatten)]
+        work: WorkFlags,
+        #[command(flatten)]
+        checks: CheckFlags,
+    },
+    /// Judge any patch by its tests, with no model
+    Verify {
+        /// The patch is taken from the merge base with this commit [default: HEAD]
+        #[arg(long, value_name = "REV")]
+        base: Option<String>,
+        /// The commit to judge [default: the working tree, with its untracked files]
+        #[arg(long, value_name = "REV")]
+        head: Option<String>,
+        /// Take the checks and sandbox settings from a task file
+        #[arg(long, value_name = "TASK.toml")]
+        task: Option<PathBuf>,
+        /// Print the report as Markdown, for a pull request
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+        #[command(flatten)]
+        checks: CheckFlags,
+    },
+    /// Continue a run after a crash or a pause; flags change its settings
+    Resume {
+        #[command(flatten)]
+        run: Which,
+        /// Lay a task file's settings over the run's own
+        #[arg(long, value_name = "TASK.toml")]
+        task: Option<PathBuf>,
+        #[command(flatten)]
+        work: WorkFlags,
+        #[command(flatten)]
+        checks: CheckFlags,
+    },
+    /// End a run for good, keeping its patch
+    Cancel(Which),
+    /// Show the runs in this repository, newest first
+    List {
+        /// Show those of every repository
+        #[arg(long)]
+        all: bool,
+        /// The most runs to show
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 100)]
+        limit: u32,
+    },
+    /// Show a run's report
+    Status {
+        #[command(flatten)]
+        run: Which,
+        /// Print it as Markdown, for a pull request
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+    },
+    /// Show a run's events
+    Log {
+        #[command(flatten)]
+        run: Which,
+        /// Also show all that the model, its tools and the checks said
+        #[arg(long, conflicts_with = "json")]
+        full: bool,
+    },
+    /// Show a run's patch
+    Diff(Which),
+    /// Put a run's patch in the checkout
+    Apply {
+        #[command(flatten)]
+        run: Which,
+        /// Apply it even though it was not accepted
+        #[arg(long)]
+        unverified: bool,
+    },
+    /// Let a tracked task file, as it is now, name hosts, keys and mounts
+    Trust { file: PathBuf },
+    /// Check that the sandbox works, and show what was detected
+    Doctor,
+    /// See a whole run on a small example. The model is a script, so it needs no key
+    Demo,
+}
+
+#[derive(Args)]
+pub(crate) struct Which {
+    /// A run's id, or the start of it [default: the latest run in this repository]
+    pub(crate) run: Option<String>,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct WorkFlags {
+    /// NAME, PROVIDER:NAME or script:FILE [default: from the key in the environment]
+    #[arg(long, help_heading = "Model")]
+    model: Option<String>,
+    /// The address of the model's server
+    #[arg(long, help_heading = "Model")]
+    url: Option<String>,
+    /// The API that the server speaks
+    #[arg(long, value_parser = ["chat", "messages", "responses", "script"], help_heading = "Model")]
+    api: Option<String>,
+    /// The variable that holds the key
+    #[arg(long, value_name = "NAME", help_heading = "Model")]
+    key_env: Option<String>,
+    /// The most to spend, in dollars [default: 5, if the model's price is known]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    usd: Option<f64>,
+    /// The most tokens, in and out
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    tokens: Option<u64>,
+    /// The most calls to the model [default: 500]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    model_calls: Option<u64>,
+    /// The most calls of tools [default: 500]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    tool_calls: Option<u64>,
+    /// The most retries of failed model calls [default: 50]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    retries: Option<u64>,
+    /// The most working time [default: 30m]
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    wall: Option<Span>,
+    /// How often a rejected patch goes back to the worker [default: 2]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    repair_rounds: Option<u32>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Expectation {
+    /// A test must go from failing to passing
+    Fix,
+    /// All that passed must still pass
+    NoRegression,
+}
+
+#[derive(Args)]
+pub(crate) struct CheckFlags {
+    /// The command that runs the tests; may be repeated [default: detected]
+    #[arg(long = "test", value_name = "COMMAND", help_heading = "Checks")]
+    tests: Vec<String>,
+    /// What the tests must show [default: fix for run, no-regression for verify]
+    #[arg(long, help_heading = "Checks")]
+    expect: Option<Expectation>,
+    /// A test that must pass; may be repeated
+    #[arg(long, value_name = "ID", help_heading = "Checks")]
+    must_pass: Vec<String>,
+    /// Existing tests that the patch may break or remove; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Checks")]
+    may_change: Vec<String>,
+    /// Paths that the patch must keep to; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Checks")]
+    scope: Vec<String>,
+    /// How often to run the tests again to rule out a flaky one [default: 2]
+    #[arg(long, value_name = "N", help_heading = "Checks")]
+    reruns: Option<u8>,
+    /// Revert each hunk in turn, and name those that no test notices
+    #[arg(long, help_heading = "Checks")]
+    probe: bool,
+    /// A command to run once on the base, to install dependencies
+    #[arg(long, value_name = "COMMAND", help_heading = "Sandbox")]
+    setup: Option<String>,
+    /// A command to run on each tree before its checks
+    #[arg(long, value_name = "COMMAND", help_heading = "Sandbox")]
+    build: Option<String>,
+    /// Ignored files that the tests need; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Sandbox")]
+    carry: Vec<String>,
+    /// A folder to mount read-only; may be repeated
+    #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
+    read: Vec<PathBuf>,
+}
+
+pub(crate) fn flags(work: WorkFlags, checks: CheckFlags) -> Flags {
+    let WorkFlags {
+        model,
+        url,
+        api,
+        key_env,
+        usd,
+        tokens,
+        model_calls,
+        tool_calls,
+        retries,
+        wall,
+        repair_rounds,
+    } = work;
+    let CheckFlags { tests, expect, must_pass, may_change, scope, reruns, probe, setup, build, carry, read } =
+        checks;
+    let expect = expect.map(|expect| match expect {
+        Expectation::Fix => Expect::Fix,
+        Expectation::NoRegression => Expect::NoRegression,
+    });
+    Flags {
+        model,
+        api,
+        url,
+        key_env,
+        tests,
+        expect,
+        must_pass,
+        may_change,
+        scope,
+        reruns,
+        probe,
+        setup,
+        build,
+        carry,
+        read,
+        usd,
+        tokens,
+        model_calls,
+        tool_calls,
+        retries,
+        wall,
+        repair_rounds,
+        ..Flags::default()
+    }
+}

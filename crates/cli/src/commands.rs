@@ -1,0 +1,246 @@
+//! Carries out each command, and chooses its exit code.
+
+use std::{env, path::Path};
+
+use provost::frontend::{Applied, Flags, Halt, Health, Host, Provost, Refusal, Session, Subject, shell_word};
+use provost_core::{Problem, RunId, Status, counted, name_some};
+use serde_json::json;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::{
+    args::{self, Cli, Command, Which, WorkFlags},
+    demo,
+    show::{self, Live, Screen, Tone},
+};
+
+const REFUSED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+
+fn exit_code(status: Status) -> u8 {
+    match status {
+        Status::Completed => 0,
+        Status::Failed => 1,
+        Status::WaitingForApproval => 3,
+        Status::PausedBudget => 4,
+        Status::Blocked => 6,
+        Status::Cancelled => 7,
+        Status::Interrupted | Status::Running | Status::WaitingForTool | Status::Verifying => 130,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+struct Shell<'a> {
+    provost: &'a Provost,
+    cwd: &'a Path,
+    out: Screen,
+    format: Format,
+}
+
+pub(crate) fn run(cli: Cli) -> u8 {
+    let markdown = matches!(
+        cli.command,
+        Command::Verify { markdown: true, .. } | Command::Status { markdown: true, .. }
+    );
+    let format = if cli.json {
+        Format::Json
+    } else if markdown {
+        Format::Markdown
+    } else {
+        Format::Text
+    };
+    let attempt = || {
+        let cwd = env::current_dir()
+            .map_err(|error| Problem::new("bad_usage", format!("the current folder is gone: {error}"), ""))?;
+        let provost = Provost::open(Host::new(env::vars_os()))?;
+        Shell { provost: &provost, cwd: &cwd, out: Screen::stdout(), format }.command(cli.command)
+    };
+    attempt().unwrap_or_else(|problem| fail(format, &problem, None, BAD_INPUT))
+}
+
+fn fail(format: Format, problem: &Problem, run: Option<&RunId>, code: u8) -> u8 {
+    show::problem(&Screen::stderr(), problem);
+    if format == Format::Json {
+        Screen::stdout().json(&json!({"run": run, "error": problem}));
+    }
+    code
+}
+
+impl Shell<'_> {
+    fn command(&self, command: Command) -> Result<u8, Problem> {
+        let provost = self.provost;
+        match command {
+            Command::Run { goal, base, include_uncommitted, work, checks } => {
+                let (task, goal) =
+                    if names_task_file(&goal) { (Some(goal.into()), None) } else { (None, Some(goal)) };
+                let flags = Flags { task, goal, base, include_uncommitted, ..args::flags(work, checks) };
+                self.work(self.cwd, exit_code, |session| provost.start(&Subject::Goal, &flags, session))
+            }
+            Command::Verify { base, head, task, checks, .. } => {
+                let flags = Flags { task, base, ..args::flags(WorkFlags::default(), checks) };
+                let words =
+                    env::args_os().skip(1).map(|word| format!(" {}", shell_word(&word.to_string_lossy())));
+                let subject = Subject::Patch {
+                    head: head.as_deref(),
+                    command_line: &format!("provost{}", words.collect::<String>()),
+                };
+                self.work(self.cwd, exit_code, |session| provost.start(&subject, &flags, session))
+            }
+            Command::Resume { run, task, work, checks } => {
+                let (run, flags) = (self.find(&run)?, Flags { task, ..args::flags(work, checks) });
+                self.work(self.cwd, exit_code, |session| provost.resume(&run, &flags, session))
+            }
+            Command::Cancel(run) => {
+                let run = self.find(&run)?;
+                let code = |status| if status == Status::Cancelled { 0 } else { REFUSED };
+                self.work(self.cwd, code, |session| provost.cancel(&run, session))
+            }
+            Command::Demo => {
+                let (repo, flags) = demo::prepare(provost.state_dir())?;
+                self.work(&repo, exit_code, |session| provost.start(&Subject::Goal, &flags, session))
+            }
+            Command::Status { run, .. } => self.report(&self.find(&run)?).map(|_| 0),
+            Command::List { all, limit } => {
+                show::list(&self.out, &provost.list(self.cwd, all, limit)?, self.format == Format::Json);
+                Ok(0)
+            }
+            Command::Log { run, full } => {
+                show::log(&self.out, provost, &self.find(&run)?, self.format == Format::Json, full)
+                    .map(|()| 0)
+            }
+            Command::Diff(run) => self.diff(&self.find(&run)?),
+            Command::Apply { run, unverified } => Ok(self.apply(&self.find(&run)?, unverified)),
+            Command::Trust { file } => self.trust(&file),
+            Command::Doctor => Ok(self.doctor()),
+        }
+    }
+
+    fn find(&self, which: &Which) -> Result<RunId, Problem> {
+        self.provost.find(which.run.as_deref(), self.cwd)
+    }
+
+    /// Does something that carries a run on, showing its progress and then its report.
+    fn work(
+        &self,
+        cwd: &Path,
+        code: fn(Status) -> u8,
+        work: impl FnOnce(&Session<'_>) -> Result<RunId, Refusal>,
+    ) -> Result<u8, Problem> {
+        let (halt, live) = (Halt::default(), Live::new(Screen::stderr()));
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            // A second Ctrl-C does not wait. Without a handler a signal acts as a crash, which is safe too.
+            if signal == SIGINT {
+                let _ = signal_hook::flag::register_conditional_shutdown(signal, 130, halt.flag());
+            }
+            let _ = signal_hook::flag::register(signal, halt.flag());
+        }
+        let ended = work(&Session { cwd, halt, progress: &|progress| live.show(progress) });
+        live.end();
+        match ended {
+            Ok(run) => self.report(&run).map(code),
+            Err(Refusal::BadInput(problem)) => Err(problem),
+            Err(Refusal::Broken(run, problem)) => {
+                let code = fail(self.format, &problem, Some(&run), exit_code(Status::Blocked));
+                Screen::stderr()
+                    .line(&[(Tone::Strong, "next: "), (Tone::Plain, &format!("provost resume {run}"))]);
+                Ok(code)
+            }
+        }
+    }
+
+    fn report(&self, run: &RunId) -> Result<Status, Problem> {
+        let report = self.provost.report(run)?;
+        match self.format {
+            Format::Text => show::report(&self.out, &report),
+            Format::Json => self.out.json(&report),
+            Format::Markdown => self.out.line(&[(Tone::Plain, &show::markdown(&report))]),
+        }
+        Ok(report.status)
+    }
+
+    fn diff(&self, run: &RunId) -> Result<u8, Problem> {
+        let patch = self.provost.diff(run)?;
+        if self.format == Format::Json {
+            self.out.json(&json!({"run": run, "patch": String::from_utf8_lossy(&patch)}));
+        } else if patch.is_empty() {
+            Screen::stderr().line(&[(Tone::Faint, &format!("run {run} has changed nothing"))]);
+        } else {
+            show::patch(&self.out, &patch);
+        }
+        Ok(0)
+    }
+
+    fn apply(&self, run: &RunId, unverified: bool) -> u8 {
+        let done = match self.provost.apply(run, unverified) {
+            Ok(done) => done,
+            Err(problem) => return fail(self.format, &problem, Some(run), REFUSED),
+        };
+        let already = done.applied == Applied::Already;
+        if self.format == Format::Json {
+            let (files, accepted, same_tree) = (done.files, done.accepted, done.same_tree);
+            self.out.json(&json!({"run": run, "files": files, "already_applied": already, "accepted": accepted, "same_tree": same_tree}));
+            return 0;
+        }
+        let (what, files) =
+            (if already { "Already applied" } else { "Applied" }, counted(done.files.len(), "file"));
+        self.out.line(&[
+            (Tone::Good, what),
+            (Tone::Plain, &format!(" to {files} in {}: {}", done.repo.display(), name_some(&done.files))),
+        ]);
+        if !done.accepted {
+            self.out.line(&[(Tone::Warning, "This patch was not accepted.")]);
+        } else if !done.same_tree {
+            self.out.line(&[(
+                Tone::Warning,
+                "The checkout has other changes too, so it is not the tree that was verified.",
+            )]);
+        }
+        let next = if done.accepted && done.same_tree { "git diff" } else { "provost verify" };
+        self.out.line(&[(Tone::Strong, "next: "), (Tone::Plain, next)]);
+        0
+    }
+
+    fn trust(&self, file: &Path) -> Result<u8, Problem> {
+        let (digest, keys) = self.provost.trust(file)?;
+        if self.format == Format::Json {
+            self.out.json(&json!({"digest": digest, "sets": keys}));
+        } else {
+            let sets = if keys.is_empty() { "nothing that needs trust".into() } else { keys.join(", ") };
+            self.out.line(&[(
+                Tone::Plain,
+                &format!("Trusted {} until it changes ({digest:.12}). It sets {sets}.", file.display()),
+            )]);
+        }
+        Ok(0)
+    }
+
+    fn doctor(&self) -> u8 {
+        let findings = self.provost.diagnose(self.cwd);
+        let ready = findings.iter().all(|finding| finding.health != Health::Broken);
+        if self.format == Format::Json {
+            self.out.json(&json!({"ready": ready, "findings": findings}));
+        } else {
+            show::findings(&self.out, &findings);
+        }
+        if ready { 0 } else { REFUSED }
+    }
+}
+
+/// A goal may end in a file's name, as "fix the version in Cargo.toml" does. A mistyped path must not
+/// be taken for a goal, since that would spend money.
+fn names_task_file(argument: &str) -> bool {
+    let is_path = Path::new(argument).is_file()
+        || argument.starts_with(['/', '~'])
+        || argument.starts_with("./")
+        || argument.starts_with("../");
+    let words = argument.split_whitespace().count();
+    argument.to_lowercase().ends_with(".toml")
+        && (is_path
+            || words == 1
+            || (words == 2 && argument.split(' ').next_back().is_some_and(|last| !Path::new(last).exists())))
+}

@@ -1,0 +1,177 @@
+//! Progress while a run goes on: plain lines that scroll, the same in a terminal and in a log.
+
+use std::cell::Cell;
+
+use provost::frontend::{Progress, Stage, Uncommitted};
+use provost_core::{CaseStatus, CheckResult, Ending, RunId, Tally, Task, Trial, counted, name_some};
+
+use super::{
+    Screen, Tone,
+    wording::{one_line, seconds, tally},
+};
+
+const INDENT: &str = "      ";
+const SUBJECT_WIDTH: usize = 64;
+
+pub(crate) struct Live {
+    screen: Screen,
+    /// A line has been begun and not ended.
+    open: Cell<bool>,
+    shown: Cell<bool>,
+}
+
+impl Live {
+    pub(crate) fn new(screen: Screen) -> Self {
+        Self { screen, open: Cell::new(false), shown: Cell::new(false) }
+    }
+
+    pub(crate) fn show(&self, progress: Progress<'_>) {
+        self.shown.set(true);
+        match progress {
+            Progress::Began { run, task, uncommitted, resumed } => {
+                self.began(run, task, uncommitted, resumed)
+            }
+            Progress::SettingUp(command) => self.line(&[(Tone::Faint, "setup "), (Tone::Plain, command)]),
+            Progress::Checking { stage, again } => {
+                let what = match stage {
+                    Stage::Base => "base".into(),
+                    Stage::BaseTests => "patched code, base tests".into(),
+                    Stage::NewTests => "base code, patched tests".into(),
+                    Stage::Patched => "patched".into(),
+                    Stage::Probe(hunk) => format!("without {hunk}"),
+                };
+                self.close();
+                self.screen.part(&[
+                    (Tone::Faint, "check "),
+                    (Tone::Plain, &what),
+                    (Tone::Faint, if again { ", again: " } else { ": " }),
+                ]);
+                self.open.set(true);
+            }
+            Progress::Checked(trial) => {
+                let took = if trial.cached { "cached".into() } else { seconds(trial.millis as f64 / 1000.0) };
+                self.screen.line(&[(Tone::Plain, &results(trial)), (Tone::Faint, &format!(" ({took})"))]);
+                self.open.set(false);
+            }
+            Progress::Text(text) => {
+                for piece in text.split_inclusive('\n') {
+                    self.screen.part(&[
+                        (Tone::Plain, if self.open.get() { "" } else { INDENT }),
+                        (Tone::Faint, piece),
+                    ]);
+                    self.open.set(!piece.ends_with('\n'));
+                }
+            }
+            Progress::Answered(None) => self.close(),
+            Progress::Answered(Some(problem)) => {
+                self.line(&[(Tone::Warning, "model "), (Tone::Plain, &one_line(&problem.message, 200))])
+            }
+            Progress::Calling { tool, subject, task, window } => {
+                let (step, call) =
+                    (format!("{:>5} ", task.usage.model_calls), one_line(subject, SUBJECT_WIDTH));
+                self.line(&[
+                    (Tone::Faint, &step),
+                    (Tone::Strong, tool),
+                    (Tone::Plain, &format!(" {call}")),
+                    (Tone::Faint, &meter(task, window)),
+                ]);
+            }
+            Progress::CallFailed(text) => {
+                self.line(&[(Tone::Plain, INDENT), (Tone::Warning, &one_line(text, 100))])
+            }
+            Progress::Returned { verdict, task } => {
+                let round = format!(
+                    " (repair round {} of {})",
+                    task.usage.repair_rounds, task.terms.limits.repair_rounds
+                );
+                self.line(&[(Tone::Bad, "refused"), (Tone::Faint, &round)]);
+                verdict.reasons.iter().for_each(|reason| {
+                    self.line(&[(Tone::Plain, INDENT), (Tone::Plain, &one_line(&reason.message, 300))])
+                });
+            }
+        }
+    }
+
+    /// Sets the progress off from what follows.
+    pub(crate) fn end(&self) {
+        if self.shown.get() {
+            self.line(&[]);
+        }
+    }
+
+    fn began(&self, run: &RunId, task: &Task, uncommitted: &Uncommitted, resumed: bool) {
+        let mut facts: Vec<String> =
+            task.origin.iter().map(|origin| format!("base {:.7}", origin.base_commit)).collect();
+        facts.extend(
+            task.terms.model.iter().map(|model| {
+                if model.api == "script" { "a scripted model".into() } else { model.name.clone() }
+            }),
+        );
+        facts.extend(task.terms.limits.money.map(|limit| format!("at most {limit}")));
+        let verb = if resumed { "Taking up run " } else { "Run " };
+        self.line(&[
+            (Tone::Plain, verb),
+            (Tone::Strong, run.as_str()),
+            (Tone::Plain, &format!(": {}", facts.join(", "))),
+        ]);
+        if !resumed && !uncommitted.paths.is_empty() {
+            let (changes, paths) =
+                (counted(uncommitted.paths.len(), "uncommitted change"), name_some(&uncommitted.paths));
+            let fate = if uncommitted.included { "includes" } else { "does not include" };
+            let advice = if uncommitted.included || task.judges_only() {
+                ""
+            } else {
+                " They stay as they are; --include-uncommitted starts from them."
+            };
+            self.line(&[
+                (Tone::Warning, "note  "),
+                (Tone::Plain, &format!("This run {fate} your {changes} ({paths}).{advice}")),
+            ]);
+        }
+    }
+
+    fn line(&self, parts: &[(Tone, &str)]) {
+        self.close();
+        self.screen.line(parts);
+    }
+
+    fn close(&self) {
+        if self.open.replace(false) {
+            self.screen.line(&[]);
+        }
+    }
+}
+
+/// The cost so far, and how full the context is.
+fn meter(task: &Task, window: Option<u64>) -> String {
+    let priced = task.terms.model.as_ref().is_some_and(|model| model.price.is_some());
+    let context = task.context_tokens.map(|used| match window {
+        Some(window) => format!("context {}%", used.saturating_mul(100) / window.max(1)),
+        None => format!("context {used} tokens"),
+    });
+    let parts: Vec<String> =
+        priced.then(|| task.usage.money.to_string()).into_iter().chain(context).collect();
+    if parts.is_empty() { String::new() } else { format!("  [{}]", parts.join(", ")) }
+}
+
+fn results(trial: &Trial) -> String {
+    let describe = |result: &CheckResult| match result {
+        CheckResult::Tests(run) => match &run.ending {
+            Ending::Unavailable(_) => "could not run".into(),
+            Ending::Unreadable(_) => "no readable results".into(),
+            Ending::Complete if run.cases.is_empty() && run.load_errors.is_empty() => "no tests".into(),
+            ending => tally(Tally {
+                passed: run.count(CaseStatus::Passed),
+                failed: run.count(CaseStatus::Failed) + run.count(CaseStatus::CutOff),
+                skipped: run.count(CaseStatus::Skipped) + run.count(CaseStatus::KnownFailure),
+                load_errors: run.load_errors.len(),
+                complete: *ending == Ending::Complete,
+                ..Tally::default()
+            }),
+        },
+        CheckResult::Command(run) => {
+            run.exit.map_or("out of time".into(), |code| format!("exit code {code}"))
+        }
+    };
+    trial.results.iter().map(describe).collect::<Vec<_>>().join("; ")
+}

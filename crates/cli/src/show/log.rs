@@ -1,0 +1,88 @@
+//! A run's events, as the signed lines themselves or in words.
+
+use jiff::{Timestamp, tz::TimeZone};
+use provost::frontend::Provost;
+use provost_core::{Action, Event, Fault, Observation, Problem, RunId, counted};
+
+use super::{Screen, Tone, wording};
+
+const WIDTH: usize = 100;
+
+pub(crate) fn log(
+    screen: &Screen,
+    provost: &Provost,
+    run: &RunId,
+    as_json: bool,
+    full: bool,
+) -> Result<(), Problem> {
+    let zone = TimeZone::system();
+    provost.log(run, |entry| {
+        if as_json {
+            return screen.bytes(&[&entry.line[..], b"\n"].concat());
+        }
+        let when = Timestamp::from_millisecond(entry.ts_ms).unwrap_or_default().to_zoned(zone.clone());
+        let (what, content) = (describe(&entry.event), provost.content(&entry.event));
+        let gist = if full || content.is_empty() {
+            String::new()
+        } else {
+            format!("  {}", wording::one_line(&content, WIDTH))
+        };
+        let place = format!("{:>4} {} ", entry.seq, when.strftime("%H:%M:%S"));
+        screen.line(&[(Tone::Faint, &place), (Tone::Plain, &what), (Tone::Faint, &gist)]);
+        content
+            .lines()
+            .filter(|_| full)
+            .for_each(|line| screen.line(&[(Tone::Faint, "     | "), (Tone::Plain, line)]));
+    })
+}
+
+fn describe(event: &Event) -> String {
+    match event {
+        Event::Started { origin, terms } => {
+            format!("started from {:.7} by Provost {}", origin.base_commit, terms.provost)
+        }
+        Event::Resumed { .. } => "resumed".into(),
+        Event::Decided { op, action, allowed, rule } => {
+            let action = match action {
+                Action::Baseline => "baseline".into(),
+                Action::Model { wait_ms: 0 } => "model call".into(),
+                Action::Model { wait_ms } => format!("model call after {wait_ms} ms"),
+                Action::Tool { tool, .. } => tool.clone(),
+                Action::Snapshot => "snapshot".into(),
+                Action::Verify { tree } => format!("verification of {tree:.12}"),
+            };
+            format!("#{} {action} {} ({rule})", op.0, if *allowed { "allowed" } else { "denied" })
+        }
+        Event::Attempted { op, .. } => format!("#{} attempted", op.0),
+        Event::Observed { op, millis, observation } => {
+            format!("#{} {} ({millis} ms)", op.0, outcome(observation))
+        }
+        Event::Answered { note, .. } => format!("answered a call: {}", name(note)),
+        Event::Told { note, .. } => format!("told the worker: {}", name(note)),
+        Event::Closing { stop } => format!("closing as {}", stop.status.name()),
+        Event::Stopped { stop } => format!("stopped as {}", stop.status.name()),
+    }
+}
+
+fn outcome(observation: &Observation) -> String {
+    match observation {
+        Observation::Baseline { .. } | Observation::Tool { error: None, .. } => "confirmed".into(),
+        Observation::Reply { proposals, tokens, .. } => {
+            let tokens = tokens.map(|tokens| format!(", {} tokens", tokens.total())).unwrap_or_default();
+            format!("replied with {}{tokens}", counted(proposals.len(), "call"))
+        }
+        Observation::ModelFailed { fault: Fault { code, .. }, .. }
+        | Observation::Tool { error: Some(code), .. } => format!("failed: {code}"),
+        Observation::Snapshot(candidate) => format!("captured tree {:.12}", candidate.tree),
+        Observation::Verdict { outcome, .. } => format!("verdict: {}", outcome.label()),
+        Observation::Unavailable { fault } => format!("could not run: {}", fault.code),
+        Observation::Unknown => "outcome unknown".into(),
+    }
+}
+
+fn name(note: &provost_core::Note) -> String {
+    serde_json::to_value(note)
+        .ok()
+        .and_then(|name| name.as_str().map(|name| name.replace('_', " ")))
+        .unwrap_or_default()
+}

@@ -1,0 +1,94 @@
+//! A run's report as Markdown for a pull request. Whatever came from a repository, a model or a test
+//! is set as code, where it can neither mention anyone nor add markup.
+
+use std::fmt::Write;
+
+use provost::frontend::Report;
+use provost_core::{Failure, Verdict, name_some};
+
+use super::wording;
+
+const FAILURE_LINES: usize = 25;
+
+pub(crate) fn markdown(report: &Report) -> String {
+    let title = report.verdict.as_ref().map_or(report.status.name(), |verdict| verdict.outcome.label());
+    let mut text = format!("## Provost: {title}\n\n");
+    match &report.verdict {
+        Some(verdict) => describe(&mut text, verdict),
+        None => text += &block(&report.reason),
+    }
+    let not_checked = report.verdict.iter().flat_map(|verdict| verdict.not_checked.clone()).collect();
+    for (heading, items) in [("Not checked", &not_checked), ("Not done", &report.not_done)] {
+        if !items.is_empty() {
+            let lines: Vec<_> = items.iter().map(|item| format!("- {item}")).collect();
+            let _ = write!(text, "### {heading}\n\n{}", block(&lines.join("\n")));
+        }
+    }
+    if let Some(summary) = &report.summary {
+        let _ = write!(text, "### The worker's own account, which proves nothing\n\n{}", block(summary));
+    }
+    let base = report.base.as_ref().map(|base| format!(", base {base:.12}")).unwrap_or_default();
+    let facts = report.verdict.iter().map(wording::environment).chain(wording::usage(report));
+    text + &code(&facts.fold(format!("run {}{base}", report.run), |all, fact| format!("{all}, {fact}")))
+}
+
+fn describe(text: &mut String, verdict: &Verdict) {
+    for reason in &verdict.reasons {
+        let _ = write!(text, "**Because** {}\n\n", code(&reason.message));
+        failures(text, "Failure", &reason.failures);
+    }
+    if let Some(proof) = wording::proof(verdict) {
+        let _ = write!(text, "**Evidence** {}\n\n", code(&proof));
+        failures(text, "Original failure", &verdict.findings.original_failures);
+    }
+    for check in &verdict.checks {
+        let _ = write!(text, "{}: {}\n\n", code(&check.command), check.outcome.label());
+        if let Some(grid) = &check.grid {
+            let rows: String =
+                wording::rows(grid).iter().map(|(name, counts)| format!("| {name} | {counts} |\n")).collect();
+            let _ = writeln!(text, "| Tree | Result |\n| --- | --- |\n{rows}");
+        }
+    }
+    let _ = write!(text, "{}.\n\n", wording::regressions(verdict));
+    if !verdict.edited_tests.is_empty() {
+        let _ = write!(text, "**Edited tests** {}\n\n", code(&name_some(&verdict.edited_tests)));
+    }
+}
+
+fn failures(text: &mut String, title: &str, failures: &[Failure]) {
+    for failure in failures.iter().filter(|failure| !failure.detail.is_empty()) {
+        let detail = block(&format!(
+            "{}\n{}",
+            failure.name,
+            wording::last_lines(&failure.detail, FAILURE_LINES).join("\n")
+        ));
+        let _ = write!(text, "<details><summary>{title}</summary>\n\n{detail}</details>\n\n");
+    }
+}
+
+/// More backticks than `text` has in a row, and at least `least`.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+fn code(text: &str) -> String {
+    let fence = fence(text, 1);
+    let pad = if fence.len() > 1 { " " } else { "" };
+    format!("{fence}{pad}{}{pad}{fence}", text.replace(['\n', '\r'], " "))
+}
+
+fn block(text: &str) -> String {
+    let fence = fence(text, 3);
+    format!("{fence}text\n{text}\n{fence}\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{block, code};
+
+    #[test]
+    fn text_cannot_close_its_own_fence() {
+        assert_eq!(code("a `b`\n@c"), "`` a `b` @c ``");
+        assert_eq!(block("```\n# x"), "````text\n```\n# x\n````\n\n");
+    }
+}

@@ -1,0 +1,112 @@
+//! A run's report in the terminal.
+
+use provost::frontend::Report;
+use provost_core::{Failure, Outcome, Verdict, counted, name_some};
+
+use super::{Screen, Tone, wording};
+
+const LABEL_WIDTH: usize = 13;
+const FAILURE_LINES: usize = 6;
+const FAILURES_SHOWN: usize = 3;
+
+pub(crate) fn report(screen: &Screen, report: &Report) {
+    let repeats_reason = report
+        .verdict
+        .iter()
+        .flat_map(|verdict| &verdict.reasons)
+        .any(|reason| reason.message == report.reason);
+    let reason = if repeats_reason { String::new() } else { format!(": {}", report.reason) };
+    let status = report.status.name().replace('_', " ");
+    screen.line(&[
+        (Tone::Strong, &format!("Run {} ", report.run)),
+        (wording::status_tone(report.status), &status),
+        (Tone::Plain, &reason),
+    ]);
+    let page = Page(screen);
+    page.field("Hint", Tone::Plain, Some(&report.hint).filter(|hint| !hint.is_empty()));
+    page.field("Goal", Tone::Plain, report.goal.as_ref().map(|goal| wording::one_line(goal, 200)));
+    if let Some(verdict) = &report.verdict {
+        page.verdict(verdict);
+    }
+    let patch = format!("{}: {}", counted(report.changed.len(), "file"), name_some(&report.changed));
+    page.field("Patch", Tone::Plain, Some(patch).filter(|_| !report.changed.is_empty()));
+    page.field("Not checked", Tone::Warning, report.verdict.iter().flat_map(|verdict| &verdict.not_checked));
+    page.field("Not done", Tone::Warning, &report.not_done);
+    page.field("Worker says", Tone::Faint, report.summary.as_ref().map(|summary| format!("{summary:.2000}")));
+    page.field("Used", Tone::Plain, wording::usage(report));
+    page.field("Next", Tone::Strong, &report.next);
+}
+
+struct Page<'a>(&'a Screen);
+
+impl Page<'_> {
+    /// Lines under a label, which is left out if there are none.
+    fn field(&self, mut label: &str, tone: Tone, texts: impl IntoIterator<Item = impl AsRef<str>>) {
+        for text in texts {
+            for line in text.as_ref().lines() {
+                self.0.line(&[(Tone::Faint, &format!("  {label:LABEL_WIDTH$}")), (tone, line)]);
+                label = "";
+            }
+        }
+    }
+
+    fn verdict(&self, verdict: &Verdict) {
+        self.field("Verdict", wording::outcome_tone(verdict.outcome), [verdict.outcome.label()]);
+        for (index, reason) in verdict.reasons.iter().enumerate() {
+            self.field(if index == 0 { "Because" } else { "" }, Tone::Plain, [&reason.message]);
+            self.failures(&reason.failures);
+        }
+        if verdict.outcome == Outcome::CouldNotRun {
+            return;
+        }
+        self.field("Evidence", Tone::Plain, wording::proof(verdict));
+        self.field("", Tone::Faint, verdict.findings.original_failures.first().map(|_| "On the base:"));
+        self.failures(&verdict.findings.original_failures[..verdict.findings.original_failures.len().min(1)]);
+        for check in &verdict.checks {
+            let Some(grid) = &check.grid else {
+                self.field(
+                    "Command",
+                    Tone::Plain,
+                    [format!("{} ({})", check.command, check.outcome.label())],
+                );
+                continue;
+            };
+            self.field("Tests", Tone::Plain, [&check.command]);
+            let rows = wording::rows(grid);
+            let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+            self.field(
+                "",
+                Tone::Plain,
+                rows.iter().map(|(name, counts)| format!("  {name:width$}  {counts}")),
+            );
+        }
+        self.field(
+            "",
+            Tone::Plain,
+            verdict.checks.iter().any(|check| check.grid.is_some()).then(|| wording::regressions(verdict)),
+        );
+        self.field(
+            "Edited tests",
+            Tone::Warning,
+            (!verdict.edited_tests.is_empty()).then(|| name_some(&verdict.edited_tests)),
+        );
+        self.field(
+            "Probe",
+            Tone::Plain,
+            verdict
+                .unnoticed_hunks
+                .as_ref()
+                .filter(|hunks| hunks.is_empty())
+                .map(|_| "some test notices every hunk"),
+        );
+        self.field("Bound to", Tone::Plain, [wording::environment(verdict)]);
+    }
+
+    fn failures(&self, failures: &[Failure]) {
+        for failure in failures.iter().filter(|failure| !failure.detail.is_empty()).take(FAILURES_SHOWN) {
+            let lines = wording::last_lines(&failure.detail, FAILURE_LINES);
+            self.field("", Tone::Faint, [format!("  {}", failure.name)]);
+            self.field("", Tone::Faint, lines.iter().map(|line| format!("  | {line:.160}")));
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Phrases that the terminal and Markdown reports share.
+
+use provost::frontend::Report;
+use provost_core::{Grid, Money, Outcome, Proof, Status, Tally, Verdict, counted, name_some};
+
+use super::Tone;
+
+pub(super) fn status_tone(status: Status) -> Tone {
+    match status {
+        Status::Completed => Tone::Good,
+        Status::Failed | Status::Blocked => Tone::Bad,
+        Status::WaitingForApproval | Status::PausedBudget | Status::Cancelled | Status::Interrupted => {
+            Tone::Warning
+        }
+        Status::Running | Status::WaitingForTool | Status::Verifying => Tone::Strong,
+    }
+}
+
+pub(super) fn outcome_tone(outcome: Outcome) -> Tone {
+    match outcome {
+        Outcome::Accepted => Tone::Good,
+        Outcome::NeedsReview | Outcome::Stale => Tone::Warning,
+        Outcome::Rejected | Outcome::CouldNotRun => Tone::Bad,
+    }
+}
+
+/// What the tests showed in the patch's favour, starting with whose tests they are.
+pub(super) fn proof(verdict: &Verdict) -> Option<String> {
+    let whose = match verdict.evidence {
+        Proof::None if verdict.outcome == Outcome::Accepted => {
+            return Some(format!("No regression: {} passed.", counted(verdict.passed, "test")));
+        }
+        Proof::None => return None,
+        Proof::WorkerWritten => "Only tests that came with the patch show the fix",
+        Proof::Existing => "Existing tests show the fix",
+        Proof::Operator => "Tests named in the task show the fix",
+    };
+    Some(format!("{whose}. From failing to passing: {}", name_some(&verdict.findings.fail_to_pass)))
+}
+
+pub(super) fn regressions(verdict: &Verdict) -> String {
+    let found = &verdict.findings;
+    format!(
+        "{} regressed, {} missing, {} still failing",
+        found.regressions.len(),
+        found.missing.len(),
+        found.still_failing.len()
+    )
+}
+
+pub(super) fn rows(grid: &Grid) -> Vec<(&'static str, String)> {
+    let all = [
+        ("base", Some(grid.base)),
+        ("base code, patched tests", grid.new_tests),
+        ("patched code, base tests", grid.base_tests),
+        ("patched", Some(grid.patched)),
+    ];
+    all.into_iter().filter_map(|(name, counts)| Some((name, tally(counts?)))).collect()
+}
+
+pub(super) fn tally(tally: Tally) -> String {
+    let counts = [
+        (tally.failed, "failed"),
+        (tally.skipped, "skipped"),
+        (tally.flaky, "flaky"),
+        (tally.load_errors, "did not load"),
+    ];
+    let others =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
+    let ending = if tally.complete { "" } else { ", did not finish" };
+    let runs = if tally.runs > 1 { format!(" ({} runs)", tally.runs) } else { String::new() };
+    format!("{} passed{}{ending}{runs}", tally.passed, others.collect::<String>())
+}
+
+pub(super) fn environment(verdict: &Verdict) -> String {
+    let toolchains: String = verdict.toolchains.iter().map(|version| format!(", {version}")).collect();
+    format!("tree {:.12}, environment {:.12}{toolchains}", verdict.tree, verdict.environment)
+}
+
+pub(super) fn usage(report: &Report) -> Option<String> {
+    let (model, used) = (report.model.as_ref()?, &report.usage);
+    let cost = match (model.scripted, model.priced) {
+        (true, _) => "a scripted model, no cost".into(),
+        (false, true) => format!(
+            "{}, {}, {} tokens",
+            model.name,
+            Money::from_dollars(used.usd).unwrap_or_default(),
+            used.tokens
+        ),
+        (false, false) => format!("{}, price unknown, {} tokens", model.name, used.tokens),
+    };
+    let (model_calls, tool_calls) =
+        (counted(used.model_calls as usize, "model call"), counted(used.tool_calls as usize, "tool call"));
+    Some(format!("{cost}, {model_calls}, {tool_calls}, {}", seconds(used.seconds)))
+}
+
+pub(super) fn seconds(seconds: f64) -> String {
+    if seconds < 120.0 { format!("{seconds:.1} s") } else { format!("{:.0} min", seconds / 60.0) }
+}
+
+/// The first line of `text`, cut to `width` characters.
+pub(super) fn one_line(text: &str, width: usize) -> String {
+    let (text, line) = (text.trim(), text.trim().lines().next().unwrap_or_default());
+    let cut: String = line.chars().take(width).collect();
+    if cut.len() < text.len() { cut + "…" } else { cut }
+}
+
+/// The last `count` lines of a failure, which is where runners say what went wrong.
+pub(super) fn last_lines(text: &str, count: usize) -> Vec<&str> {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(count)..].to_vec()
+}

@@ -1,0 +1,54 @@
+//! Keeps a run's lease renewed while a step takes its time, and watches its inbox.
+
+use std::{
+    sync::mpsc::{self, RecvTimeoutError, Sender},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use provost_journal::{Error, Journal, Lease};
+use provost_sandbox::Halt;
+
+const INBOX_POLL: Duration = Duration::from_millis(100);
+
+pub(crate) struct Heartbeat {
+    running: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Heartbeat {
+    /// Raises `halt` once for each message newer than `seen`, and for good if the lease is lost.
+    pub(crate) fn start(journal: Journal, lease: Lease, halt: Halt, mut seen: i64) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            let mut renewed = Instant::now();
+            while stopped.recv_timeout(INBOX_POLL.min(lease.period() / 4)) == Err(RecvTimeoutError::Timeout) {
+                // Any other failure is met again, and reported, by the next append.
+                if renewed.elapsed() >= lease.period() / 4 {
+                    if let Err(Error::Fenced(_)) = journal.renew(&lease) {
+                        return halt.set(true);
+                    }
+                    renewed = Instant::now();
+                }
+                if let Some(newest) = journal
+                    .inbox(lease.run())
+                    .ok()
+                    .and_then(|inbox| Some(inbox.last()?.0))
+                    .filter(|id| *id > seen)
+                {
+                    seen = newest;
+                    halt.set(true);
+                }
+            }
+        });
+        Self { running: Some((stop, thread)) }
+    }
+}
+
+impl Drop for Heartbeat {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

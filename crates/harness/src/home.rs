@@ -1,0 +1,141 @@
+//! Where Provost keeps its state and reads its configuration, and how a run is found there.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use provost_core::{Digest, Problem, RunId, Status, Task, name_some};
+use provost_journal::{HomeEvent, Journal, RunListing};
+use provost_workspace::{Checkout, Host, io_problem};
+
+use crate::settings::{Layer, Settings};
+
+/// One user's Provost.
+pub struct Provost {
+    pub(crate) host: Host,
+    pub(crate) state: PathBuf,
+    pub(crate) config: PathBuf,
+    pub(crate) journal: Journal,
+}
+
+impl Provost {
+    pub fn open(host: Host) -> Result<Self, Problem> {
+        let (state, config) = folders(&host)?;
+        let journal = Journal::open(&state, &principal())?;
+        let state = state.canonicalize().map_err(io_problem(&state))?;
+        Ok(Self { host, state, config, journal })
+    }
+
+    pub fn state_dir(&self) -> &Path {
+        &self.state
+    }
+
+    pub(crate) fn run_dir(&self, run: &RunId) -> PathBuf {
+        self.state.join("runs").join(run.as_str())
+    }
+
+    pub(crate) fn cache_dir(&self) -> PathBuf {
+        self.state.join("cache")
+    }
+
+    pub(crate) fn user_settings(&self) -> Result<Layer, Problem> {
+        let path = self.config.join("config.toml");
+        if path.exists() { Layer::user(&path) } else { Ok(Layer::default()) }
+    }
+
+    /// The run that `prefix` names or, without one, the latest in the repository around `cwd`.
+    pub fn find(&self, prefix: Option<&str>, cwd: &Path) -> Result<RunId, Problem> {
+        let Some(prefix) = prefix else {
+            let none = |message| Problem::new("no_run", message, "name one; `provost list --all` shows them");
+            let checkout = Checkout::discover(cwd, &self.host).map_err(|problem| none(problem.message))?;
+            let latest = self.journal.runs(Some(checkout.root()), "", 1)?.pop();
+            return latest.map(|run| run.id).ok_or_else(|| none("this repository has no runs yet".into()));
+        };
+        let found = if prefix.is_empty() {
+            Vec::new()
+        } else {
+            self.journal.runs(None, &prefix.to_lowercase(), 100)?
+        };
+        match &found[..] {
+            [only] => Ok(only.id.clone()),
+            [] => Err(Problem::new(
+                "no_run",
+                format!("no run's id starts with `{prefix}`"),
+                "`provost list --all` shows them",
+            )),
+            several => {
+                let ids: Vec<_> = several.iter().map(|run| run.id.as_str()).collect();
+                Err(Problem::new(
+                    "ambiguous_run",
+                    format!("`{prefix}` could be {}", name_some(&ids)),
+                    "give more of the id",
+                ))
+            }
+        }
+    }
+
+    /// The newest runs in the repository around `cwd`, or everywhere if there is none or `all` is set.
+    pub fn list(
+        &self,
+        cwd: &Path,
+        all: bool,
+        limit: u32,
+    ) -> Result<Vec<(RunListing, Result<Task, Problem>)>, Problem> {
+        let checkout = if all { None } else { Checkout::discover(cwd, &self.host).ok() };
+        let runs = self.journal.runs(checkout.as_ref().map(Checkout::root), "", limit)?;
+        Ok(runs.into_iter().map(|run| (run.clone(), self.task(&run.id))).collect())
+    }
+
+    /// Admits the task file as it is now, and returns its digest.
+    pub fn trust(&self, file: &Path) -> Result<(Digest, Vec<&'static str>), Problem> {
+        let (layer, digest) = Layer::task(file)?;
+        self.journal.record(&HomeEvent::Trusted { file: digest })?;
+        Ok((digest, layer.authority()))
+    }
+
+    /// A run's state. One that is in progress with nobody holding it was cut off.
+    pub(crate) fn task(&self, run: &RunId) -> Result<Task, Problem> {
+        // Asked before and after, since the holder can come or go while the events are read.
+        let was_held = self.journal.holder(run)?.is_some();
+        let mut task = self.journal.load(run)?;
+        if task.status.in_progress() && !was_held && self.journal.holder(run)?.is_none() {
+            task.status = Status::Interrupted;
+        }
+        Ok(task)
+    }
+
+    pub(crate) fn settings(&self, task: &Task) -> Result<Settings, Problem> {
+        let digest = task
+            .terms
+            .settings
+            .ok_or_else(|| Problem::new("state_damaged", "the run has no settings", ""))?;
+        Ok(self.journal.json(digest)?)
+    }
+}
+
+/// The folders for state and for configuration.
+fn folders(host: &Host) -> Result<(PathBuf, PathBuf), Problem> {
+    if let Some(home) = host.var("PROVOST_HOME") {
+        let home = std::path::absolute(&home).map_err(io_problem(Path::new(&home)))?;
+        return Ok((home.clone(), home));
+    }
+    let xdg = |variable: &str, usual: &str| {
+        Some(host.dir(variable).or_else(|| Some(host.home()?.join(usual)))?.join("provost"))
+    };
+    xdg("XDG_STATE_HOME", ".local/state").zip(xdg("XDG_CONFIG_HOME", ".config")).ok_or_else(|| {
+        Problem::new(
+            "no_home",
+            "HOME is not set, so Provost has nowhere to keep its state",
+            "set HOME or PROVOST_HOME",
+        )
+    })
+}
+
+/// The account that runs Provost, by the system's word and not the environment's.
+fn principal() -> String {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let account = accounts.lines().find(|line| line.split(':').nth(2) == Some(&uid));
+    account.and_then(|line| line.split(':').next()).map_or(format!("uid:{uid}"), str::to_owned)
+}

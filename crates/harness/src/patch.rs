@@ -1,0 +1,86 @@
+//! A run's patch: showing it, and putting it in the checkout.
+
+use std::path::PathBuf;
+
+use provost_core::{GitId, Problem, RunId, Status, Task};
+use provost_journal::HomeEvent;
+use provost_sandbox::Halt;
+use provost_workspace::{Applied, Checkout};
+
+use crate::{home::Provost, site::Changes};
+
+pub struct Application {
+    pub applied: Applied,
+    pub repo: PathBuf,
+    pub files: Vec<String>,
+    pub accepted: bool,
+    /// The checkout now holds exactly the tree that the patch was made as.
+    pub same_tree: bool,
+}
+
+struct Patch {
+    tree: GitId,
+    bytes: Vec<u8>,
+    changes: Changes,
+}
+
+impl Provost {
+    /// The run's work so far, as a patch for `git apply`.
+    pub fn diff(&self, run: &RunId) -> Result<Vec<u8>, Problem> {
+        Ok(self.patch(run, &self.task(run)?)?.map(|patch| patch.bytes).unwrap_or_default())
+    }
+
+    pub fn apply(&self, run: &RunId, unverified: bool) -> Result<Application, Problem> {
+        let task = self.task(run)?;
+        let Some(patch) = self.patch(run, &task)?.filter(|patch| !patch.changes.files.is_empty()) else {
+            return Err(Problem::new(
+                "no_patch",
+                format!("run {run} has changed nothing"),
+                format!("see why with `provost status {run}`"),
+            ));
+        };
+        let accepted = task.status == Status::Completed;
+        if !accepted && !unverified {
+            let message =
+                format!("the patch of run {run} was not accepted: the run is {}", task.status.name());
+            let hint = format!(
+                "read it with `provost diff {run}`; to take it anyway, run `provost apply {run} --unverified`"
+            );
+            return Err(Problem::new("not_accepted", message, hint));
+        }
+        let checkout = Checkout::discover(&self.settings(&task)?.repo, &self.host)?;
+        let applied = checkout.apply(&patch.bytes, &patch.changes.files)?;
+        if applied == Applied::Now {
+            self.journal.record(&HomeEvent::PatchApplied {
+                run: run.clone(),
+                tree: patch.tree.clone(),
+                accepted,
+            })?;
+        }
+        let same_tree = checkout.working_tree().is_ok_and(|tree| tree == patch.tree);
+        let files = patch.changes.files.into_iter().map(|change| change.path).collect();
+        Ok(Application { applied, repo: checkout.root().into(), files, accepted, same_tree })
+    }
+
+    /// From the journal if the latest work is there, and otherwise from the workspace.
+    fn patch(&self, run: &RunId, task: &Task) -> Result<Option<Patch>, Problem> {
+        match (&task.candidate, &task.origin) {
+            (_, Some(origin)) if !task.work_is_captured() => {
+                let now = self
+                    .open_site(&self.run_dir(run), origin, &self.settings(task)?, Halt::default())?
+                    .capture(None)?;
+                Ok(Some(Patch {
+                    tree: now.candidate.tree,
+                    bytes: now.patch.bytes().into(),
+                    changes: now.changes,
+                }))
+            }
+            (Some(candidate), _) => {
+                let (bytes, changes) =
+                    (self.journal.artifact(candidate.patch)?, self.journal.json(candidate.changes)?);
+                Ok(Some(Patch { tree: candidate.tree.clone(), bytes, changes }))
+            }
+            (None, _) => Ok(None),
+        }
+    }
+}

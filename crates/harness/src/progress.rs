@@ -1,0 +1,41 @@
+//! What a front end is told while a run goes on. None of it is the record.
+
+use provost_core::{Problem, RunId, Task, Trial, Verdict};
+use provost_verify::Stage;
+
+use crate::settings::Uncommitted;
+
+pub enum Progress<'a> {
+    /// This process has begun or taken up the run.
+    Began {
+        run: &'a RunId,
+        task: &'a Task,
+        uncommitted: &'a Uncommitted,
+        resumed: bool,
+    },
+    /// The sandbox's `setup` is about to be run, or taken from the cache.
+    SettingUp(&'a str),
+    Checking {
+        stage: Stage<'a>,
+        again: bool,
+    },
+    Checked(&'a Trial),
+    /// A piece of the model's text, as it arrives.
+    Text(&'a str),
+    /// The model's reply is complete, or its call has failed.
+    Answered(Option<&'a Problem>),
+    /// A tool is about to run. `window` is the size of the model's context, if known.
+    Calling {
+        tool: &'a str,
+        subject: &'a str,
+        task: &'a Task,
+        window: Option<u64>,
+    },
+    /// A call failed, or was not run. The text is what the model is told.
+    CallFailed(&'a str),
+    /// The worker is told why its patch was not accepted.
+    Returned {
+        verdict: &'a Verdict,
+        task: &'a Task,
+    },
+}

@@ -1,0 +1,127 @@
+//! Settings given on the command line.
+
+use std::path::{Path, PathBuf};
+
+use provost_core::{CheckKind, Expect, Problem};
+use provost_models::Api;
+
+use super::{
+    Layer, Span,
+    layer::{CheckLayer, LimitsLayer, ModelLayer, SandboxLayer},
+    values::{Dollars, Glob},
+};
+
+/// Each member means what the task file's key of that name does.
+#[derive(Clone, Debug, Default)]
+pub struct Flags {
+    pub task: Option<PathBuf>,
+    pub goal: Option<String>,
+    pub base: Option<String>,
+    pub include_uncommitted: bool,
+    pub model: Option<String>,
+    pub api: Option<String>,
+    pub url: Option<String>,
+    pub key_env: Option<String>,
+    pub tests: Vec<String>,
+    pub expect: Option<Expect>,
+    pub must_pass: Vec<String>,
+    pub may_change: Vec<String>,
+    pub scope: Vec<String>,
+    pub reruns: Option<u8>,
+    pub probe: bool,
+    pub setup: Option<String>,
+    pub build: Option<String>,
+    pub carry: Vec<String>,
+    pub read: Vec<PathBuf>,
+    pub usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub model_calls: Option<u64>,
+    pub tool_calls: Option<u64>,
+    pub retries: Option<u64>,
+    pub wall: Option<Span>,
+    pub repair_rounds: Option<u32>,
+}
+
+impl Flags {
+    /// `lower` with these flags laid over it. Relative paths are taken from `cwd`.
+    pub(crate) fn over(&self, lower: Layer, cwd: &Path) -> Result<Layer, Problem> {
+        let bad = |message: String| Problem::new("bad_usage", message, "");
+        let globs = |globs: &[String]| {
+            globs.iter().cloned().map(Glob::try_from).collect::<Result<Vec<_>, _>>().map_err(bad)
+        };
+        let api = self
+            .api
+            .as_deref()
+            .map(|api| serde_json::from_value::<Api>(api.into()).map_err(|error| bad(error.to_string())));
+        let mut flags = Layer {
+            goal: self.goal.clone(),
+            base: self.base.clone(),
+            include_uncommitted: self.include_uncommitted.then_some(true),
+            scope: Some(globs(&self.scope)?).filter(|scope| !scope.is_empty()),
+            expect: self.expect,
+            reruns: self.reruns,
+            probe: self.probe.then_some(true),
+            model: ModelLayer {
+                name: self.model.clone(),
+                api: api.transpose()?,
+                url: self.url.clone(),
+                key_env: self.key_env.clone(),
+                ..ModelLayer::default()
+            },
+            sandbox: SandboxLayer {
+                setup: self.setup.clone(),
+                build: self.build.clone(),
+                carry: globs(&self.carry)?,
+                read: self.read.clone(),
+                ..SandboxLayer::default()
+            },
+            limits: LimitsLayer {
+                usd: self.usd.map(Dollars::try_from).transpose().map_err(bad)?,
+                tokens: self.tokens,
+                model_calls: self.model_calls,
+                tool_calls: self.tool_calls,
+                retries: self.retries,
+                wall: self.wall,
+                repair_rounds: self.repair_rounds,
+                repeats: None,
+            },
+            ..Layer::default()
+        };
+        flags.anchor(cwd);
+        let mut layer = flags.over(lower);
+        self.amend_checks(&mut layer.check);
+        Ok(layer)
+    }
+
+    fn amend_checks(&self, checks: &mut Vec<CheckLayer>) {
+        let (mut tests, others): (Vec<_>, Vec<_>) =
+            checks.drain(..).partition(|check| check.kind == CheckKind::Tests);
+        if !self.tests.is_empty() {
+            // A new command changes how the tests are run, and not which must pass or may change.
+            let all = |list: fn(&CheckLayer) -> &Vec<String>| tests.iter().flat_map(list).cloned().collect();
+            let model = match &tests[..] {
+                [only] => only.clone(),
+                _ => CheckLayer {
+                    must_pass: all(|it| &it.must_pass),
+                    may_change: all(|it| &it.may_change),
+                    ..CheckLayer::default()
+                },
+            };
+            tests = self
+                .tests
+                .iter()
+                .map(|command| CheckLayer { command: Some(command.clone()), ..model.clone() })
+                .collect();
+        }
+        // No other kind of check can stand for tests, so where none is named they are detected.
+        if tests.is_empty() {
+            tests.push(CheckLayer::default());
+        }
+        for check in &mut tests {
+            check.must_pass.extend(self.must_pass.iter().cloned());
+            check.may_change.extend(self.may_change.iter().cloned());
+            check.expect = check.expect.filter(|_| self.expect.is_none());
+        }
+        *checks = [tests, others].concat();
+    }
+}

@@ -1,0 +1,172 @@
+//! One source of settings, in the shape of the task file, and how two sources combine.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use provost_core::{CheckKind, Expect};
+use provost_models::Api;
+use serde::{Deserialize, Serialize};
+
+use super::values::{Dollars, Glob, Span, Subfolder};
+
+/// Providers that a model's name can choose by a prefix.
+const PROVIDERS: [&str; 6] = ["anthropic", "openai", "gemini", "openrouter", "ollama", "script"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Layer {
+    pub(crate) goal: Option<String>,
+    pub(crate) repo: Option<PathBuf>,
+    pub(crate) base: Option<String>,
+    pub(crate) include_uncommitted: Option<bool>,
+    pub(crate) constraints: Vec<String>,
+    pub(crate) forbid: Vec<String>,
+    pub(crate) scope: Option<Vec<Glob>>,
+    pub(crate) expect: Option<Expect>,
+    pub(crate) reruns: Option<u8>,
+    pub(crate) probe: Option<bool>,
+    pub(crate) lease: Option<Span>,
+    pub(crate) model: ModelLayer,
+    pub(crate) sandbox: SandboxLayer,
+    pub(crate) check: Vec<CheckLayer>,
+    pub(crate) limits: LimitsLayer,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, such as [model] with name = \"…\"")]
+pub(crate) struct ModelLayer {
+    pub(crate) api: Option<Api>,
+    pub(crate) name: Option<String>,
+    pub(crate) url: Option<String>,
+    pub(crate) key_env: Option<String>,
+    pub(crate) context_tokens: Option<u64>,
+    pub(crate) max_output_tokens: Option<u64>,
+    pub(crate) price: Option<PriceLayer>,
+    pub(crate) stall: Option<Span>,
+    pub(crate) retries: Option<u32>,
+    pub(crate) script: Option<PathBuf>,
+    pub(crate) headers: Option<BTreeMap<String, String>>,
+    pub(crate) body: Option<serde_json::Map<String, serde_json::Value>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { input = 3.0, output = 15.0 }")]
+pub(crate) struct PriceLayer {
+    pub(crate) input: Dollars,
+    pub(crate) output: Dollars,
+    pub(crate) cache_read: Option<Dollars>,
+    pub(crate) cache_write: Option<Dollars>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct SandboxLayer {
+    pub(crate) setup: Option<String>,
+    pub(crate) build: Option<String>,
+    pub(crate) carry: Vec<Glob>,
+    pub(crate) allow_hosts: Vec<String>,
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) hide: Vec<Glob>,
+    pub(crate) env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table under [[check]]")]
+pub(crate) struct CheckLayer {
+    pub(crate) kind: CheckKind,
+    pub(crate) command: Option<String>,
+    pub(crate) dir: Subfolder,
+    pub(crate) report: Option<String>,
+    pub(crate) timeout: Option<Span>,
+    pub(crate) expect: Option<Expect>,
+    pub(crate) must_pass: Vec<String>,
+    pub(crate) may_change: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct LimitsLayer {
+    pub(crate) usd: Option<Dollars>,
+    pub(crate) tokens: Option<u64>,
+    pub(crate) model_calls: Option<u64>,
+    pub(crate) tool_calls: Option<u64>,
+    pub(crate) retries: Option<u64>,
+    pub(crate) wall: Option<Span>,
+    pub(crate) repair_rounds: Option<u32>,
+    pub(crate) repeats: Option<u32>,
+}
+
+/// Takes each named field from `$lower` where `$upper` has none.
+macro_rules! fill {
+    ($upper:expr, $lower:expr; $($field:ident),+) => { $($upper.$field = $upper.$field.take().or($lower.$field);)+ };
+}
+
+impl Layer {
+    /// This layer with its gaps filled from `lower`. Lists add up, so that no restriction is dropped by
+    /// accident, except `scope` and the checks, which are replaced.
+    pub(crate) fn over(mut self, lower: Self) -> Self {
+        fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, reruns, probe, lease);
+        fill!(self.sandbox, lower.sandbox; setup, build);
+        fill!(self.limits, lower.limits; usd, tokens, model_calls, tool_calls, retries, wall, repair_rounds, repeats);
+        add(&mut self.constraints, lower.constraints);
+        add(&mut self.forbid, lower.forbid);
+        add(&mut self.sandbox.carry, lower.sandbox.carry);
+        add(&mut self.sandbox.allow_hosts, lower.sandbox.allow_hosts);
+        add(&mut self.sandbox.read, lower.sandbox.read);
+        add(&mut self.sandbox.hide, lower.sandbox.hide);
+        self.sandbox.env = lower.sandbox.env.into_iter().chain(self.sandbox.env).collect();
+        if self.check.is_empty() {
+            self.check = lower.check;
+        }
+        Self { model: self.model.over(lower.model), ..self }
+    }
+
+    /// The keys here that reach beyond the repository: a host, a credential, a mount, or the bill.
+    pub(crate) fn authority(&self) -> Vec<&'static str> {
+        let (model, sandbox) = (&self.model, &self.sandbox);
+        let looks_secret = |glob: &Glob| {
+            let set = provost_core::PathGlobs::new(std::slice::from_ref(&glob.0)).unwrap_or_default();
+            [".env", "key.pem", ".npmrc"].iter().any(|name| set.matches(name)) || glob.0.contains(".env")
+        };
+        let asked = [
+            ("model.url", model.url.is_some()),
+            ("model.key_env", model.key_env.is_some()),
+            ("model.headers", model.headers.is_some()),
+            ("model.body", model.body.is_some()),
+            ("model.price", model.price.is_some()),
+            ("model.name with a provider", model.provider().is_some_and(|provider| provider != "script")),
+            ("sandbox.read", !sandbox.read.is_empty()),
+            ("sandbox.allow_hosts", !sandbox.allow_hosts.is_empty()),
+            ("sandbox.carry of files that may hold secrets", sandbox.carry.iter().any(looks_secret)),
+        ];
+        asked.into_iter().filter(|(_, asked)| *asked).map(|(key, _)| key).collect()
+    }
+}
+
+impl ModelLayer {
+    pub(super) fn provider(&self) -> Option<&str> {
+        let prefix = self.name.as_deref().and_then(|name| name.split(':').next());
+        let is_script = self.api == Some(Api::Script) || self.script.is_some();
+        is_script.then_some("script").or(prefix.filter(|prefix| PROVIDERS.contains(prefix)))
+    }
+
+    /// What belongs to one server or model is not passed on to another, least of all its key.
+    fn over(mut self, mut lower: Self) -> Self {
+        let names_another = self.name.is_some() || self.url.is_some();
+        if self.provider().is_some() || (names_another && lower.provider() == Some("script")) {
+            lower = Self { stall: lower.stall, retries: lower.retries, ..Self::default() };
+        }
+        if self.url.is_some() && self.url != lower.url {
+            (lower.key_env, lower.headers) = (None, None);
+        }
+        if self.name.is_some() && lower.name.is_some() && self.name != lower.name {
+            (lower.price, lower.context_tokens) = (None, None);
+        }
+        fill!(self, lower; api, name, url, key_env, context_tokens, max_output_tokens, price, stall, retries, script, headers, body);
+        self
+    }
+}
+
+fn add<T: PartialEq>(upper: &mut Vec<T>, mut lower: Vec<T>) {
+    lower.retain(|item| !upper.contains(item));
+    upper.extend(lower);
+}

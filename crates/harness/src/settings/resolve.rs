@@ -1,0 +1,269 @@
+//! Turns the merged layers into the settings that a run stores and works under.
+
+use std::path::{Component, Path, PathBuf};
+
+use provost_core::{Artifact, Check, CheckKind, Criteria, Expect, Limits, ModelTerms, Price, Problem, Terms};
+use provost_models::{Api, Choice, Model, SetupError};
+use provost_workspace::{Host, SandboxSettings};
+use serde::{Deserialize, Serialize};
+
+use super::{Layer, Span, layer::ModelLayer, values::Glob};
+
+const DEFAULT_CHECK_TIMEOUT_MS: u64 = 15 * 60 * 1000;
+const DEFAULT_LEASE_MS: u64 = 30 * 1000;
+const DEFAULT_MODEL_RETRIES: u32 = 5;
+const DEFAULT_RERUNS: u8 = 2;
+
+/// The checkout's uncommitted changes when the run began.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Uncommitted {
+    pub paths: Vec<String>,
+    pub included: bool,
+}
+
+/// Stored as an artifact: add members with a default, and never rename or remove one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub(crate) repo: PathBuf,
+    /// What was said, so that a resume can lay more over it.
+    pub(crate) said: Layer,
+    /// Absent in a run that only judges.
+    pub(crate) model: Option<Model>,
+    pub(crate) sandbox: SandboxSettings,
+    pub(crate) criteria: Criteria,
+    pub(crate) limits: Limits,
+    pub(crate) uncommitted: Uncommitted,
+    /// How a run that only judges was asked for, so that its report can say how to ask again.
+    pub(crate) command_line: String,
+}
+
+impl Settings {
+    pub(crate) fn resolve(
+        said: Layer,
+        repo: &Path,
+        model: Option<Model>,
+        uncommitted: Uncommitted,
+        host: &Host,
+    ) -> Result<Self, Problem> {
+        let (sandbox, criteria) = (sandbox(&said, repo, host)?, criteria(&said, model.is_some())?);
+        let limits = limits(&said, model.as_ref())?;
+        Ok(Self {
+            repo: repo.into(),
+            said,
+            model,
+            sandbox,
+            criteria,
+            limits,
+            uncommitted,
+            command_line: String::new(),
+        })
+    }
+
+    pub(crate) fn goal(&self) -> &str {
+        self.said.goal.as_deref().unwrap_or_default().trim()
+    }
+
+    pub(crate) fn lease_period(&self) -> std::time::Duration {
+        std::time::Duration::from_millis(self.said.lease.map_or(DEFAULT_LEASE_MS, Span::millis))
+    }
+
+    /// The part that the state machine needs, and the artifact that holds the whole.
+    pub(crate) fn terms(&self) -> (Box<Terms>, Artifact) {
+        let stored = Artifact::json(self);
+        let model = self.model.as_ref().map(|model| ModelTerms {
+            api: model.api.to_string(),
+            name: model.name.clone(),
+            price: model.price,
+            max_output_tokens: model.max_output_tokens,
+            retries: self.said.model.retries.unwrap_or(DEFAULT_MODEL_RETRIES),
+        });
+        let (provost, limits, forbid) =
+            (env!("CARGO_PKG_VERSION").into(), self.limits.clone(), self.said.forbid.clone());
+        (Box::new(Terms { provost, settings: Some(stored.digest()), model, limits, forbid }), stored)
+    }
+}
+
+pub(crate) fn resolve_model(said: &Layer, host: &Host) -> Result<Model, Problem> {
+    let ModelLayer {
+        api,
+        name,
+        url,
+        key_env,
+        context_tokens,
+        max_output_tokens,
+        price,
+        stall,
+        script,
+        headers,
+        body,
+        ..
+    } = said.model.clone();
+    let price = price.map(|price| Price {
+        input: price.input.0,
+        output: price.output.0,
+        cache_read: price.cache_read.unwrap_or(price.input).0,
+        cache_write: price.cache_write.unwrap_or(price.input).0,
+    });
+    let (stall, headers, body) =
+        (stall.map(|stall| stall.0), headers.unwrap_or_default(), body.unwrap_or_default());
+    let script = script.map(|script| expand(&script, host));
+    let choice = Choice {
+        api,
+        name,
+        url,
+        key_env,
+        context_tokens,
+        max_output_tokens,
+        price,
+        stall,
+        script,
+        headers,
+        body,
+    };
+    provost_models::resolve(choice, &|name| host.var(name)).map_err(no_model)
+}
+
+pub(crate) fn no_model(error: SetupError) -> Problem {
+    Problem::new("no_model", error.message, error.hint)
+}
+
+fn bad(message: impl Into<String>, hint: &str) -> Problem {
+    Problem::new("bad_settings", message, hint)
+}
+
+pub(crate) fn expand(path: &Path, host: &Host) -> PathBuf {
+    path.strip_prefix("~").ok().zip(host.home()).map_or(path.into(), |(rest, home)| home.join(rest))
+}
+
+fn sandbox(said: &Layer, repo: &Path, host: &Host) -> Result<SandboxSettings, Problem> {
+    let said = &said.sandbox;
+    if !said.allow_hosts.is_empty() {
+        let hint = "remove it, and install the dependencies in the checkout first";
+        return Err(bad(
+            "`allow_hosts` is not supported by this version of Provost: the sandbox has no network",
+            hint,
+        ));
+    }
+    if let Some((name, _)) = said
+        .env
+        .iter()
+        .find(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
+    {
+        return Err(bad(format!("`{name}` under [sandbox] env is not a variable that can be set"), ""));
+    }
+    let mountable = |path: &PathBuf| {
+        let path = expand(path, host);
+        let real = path
+            .canonicalize()
+            .map_err(|error| bad(format!("cannot mount {}: {error}", path.display()), "check `read`"))?;
+        if real.parent().is_none()
+            || ["/proc", "/dev", "/sys", "/run", "/provost"].iter().any(|dir| real.starts_with(dir))
+        {
+            return Err(bad(
+                format!("mounting {} would undo the sandbox", path.display()),
+                "name the toolchain's own folder",
+            ));
+        } else if real.starts_with(repo) {
+            return Err(bad(
+                format!("{} is in the repository", path.display()),
+                "name ignored files with `carry`",
+            ));
+        }
+        Ok(if path.components().any(|part| part == Component::ParentDir) {
+            real
+        } else {
+            path.components().collect()
+        })
+    };
+    let texts = |globs: &[Glob]| globs.iter().map(|glob| glob.0.clone()).collect();
+    let command = |command: &Option<String>| command.clone().filter(|command| !command.trim().is_empty());
+    Ok(SandboxSettings {
+        setup: command(&said.setup),
+        build: command(&said.build),
+        carry: texts(&said.carry),
+        read: said.read.iter().map(mountable).collect::<Result<_, _>>()?,
+        hide: texts(&said.hide),
+        env: said.env.clone(),
+    })
+}
+
+fn criteria(said: &Layer, has_worker: bool) -> Result<Criteria, Problem> {
+    let mut expect = said.expect.unwrap_or(if has_worker { Expect::Fix } else { Expect::NoRegression });
+    let mut checks = Vec::new();
+    for check in said.check.iter().cloned() {
+        let is_blank = check.command.as_ref().is_some_and(|command| command.trim().is_empty());
+        if is_blank
+            || (check.command.is_none() && (check.kind == CheckKind::Command || check.report.is_some()))
+        {
+            return Err(bad(
+                "a check has no command",
+                "give one, or leave the key out of a check of tests to have it detected",
+            ));
+        }
+        let about_tests = check.report.is_some()
+            || check.expect.is_some()
+            || !check.must_pass.is_empty()
+            || !check.may_change.is_empty();
+        if check.kind == CheckKind::Command && about_tests {
+            return Err(bad(
+                "a check of kind \"command\" has no tests, so it takes only command, dir and timeout",
+                "use kind = \"tests\"",
+            ));
+        }
+        // Detection may find several runners, and a fix shows in only one of them.
+        let mut own = check.expect;
+        if check.command.is_none() && said.check.len() == 1 {
+            expect = own.take().unwrap_or(expect);
+        }
+        checks.push(Check {
+            kind: check.kind,
+            command: check.command.unwrap_or_default(),
+            dir: check.dir.0,
+            report: check.report,
+            timeout_ms: check.timeout.map_or(DEFAULT_CHECK_TIMEOUT_MS, Span::millis),
+            expect: own,
+            must_pass: check.must_pass,
+            may_change: check.may_change,
+        });
+    }
+    if said.scope.as_ref().is_some_and(Vec::is_empty) {
+        return Err(bad("`scope` is empty, so no patch could be accepted", "name some paths, or remove it"));
+    }
+    let mut tests = checks.iter().filter(|check| check.kind == CheckKind::Tests);
+    if tests.all(|check| check.expect == Some(Expect::NoRegression)) {
+        expect = Expect::NoRegression;
+    }
+    let scope = said.scope.iter().flatten().map(|glob| glob.0.clone()).collect();
+    Ok(Criteria {
+        checks,
+        expect,
+        scope,
+        needs_change: has_worker,
+        reruns: said.reruns.unwrap_or(DEFAULT_RERUNS).into(),
+    })
+}
+
+fn limits(said: &Layer, model: Option<&Model>) -> Result<Limits, Problem> {
+    let (said, usual) = (&said.limits, Limits::default());
+    let money = match (model, said.usd) {
+        (Some(Model { price: Some(_), .. }), usd) => Some(usd.map_or(Limits::DEFAULT_MONEY, |usd| usd.0)),
+        (Some(Model { api: Api::Chat | Api::Messages | Api::Responses, name, .. }), Some(_)) => {
+            let message = format!("the price of {name} is not known, so a limit in dollars could not hold");
+            return Err(bad(
+                message,
+                "set `price = { input = …, output = … }` under [model], or limit `tokens` instead",
+            ));
+        }
+        _ => None,
+    };
+    Ok(Limits {
+        money,
+        tokens: said.tokens,
+        model_calls: said.model_calls.unwrap_or(usual.model_calls),
+        tool_calls: said.tool_calls.unwrap_or(usual.tool_calls),
+        retries: said.retries.unwrap_or(usual.retries),
+        wall_ms: said.wall.map_or(usual.wall_ms, Span::millis),
+        repair_rounds: said.repair_rounds.unwrap_or(usual.repair_rounds),
+        repeats: said.repeats.unwrap_or(usual.repeats),
+    })
+}

@@ -1,0 +1,131 @@
+//! Kinds of value in a settings file. Each checks itself as it is read, so its error names the line.
+
+use std::{
+    fmt,
+    path::{Component, Path},
+    str::FromStr,
+    time::Duration,
+};
+
+use provost_core::{Money, PathGlobs};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// A length of time, such as `90s`, `30m` or `1h 30m`. A bare number is in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span(pub(crate) Duration);
+
+impl Span {
+    /// Longer than anything sensible, and short enough that no sum overflows.
+    const MAX: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+    pub(crate) fn millis(self) -> u64 {
+        self.0.as_millis() as u64
+    }
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let in_words = || {
+            let span: jiff::Span = text.trim().parse().ok()?;
+            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        };
+        let duration = text.trim().parse().ok().map(Duration::from_secs).or_else(in_words);
+        let sensible = duration.filter(|duration| (Duration::from_millis(1)..=Self::MAX).contains(duration));
+        sensible
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a length of time, such as \"90s\", \"30m\" or \"2h\""))
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{}ms", self.millis()))
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl de::Visitor<'_> for Visitor {
+            type Value = Span;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a length of time, such as \"30m\"")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Span, E> {
+                text.parse().map_err(E::custom)
+            }
+
+            fn visit_i64<E: de::Error>(self, seconds: i64) -> Result<Span, E> {
+                self.visit_str(&seconds.to_string())
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64", into = "f64")]
+pub(crate) struct Dollars(pub(crate) Money);
+
+impl TryFrom<f64> for Dollars {
+    type Error = String;
+
+    fn try_from(dollars: f64) -> Result<Self, String> {
+        Money::from_dollars(dollars).map(Self).ok_or_else(|| format!("{dollars} is not an amount of money"))
+    }
+}
+
+impl From<Dollars> for f64 {
+    fn from(dollars: Dollars) -> Self {
+        dollars.0.dollars()
+    }
+}
+
+/// A glob over paths in the repository.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Glob(pub(crate) String);
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(glob: String) -> Result<Self, String> {
+        let glob = glob.trim().to_owned();
+        // Such a pattern would match nothing, and a secret that it was meant to hide would be shown.
+        if glob.is_empty()
+            || glob.starts_with(['!', '~'])
+            || glob.contains('\\')
+            || glob.split('/').any(|part| part == "..")
+        {
+            return Err(format!(
+                "`{glob}` must be a path or glob within the repository, with `/` between folders and no `!`"
+            ));
+        }
+        let glob = if glob.trim_end_matches('/') == "." { "**".into() } else { glob };
+        PathGlobs::new(std::slice::from_ref(&glob))
+            .map_err(|error| format!("`{glob}` is not a glob: {}", error.kind()))?;
+        Ok(Self(glob))
+    }
+}
+
+/// A folder in the repository, without `.` parts or a final `/`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Subfolder(pub(crate) String);
+
+impl TryFrom<String> for Subfolder {
+    type Error = String;
+
+    fn try_from(path: String) -> Result<Self, String> {
+        let parts =
+            Path::new(&path).components().filter(|part| *part != Component::CurDir).map(|part| match part {
+                Component::Normal(name) => Ok(name.to_string_lossy()),
+                _ => Err(format!("`{path}` must be a folder within the repository")),
+            });
+        Ok(Self(parts.collect::<Result<Vec<_>, _>>()?.join("/")))
+    }
+}
