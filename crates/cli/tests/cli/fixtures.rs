@@ -1,0 +1,43 @@
+//! The small project that most tests work on, and the turns that repair it.
+
+use provost_testkit::{Lab, ModelServer, Ran, Turn};
+use serde_json::json;
+
+pub(crate) const BROKEN: &str = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n";
+pub(crate) const TESTS: &str = "\
+import unittest
+
+from calc import add, double
+
+
+class CalcTest(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(add(2, 3), 5)
+
+    def test_double(self):
+        self.assertEqual(double(4), 8)
+";
+/// The quickest real check, for tests that are about something else. It goes after a task's `[model]`.
+pub(crate) const QUICK: &str = "[[check]]\ncommand = 'python3 -m unittest'";
+
+pub(crate) fn lab(files: &[(&str, &str)]) -> Lab {
+    Lab::new(env!("CARGO_BIN_EXE_provost"), files)
+}
+
+/// A Python project with one failing and one passing test, and `more`.
+pub(crate) fn calc(more: &[(&str, &str)]) -> Lab {
+    lab(&[&[("calc.py", BROKEN), ("test_calc.py", TESTS)], more].concat())
+}
+
+pub(crate) fn fix() -> Turn {
+    Turn::call("edit", json!({"path": "calc.py", "old": "a - b", "new": "a + b"}))
+}
+
+/// Has a scripted model take `turns`, fix the bug and finish, under a task with `rest` in it.
+/// Returns the report, and the results of all its calls.
+pub(crate) fn play(lab: &Lab, turns: Vec<Turn>, rest: &str) -> (Ran, Vec<String>) {
+    let server = ModelServer::start([turns, vec![fix()]].concat());
+    let ran = lab.provost(&["run", &lab.task(&server, "reruns = 0", &format!("{rest}\n{QUICK}")), "--json"]);
+    assert_eq!(server.violations(), [""; 0]);
+    (ran, server.requests().last().map(|request| request.results()).unwrap_or_default())
+}

@@ -1,0 +1,1 @@
+//! `provost verify`, with each language's real runners.

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What the other scripts share. Sourcing it moves to the repository's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Builds and test runners live outside the clone, so that a new clone starts warm.
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/provost-build
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$tools/target}
+command -v cargo >/dev/null || PATH=$HOME/.cargo/bin:$PATH
+
+has() { command -v "$1" >/dev/null; }
+
+# Installs Debian's PACKAGE for each TEST=PACKAGE whose test fails.
+need() {
+  local pair missing=() sudo=()
+  for pair; do
+    eval "${pair%=*}" >/dev/null 2>&1 || missing+=("${pair##*=}")
+  done
+  ((${#missing[@]})) || return 0
+  if ! has apt-get; then
+    echo "error: install your system's equivalent of these Debian packages: ${missing[*]}" >&2
+    exit 1
+  fi
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# What it takes to build Provost and run its demo.
+need_basics() {
+  if ! has cargo; then
+    echo "error: Provost needs Rust 1.95 or later; see https://rustup.rs" >&2
+    exit 1
+  fi
+  need 'has cc=build-essential' 'has git=git' 'has bwrap=bubblewrap' 'python3 -c "import unittest"=python3' \
+    'test -e /etc/ssl/certs/ca-certificates.crt || ! has apt-get=ca-certificates'
+}
