@@ -9,6 +9,8 @@ mod digest;
 mod event;
 mod gate;
 mod ids;
+#[cfg(test)]
+mod machine_tests;
 mod money;
 mod notes;
 mod operation;

@@ -135,12 +135,18 @@ fn masks(mount: &Mount, private: &[PathBuf]) -> Vec<Mount> {
     inside.map(|below| Mount::Empty { to: to.join(below) }).collect()
 }
 
-/// Prepares a mount point that lies in a writable folder, whose content may be hostile: bubblewrap
-/// must never follow a link there. Returns false if something is in the way.
+/// Prepares a mount point that lies in another mount, and returns false if there can be none. What an
+/// earlier sandbox wrote may be hostile, and bubblewrap must never follow a link there.
 fn make_way(to: &Path, all: &[Mount]) -> io::Result<bool> {
     let parent = all.iter().rev().find(|other| other.to() != to && to.starts_with(other.to()));
-    let Some(Mount::Writable { from, to: root }) = parent else { return Ok(true) };
-    let mut place = from.clone();
+    let (mut place, root) = match parent {
+        Some(Mount::Writable { from, to: root }) => (from.clone(), root),
+        Some(Mount::Overlay { scratch, to: root, .. }) => (scratch.join("upper"), root),
+        Some(Mount::ReadOnly { from, to: root }) => {
+            return Ok(from.join(to.strip_prefix(root).unwrap_or(to)).exists());
+        }
+        Some(Mount::Empty { .. }) | None => return Ok(true),
+    };
     let mut parts = to.strip_prefix(root).unwrap_or(to).components().peekable();
     while let Some(part) = parts.next() {
         place.push(part);

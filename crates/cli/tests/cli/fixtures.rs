@@ -41,3 +41,21 @@ pub(crate) fn play(lab: &Lab, turns: Vec<Turn>, rest: &str) -> (Ran, Vec<String>
     assert_eq!(server.violations(), [""; 0]);
     (ran, server.requests().last().map(|request| request.results()).unwrap_or_default())
 }
+
+/// A long `sleep` that no other test runs, so that it can be told apart among the host's processes.
+pub(crate) fn unique_sleep() -> String {
+    static COUNT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    format!(
+        "sleep 600.{:07}{:03}",
+        std::process::id(),
+        COUNT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+    )
+}
+
+pub(crate) fn is_running(command: &str) -> bool {
+    std::process::Command::new("pgrep").args(["-f", "-x", command]).output().unwrap().status.success()
+}
+
+pub(crate) fn signal(process: &std::process::Child, name: &str) {
+    Ran::of(std::process::Command::new("kill").args([name, &process.id().to_string()])).exits(0);
+}
