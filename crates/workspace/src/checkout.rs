@@ -60,6 +60,8 @@ impl Checkout {
                     "go to one, or make one here with `git init && git add -A && git commit -m start`",
                 )
             }
+            // Git's own message says what to do, as it does for a repository of another owner.
+            problem if problem.code == "git_failed" => Problem { hint: String::new(), ..problem },
             problem => problem,
         })?;
         let odd =
