@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Money, Problem, Reservation};
+use crate::{Money, Problem, Reservation};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
@@ -51,25 +51,30 @@ pub struct Usage {
     pub estimated_calls: u64,
 }
 
-/// Why `action` may not start, if it may not. Checks are never refused: running out of budget must
-/// not decide a verdict.
-pub(crate) fn refusal(
-    limits: &Limits,
-    used: &Usage,
-    action: &Action,
-    wanted: Reservation,
-    is_retry: bool,
-) -> Option<Problem> {
+/// Which limits an action counts against.
+#[derive(Clone, Copy)]
+pub(crate) enum Charge {
+    /// Checks and recovery are never refused: running out of budget must neither decide a verdict nor
+    /// leave an outcome unknown.
+    Nothing,
+    Tool,
+    Model {
+        is_retry: bool,
+    },
+}
+
+/// Why an action may not start, if it may not.
+pub(crate) fn refusal(limits: &Limits, used: &Usage, charge: Charge, wanted: Reservation) -> Option<Problem> {
     let count = |name: &str, used: u64, limit: u64| {
         (used >= limit).then(|| {
             let message = format!("the limit of {limit} {} is reached", name.replace('_', " "));
             over(name, message, &limit.saturating_mul(2).max(1).to_string())
         })
     };
-    let counted = match action {
-        Action::Baseline | Action::Snapshot | Action::Verify { .. } => return None,
-        Action::Tool { .. } => count("tool_calls", used.tool_calls, limits.tool_calls),
-        Action::Model { .. } => count("model_calls", used.model_calls, limits.model_calls)
+    let counted = match charge {
+        Charge::Nothing => return None,
+        Charge::Tool => count("tool_calls", used.tool_calls, limits.tool_calls),
+        Charge::Model { is_retry } => count("model_calls", used.model_calls, limits.model_calls)
             .or_else(|| count("retries", used.retries, limits.retries).filter(|_| is_retry))
             .or_else(|| money(limits.money?, used.money, wanted.money))
             .or_else(|| tokens(limits.tokens?, used.tokens, wanted.tokens)),

@@ -6,7 +6,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Artifact, Digest, GitId, Limits, Money, OpId, Outcome, Price, Problem, Status, Tokens};
+use crate::{
+    Artifact, Decision, Delivery, Digest, Effect, EffectId, GitId, Lapse, Limits, Money, OpId, Outcome,
+    Price, Problem, Request, Ruling, Settlement, Status, Survey, Tokens,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -22,14 +25,19 @@ pub enum Event {
     Decided {
         op: OpId,
         action: Action,
-        allowed: bool,
-        rule: String,
+        ruling: Ruling,
+        /// The approval under which a ruling of `ask` admits it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approval: Option<String>,
     },
     /// The intent to act, committed before anything is done.
     Attempted {
         op: OpId,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reserved: Option<Reservation>,
+        /// The time, where recovery depends on it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        at_ms: Option<u64>,
     },
     Observed {
         op: OpId,
@@ -46,6 +54,47 @@ pub enum Event {
         note: Note,
         text: Text,
     },
+    /// An effect outside the sandbox gets its number.
+    Planned {
+        effect: Box<Effect>,
+        for_call: bool,
+    },
+    Settled {
+        effect: EffectId,
+        settlement: Settlement,
+    },
+    Asked {
+        request: Box<Request>,
+    },
+    /// The line's `actor.user` is who approved.
+    Approved {
+        request: String,
+    },
+    Refused {
+        request: String,
+        message: Option<Text>,
+    },
+    Voided {
+        request: String,
+        lapses: Vec<Lapse>,
+    },
+    Accepted {
+        acceptance: Acceptance,
+    },
+    /// A verdict no longer describes the work.
+    Withdrawn {
+        lapses: Vec<Lapse>,
+    },
+    /// A run that had stopped makes some compensations, and then stops as before.
+    Reopened {
+        back_to: Stop,
+    },
+    /// The context returns to just before the event `seq`, and the workspace to `tree`.
+    Rewound {
+        seq: u64,
+        base: Base,
+        tree: GitId,
+    },
     /// The run will stop for good once its work is saved.
     Closing {
         stop: Stop,
@@ -55,12 +104,41 @@ pub enum Event {
     },
 }
 
+/// A commit, and the tree that the patch applies to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Base {
+    pub commit: GitId,
+    /// The commit's, with any uncommitted changes that the run includes.
+    pub tree: GitId,
+}
+
+/// What a patch was accepted as.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub tree: GitId,
+    pub environment: Digest,
+    pub criteria: Option<Digest>,
+    /// A person allowed what the rule alone would not.
+    pub reviewed: bool,
+    /// Effects from this one on come after it.
+    pub first_effect: EffectId,
+}
+
+impl Acceptance {
+    pub(crate) fn lapses(&self, now: &Survey, terms: &Terms) -> Vec<Lapse> {
+        let all = [
+            (Lapse::Tree, self.tree != now.tree),
+            (Lapse::Environment, self.environment != now.environment),
+            (Lapse::Checks, self.criteria != terms.criteria),
+        ];
+        all.into_iter().filter(|(_, lapsed)| *lapsed).map(|(lapse, _)| lapse).collect()
+    }
+}
+
 /// What a run began from. None of it changes afterwards.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
-    pub base_commit: GitId,
-    /// The tree that the patch applies to: the base commit's, with any uncommitted changes included.
-    pub base_tree: GitId,
+    pub base: Base,
     pub lock_files: BTreeMap<String, Digest>,
     pub job: Job,
 }
@@ -83,7 +161,11 @@ pub struct Terms {
     pub settings: Option<Digest>,
     pub model: Option<ModelTerms>,
     pub limits: Limits,
-    pub forbid: Vec<String>,
+    /// The checks and what they must show.
+    pub criteria: Option<Digest>,
+    /// An accepted patch is to become a pull request.
+    pub publishes: bool,
+    pub approval_ttl_ms: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,6 +209,27 @@ pub enum Action {
     Verify {
         tree: GitId,
     },
+    /// Accept a patch whose verdict needs a person.
+    Review {
+        verdict: Digest,
+    },
+    /// Look at the state that an effect or an approval depends on, after waiting if this is for a repeat.
+    Survey {
+        effect: Option<EffectId>,
+        wait_ms: u64,
+    },
+    /// Make the commit, and the words of the pull request.
+    Prepare,
+    Rebase {
+        onto: GitId,
+    },
+    Send {
+        effect: EffectId,
+    },
+    LookUp {
+        effect: EffectId,
+        wait_ms: u64,
+    },
 }
 
 /// The most that a model call can cost. It stands as the charge if the real usage is never learnt.
@@ -140,9 +243,21 @@ pub struct Reservation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Proposal {
-    Tool { tool: String, arguments: Digest },
-    Finish { summary: Digest },
-    Invalid { error: Text },
+    Tool {
+        tool: String,
+        arguments: Digest,
+    },
+    /// A call of a tool that the operator has declared. A deliberate repeat names what it repeats.
+    Effect {
+        effect: Box<Effect>,
+        repeat_of: Option<EffectId>,
+    },
+    Finish {
+        summary: Digest,
+    },
+    Invalid {
+        error: Text,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -175,6 +290,9 @@ pub enum Observation {
         /// The whole output, where the model got only its head and tail.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         evidence: Option<Digest>,
+        /// The workspace afterwards, if any file changed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tree: Option<GitId>,
     },
     Snapshot(Candidate),
     Verdict {
@@ -183,6 +301,25 @@ pub enum Observation {
         evidence: Digest,
         tree: GitId,
         environment: Digest,
+    },
+    Surveyed(Survey),
+    /// A push and its pull request.
+    Prepared {
+        effects: Vec<Effect>,
+    },
+    /// `tree` is the patch on the new base, with markers where it has `conflicts`.
+    Rebased {
+        base: Base,
+        tree: GitId,
+        conflicts: Option<Text>,
+    },
+    Sent {
+        delivery: Delivery,
+        account: Text,
+    },
+    Found {
+        matches: Vec<Digest>,
+        account: Text,
     },
     /// The action could not be carried out, and nothing of it took effect.
     Unavailable {
@@ -245,6 +382,17 @@ pub enum Note {
     Repeating,
     GoOn,
     Restarted,
+    /// An effect happened.
+    Confirmed,
+    /// An effect did not happen.
+    Failed,
+    /// An effect had happened already.
+    Held,
+    Redefined,
+    /// A person's denial, with their message.
+    Refused,
+    Conflict,
+    Rewound,
 }
 
 impl Event {
@@ -259,6 +407,16 @@ impl Event {
             Self::Observed { .. } => "provost.observation",
             Self::Answered { .. } => "provost.context.answered",
             Self::Told { .. } => "provost.context.told",
+            Self::Planned { .. } => "provost.effect.planned",
+            Self::Settled { .. } => "provost.effect.settled",
+            Self::Asked { .. } => "provost.approval.asked",
+            Self::Approved { .. } => "provost.approval.granted",
+            Self::Refused { .. } => "provost.approval.denied",
+            Self::Voided { .. } => "provost.approval.voided",
+            Self::Accepted { .. } => "provost.patch.accepted",
+            Self::Withdrawn { .. } => "provost.patch.withdrawn",
+            Self::Reopened { .. } => "provost.run.reopened",
+            Self::Rewound { .. } => "provost.run.rewound",
             Self::Closing { .. } => "provost.run.closing",
             Self::Stopped { .. } => "provost.run.stopped",
         }
@@ -267,13 +425,23 @@ impl Event {
     /// The receipt's `success`. It cannot say "unknown", so the event is the authority.
     pub fn success(&self) -> bool {
         match self {
-            Self::Decided { allowed, .. } => *allowed,
+            Self::Decided { ruling, approval, .. } => {
+                ruling.decision == Decision::Allow || approval.is_some()
+            }
+            Self::Settled { settlement, .. } => *settlement == Settlement::Happened,
             Self::Observed { observation, .. } => match observation {
                 Observation::Verdict { outcome, .. } => *outcome == Outcome::Accepted,
                 other => other.state() == crate::OpState::Confirmed,
             },
             Self::Closing { stop } | Self::Stopped { stop } => stop.status == Status::Completed,
-            Self::Answered { .. } => false,
+            Self::Answered { note, .. } => *note == Note::Confirmed,
+            Self::Refused { .. } | Self::Voided { .. } | Self::Withdrawn { .. } => false,
+            Self::Planned { .. }
+            | Self::Asked { .. }
+            | Self::Approved { .. }
+            | Self::Accepted { .. }
+            | Self::Reopened { .. }
+            | Self::Rewound { .. } => true,
             Self::Started { .. } | Self::Resumed { .. } | Self::Attempted { .. } | Self::Told { .. } => true,
         }
     }

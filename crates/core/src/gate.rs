@@ -1,7 +1,49 @@
-//! The gate that every action passes. Work inside a sandbox and calls to the run's model are allowed,
-//! unless the task forbids the tool; no other kind of action exists.
+//! The gate's terms: who rules on an action, and the authority that a ruling gives.
 
-use crate::{Action, OpId, Terms};
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Digest, OpId, Task};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl Decision {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ruling {
+    pub decision: Decision,
+    pub rule: String,
+    /// What the action would act on.
+    pub resource: String,
+    pub policy: Digest,
+}
+
+/// The policy that is in force.
+pub trait Policy {
+    fn rule(&self, action: &Action, task: &Task) -> Ruling;
+}
+
+/// What a decision may know besides the run's own state.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub now_ms: u64,
+    pub policy: &'a dyn Policy,
+    /// A process that held the run earlier may still be alive, and so may yet send what it intended.
+    pub rival_may_live: bool,
+}
 
 /// Authority to carry out one action. Only the gate makes one, and every sink takes one.
 #[derive(Debug)]
@@ -11,6 +53,10 @@ pub struct Permit {
 }
 
 impl Permit {
+    pub(crate) fn new(op: OpId, action: Action) -> Self {
+        Self { op, action }
+    }
+
     pub fn op(&self) -> OpId {
         self.op
     }
@@ -18,20 +64,4 @@ impl Permit {
     pub fn action(&self) -> &Action {
         &self.action
     }
-}
-
-pub(crate) struct Ruling {
-    pub(crate) rule: &'static str,
-    pub(crate) permit: Option<Permit>,
-}
-
-pub(crate) fn authorise(terms: &Terms, op: OpId, action: &Action) -> Ruling {
-    let (allowed, rule) = match action {
-        Action::Tool { tool, .. } if terms.forbid.contains(tool) => (false, "forbid"),
-        Action::Tool { .. } | Action::Baseline | Action::Snapshot | Action::Verify { .. } => {
-            (true, "sandboxed")
-        }
-        Action::Model { .. } => (true, "task_model"),
-    };
-    Ruling { rule, permit: allowed.then(|| Permit { op, action: action.clone() }) }
 }

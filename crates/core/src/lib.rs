@@ -3,17 +3,20 @@
 //! Nothing here does I/O, reads a clock or draws a random number.
 
 mod acceptance;
+mod approval;
 mod budget;
-mod decide;
 mod digest;
 mod event;
+mod fold;
 mod gate;
 mod ids;
+mod ledger;
 #[cfg(test)]
 mod machine_tests;
 mod money;
 mod notes;
 mod operation;
+mod plan;
 mod repeats;
 mod status;
 mod task;
@@ -24,18 +27,21 @@ pub use acceptance::{
     Failure, Findings, Flagged, Grid, Judgement, Outcome, PathGlobs, Proof, Reason, Tally, Trees, Trial,
     Verdict, counted, judge, name_some,
 };
+pub use approval::{Approval, Binding, Lapse, Request, Survey};
 pub use budget::{Limits, Usage};
-pub use decide::{Input, Record, Step};
 pub use digest::{Artifact, Digest};
 pub use event::{
-    Action, Candidate, Event, Fault, Job, ModelTerms, Note, Observation, Origin, Proposal, Reservation,
-    Retry, Stop, Terms, Text,
+    Acceptance, Action, Base, Candidate, Event, Fault, Job, ModelTerms, Note, Observation, Origin, Proposal,
+    Reservation, Retry, Stop, Terms, Text,
 };
-pub use gate::Permit;
+pub use fold::OutOfOrder;
+pub use gate::{Decision, Moment, Permit, Policy, Ruling};
 pub use ids::{GitId, OpId, RunId};
+pub use ledger::{Delivery, Effect, EffectId, Entry, Ledger, Lookup, Recovery, Settlement, Sink, Undoing};
 pub use money::{Money, Price, Tokens};
 pub use operation::{OpState, Operation};
+pub use plan::{Input, Record, Step};
 pub use status::{Problem, Status};
 use task::Finishing;
-pub use task::{OutOfOrder, Task};
+pub use task::{Errand, Seed, Task};
 pub use test_run::{Case, CaseStatus, Ending, TestRun};

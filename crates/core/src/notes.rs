@@ -5,7 +5,21 @@ pub(crate) const UNKNOWN: &str = "Outcome unknown: this call was cut off before 
 
 pub(crate) const NOT_STARTED: &str = "Not started: an earlier call in this turn was cut off, so this one did nothing. Send it again if you still want it.";
 
-pub(crate) const DENIED: &str = "Denied: the operator forbids this tool for this task. Nothing was run.";
+pub(crate) fn denied(rule: &str) -> String {
+    format!("Denied by the operator's policy (rule: {rule}). Nothing was done. Do not try to get round it.")
+}
+
+pub(crate) fn held(earlier: crate::EffectId) -> String {
+    let number = earlier.0;
+    format!(
+        "Held: this very request was already confirmed as operation {number}, so nothing was sent. If you truly mean it to \
+         happen a second time, call again with `repeat_of` set to {number}."
+    )
+}
+
+pub(crate) const HAPPENED: &str = "Confirmed. The reply was lost, and a person has checked that it happened.";
+
+pub(crate) const REDEFINED: &str = "Not sent: the operator changed this tool's definition in the meantime. Call it again if you still want it.";
 
 pub(crate) const REPEATING: &str = "You have made the same calls several times and got the same results. If that \
     goes on, the run will be stopped. Try another approach, or call finish and say what stands in the way.";

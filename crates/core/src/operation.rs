@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Observation, OpId, Reservation};
+use crate::{Action, Delivery, Observation, OpId, Reservation};
 
 /// `planned → admitted → attempted → confirmed | failed | unresolved`, or `rejected` if nothing was done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,10 +37,16 @@ impl Observation {
             | Self::Reply { .. }
             | Self::Tool { error: None, .. }
             | Self::Snapshot(_)
+            | Self::Surveyed(_)
+            | Self::Prepared { .. }
+            | Self::Rebased { .. }
+            | Self::Found { .. }
+            | Self::Sent { delivery: Delivery::Confirmed(_), .. }
             | Self::Verdict { .. } => OpState::Confirmed,
             Self::ModelFailed { .. } | Self::Tool { error: Some(_), .. } => OpState::Failed,
-            Self::Unavailable { .. } => OpState::Rejected,
-            Self::Unknown => OpState::Unresolved,
+            Self::Sent { delivery: Delivery::Failed, .. } => OpState::Failed,
+            Self::Unavailable { .. } | Self::Sent { delivery: Delivery::Rejected, .. } => OpState::Rejected,
+            Self::Unknown | Self::Sent { delivery: Delivery::Unknown, .. } => OpState::Unresolved,
         }
     }
 }
@@ -51,6 +57,8 @@ pub struct Operation {
     pub action: Action,
     pub state: OpState,
     pub(crate) reserved: Reservation,
+    /// When it was begun, where that was recorded.
+    pub(crate) at_ms: u64,
     /// The place in the chain of its latest event.
     pub(crate) seq: u64,
 }

@@ -14,6 +14,7 @@ pub enum Status {
     Completed,
     Failed,
     WaitingForApproval,
+    WaitingForResolution,
     PausedBudget,
     Blocked,
     Cancelled,
@@ -26,7 +27,7 @@ impl Status {
         matches!(self, Self::Running | Self::WaitingForTool | Self::Verifying)
     }
 
-    /// The run can never go on.
+    /// The run has ended. Only `undo`, `resolve` and `rewind` add to it.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
     }
@@ -39,6 +40,7 @@ impl Status {
             Self::Completed => "completed",
             Self::Failed => "failed",
             Self::WaitingForApproval => "waiting_for_approval",
+            Self::WaitingForResolution => "waiting_for_resolution",
             Self::PausedBudget => "paused_budget",
             Self::Blocked => "blocked",
             Self::Cancelled => "cancelled",

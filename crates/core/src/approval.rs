@@ -1,0 +1,89 @@
+//! A person's consent, which covers one action in one state for a limited time.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Digest, GitId};
+
+/// The world as it was seen just before an action.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Survey {
+    /// For publishing, the head of the branch that the work would be merged into.
+    pub base: GitId,
+    pub tree: GitId,
+    pub environment: Digest,
+    /// The operator's present definition of the sink.
+    pub definition: Option<Digest>,
+    /// A keyed digest of the credential, which tells one from another and reveals nothing.
+    pub credential: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    pub arguments: Digest,
+    pub base: GitId,
+    pub tree: GitId,
+    pub environment: Digest,
+    pub policy: Digest,
+}
+
+/// What can take an approval's force away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lapse {
+    Arguments,
+    Base,
+    Tree,
+    Environment,
+    Policy,
+    Checks,
+    Expired,
+    /// The action is no longer waiting for it.
+    Superseded,
+}
+
+impl Lapse {
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Arguments => "the action's arguments changed",
+            Self::Base => "the base moved",
+            Self::Tree => "the tree changed",
+            Self::Environment => "the environment changed",
+            Self::Policy => "the policy changed",
+            Self::Checks => "the checks changed",
+            Self::Expired => "it expired",
+            Self::Superseded => "the run went on without it",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    /// It is derived from the state that it covers, so it never names another.
+    pub id: String,
+    pub action: Action,
+    pub binding: Binding,
+    pub expires_ms: u64,
+}
+
+impl Request {
+    /// Why it does not cover `now` at the time `now_ms`. Empty if it does.
+    pub(crate) fn lapses(&self, now: &Binding, now_ms: u64) -> Vec<Lapse> {
+        let then = &self.binding;
+        let all = [
+            (Lapse::Arguments, then.arguments != now.arguments),
+            (Lapse::Base, then.base != now.base),
+            (Lapse::Tree, then.tree != now.tree),
+            (Lapse::Environment, then.environment != now.environment),
+            (Lapse::Policy, then.policy != now.policy),
+            (Lapse::Expired, now_ms >= self.expires_ms),
+        ];
+        all.into_iter().filter(|(_, lapsed)| *lapsed).map(|(lapse, _)| lapse).collect()
+    }
+}
+
+/// The run's one request that is open, or granted and not yet spent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Approval {
+    pub request: Request,
+    pub granted: bool,
+}

@@ -1,0 +1,323 @@
+//! Effects outside the sandbox: what each is, how to find out whether it happened, and where it stands.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, OpState, Problem, RunId, Text};
+
+/// An effect's number within its run, from 1. It is the same for every attempt at that effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct EffectId(pub u64);
+
+impl EffectId {
+    /// The operation id that people and outside services know it by.
+    pub fn in_run(self, run: &RunId) -> String {
+        format!("{run}-op{}", self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sink {
+    Push,
+    PullRequest,
+    /// One that the operator has declared.
+    Tool(String),
+}
+
+impl Sink {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Push => "push",
+            Self::PullRequest => "pull_request",
+            Self::Tool(name) => name,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Effect {
+    pub sink: Sink,
+    /// All that is needed to send it, its destination included, so that no later setting can move it.
+    pub arguments: Digest,
+    /// The operator's definition of the sink when it was planned.
+    pub definition: Digest,
+    pub recovery: Recovery,
+    /// How its compensation recovers. Absent if it cannot be undone.
+    pub compensation: Option<Recovery>,
+    /// Present if this is itself a compensation.
+    pub undoes: Option<Undoing>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Undoing {
+    pub effect: EffectId,
+    pub resource: Digest,
+}
+
+/// What can be done when a reply is lost. With neither member, the sink is opaque.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recovery {
+    /// For this long, the service takes a repeat of the request as the same request.
+    pub key_lifetime_ms: Option<u64>,
+    pub lookup: Option<Lookup>,
+}
+
+impl Recovery {
+    /// For a request that is safe to repeat at any time.
+    pub const IDEMPOTENT: Self = Self { key_lifetime_ms: Some(1 << 50), lookup: None };
+
+    pub(crate) fn never_expires(self) -> bool {
+        self.key_lifetime_ms == Self::IDEMPOTENT.key_lifetime_ms
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lookup {
+    /// The service promises that what it does not show will never appear.
+    pub absence_is_final: bool,
+    /// The operator assumes so once it has been absent for this long.
+    pub settle_ms: Option<u64>,
+}
+
+/// How one attempt ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// It was not sent, or the service turned it away without acting on it.
+    Rejected,
+    /// The service answered that it could not do it.
+    Failed,
+    /// With each resource that now exists for it. More than one is a duplicate.
+    Confirmed(Vec<Digest>),
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settlement {
+    /// On a person's word.
+    Happened,
+    /// On a person's word.
+    DidNotHappen,
+    /// On the word of a service whose absence is final.
+    Absent,
+    /// An assumption, after the operator's settling time.
+    AssumedAbsent,
+    /// It was only planned, and now never will be sent.
+    Abandoned,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: EffectId,
+    pub effect: Effect,
+    pub state: OpState,
+    /// It answers the model's oldest open call.
+    pub for_call: bool,
+    pub resources: Vec<Digest>,
+    /// Those of `resources` that a compensation has removed.
+    pub undone: Vec<Digest>,
+    /// What its latest attempt or look-up said.
+    pub account: Option<Text>,
+    /// A request for it has been begun at some time.
+    pub ever_sent: bool,
+    /// An earlier attempt was assumed, and not shown, to have had no effect.
+    pub assumed_absent: bool,
+    /// When, and with which credential, the oldest attempt of unknown outcome was begun.
+    pub(crate) in_doubt_since: Option<(u64, Option<Digest>)>,
+    /// The attempt in flight repeats one whose outcome is unknown.
+    pub(crate) resending: bool,
+    /// When the first and the latest empty look-up began, since the latest attempt or resume.
+    pub(crate) absent: Option<(u64, u64)>,
+    /// Attempts since the latest resume.
+    pub(crate) sends: u32,
+}
+
+impl Entry {
+    pub fn publishes(&self) -> bool {
+        self.effect.undoes.is_none() && !matches!(self.effect.sink, Sink::Tool(_))
+    }
+
+    /// The resources beyond the first that still exist.
+    pub fn duplicates(&self) -> impl Iterator<Item = Digest> {
+        self.resources.iter().skip(1).copied().filter(|resource| !self.undone.contains(resource))
+    }
+
+    /// It happened, and has not been taken back.
+    pub fn stands(&self) -> bool {
+        self.state == OpState::Confirmed
+            && self.resources.first().is_none_or(|first| !self.undone.contains(first))
+    }
+
+    /// A person's word is needed, or would be taken.
+    pub fn is_unsettled(&self) -> bool {
+        matches!(self.state, OpState::Unresolved | OpState::Attempted) || self.duplicates().next().is_some()
+    }
+
+    /// The effect that would remove `resource`.
+    pub(crate) fn compensation_for(&self, resource: Digest) -> Option<Effect> {
+        let undoes = Some(Undoing { effect: self.id, resource });
+        Some(Effect {
+            recovery: self.effect.compensation?,
+            compensation: None,
+            undoes,
+            ..self.effect.clone()
+        })
+    }
+
+    /// The effect that would take this one back, or an honest account of why there is none.
+    pub fn undo(&self) -> Result<Effect, Problem> {
+        let name = self.effect.sink.name();
+        let no = |code, why: &str, hint| Err(Problem::new(code, format!("`{name}` {why}"), hint));
+        match (self.state, self.resources.first()) {
+            (OpState::Unresolved | OpState::Attempted, _) => no(
+                "unresolved",
+                "may or may not have happened",
+                "settle that first, with `provost resume` or `provost resolve`",
+            ),
+            _ if self.effect.undoes.is_some() => {
+                no("irreversible", "was undone by this operation, which cannot itself be undone", "")
+            }
+            (OpState::Confirmed, _) if !self.stands() => no("already_undone", "has already been undone", ""),
+            (OpState::Confirmed, _) if self.effect.compensation.is_none() => no(
+                "irreversible",
+                "happened, and is irreversible: it declares no compensation",
+                "take it back at the service, if that can be done",
+            ),
+            (OpState::Confirmed, Some(resource)) => {
+                Ok(self.compensation_for(*resource).expect("it has a compensation"))
+            }
+            (OpState::Confirmed, None) => no(
+                "no_resource",
+                "happened, but Provost never learnt what it made",
+                "take it back at the service",
+            ),
+            _ => no("nothing_to_undo", "did not happen, so there is nothing to undo", ""),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Ledger(Vec<Entry>);
+
+impl Ledger {
+    pub fn entries(&self) -> &[Entry] {
+        &self.0
+    }
+
+    pub fn get(&self, id: EffectId) -> Option<&Entry> {
+        self.0.get(usize::try_from(id.0).ok()?.checked_sub(1)?)
+    }
+
+    fn get_mut(&mut self, id: EffectId) -> Option<&mut Entry> {
+        self.0.get_mut(usize::try_from(id.0).ok()?.checked_sub(1)?)
+    }
+
+    pub fn next_id(&self) -> EffectId {
+        EffectId(self.0.len() as u64 + 1)
+    }
+
+    pub(crate) fn plan(&mut self, effect: Effect, for_call: bool) {
+        self.0.push(Entry {
+            id: self.next_id(),
+            effect,
+            state: OpState::Planned,
+            for_call,
+            resources: Vec::new(),
+            undone: Vec::new(),
+            account: None,
+            ever_sent: false,
+            assumed_absent: false,
+            in_doubt_since: None,
+            resending: false,
+            absent: None,
+            sends: 0,
+        });
+    }
+
+    pub(crate) fn attempt(&mut self, id: EffectId, at_ms: u64, credential: Option<Digest>) -> Option<()> {
+        let entry =
+            self.get_mut(id).filter(|entry| matches!(entry.state, OpState::Planned | OpState::Unresolved))?;
+        entry.resending = entry.state == OpState::Unresolved;
+        if !entry.resending {
+            entry.in_doubt_since = Some((at_ms, credential));
+        }
+        (entry.state, entry.ever_sent, entry.absent) = (OpState::Attempted, true, None);
+        entry.sends += 1;
+        Some(())
+    }
+
+    pub(crate) fn deliver(&mut self, id: EffectId, delivery: &Delivery, account: Option<Text>) -> Option<()> {
+        let entry = self.get_mut(id)?;
+        entry.account = account.or(entry.account);
+        entry.state = match delivery {
+            Delivery::Confirmed(resources) => return self.confirm(id, resources),
+            Delivery::Unknown => OpState::Unresolved,
+            // What became of a repeat says nothing about the request that it repeats.
+            Delivery::Rejected | Delivery::Failed if entry.resending => OpState::Unresolved,
+            Delivery::Rejected if entry.publishes() => OpState::Planned,
+            Delivery::Rejected => OpState::Rejected,
+            Delivery::Failed => OpState::Failed,
+        };
+        Some(())
+    }
+
+    pub(crate) fn found(
+        &mut self,
+        id: EffectId,
+        matches: &[Digest],
+        account: Text,
+        at_ms: u64,
+    ) -> Option<()> {
+        let entry = self.get_mut(id).filter(|entry| entry.state == OpState::Unresolved)?;
+        if matches.is_empty() {
+            entry.absent = Some((entry.absent.map_or(at_ms, |(first, _)| first), at_ms));
+            return Some(());
+        }
+        entry.account = Some(account);
+        self.confirm(id, matches)
+    }
+
+    fn confirm(&mut self, id: EffectId, resources: &[Digest]) -> Option<()> {
+        let entry = self.get_mut(id)?;
+        (entry.state, entry.resources) = (OpState::Confirmed, resources.to_vec());
+        if let Some(undoing) = entry.effect.undoes {
+            self.get_mut(undoing.effect)?.undone.push(undoing.resource);
+        }
+        Some(())
+    }
+
+    /// In a run that `has_ended`, what did not happen will not be sent either.
+    pub(crate) fn settle(&mut self, id: EffectId, settlement: Settlement, has_ended: bool) -> Option<()> {
+        let entry = self.get_mut(id)?;
+        match (entry.state, settlement) {
+            (OpState::Planned, Settlement::Abandoned) => entry.state = OpState::Rejected,
+            (OpState::Unresolved, Settlement::Happened) => {
+                entry.account = None;
+                return self.confirm(id, &[]);
+            }
+            (OpState::Confirmed, Settlement::Happened) => entry.resources.truncate(1),
+            (
+                OpState::Unresolved,
+                Settlement::DidNotHappen | Settlement::Absent | Settlement::AssumedAbsent,
+            ) => {
+                entry.state = if has_ended { OpState::Rejected } else { OpState::Planned };
+                entry.assumed_absent |= settlement == Settlement::AssumedAbsent;
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// A new process starts its counts and look-ups afresh.
+    pub(crate) fn resume(&mut self) {
+        self.0.iter_mut().for_each(|entry| (entry.sends, entry.absent) = (0, None));
+    }
+
+    /// No more attempts until the next resume.
+    pub(crate) fn hold(&mut self, id: EffectId) {
+        self.get_mut(id).into_iter().for_each(|entry| entry.sends = u32::MAX);
+    }
+}

@@ -1,0 +1,159 @@
+//! The one path of every action: policy, then approval, then budget, then the recorded intent.
+
+use super::Planner;
+use crate::{
+    Action, Artifact, Binding, Decision, Digest, Event, Lapse, Note, OpId, OpState, Permit, Problem, Request,
+    Ruling, Settlement, Status, budget, notes,
+};
+
+impl Planner<'_> {
+    pub(super) fn admit(&mut self, action: Action) {
+        let mut ruling = self.moment.policy.rule(&action, &self.task);
+        ruling.decision = match (&action, ruling.decision) {
+            (_, Decision::Deny) => Decision::Deny,
+            // No policy can stand in for the person whom the acceptance rule asks for.
+            (Action::Review { .. }, _) => Decision::Ask,
+            (Action::Tool { .. } | Action::Send { .. }, decision) => decision,
+            // Provost's own looking and checking is what a request for approval is made of.
+            _ => Decision::Allow,
+        };
+        let approval = match ruling.decision {
+            Decision::Ask => match self.consent(&action, &ruling) {
+                Some(request) => Some(request),
+                None => return,
+            },
+            Decision::Allow | Decision::Deny => None,
+        };
+        let (rule, denied) = (ruling.rule.clone(), ruling.decision == Decision::Deny);
+        let op = self.record_decision(&action, ruling, approval);
+        if denied {
+            return self.denied(&action, &rule);
+        }
+        let reserved = matches!(action, Action::Model { .. }).then(|| self.task.model_reservation());
+        let (task, wanted) = (&self.task, reserved.unwrap_or_default());
+        if let Some(problem) = budget::refusal(&task.terms.limits, &task.usage, task.charge(&action), wanted)
+        {
+            self.stop(Status::PausedBudget, &problem);
+        } else if let (Action::Review { .. }, Some(acceptance)) = (&action, self.task.review.clone()) {
+            self.emit(Event::Accepted { acceptance });
+        } else {
+            let at_ms =
+                matches!(action, Action::Send { .. } | Action::LookUp { .. }).then_some(self.moment.now_ms);
+            self.emit(Event::Attempted { op, reserved, at_ms });
+            self.permit = Some(Permit::new(op, action));
+        }
+    }
+
+    fn record_decision(&mut self, action: &Action, ruling: Ruling, approval: Option<String>) -> OpId {
+        let task = &self.task;
+        let op = OpId(task.operation.as_ref().map_or(0, |operation| operation.id.0) + 1);
+        let source = if matches!(action, Action::Tool { .. }) { task.reply_seq } else { task.seq - 1 };
+        self.emit_using(Event::Decided { op, action: action.clone(), ruling, approval }, source);
+        op
+    }
+
+    /// The approval that covers `action` in the state that holds now. If there is none, this does the
+    /// next thing towards getting one.
+    fn consent(&mut self, action: &Action, ruling: &Ruling) -> Option<String> {
+        let Some(survey) = self.task.survey.clone() else {
+            self.admit(Action::Survey { effect: None, wait_ms: 0 });
+            return None;
+        };
+        let (arguments, policy) = (self.subject(action), ruling.policy);
+        let binding = Binding {
+            arguments,
+            base: survey.base,
+            tree: survey.tree,
+            environment: survey.environment,
+            policy,
+        };
+        if let Some(approval) = self.task.approval.clone() {
+            match approval.request.lapses(&binding, self.moment.now_ms) {
+                lapses if !lapses.is_empty() => self.void_approval(lapses),
+                _ if approval.granted => return Some(approval.request.id),
+                _ => {}
+            }
+        }
+        let lapsed = self.task.lapsed.clone();
+        if self.task.approval.is_none() {
+            self.record_decision(action, ruling.clone(), None);
+            let expires_ms = self.moment.now_ms.saturating_add(self.task.terms.approval_ttl_ms);
+            let id = format!(
+                "{:.10}",
+                Artifact::json(&(&self.task.origin, self.task.seq, &binding, expires_ms)).digest()
+            );
+            self.emit(Event::Asked {
+                request: Box::new(Request { id, action: action.clone(), binding, expires_ms }),
+            });
+        }
+        let mut message = self.needs_approval(action);
+        if let Some((request, lapses)) = lapsed {
+            let why: Vec<_> = lapses.iter().map(|lapse| lapse.explain()).collect();
+            message = format!("approval {request} no longer applies: {}; {message} again", why.join(", "));
+        }
+        self.stop(Status::WaitingForApproval, &Problem::new("needs_approval", message, ""));
+        None
+    }
+
+    /// What an approval of `action` is an approval of. A push and its pull request share their
+    /// arguments, and so their approval; any other action has its own, even if it repeats an earlier one.
+    fn subject(&self, action: &Action) -> Digest {
+        let task = &self.task;
+        match action {
+            Action::Send { effect } => match task.ledger.get(*effect) {
+                Some(entry) if entry.publishes() => entry.effect.arguments,
+                entry => Artifact::json(&(effect, entry.map(|entry| &entry.effect))).digest(),
+            },
+            _ => Artifact::json(&(action, task.reply_seq, task.open_calls.len())).digest(),
+        }
+    }
+
+    fn needs_approval(&self, action: &Action) -> String {
+        let entry = if let Action::Send { effect } = action { self.task.ledger.get(*effect) } else { None };
+        match (action, entry) {
+            (_, Some(entry)) if entry.publishes() => "publishing needs approval".into(),
+            (_, Some(entry)) if entry.effect.undoes.is_some() => {
+                format!("undoing `{}` needs approval", entry.effect.sink.name())
+            }
+            (_, Some(entry)) => format!("`{}` needs approval", entry.effect.sink.name()),
+            (Action::Tool { tool, .. }, _) => format!("`{tool}` needs approval"),
+            _ => "the patch needs a person's review".into(),
+        }
+    }
+
+    pub(super) fn void_approval(&mut self, lapses: Vec<Lapse>) {
+        if let Some(approval) = &self.task.approval {
+            self.emit(Event::Voided { request: approval.request.id.clone(), lapses });
+        }
+    }
+
+    fn denied(&mut self, action: &Action, rule: &str) {
+        let problem = Problem::new(
+            "denied",
+            format!("policy denies the next step (rule: {rule})"),
+            "see `provost policy check`",
+        );
+        let entry =
+            if let Action::Send { effect } = action { self.task.ledger.get(*effect).cloned() } else { None };
+        match (action, entry, self.task.closing.clone()) {
+            (_, _, Some(stop)) => self.emit(Event::Stopped { stop }),
+            (Action::Tool { .. }, ..) => {
+                self.void_approval(vec![Lapse::Policy]);
+                self.answer(Note::Denied, &notes::denied(rule));
+            }
+            (_, Some(entry), _) if entry.state == OpState::Unresolved => self.wait_for_resolution(&entry),
+            (_, Some(entry), _) if !entry.publishes() => {
+                self.void_approval(vec![Lapse::Policy]);
+                self.emit(Event::Settled { effect: entry.id, settlement: Settlement::Abandoned });
+                if entry.for_call {
+                    self.answer(Note::Denied, &notes::denied(rule));
+                }
+            }
+            (Action::Send { .. } | Action::Review { .. }, ..) => {
+                self.void_approval(vec![Lapse::Policy]);
+                self.stop(Status::Blocked, &problem);
+            }
+            _ => self.stop(Status::Blocked, &problem),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Decides a run's next step: from what has happened, to events and at most one action.
+
+mod admit;
+mod outside;
+mod people;
+mod publish;
+mod work;
+
+use crate::{
+    Artifact, Base, Digest, EffectId, Event, Fault, GitId, Judgement, Moment, Note, Observation, Origin,
+    Permit, Problem, Status, Stop, Task, Terms, Text,
+};
+
+/// Something that happened in the world.
+#[derive(Debug)]
+pub enum Input {
+    Start {
+        origin: Box<Origin>,
+        terms: Box<Terms>,
+    },
+    /// A new process holds the run. Whatever was in flight is lost.
+    Resume {
+        terms: Box<Terms>,
+    },
+    /// How the operation in flight ended.
+    Observed {
+        observation: Observation,
+        millis: u64,
+    },
+    /// How the verification in flight ended. `feedback` is what a worker would be told.
+    Judged {
+        judgement: Box<Judgement>,
+        evidence: Digest,
+        feedback: Text,
+        millis: u64,
+    },
+    Interrupt,
+    Cancel,
+    /// Ignored unless `request` is the open one.
+    Approve {
+        request: String,
+    },
+    /// With a `message` the work goes back to the worker, and without one the run fails.
+    Deny {
+        request: String,
+        message: Option<Text>,
+    },
+    /// A person's word on an effect that is unsettled.
+    Resolve {
+        effect: EffectId,
+        happened: bool,
+    },
+    /// Compensates these effects, latest first, and then stops as before.
+    Undo {
+        effects: Vec<EffectId>,
+    },
+    /// Returns the context to just before the event `seq`, and the workspace to `tree`.
+    Rewind {
+        seq: u64,
+        base: Base,
+        tree: GitId,
+        note: Text,
+    },
+}
+
+/// An event with the places in the chain of the events that it relied on.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub event: Event,
+    pub used: Vec<u64>,
+}
+
+/// What to commit, and then what to do. No permit means that the run has stopped.
+#[derive(Debug)]
+pub struct Step {
+    pub records: Vec<Record>,
+    pub artifacts: Vec<Artifact>,
+    pub permit: Option<Permit>,
+    /// The state once the records are committed.
+    pub task: Task,
+}
+
+impl Task {
+    /// # Panics
+    /// If an input does not fit the state, such as an observation with nothing in flight. That is
+    /// the caller's bug.
+    pub fn decide(&self, inputs: impl IntoIterator<Item = Input>, moment: Moment<'_>) -> Step {
+        let mut planner = Planner {
+            task: self.clone(),
+            records: Vec::new(),
+            artifacts: Vec::new(),
+            permit: None,
+            moment,
+            wait_ms: 0,
+        };
+        inputs.into_iter().for_each(|input| planner.take(input));
+        while planner.permit.is_none() && planner.task.status.in_progress() {
+            planner.advance();
+        }
+        let Planner { task, records, artifacts, permit, .. } = planner;
+        Step { records, artifacts, permit, task }
+    }
+}
+
+struct Planner<'a> {
+    task: Task,
+    records: Vec<Record>,
+    artifacts: Vec<Artifact>,
+    permit: Option<Permit>,
+    moment: Moment<'a>,
+    /// How long the next model call waits before it starts.
+    wait_ms: u64,
+}
+
+impl Planner<'_> {
+    fn take(&mut self, input: Input) {
+        match input {
+            Input::Resolve { effect, happened } => self.resolve(effect, happened),
+            Input::Undo { effects } => self.undo(effects),
+            Input::Rewind { seq, base, tree, note } => self.rewind(seq, base, tree, note),
+            _ if self.task.status.is_final() => {}
+            Input::Start { origin, terms } => self.emit(Event::Started { origin, terms }),
+            Input::Resume { terms } => {
+                // The lost call is settled first, under the terms on which it was made.
+                self.lose_flight();
+                self.emit(Event::Resumed { terms });
+            }
+            Input::Observed { observation, millis } => self.observe(observation, millis),
+            Input::Judged { judgement, evidence, feedback, millis } => {
+                self.conclude(&judgement, evidence, feedback, millis)
+            }
+            Input::Interrupt => self.interrupt(),
+            Input::Cancel => self.cancel(),
+            Input::Approve { request } => self.approve(request),
+            Input::Deny { request, message } => self.deny(request, message),
+        }
+    }
+
+    /// Does one thing towards the next action or a stop. What has left the sandbox comes before all else.
+    fn advance(&mut self) {
+        if self.task.closing.is_some() {
+            self.close_down();
+        } else if self.tend_effects() {
+        } else if let Some(errand) = self.task.errand.clone() {
+            self.emit(Event::Stopped { stop: errand.back_to });
+        } else if let Some(accepted) = self.task.accepted.clone() {
+            self.deliver(&accepted);
+        } else {
+            self.work();
+        }
+    }
+
+    fn lose_flight(&mut self) {
+        if self.task.in_flight().is_some() {
+            self.observe(Observation::Unknown, 0);
+        }
+    }
+
+    fn answer(&mut self, note: Note, text: &str) {
+        let text = self.keep(Artifact::new(text));
+        self.emit(Event::Answered { note, text });
+    }
+
+    fn tell(&mut self, note: Note, text: &str) {
+        let text = self.keep(Artifact::new(text));
+        self.emit(Event::Told { note, text });
+    }
+
+    /// Answers the worker's request to finish, which was a call or a reply without one.
+    fn return_to_worker(&mut self, note: Note, text: Text) {
+        let by_call = !self.task.open_calls.is_empty();
+        self.emit(if by_call { Event::Answered { note, text } } else { Event::Told { note, text } });
+    }
+
+    fn block(&mut self, why: Fault) {
+        self.emit(Event::Stopped { stop: Stop { status: Status::Blocked, why } });
+    }
+
+    fn stop(&mut self, status: Status, problem: &Problem) {
+        let stop = self.explain(status, problem);
+        self.emit(Event::Stopped { stop });
+    }
+
+    /// Stops for good, once the work is saved.
+    fn close(&mut self, status: Status, problem: &Problem) {
+        let stop = self.explain(status, problem);
+        self.emit(Event::Closing { stop });
+    }
+
+    fn explain(&mut self, status: Status, problem: &Problem) -> Stop {
+        let (why, artifact) = Fault::of(problem);
+        self.keep(artifact);
+        Stop { status, why }
+    }
+
+    fn keep(&mut self, artifact: Artifact) -> Text {
+        let text = Text::from(&artifact);
+        self.artifacts.push(artifact);
+        text
+    }
+
+    fn emit(&mut self, event: Event) {
+        let used = self.task.seq.checked_sub(1).into_iter().collect();
+        self.record(Record { event, used });
+    }
+
+    fn emit_using(&mut self, event: Event, used: u64) {
+        self.record(Record { event, used: vec![used] });
+    }
+
+    fn record(&mut self, record: Record) {
+        self.task.apply(&record.event).expect("the planner emits only events that fit");
+        self.records.push(record);
+    }
+}

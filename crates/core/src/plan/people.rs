@@ -1,0 +1,97 @@
+//! What people can say to a run.
+
+use super::Planner;
+use crate::{Action, Base, EffectId, Event, GitId, Lapse, Note, OpState, Problem, Settlement, Status, Text};
+
+impl Planner<'_> {
+    pub(super) fn interrupt(&mut self) {
+        if self.task.status.in_progress() {
+            self.stop(Status::Interrupted, &Problem::new("interrupted", "the run was interrupted", ""));
+        }
+    }
+
+    pub(super) fn cancel(&mut self) {
+        if !self.task.status.in_progress() {
+            self.emit(Event::Resumed { terms: Box::new(self.task.terms.clone()) });
+        }
+        match self.task.errand.clone().filter(|errand| errand.back_to.status.is_final()) {
+            // Only the errand can be cancelled; the run itself ended before.
+            Some(errand) => self.emit(Event::Closing { stop: errand.back_to }),
+            None => self.close(Status::Cancelled, &Problem::new("cancelled", "the run was cancelled", "")),
+        }
+    }
+
+    pub(super) fn approve(&mut self, request: String) {
+        match self.task.open_request() {
+            Some(open) if open.id == request && self.moment.now_ms >= open.expires_ms => {
+                self.void_approval(vec![Lapse::Expired])
+            }
+            Some(open) if open.id == request => self.emit(Event::Approved { request }),
+            _ => {}
+        }
+    }
+
+    pub(super) fn deny(&mut self, request: String, message: Option<Text>) {
+        let Some(action) =
+            self.task.open_request().filter(|open| open.id == request).map(|open| open.action.clone())
+        else {
+            return;
+        };
+        self.emit(Event::Refused { request, message });
+        let entry =
+            if let Action::Send { effect } = action { self.task.ledger.get(effect).cloned() } else { None };
+        match (entry, message) {
+            // Refusing a repeat does not settle the first attempt.
+            (Some(entry), _) if entry.state == OpState::Unresolved => {}
+            (Some(entry), _) if entry.effect.undoes.is_some() => self.abandon(entry.id),
+            (_, Some(text)) => {
+                self.abandon_plans();
+                self.return_to_worker(Note::Refused, text);
+            }
+            (_, None) => {
+                self.close(Status::Failed, &Problem::new("denied", "a person denied the request", ""))
+            }
+        }
+    }
+
+    pub(super) fn resolve(&mut self, effect: EffectId, happened: bool) {
+        let Some(state) =
+            self.task.ledger.get(effect).filter(|entry| entry.is_unsettled()).map(|entry| entry.state)
+        else {
+            return;
+        };
+        if state == OpState::Unresolved || (state == OpState::Confirmed && happened) {
+            let settlement = if happened { Settlement::Happened } else { Settlement::DidNotHappen };
+            self.emit(Event::Settled { effect, settlement });
+        }
+        if state == OpState::Unresolved && happened && !self.task.status.is_final() {
+            self.after_news_of(effect);
+        }
+    }
+
+    pub(super) fn undo(&mut self, mut effects: Vec<EffectId>) {
+        self.lose_flight();
+        self.interrupt();
+        effects.sort_by_key(|effect| std::cmp::Reverse(*effect));
+        effects.dedup();
+        let compensations: Vec<_> =
+            effects.iter().filter_map(|effect| self.task.ledger.get(*effect)?.undo().ok()).collect();
+        if let Some(back_to) =
+            self.task.stop.clone().filter(|_| self.task.errand.is_none() && !compensations.is_empty())
+        {
+            self.emit(Event::Reopened { back_to });
+            compensations
+                .into_iter()
+                .for_each(|effect| self.emit(Event::Planned { effect: Box::new(effect), for_call: false }));
+        }
+    }
+
+    pub(super) fn rewind(&mut self, seq: u64, base: Base, tree: GitId, note: Text) {
+        self.lose_flight();
+        self.emit(Event::Rewound { seq, base, tree });
+        self.void_approval(vec![Lapse::Superseded]);
+        self.abandon_plans();
+        self.emit(Event::Told { note: Note::Rewound, text: note });
+        self.stop(Status::Interrupted, &Problem::new("rewound", "the run was rewound", ""));
+    }
+}

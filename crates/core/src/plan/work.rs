@@ -1,0 +1,157 @@
+//! The worker's side of a run: model calls, tool calls, and the verdict on its request to finish.
+
+use super::Planner;
+use crate::{
+    Acceptance, Action, Artifact, Digest, Event, Fault, Finishing, Judgement, Lapse, Note, Observation,
+    Outcome, Problem, Proposal, Retry, Status, Text, notes,
+};
+
+/// The wait before the first retry of a model call; it doubles with each further one.
+const FIRST_BACKOFF_MS: u64 = 500;
+/// The longest wait before a retry. A provider that asks for more blocks the run instead.
+const MAX_WAIT_MS: u64 = 10 * 60 * 1000;
+
+impl Planner<'_> {
+    pub(super) fn work(&mut self) {
+        let task = &self.task;
+        match (task.finishing, &task.candidate, task.review.clone(), task.verdict) {
+            (Finishing::Captured, _, Some(review), Some(verdict)) => return self.review(&review, verdict),
+            (Finishing::Captured, Some(candidate), ..) => {
+                return self.admit(Action::Verify { tree: candidate.tree.clone() });
+            }
+            (Finishing::Asked | Finishing::Captured, ..) => return self.admit(Action::Snapshot),
+            (Finishing::No, ..) if !task.briefed => return self.admit(Action::Baseline),
+            (Finishing::No, ..) => {}
+        }
+        match task.open_calls.front().cloned() {
+            Some(Proposal::Tool { tool, arguments }) => self.admit(Action::Tool { tool, arguments }),
+            Some(Proposal::Effect { effect, repeat_of }) => self.plan_call(*effect, repeat_of),
+            Some(Proposal::Finish { .. }) => self.admit(Action::Snapshot),
+            Some(Proposal::Invalid { error }) => {
+                self.emit_using(Event::Answered { note: Note::Invalid, text: error }, task.reply_seq)
+            }
+            None => self.ask_model(),
+        }
+    }
+
+    fn ask_model(&mut self) {
+        let task = &self.task;
+        let (laps, limit) = (task.repeats.laps(), task.terms.limits.repeats as usize);
+        if limit > 0 && laps >= limit.max(2) {
+            let message =
+                format!("the worker made the same calls {laps} times in a row, with the same results");
+            let hint = "if the task needs that, raise `repeats` under [limits], or set it to 0";
+            self.close(Status::Failed, &Problem::new("repeating", message, hint));
+        } else if limit > 0 && laps >= (limit / 2).max(2) && !task.warned_of_repeats {
+            self.tell(Note::Repeating, notes::REPEATING);
+        } else if task.restart_untold {
+            self.tell(Note::Restarted, notes::RESTARTED);
+        } else {
+            self.admit(Action::Model { wait_ms: self.wait_ms });
+        }
+    }
+
+    pub(super) fn observe(&mut self, observation: Observation, millis: u64) {
+        let operation = self.task.in_flight().expect("an observation ends an operation").clone();
+        self.emit_using(
+            Event::Observed { op: operation.id, millis, observation: observation.clone() },
+            operation.seq,
+        );
+        match (observation, operation.action, self.task.closing.clone()) {
+            (Observation::Unknown, Action::Tool { .. }, _) => {
+                self.answer(Note::Unknown, notes::UNKNOWN);
+                // Later calls may have counted on this one, so the model decides about them afresh.
+                while !self.task.open_calls.is_empty() {
+                    self.answer(Note::NotStarted, notes::NOT_STARTED);
+                }
+            }
+            // A run that is closing ends even if its work could not be captured; its workspace then stays.
+            (Observation::Unavailable { .. }, _, Some(stop)) => self.emit(Event::Stopped { stop }),
+            (Observation::Unavailable { fault }, ..) => self.block(fault),
+            (Observation::Baseline { briefing, .. }, ..) => {
+                self.emit(Event::Told { note: Note::Briefing, text: briefing })
+            }
+            (Observation::Reply { proposals, unfinished: true, .. }, ..) if proposals.is_empty() => {
+                self.tell(Note::GoOn, notes::GO_ON)
+            }
+            (Observation::ModelFailed { fault, retry, .. }, ..) => self.retry(fault, retry),
+            (
+                Observation::Sent { .. } | Observation::Found { .. },
+                Action::Send { effect } | Action::LookUp { effect, .. },
+                _,
+            ) => {
+                self.after_news_of(effect);
+            }
+            (Observation::Prepared { effects }, ..) => {
+                effects.into_iter().for_each(|effect| {
+                    self.emit(Event::Planned { effect: Box::new(effect), for_call: false })
+                });
+            }
+            (Observation::Rebased { conflicts: Some(text), .. }, ..) => {
+                self.return_to_worker(Note::Conflict, text)
+            }
+            _ => {}
+        }
+    }
+
+    fn retry(&mut self, fault: Fault, retry: Retry) {
+        let task = &self.task;
+        let allowed = task.terms.model.as_ref().is_some_and(|model| task.failures <= model.retries);
+        let backoff = FIRST_BACKOFF_MS << (task.failures - 1).min(7);
+        match retry {
+            Retry::Interrupted => {}
+            Retry::Backoff if allowed => self.wait_ms = backoff,
+            Retry::AfterMs(wait_ms) if allowed && wait_ms <= MAX_WAIT_MS => self.wait_ms = wait_ms,
+            Retry::Never | Retry::Backoff | Retry::AfterMs(_) => self.block(fault),
+        }
+    }
+
+    pub(super) fn conclude(&mut self, judgement: &Judgement, evidence: Digest, feedback: Text, millis: u64) {
+        let verdict = judgement.verdict();
+        let stored = self.keep(Artifact::json(verdict)).digest;
+        let (outcome, tree, environment) = (verdict.outcome, verdict.tree.clone(), verdict.environment);
+        self.observe(Observation::Verdict { outcome, verdict: stored, evidence, tree, environment }, millis);
+        let task = &self.task;
+        let may_repair = !task.judges_only() && task.usage.repair_rounds < task.terms.limits.repair_rounds;
+        match (outcome, judgement.accepted()) {
+            // The baseline showed that no patch could be judged.
+            _ if !task.briefed && !task.judges_only() => self.stop(Status::Blocked, &verdict.headline()),
+            (_, Some(accepted)) => {
+                let captured = task.candidate.as_ref().map(|candidate| &candidate.tree);
+                assert_eq!(captured, Some(accepted.tree()), "a verdict is for the tree that was captured");
+                let acceptance = task.acceptance(accepted.tree().clone(), environment, false);
+                self.emit(Event::Accepted { acceptance });
+            }
+            (Outcome::Rejected, _) if may_repair => self.return_to_worker(Note::Repair, feedback),
+            (Outcome::NeedsReview, _) if !task.judges_only() => {}
+            (Outcome::Rejected | Outcome::NeedsReview, _) => self.stop(Status::Failed, &verdict.headline()),
+            (Outcome::CouldNotRun | Outcome::Stale | Outcome::Accepted, _) => {
+                self.stop(Status::Blocked, &verdict.headline())
+            }
+        }
+    }
+
+    fn review(&mut self, review: &Acceptance, verdict: Digest) {
+        match self.task.survey.as_ref().map(|survey| review.lapses(survey, &self.task.terms)) {
+            None => self.admit(Action::Survey { effect: None, wait_ms: 0 }),
+            Some(lapses) if lapses.is_empty() => self.admit(Action::Review { verdict }),
+            Some(lapses) => self.withdraw(lapses),
+        }
+    }
+
+    /// The verdict no longer describes the work, which is therefore captured and verified again.
+    pub(super) fn withdraw(&mut self, lapses: Vec<Lapse>) {
+        self.void_approval(lapses.clone());
+        self.abandon_plans();
+        self.emit(Event::Withdrawn { lapses });
+    }
+
+    pub(super) fn close_down(&mut self) {
+        self.void_approval(vec![Lapse::Superseded]);
+        self.abandon_plans();
+        match self.task.closing.clone() {
+            Some(stop) if self.task.work_is_captured() => self.emit(Event::Stopped { stop }),
+            _ => self.admit(Action::Snapshot),
+        }
+    }
+}
