@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Digest, OpId, Task};
+use crate::{Action, Digest, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,6 +13,18 @@ pub enum Decision {
 }
 
 impl Decision {
+    /// What a policy's decision comes to for `action`.
+    pub fn for_action(self, action: &Action) -> Self {
+        match (action, self) {
+            (_, Self::Deny) => Self::Deny,
+            // No policy can stand in for the person whom the acceptance rule asks for.
+            (Action::Review { .. }, _) => Self::Ask,
+            (Action::Tool { .. } | Action::Send { .. }, decision) => decision,
+            // Provost's own looking and checking is what a request for approval is made of.
+            _ => Self::Allow,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Allow => "allow",
@@ -48,17 +60,12 @@ pub struct Moment<'a> {
 /// Authority to carry out one action. Only the gate makes one, and every sink takes one.
 #[derive(Debug)]
 pub struct Permit {
-    op: OpId,
     action: Action,
 }
 
 impl Permit {
-    pub(crate) fn new(op: OpId, action: Action) -> Self {
-        Self { op, action }
-    }
-
-    pub fn op(&self) -> OpId {
-        self.op
+    pub(crate) fn new(action: Action) -> Self {
+        Self { action }
     }
 
     pub fn action(&self) -> &Action {

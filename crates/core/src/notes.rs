@@ -29,3 +29,6 @@ pub(crate) const GO_ON: &str =
 
 pub(crate) const RESTARTED: &str = "The sandbox was restarted. Files in the repository are as you left them. \
     Background processes have ended, and /tmp and your home folder are empty.";
+
+pub(crate) const OVERTAKEN: &str =
+    "Not started: it came after a call that was refused. Send it again if you still want it.";

@@ -88,7 +88,7 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn in_flight(&self) -> Option<&Operation> {
+    pub(crate) fn in_flight(&self) -> Option<&Operation> {
         self.operation.as_ref().filter(|operation| operation.state == OpState::Attempted)
     }
 

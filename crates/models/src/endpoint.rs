@@ -1,16 +1,11 @@
 //! Turns the URL that an operator wrote into the endpoint to post to.
 
-use std::net::IpAddr;
-
 use reqwest::Url;
 
 use crate::{Api, SetupError, provider::Provider};
 
 const PATHS: [(Api, &str); 3] =
     [(Api::Chat, "/chat/completions"), (Api::Messages, "/messages"), (Api::Responses, "/responses")];
-
-/// Endings of the query parameters in which services take credentials.
-const SECRET_PARAMETERS: [&str; 6] = ["key", "token", "secret", "password", "sig", "signature"];
 
 /// `source` names the setting. No error repeats the text, which may hold a password.
 pub(crate) fn parse(text: &str, source: &str) -> Result<Url, SetupError> {
@@ -21,9 +16,7 @@ pub(crate) fn parse(text: &str, source: &str) -> Result<Url, SetupError> {
             "write it in full, such as http://127.0.0.1:8080/v1",
         ));
     };
-    let secret = |name: &str| SECRET_PARAMETERS.iter().any(|end| name.to_lowercase().ends_with(end));
-    let has_user = !url.username().is_empty() || url.password().is_some();
-    if has_user || url.query_pairs().any(|(name, _)| secret(&name)) {
+    if provost_http::holds_credentials(&url) {
         return Err(SetupError::new(
             format!("{source} holds credentials, which would be stored with the run"),
             "put the key in an environment variable and name that in `model.key_env`",
@@ -68,13 +61,4 @@ pub(crate) fn complete(mut url: Url, api: Api) -> Result<Url, SetupError> {
 
 fn is_version(segment: &str) -> bool {
     matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..])
-}
-
-/// Whether the server is on this machine. Servers print `0.0.0.0` as their address, and it leads there too.
-pub(crate) fn is_local(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).trim_end_matches('.');
-    match host.parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost" || host.ends_with(".localhost"),
-    }
 }

@@ -1,6 +1,8 @@
 //! One attempt at a reply over HTTP, from the request to the last event.
 
-use std::{error::Error, pin::pin, time::Duration};
+use std::time::Duration;
+
+use provost_http::{root_cause, unless};
 
 use reqwest::{Response, Url};
 use tokio::{runtime::Runtime, task::yield_now, time::timeout};
@@ -12,12 +14,9 @@ use crate::{
     key::{Key, MaskedText},
     rejection,
     sse::{Event, Events},
-    transport,
     wire::{self, Decoded, Decoder},
 };
 
-/// How often `cancelled` is asked.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// How long to wait for the body to end after its last event. Only then can the connection be used again.
 const DRAIN_TIME: Duration = Duration::from_millis(50);
 /// How much of an error's body is read, in bytes, and for how long.
@@ -38,7 +37,8 @@ impl Http {
     pub(crate) fn new(model: &Model, env: Env) -> Result<Self, SetupError> {
         let url = endpoint::parse(&model.url, "`model.url`")?;
         let key = model.key_env.as_deref().map(|name| Key::read(name, env)).transpose()?;
-        let client = transport::client(&url, headers::all(model, &url, key.as_ref())?, env)?;
+        let client = provost_http::client(&url, headers::all(model, &url, key.as_ref())?, env)
+            .map_err(|problem| SetupError::new(problem.message, problem.hint))?;
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| {
                 SetupError::new(format!("cannot set up HTTP: {error}"), "check the limit on open files")
@@ -60,6 +60,8 @@ impl Http {
             catch_up().await;
             let mut on_text = |piece: &str| text.push(piece);
             let outcome = unless(cancelled, self.exchange(model, conversation.request(), &mut on_text)).await;
+            let outcome =
+                outcome.unwrap_or_else(|| Err(Failure::Cancelled.error("the model call was cancelled")));
             if outcome.is_err() {
                 // Closes an abandoned connection now, so that the provider stops writing and billing.
                 catch_up().await;
@@ -153,20 +155,6 @@ async fn catch_up() {
     yield_now().await;
 }
 
-async fn unless<T>(
-    cancelled: &dyn Fn() -> bool,
-    work: impl Future<Output = Result<T, CallError>>,
-) -> Result<T, CallError> {
-    let mut work = pin!(work);
-    loop {
-        match timeout(CANCEL_POLL, &mut work).await {
-            Ok(outcome) => return outcome,
-            Err(_) if cancelled() => return Err(Failure::Cancelled.error("the model call was cancelled")),
-            Err(_) => {}
-        }
-    }
-}
-
 /// Says whether the last event was among them.
 fn feed(
     decoder: &mut dyn Decoder,
@@ -210,11 +198,4 @@ fn ended_early() -> CallError {
 fn broken(error: &reqwest::Error) -> CallError {
     Failure::StreamEndedEarly
         .error(format!("the connection to the model server broke: {}", root_cause(error)))
-}
-
-fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

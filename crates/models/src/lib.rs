@@ -19,7 +19,7 @@ mod reply;
 mod resolve;
 mod script;
 mod sse;
-mod transport;
+
 mod wire;
 
 pub use client::{Client, Completion};
@@ -29,11 +29,4 @@ pub use model::{Api, Choice, Model};
 pub use reply::{Reply, Stop, ToolCall};
 pub use resolve::resolve;
 
-/// Looks up an environment variable.
-type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// A variable's value without surrounding space. A blank one counts as unset, as CI systems pass a
-/// missing secret that way.
-fn variable(env: Env, name: &str) -> Option<String> {
-    env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
+use provost_http::{Env, variable};

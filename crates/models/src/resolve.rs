@@ -61,7 +61,7 @@ pub fn resolve(choice: Choice, env: &dyn Fn(&str) -> Option<String>) -> Result<M
         None => prices::exact(&route.name),
     };
     let context_tokens = choice.context_tokens.or(listing.and_then(|listing| listing.context_tokens));
-    let stall = if endpoint::is_local(&route.url) { DEFAULT_LOCAL_STALL } else { DEFAULT_STALL };
+    let stall = if provost_http::is_local(&route.url) { DEFAULT_LOCAL_STALL } else { DEFAULT_STALL };
     Ok(Model {
         api: route.api,
         name: route.name,

@@ -1,1 +1,15 @@
-//! Sinks.
+//! Effects outside the sandbox: pull requests on forges, and the HTTP tools that an operator declares.
+//!
+//! Each function makes one attempt or one look-up. Whether to try again is the state machine's decision.
+
+mod courier;
+mod forge;
+mod plain_text;
+mod pull_request;
+mod tool;
+
+pub use courier::{Courier, Resource, Sent};
+pub use forge::{Forge, ForgeKind};
+pub use plain_text::defuse;
+pub use pull_request::PullRequest;
+pub use tool::{EffectClass, Endpoint, HttpTool, Key, LookupEndpoint};

@@ -9,14 +9,7 @@ use crate::{
 impl Planner<'_> {
     pub(super) fn admit(&mut self, action: Action) {
         let mut ruling = self.moment.policy.rule(&action, &self.task);
-        ruling.decision = match (&action, ruling.decision) {
-            (_, Decision::Deny) => Decision::Deny,
-            // No policy can stand in for the person whom the acceptance rule asks for.
-            (Action::Review { .. }, _) => Decision::Ask,
-            (Action::Tool { .. } | Action::Send { .. }, decision) => decision,
-            // Provost's own looking and checking is what a request for approval is made of.
-            _ => Decision::Allow,
-        };
+        ruling.decision = ruling.decision.for_action(&action);
         let approval = match ruling.decision {
             Decision::Ask => match self.consent(&action, &ruling) {
                 Some(request) => Some(request),
@@ -40,7 +33,7 @@ impl Planner<'_> {
             let at_ms =
                 matches!(action, Action::Send { .. } | Action::LookUp { .. }).then_some(self.moment.now_ms);
             self.emit(Event::Attempted { op, reserved, at_ms });
-            self.permit = Some(Permit::new(op, action));
+            self.permit = Some(Permit::new(action));
         }
     }
 

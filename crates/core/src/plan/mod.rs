@@ -170,6 +170,10 @@ impl Planner<'_> {
     fn return_to_worker(&mut self, note: Note, text: Text) {
         let by_call = !self.task.open_calls.is_empty();
         self.emit(if by_call { Event::Answered { note, text } } else { Event::Told { note, text } });
+        // The rest of the turn was written before the model heard this.
+        while !self.task.open_calls.is_empty() {
+            self.answer(Note::NotStarted, crate::notes::OVERTAKEN);
+        }
     }
 
     fn block(&mut self, why: Fault) {

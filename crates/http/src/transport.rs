@@ -2,17 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
+use provost_core::Problem;
 use reqwest::{NoProxy, Proxy, Url, header::HeaderMap, redirect, retry};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::{Env, SetupError, endpoint, variable};
+use crate::{Env, is_local, variable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Routers forget a quiet connection without telling either end, some after a minute.
 const MAX_IDLE: Duration = Duration::from_secs(50);
 
-pub(crate) fn client(url: &Url, headers: HeaderMap, env: Env) -> Result<reqwest::Client, SetupError> {
+pub fn client(url: &Url, headers: HeaderMap, env: Env) -> Result<reqwest::Client, Problem> {
     let proxy = proxy_for(url, env)?;
     let uses_tls = url.scheme() == "https" || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
     let mut builder = reqwest::Client::builder()
@@ -26,7 +27,11 @@ pub(crate) fn client(url: &Url, headers: HeaderMap, env: Env) -> Result<reqwest:
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(MAX_IDLE);
     let failed = |error: reqwest::Error| {
-        SetupError::new(format!("cannot set up HTTP: {}", error.without_url()), "check the proxy variables")
+        Problem::new(
+            "http_setup",
+            format!("cannot set up HTTP: {}", error.without_url()),
+            "check the proxy variables",
+        )
     };
     if let Some(proxy) = proxy {
         let exempt =
@@ -37,7 +42,7 @@ pub(crate) fn client(url: &Url, headers: HeaderMap, env: Env) -> Result<reqwest:
 }
 
 /// Reading the system's root certificates takes milliseconds, so plain HTTP goes without.
-fn tls(with_roots: bool) -> Result<ClientConfig, SetupError> {
+fn tls(with_roots: bool) -> Result<ClientConfig, Problem> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but aws-lc is far slower to build")]
     let provider = rustls::crypto::ring::default_provider();
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
@@ -47,7 +52,8 @@ fn tls(with_roots: bool) -> Result<ClientConfig, SetupError> {
         return Ok(builder.with_root_certificates(RootCertStore::empty()).with_no_client_auth());
     }
     let builder = builder.with_platform_verifier().map_err(|error| {
-        SetupError::new(
+        Problem::new(
+            "http_setup",
             format!("cannot load the system's root certificates: {error}"),
             "install the `ca-certificates` package, or point SSL_CERT_FILE at a bundle",
         )
@@ -55,17 +61,18 @@ fn tls(with_roots: bool) -> Result<ClientConfig, SetupError> {
     Ok(builder.with_no_client_auth())
 }
 
-fn proxy_for(url: &Url, env: Env) -> Result<Option<Url>, SetupError> {
+fn proxy_for(url: &Url, env: Env) -> Result<Option<Url>, Problem> {
     let names =
         if url.scheme() == "https" { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
-    let Some((name, address)) = first_set(env, &names).filter(|_| !endpoint::is_local(url)) else {
+    let Some((name, address)) = first_set(env, &names).filter(|_| !is_local(url)) else {
         return Ok(None);
     };
     let address = if address.contains("://") { address } else { format!("http://{address}") };
     match Url::parse(&address) {
         Ok(proxy) if matches!(proxy.scheme(), "http" | "https") => Ok(Some(proxy)),
         // The value is not repeated, since it may hold a password.
-        _ => Err(SetupError::new(
+        _ => Err(Problem::new(
+            "http_setup",
             format!("{name} is not the address of an HTTP proxy"),
             "write it as http://HOST:PORT, or unset it",
         )),
@@ -80,7 +87,7 @@ fn first_set(env: Env, names: &[&'static str]) -> Option<(&'static str, String)>
 mod tests {
     use super::*;
 
-    fn proxy(url: &str, name: &str, value: &str) -> Result<Option<String>, SetupError> {
+    fn proxy(url: &str, name: &str, value: &str) -> Result<Option<String>, Problem> {
         let env = |asked: &str| (asked == name).then(|| value.to_owned());
         proxy_for(&url.parse().unwrap(), &env).map(|proxy| proxy.map(String::from))
     }

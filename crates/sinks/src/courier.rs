@@ -1,0 +1,212 @@
+//! One HTTP exchange with an outside service, and what its end says about the effect.
+
+use std::time::Duration;
+
+use provost_core::{Action, Permit, Problem};
+use provost_http::Env;
+use reqwest::{
+    Method, Url,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The most of an answer that is read.
+const MAX_BODY_BYTES: usize = 32 << 20;
+/// The most of an answer that is quoted.
+const MAX_QUOTED_CHARS: usize = 4000;
+
+/// Something that an effect made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resource {
+    pub id: String,
+    pub url: Option<String>,
+}
+
+/// How one attempt ended, with an account for a person or a model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sent {
+    /// Nothing was sent, or the service turned it away without acting.
+    Rejected(String),
+    Failed(String),
+    Confirmed(Vec<Resource>, String),
+    Unknown(String),
+}
+
+/// Carries requests out under a permit.
+pub struct Courier<'a> {
+    permit: &'a Permit,
+    env: Env<'a>,
+    halted: &'a dyn Fn() -> bool,
+}
+
+pub(crate) struct Request<'a> {
+    pub(crate) method: Method,
+    pub(crate) url: Url,
+    pub(crate) headers: Vec<(&'a str, String)>,
+    pub(crate) body: Option<&'a Value>,
+    /// Kept out of all that is reported.
+    pub(crate) secret: Option<&'a str>,
+    pub(crate) timeout: Duration,
+}
+
+pub(crate) struct Answer {
+    pub(crate) status: u16,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: String,
+}
+
+/// An exchange that brought no answer. The two kinds never share a meaning.
+pub(crate) enum NoAnswer {
+    NotSent(String),
+    Lost(String),
+}
+
+impl From<NoAnswer> for Sent {
+    fn from(failure: NoAnswer) -> Self {
+        match failure {
+            NoAnswer::NotSent(why) => Self::Rejected(format!("Nothing was sent: {why}")),
+            NoAnswer::Lost(why) => Self::Unknown(format!("The reply was lost: {why}")),
+        }
+    }
+}
+
+impl From<NoAnswer> for Problem {
+    fn from(failure: NoAnswer) -> Self {
+        let (NoAnswer::NotSent(why) | NoAnswer::Lost(why)) = failure;
+        Self::new("service_unreachable", why, "check the service, then resume")
+    }
+}
+
+impl Answer {
+    pub(crate) fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub(crate) fn account(&self) -> String {
+        format!("The service answered {}. {:.MAX_QUOTED_CHARS$}", self.status, self.body.trim())
+    }
+
+    /// What an answer to a write means, if it is no success.
+    pub(crate) fn not_confirmed(&self) -> Sent {
+        match self.status {
+            301 | 307 | 308 | 401 | 403 | 404 | 405 | 407 | 425 | 429 => Sent::Rejected(self.account()),
+            400..500 if self.status != 408 => Sent::Failed(self.account()),
+            // A server or a proxy can fail, or send us elsewhere, after the work is done.
+            _ => Sent::Unknown(self.account()),
+        }
+    }
+
+    /// The body of an answer to a read.
+    pub(crate) fn json(&self, url: &Url) -> Result<Value, Problem> {
+        let problem = |code, what: String, hint| Problem::new(code, format!("{url}: {what}"), hint);
+        match self.status {
+            401 | 403 => Err(problem(
+                "credential_refused",
+                self.account(),
+                "check the token and its rights, then resume",
+            )),
+            _ if !self.is_success() => Err(problem(
+                "service_error",
+                self.account(),
+                "check the address and the service, then resume",
+            )),
+            _ => serde_json::from_str(&self.body).map_err(|error| {
+                problem("service_error", format!("the answer is not JSON: {error}"), "check the address")
+            }),
+        }
+    }
+
+    /// The next page, as the `Link` header names it.
+    pub(crate) fn next_page(&self) -> Option<&str> {
+        let mut links = self
+            .headers
+            .get_all("link")
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(|value| value.split('<'));
+        links.find_map(|link| {
+            link.split_once('>').filter(|(_, facts)| facts.contains("next")).map(|(url, _)| url)
+        })
+    }
+}
+
+impl<'a> Courier<'a> {
+    pub fn new(permit: &'a Permit, env: Env<'a>, halted: &'a dyn Fn() -> bool) -> Self {
+        Self { permit, env, halted }
+    }
+
+    pub fn credential(&self, variable: &str) -> Result<String, Problem> {
+        let missing = || {
+            Problem::new(
+                "no_credential",
+                format!("{variable} is not set"),
+                "put the token there, then resume",
+            )
+        };
+        provost_http::variable(self.env, variable).ok_or_else(missing)
+    }
+
+    /// # Panics
+    /// If the request would write and the permit is not for sending.
+    pub(crate) fn exchange(&self, request: Request<'_>) -> Result<Answer, NoAnswer> {
+        let may_write = matches!(self.permit.action(), Action::Send { .. });
+        assert!(may_write || request.method == Method::GET, "only a permit to send allows a write");
+        let scrub = |text: String| {
+            request
+                .secret
+                .filter(|secret| secret.len() > 3)
+                .map_or(text.clone(), |secret| text.replace(secret, "[token]"))
+        };
+        let not_sent = |why: String| NoAnswer::NotSent(scrub(why));
+        let header = |(name, value): &(&str, String)| {
+            Some((HeaderName::try_from(*name).ok()?, HeaderValue::try_from(value).ok()?))
+        };
+        let usual = [
+            ("user-agent", format!("provost/{}", env!("CARGO_PKG_VERSION"))),
+            ("content-type", "application/json".into()),
+        ];
+        let headers: Option<HeaderMap> = usual[..1 + usize::from(request.body.is_some())]
+            .iter()
+            .chain(&request.headers)
+            .map(header)
+            .collect();
+        let headers = headers.ok_or_else(|| {
+            not_sent("a header or the token holds characters that HTTP does not allow".into())
+        })?;
+        // A connection of its own, so that a failure to connect means that nothing was sent.
+        let client = provost_http::client(&request.url, headers, self.env)
+            .map_err(|problem| not_sent(problem.message))?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|error| not_sent(error.to_string()))?;
+        if (self.halted)() {
+            return Err(not_sent("the run was stopped".into()));
+        }
+        let exchange = async {
+            let call = client.request(request.method.clone(), request.url.clone()).timeout(request.timeout);
+            let mut response =
+                request.body.into_iter().fold(call, |call, body| call.body(body.to_string())).send().await?;
+            let mut body = Vec::new();
+            while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < MAX_BODY_BYTES) {
+                body.extend_from_slice(&chunk);
+            }
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Ok::<_, reqwest::Error>(Answer {
+                status,
+                headers,
+                body: scrub(String::from_utf8_lossy(&body).into_owned()),
+            })
+        };
+        let outcome = runtime.block_on(provost_http::unless(self.halted, exchange));
+        runtime.shutdown_background();
+        let why = |error: &reqwest::Error| format!("{}: {}", request.url, provost_http::root_cause(error));
+        match outcome {
+            Some(Ok(answer)) => Ok(answer),
+            Some(Err(error)) if error.is_connect() => Err(not_sent(why(&error))),
+            Some(Err(error)) => Err(NoAnswer::Lost(scrub(why(&error)))),
+            None => Err(NoAnswer::Lost("the run was stopped".into())),
+        }
+    }
+}
