@@ -45,14 +45,33 @@ pub(super) fn names_test(pattern: &str, id: &str) -> bool {
 }
 
 fn matches(pattern: &str, id: &str) -> bool {
+    // A dot separates the parts of unittest's ids, and nothing in a title or a path.
+    let is_dotted = !pattern.contains([' ', '/', '[']);
+    let ends_a_name = |rest: &str| {
+        rest.is_empty()
+            || WITHIN.iter().any(|mark| rest.starts_with(mark))
+            || (is_dotted && rest.starts_with('.'))
+    };
     let mut parts = pattern.split('*');
     let Some(mut rest) = parts.next().and_then(|first| id.strip_prefix(first)) else { return false };
-    let Some(last) = parts.next_back() else {
-        return rest.is_empty() || WITHIN.iter().any(|mark| rest.starts_with(mark));
-    };
+    let Some(last) = parts.next_back() else { return ends_a_name(rest) };
     for part in parts {
         let Some((_, after)) = rest.split_once(part) else { return false };
         rest = after;
     }
-    rest.ends_with(last)
+    rest.ends_with(last) || rest.match_indices(last).any(|(at, _)| ends_a_name(&rest[at + last.len()..]))
+}
+
+/// `id` with each version of three numbers, such as `1.2.3`, taken out. `None` if it has none.
+pub(super) fn without_versions(id: &str) -> Option<String> {
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let is_version = |text: &str| text.split('.').count() == 3 && !text.split('.').any(str::is_empty);
+    if !id.split(|c| !is_numeric(c)).any(is_version) {
+        return None;
+    }
+    let pieces = id.split_inclusive(|c| !is_numeric(c)).map(|piece| {
+        let end = piece.trim_start_matches(is_numeric);
+        if is_version(&piece[..piece.len() - end.len()]) { end } else { piece }
+    });
+    Some(pieces.collect())
 }

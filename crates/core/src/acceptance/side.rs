@@ -1,8 +1,8 @@
 //! One check on one tree, with its repeated runs merged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{CheckResult, Evidence, Failure, Tally};
+use super::{CheckResult, Evidence, Failure, Tally, patterns::without_versions};
 use crate::{Case, CaseStatus, Ending, GitId, TestRun};
 
 /// How many concrete failures a reason carries.
@@ -26,7 +26,12 @@ pub(super) struct Side<'a> {
     pub(super) run: &'a TestRun,
     cases: BTreeMap<&'a str, (Seen, &'a Case)>,
     passes_by_family: BTreeMap<&'a str, usize>,
+    /// For the ids that hold a version, by what is left without it.
+    passes_by_versionless_id: BTreeMap<String, usize>,
+    /// Generated cases that passed, and were not there in every run.
+    transient: BTreeSet<&'a str>,
     runs: usize,
+    pub(super) unfinished_runs: usize,
 }
 
 impl<'a> Side<'a> {
@@ -53,14 +58,20 @@ impl<'a> Side<'a> {
             run: counted.first()?,
             cases: BTreeMap::new(),
             passes_by_family: BTreeMap::new(),
+            passes_by_versionless_id: BTreeMap::new(),
+            transient: BTreeSet::new(),
             runs: all.len(),
+            unfinished_runs: all.len() - complete.len(),
         };
         for (id, (count, case)) in passes {
             let seen = match case.status {
                 _ if count == counted.len() => Seen::Pass,
                 // An id that holds a random value is new in each run, and has passed whenever it was there.
                 CaseStatus::Passed if case.family.is_some() && !counted[0].cases.contains_key(id) => continue,
-                CaseStatus::Passed if case.family.is_some() => Seen::Pass,
+                CaseStatus::Passed if case.family.is_some() => {
+                    side.transient.insert(id);
+                    Seen::Pass
+                }
                 _ if count > 0 => Seen::Flaky,
                 CaseStatus::Passed | CaseStatus::Failed | CaseStatus::CutOff => Seen::Fail,
                 CaseStatus::KnownFailure => Seen::Skip { known_failure: true },
@@ -68,6 +79,9 @@ impl<'a> Side<'a> {
             };
             if let (Seen::Pass, Some(family)) = (seen, &case.family) {
                 *side.passes_by_family.entry(family).or_default() += 1;
+            }
+            if let (Seen::Pass, Some(versionless)) = (seen, without_versions(id)) {
+                *side.passes_by_versionless_id.entry(versionless).or_default() += 1;
             }
             side.cases.insert(id, (seen, case));
         }
@@ -90,6 +104,24 @@ impl<'a> Side<'a> {
         self.passes_by_family.get(family).copied().unwrap_or(0)
     }
 
+    pub(super) fn versionless_passes(&self, versionless: &str) -> usize {
+        self.passes_by_versionless_id.get(versionless).copied().unwrap_or(0)
+    }
+
+    pub(super) fn is_transient(&self, id: &str) -> bool {
+        self.transient.contains(id)
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.run.ending == Ending::Complete
+    }
+
+    /// The tests that were running when the process ended, in order.
+    pub(super) fn cut_off(&self) -> Vec<&'a str> {
+        let cut = self.cases.iter().filter(|(_, (_, case))| case.status == CaseStatus::CutOff);
+        cut.map(|(id, _)| *id).collect()
+    }
+
     pub(super) fn failure(&self, id: &str) -> Failure {
         Failure {
             name: id.into(),
@@ -97,17 +129,21 @@ impl<'a> Side<'a> {
         }
     }
 
-    /// What does not load here and does in `other`.
-    pub(super) fn load_errors_beyond(&self, other: &Side<'_>) -> Vec<Failure> {
-        let beyond =
-            self.run.load_errors.iter().filter(|(name, _)| !other.run.load_errors.contains_key(*name));
-        beyond.map(|(name, detail)| Failure { name: name.clone(), detail: detail.clone() }).collect()
+    pub(super) fn load_errors(&self) -> impl Iterator<Item = Failure> {
+        self.run
+            .load_errors
+            .iter()
+            .map(|(name, detail)| Failure { name: name.clone(), detail: detail.clone() })
     }
 
-    /// Something kept tests from running here that does not in `other`, so a test that is absent only
-    /// here can be taken not to have passed.
+    /// What does not load here and does in `other`.
+    pub(super) fn load_errors_beyond(&self, other: &Side<'_>) -> Vec<Failure> {
+        self.load_errors().filter(|error| !other.run.load_errors.contains_key(&error.name)).collect()
+    }
+
+    /// Something kept tests from running here that does not in `other`.
     pub(super) fn more_broken_than(&self, other: &Side<'_>) -> bool {
-        (self.run.ending != Ending::Complete && other.run.ending == Ending::Complete)
+        (!self.is_complete() && (other.is_complete() || self.cut_off() != other.cut_off()))
             || !self.load_errors_beyond(other).is_empty()
     }
 
@@ -119,7 +155,7 @@ impl<'a> Side<'a> {
             skipped: count(|seen| matches!(seen, Seen::Skip { .. })),
             flaky: count(|seen| seen == Seen::Flaky),
             load_errors: self.run.load_errors.len(),
-            complete: self.run.ending == Ending::Complete,
+            complete: self.is_complete(),
             runs: self.runs,
         }
     }

@@ -56,6 +56,7 @@ pub enum Code {
     NoFix,
     TestChanged,
     TestRemoved,
+    TestUnreached,
     Flagged,
     TreeChanged,
     EnvironmentChanged,
@@ -77,7 +78,9 @@ impl Code {
             | Self::UnexplainedExit
             | Self::CommandFailed
             | Self::NoFix => Outcome::Rejected,
-            Self::TestChanged | Self::TestRemoved | Self::Flagged => Outcome::NeedsReview,
+            Self::TestChanged | Self::TestRemoved | Self::TestUnreached | Self::Flagged => {
+                Outcome::NeedsReview
+            }
             Self::TreeChanged | Self::EnvironmentChanged => Outcome::Stale,
         }
     }

@@ -1,0 +1,39 @@
+//! What can be said from the patch and the criteria alone, with nothing run.
+
+use super::{CheckKind, Code, Criteria, Evidence, Findings, Flagged, PathGlobs, Reason, name_some, patterns};
+
+pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Findings) -> Vec<Reason> {
+    let mut reasons = Vec::new();
+    if !criteria.checks.iter().any(|check| check.kind == CheckKind::Tests) {
+        let message = "no tests were found, and nothing else can stand for them: add a test, or name the \
+                       command that runs them with --test";
+        reasons.push(Reason::new(Code::NoTests, message));
+    }
+    if criteria.needs_change && evidence.changed_paths.is_empty() {
+        reasons.push(Reason::new(Code::NoChange, "nothing was changed"));
+    }
+    if !criteria.scope.is_empty() {
+        // A scope that does not parse allows nothing.
+        let scope = PathGlobs::new(&criteria.scope).unwrap_or_default();
+        let outside: Vec<_> = evidence.changed_paths.iter().filter(|path| !scope.matches(path)).collect();
+        if !outside.is_empty() {
+            let message =
+                format!("the patch reaches beyond {}: {}", name_some(&criteria.scope), name_some(&outside));
+            reasons.push(Reason::new(Code::OutOfScope, message));
+        }
+    }
+    for Flagged { path, line, what } in &evidence.flagged {
+        let mut patterns = criteria.checks.iter().flat_map(|check| &check.may_change);
+        let leave = format!("flagged:{path}");
+        // Leave to change tests is not leave for this, so a bare `*` does not give it.
+        if patterns.any(|pattern| pattern.starts_with("flagged:") && patterns::names_test(pattern, &leave)) {
+            findings.allowed_changes.push(leave);
+        } else {
+            reasons.push(Reason::new(Code::Flagged, format!("{path}:{line} needs a person's eye: {what}")));
+            findings.may_change.push(leave);
+        }
+    }
+    findings.may_change.dedup();
+    findings.allowed_changes.dedup();
+    reasons
+}

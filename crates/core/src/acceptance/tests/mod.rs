@@ -1,0 +1,181 @@
+//! Tests of the acceptance rule, on runs that are written as short strings.
+
+mod checks;
+mod fates;
+mod flakes;
+mod proofs;
+mod properties;
+
+use super::*;
+use crate::{Case, CaseStatus, Digest, Ending, TestRun};
+
+/// A run from words. `a` passes, `a!` fails, `a~` is skipped, `a?` fails as it is marked to, and `a%` is
+/// cut off. `f[1]` is of the family `f`. `#x` did not load, and `…` ends the run early.
+fn run(words: &str) -> TestRun {
+    let mut run = TestRun {
+        runner: "runner".into(),
+        exit: Some(words.contains(['!', '%', '#', '…']).into()),
+        ending: Ending::Complete,
+        cases: [].into(),
+        load_errors: [].into(),
+        missing_modules: [].into(),
+    };
+    for word in words.split_whitespace() {
+        let id = word.trim_end_matches(['!', '~', '?', '%']);
+        let status = match &word[id.len()..] {
+            "!" => CaseStatus::Failed,
+            "~" => CaseStatus::Skipped,
+            "?" => CaseStatus::KnownFailure,
+            "%" => CaseStatus::CutOff,
+            _ => CaseStatus::Passed,
+        };
+        if word == "…" || status == CaseStatus::CutOff {
+            run.ending = Ending::CutShort("it crashed".into());
+        }
+        if let Some(file) = word.strip_prefix('#') {
+            run.load_errors.insert(file.into(), "it does not build".into());
+        } else if word != "…" {
+            let detail = if status == CaseStatus::Passed { String::new() } else { format!("about {id}") };
+            let family = id.split_once('[').map(|(family, _)| family.into());
+            run.cases.insert(id.into(), Case { status, detail, family });
+        }
+    }
+    run
+}
+
+fn tree(number: usize) -> GitId {
+    GitId::parse(&format!("{number:040}")).unwrap()
+}
+
+/// One patch to be judged. By default it has one check, must not regress, and is never run again.
+struct Patch {
+    criteria: Criteria,
+    evidence: Evidence,
+    /// For each check and tree, the results of successive runs. The last is repeated.
+    script: Vec<Vec<Vec<CheckResult>>>,
+}
+
+/// `sides` are the base and the patched tree, or else the base, the base's tests on the patched code,
+/// the patched tests on the base's code, and the patched tree. `/` separates a tree's successive runs.
+fn patch(sides: &[&str]) -> Patch {
+    let [base, base_tests, new_tests, patched] =
+        if sides.len() == 2 { [0, 1, 0, 1] } else { [0, 1, 2, 3] }.map(tree);
+    let evidence = Evidence {
+        trees: Trees { base, base_tests, new_tests, patched },
+        environment: Digest::of("environment"),
+        toolchains: Vec::new(),
+        trials: Vec::new(),
+        changed_paths: vec!["src/a.py".into()],
+        edited_tests: Vec::new(),
+        flagged: Vec::new(),
+        unnoticed_hunks: None,
+        not_checked: Vec::new(),
+    };
+    let criteria = Criteria {
+        checks: Vec::new(),
+        expect: Expect::NoRegression,
+        scope: Vec::new(),
+        needs_change: false,
+        reruns: 0,
+    };
+    Patch { criteria, evidence, script: Vec::new() }.and_tests(sides)
+}
+
+fn owned(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|text| (*text).into()).collect()
+}
+
+impl Patch {
+    fn and_tests(mut self, sides: &[&str]) -> Self {
+        let runs = |side: &&str| side.split('/').map(|words| CheckResult::Tests(run(words))).collect();
+        self.script.push(sides.iter().map(runs).collect());
+        self.criteria.checks.push(Check { command: "test".into(), ..Check::default() });
+        self
+    }
+
+    fn and_command(mut self, exits: [Option<i32>; 2]) -> Self {
+        self.script.push(
+            exits.map(|exit| vec![CheckResult::Command(CommandRun { exit, tail: "said".into() })]).into(),
+        );
+        self.criteria.checks.push(Check {
+            kind: CheckKind::Command,
+            command: "lint".into(),
+            ..Check::default()
+        });
+        self
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    /// Alters the first check's run on one tree.
+    fn with_run(self, side: usize, change: impl FnOnce(&mut TestRun)) -> Self {
+        self.with(|it| match &mut it.script[0][side][0] {
+            CheckResult::Tests(run) => change(run),
+            CheckResult::Command(_) => unreachable!(),
+        })
+    }
+
+    fn fix(self) -> Self {
+        self.with(|it| it.criteria.expect = Expect::Fix)
+    }
+
+    fn reruns(self, reruns: u32) -> Self {
+        self.with(|it| it.criteria.reruns = reruns)
+    }
+
+    fn may_change(self, patterns: &[String]) -> Self {
+        self.with(|it| it.criteria.checks.iter_mut().for_each(|check| check.may_change = patterns.into()))
+    }
+
+    fn must_pass(self, patterns: &[&str]) -> Self {
+        self.with(|it| it.criteria.checks.iter_mut().for_each(|check| check.must_pass = owned(patterns)))
+    }
+
+    /// Runs each tree once, and then as the rule asks. Returns every judgement on the way.
+    fn judgements(mut self) -> Vec<Judgement> {
+        let trees: Vec<GitId> = (0..self.script[0].len()).map(tree).collect();
+        let (mut wanted, mut judgements) = (trees.clone(), Vec::new());
+        while !wanted.is_empty() {
+            for (side, tree) in trees.iter().enumerate().filter(|(_, tree)| wanted.contains(tree)) {
+                let earlier = self.evidence.trials.iter().filter(|trial| trial.tree == *tree).count();
+                let next =
+                    |check: &Vec<Vec<CheckResult>>| check[side][earlier.min(check[side].len() - 1)].clone();
+                let results = self.script.iter().map(next).collect();
+                let output = Digest::of("output");
+                self.evidence.trials.push(Trial {
+                    tree: tree.clone(),
+                    results,
+                    output,
+                    millis: 0,
+                    cached: false,
+                });
+            }
+            let judgement = judge(&self.criteria, &self.evidence);
+            wanted = judgement.doubts().into();
+            judgements.push(judgement);
+        }
+        judgements
+    }
+
+    fn verdict(self) -> Verdict {
+        self.judgements().pop().unwrap().verdict
+    }
+
+    /// Asserts the codes of the reasons. With none, the patch is accepted.
+    #[track_caller]
+    fn gets(self, expected: &[Code]) -> Verdict {
+        let verdict = self.verdict();
+        let codes: Vec<Code> = verdict.reasons.iter().map(|reason| reason.code).collect();
+        assert_eq!(codes, expected, "{:#?}", verdict.reasons);
+        assert_eq!(verdict.outcome == Outcome::Accepted, expected.is_empty());
+        verdict
+    }
+}
+
+#[track_caller]
+fn assert_limit(verdict: &Verdict, text: &str) {
+    assert!(verdict.not_checked.iter().any(|limit| limit.contains(text)), "{:#?}", verdict.not_checked);
+}
