@@ -49,7 +49,7 @@ impl Bench<'_> {
         let full =
             std::fs::write(dir.join("room"), [0; 64 << 10]).map_err(provost_workspace::io_problem(&dir));
         if is_base && full.is_ok() {
-            self.environment.keep_compiled(self.store, &dir);
+            self.environment.keep_compiled(&dir);
         }
         remove_tree(&dir);
         full?;

@@ -1,15 +1,19 @@
 //! What surrounds a copy of the repository: toolchains, dependencies, caches and variables.
 
+mod compiled;
+mod variables;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
 
-use provost_core::{Digest, GitId, PathGlobs, Problem, name_some};
+use provost_core::{Artifact, Digest, GitId, PathGlobs, Problem, name_some};
 use provost_sandbox::{Command, Error, Mount, Sandbox, Spec};
 use serde::{Deserialize, Serialize};
 
+use self::{compiled::Compiled, variables::variables};
 use crate::{
     Listing, Manifest, Snapshot, Store, Toolchains,
     disk::io_problem,
@@ -24,24 +28,6 @@ use crate::{
 
 /// The most cargo workspaces in one repository that get a `target/` of their own.
 const MAX_CARGO_WORKSPACES: usize = 16;
-
-const VARIABLES: [(&str, &str); 13] = [
-    ("CI", "true"),
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
-    ("PAGER", "cat"),
-    ("GIT_EDITOR", "true"),
-    // Python trusts a cached module whose source has the same size and second, as it has after a quick edit.
-    ("PYTHONDONTWRITEBYTECODE", "1"),
-    // There is no network, and without these the package managers wait for one.
-    ("CARGO_NET_OFFLINE", "true"),
-    ("RUSTUP_AUTO_INSTALL", "0"),
-    ("PIP_RETRIES", "0"),
-    ("UV_OFFLINE", "1"),
-    ("npm_config_offline", "true"),
-    ("npm_config_update_notifier", "false"),
-    ("GOPROXY", "off"),
-];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SandboxSettings {
@@ -78,6 +64,8 @@ pub struct Environment {
     /// Cargo's `target/` folders, relative to the root.
     targets: Vec<String>,
     manifest: Manifest,
+    /// Absent if nothing is compiled, or if the cache cannot be written.
+    compiled: Option<Compiled>,
 }
 
 impl Environment {
@@ -92,7 +80,7 @@ impl Environment {
         let mut from_checkout = Inheritance::default();
         from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
         let Some(command) = &settings.setup else {
-            return Ok(Self::assemble(store, settings, base, from_checkout, None));
+            return Ok(Self::assemble(store, settings, base, from_checkout, None).with_compiled(store, cache));
         };
         from_checkout.folders.clear();
         let bare = Self::assemble(store, settings, base.clone(), from_checkout, None);
@@ -100,7 +88,7 @@ impl Environment {
         let mut both = Inheritance::default();
         both.add(&made.root, &made.untracked, &made.ignored, &rules);
         both.add(checkout.root(), &untracked, &ignored, &rules);
-        Ok(Self::assemble(store, settings, base, both, Some(made.key)))
+        Ok(Self::assemble(store, settings, base, both, Some(made.key)).with_compiled(store, cache))
     }
 
     fn assemble(
@@ -160,7 +148,16 @@ impl Environment {
             python,
             targets,
             manifest,
+            compiled: None,
         }
+    }
+
+    fn with_compiled(mut self, store: &Store, cache: &Path) -> Self {
+        if self.layered().iter().any(|layered| layered.usage == CacheUse::Compiled) {
+            self.compiled =
+                Compiled::open(cache, Artifact::json(&(&store.base.tree, &self.manifest)).digest()).ok();
+        }
+        self
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -277,15 +274,12 @@ impl Environment {
 
     /// Keeps the third-party code that a finished copy of the *base* under `dir` compiled, so that
     /// later sandboxes need not. A patch's copy must never be kept: its code could have written anything.
-    pub fn keep_compiled(&self, store: &Store, dir: &Path) {
+    pub fn keep_compiled(&self, dir: &Path) {
         for layered in self.layered().iter().filter(|layered| layered.usage == CacheUse::Compiled) {
-            let (name, kept) = (layered.name(), store.dir.join("compiled"));
-            if !kept.join(&name).exists() {
-                // Losing it costs only time.
-                let _ = fs::create_dir_all(&kept).and_then(|()| {
-                    fs::rename(dir.join("overlays").join(&name).join("upper"), kept.join(name))
-                });
-            }
+            let name = layered.name();
+            self.compiled
+                .iter()
+                .for_each(|kept| kept.keep(&name, &dir.join("overlays").join(&name).join("upper")));
         }
     }
 
@@ -318,7 +312,7 @@ impl Environment {
             .into_iter()
             .filter(|it| it.usage != CacheUse::Download || purpose != Purpose::Verifier)
         {
-            let compiled = Some(store.dir.join("compiled").join(layered.name())).filter(|dir| dir.exists());
+            let compiled = self.compiled.as_ref().and_then(|kept| kept.layer(&layered.name()));
             let layers =
                 layered.host.iter().filter_map(|dir| dir.canonicalize().ok()).chain(compiled).collect();
             let (scratch, must_be_writable) =
@@ -365,27 +359,4 @@ impl Layered {
     fn name(&self) -> String {
         format!("{:.16}", Digest::of(self.to.as_os_str().as_encoded_bytes()))
     }
-}
-
-fn variables(
-    root: &Path,
-    settings: &SandboxSettings,
-    toolchains: &Toolchains,
-    python: &PythonLayout,
-) -> BTreeMap<String, String> {
-    let mut env: BTreeMap<String, String> = VARIABLES.map(|(name, value)| (name.into(), value.into())).into();
-    env.extend(toolchains.env.clone());
-    let named: Vec<PathBuf> =
-        settings.read.iter().map(|dir| dir.join("bin")).filter(|dir| dir.is_dir()).collect();
-    env.insert("PATH".into(), toolchains.search_path(&named));
-    if !python.roots.is_empty() {
-        let roots: Vec<_> =
-            python.roots.iter().map(|folder| format!("{}/{folder}", root.display())).collect();
-        env.insert(
-            "PYTHONPATH".into(),
-            roots.iter().map(|dir| dir.trim_end_matches('/')).collect::<Vec<_>>().join(":"),
-        );
-    }
-    env.extend(settings.env.clone());
-    env
 }
