@@ -1,1 +1,25 @@
-//! Policy.
+//! Policy in Cedar: whether an action is allowed, asks a person, or is denied.
+//!
+//! Nothing here does I/O or reads a clock.
+
+mod built_in;
+mod ci;
+mod examples;
+mod file;
+mod outline;
+mod policies;
+mod question;
+mod request;
+mod rule;
+mod source;
+
+pub use ci::is_ci_configuration;
+pub use examples::Example;
+pub use policies::Policies;
+pub use question::{Act, Question};
+pub use source::Source;
+
+/// What a rule may refer to, in Cedar's schema language.
+pub const SCHEMA: &str = include_str!("schema.cedarschema");
+/// The built-in rules, in Cedar.
+pub const DEFAULTS: &str = include_str!("defaults.cedar");
