@@ -18,7 +18,7 @@ const TOOLCHAIN_VARIABLES: [&str; 3] = ["CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOO
 /// How long a test waits for something that must happen, before it fails.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// The folder in which `scripts/setup` installs `python/` and `node/`.
+/// The folder in which `scripts/setup` installs `python/`, `node/` and `gitea/`.
 pub fn tools_dir() -> PathBuf {
     let cache =
         env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);

@@ -1,9 +1,22 @@
 //! What Provost's tests and benchmarks share.
 
+mod forge_mock;
+mod gitea;
+mod http;
 mod lab;
 mod model_server;
+mod query;
+mod relay;
 mod repo;
+#[cfg(test)]
+mod rig_tests;
+mod server;
+mod service;
 
+pub use forge_mock::ForgeMock;
+pub use gitea::Gitea;
 pub use lab::{Lab, Ran, tools_dir, wait_until};
 pub use model_server::{Fault, ModelServer, Request, Turn};
+pub use relay::{Mishap, Relay};
 pub use repo::Repo;
+pub use service::Service;

@@ -59,6 +59,13 @@ impl Repo {
         self.git(&["commit", "-q", "--allow-empty", "-m", "Change"]);
     }
 
+    /// Each branch's name and commit, in order of name.
+    pub(crate) fn branches(&self) -> Vec<(String, String)> {
+        let listed = self.git(&["for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads"]);
+        let pairs = listed.lines().filter_map(|line| line.split_once(' '));
+        pairs.map(|(name, commit)| (name.to_owned(), commit.to_owned())).collect()
+    }
+
     /// Runs git under no configuration but the repository's, and returns what it printed.
     pub fn git(&self, args: &[&str]) -> String {
         let mut git = Command::new("git");

@@ -4,12 +4,8 @@ use std::{collections::HashSet, time::Instant};
 
 use serde_json::json;
 
-use super::{
-    Api, Fault, Request, Turn,
-    http::{self, Head},
-    rules,
-    stream::Stream,
-};
+use super::{Api, Fault, Request, Turn, rules, stream::Stream};
+use crate::http::{self, Head};
 
 pub(super) struct Player {
     mode: Mode,

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Api, http::Head};
+use super::Api;
+use crate::http::Head;
 
 #[derive(Clone, Debug)]
 pub struct Request {

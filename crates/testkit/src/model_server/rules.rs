@@ -233,7 +233,8 @@ fn is_identifier(value: &Value) -> bool {
 mod tests {
     use serde_json::json;
 
-    use super::{super::http, *};
+    use super::*;
+    use crate::http;
 
     fn verdict(api: Api, history: &[&Value], sealed: bool) -> Result<usize, String> {
         let head = b"POST / HTTP/1.1\r\nanthropic-version: 1\r\n\r\n";
