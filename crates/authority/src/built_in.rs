@@ -65,7 +65,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{DEFAULTS, file::VALIDATOR, request};
+    use crate::{DEFAULTS, file::VALIDATOR, request::Facts};
 
     #[test]
     fn the_compiled_rules_agree_with_their_cedar_text_and_requests_fit_the_schema() {
@@ -78,7 +78,7 @@ mod tests {
                     "resource": "r", "class": "none", "arguments": {"a": 1}, "agent": "a", "user": "u",
                     "repo": "/r"});
                 let question = serde_json::from_value(question).unwrap();
-                let (asked, entities) = request::build(&question).unwrap();
+                let (asked, entities) = Facts::of(&question).request().unwrap();
                 let [principal, action, resource] =
                     [asked.principal(), asked.action(), asked.resource()].map(|uid| uid.unwrap().clone());
                 let (context, schema) = (asked.context().unwrap().clone(), Some(VALIDATOR.schema()));

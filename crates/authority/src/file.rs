@@ -11,6 +11,7 @@ use crate::{
     SCHEMA, built_in,
     outline::{Outline, with_stack_for},
     rule::{Rank, Rule},
+    sieve::Sieve,
     source::Text,
 };
 
@@ -22,7 +23,7 @@ pub(crate) static VALIDATOR: LazyLock<Validator> =
     LazyLock::new(|| Validator::new(SCHEMA.parse().expect("a test reads the schema")));
 
 pub(crate) struct File {
-    pub rules: Vec<(Rule, Policy)>,
+    pub rules: Vec<Rule>,
     pub warnings: Vec<String>,
     /// No rule's tree is deeper.
     pub depth: usize,
@@ -76,7 +77,7 @@ impl File {
                 let hint = "give each rule a name of its own, since decisions are recorded under it";
                 return Err(text.problem(at, format!("the id {id:?} is empty or already taken"), hint));
             }
-            rules.push((interpret(policy, text, at)?, policy.clone()));
+            rules.push(interpret(policy, text, at)?);
         }
         Ok(Self { rules, warnings, depth: outline.depth })
     }
@@ -116,7 +117,15 @@ fn interpret(policy: &Policy, text: &Text, at: usize) -> Result<Rule, Problem> {
             .ok_or_else(|| refuse(&format!("{given:?} is not a date or a time with a zone"), EXPIRES_HINT))
     });
     let id = policy.annotation("id").map(str::to_owned);
-    Ok(Rule { id, place: text.place(at), rank, expires: expires.transpose()? })
+    let cedar = PolicySet::from_policies([policy.clone()]).expect("one rule clashes with no other");
+    Ok(Rule {
+        id,
+        place: text.place(at),
+        rank,
+        expires: expires.transpose()?,
+        sieve: Sieve::of(policy),
+        cedar,
+    })
 }
 
 /// A date stands for its first instant in UTC, so that a file means the same on every machine.

@@ -11,6 +11,7 @@ mod policies;
 mod question;
 mod request;
 mod rule;
+mod sieve;
 mod source;
 
 pub use ci::is_ci_configuration;

@@ -1,22 +1,22 @@
 //! All the rules in force, and the one order in which they decide.
 
-use cedar_policy::{AuthorizationError, Authorizer, PolicyId, PolicySet};
+use cedar_policy::Authorizer;
 use provost_core::{Decision, Digest, Problem};
 
 use crate::{
     DEFAULTS, Question, SCHEMA, Source, built_in,
     file::File,
     outline::with_stack_for,
-    request,
+    request::Facts,
     rule::{Rank, Rule},
     source::Text,
 };
 
 #[derive(Debug)]
 pub struct Policies {
-    /// The operator's rules. Each one's id in `conditions` is its index here.
+    /// The operator's rules, as they are written.
     rules: Vec<Rule>,
-    conditions: PolicySet,
+    /// No rule's tree is deeper.
     depth: usize,
     forbid: Vec<String>,
     warnings: Vec<String>,
@@ -29,22 +29,17 @@ impl Policies {
         let mut forbid = forbid.to_vec();
         forbid.sort();
         forbid.dedup();
-        let (mut rules, mut conditions, mut warnings) = (Vec::new(), PolicySet::new(), Vec::new());
-        let (mut depth, mut bodies) = (0, Vec::new());
+        let (mut rules, mut warnings, mut bodies, mut depth) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for source in sources {
             let text = Text::read(source, "bad_policy")?;
             let file = File::read(&text)?;
-            for (rule, policy) in file.rules {
-                let id = PolicyId::new(rules.len().to_string());
-                conditions.add(policy.new_id(id)).expect("the id is new, and templates were refused");
-                rules.push(rule);
-            }
+            rules.extend(file.rules);
             warnings.extend(file.warnings);
             depth = depth.max(file.depth);
             bodies.push(text.body);
         }
         let digest = Digest::of(serde_json::json!([SCHEMA, DEFAULTS, bodies, forbid]).to_string());
-        Ok(Self { rules, conditions, depth, forbid, warnings, digest })
+        Ok(Self { rules, depth, forbid, warnings, digest })
     }
 
     /// Covers all that decides, and not the files' names.
@@ -79,33 +74,30 @@ impl Policies {
         expired.chain(self.warnings.iter().cloned()).collect()
     }
 
-    /// The operator's live rules that match, as they are written. Cedar reports the forbids alone if
-    /// there are any, which is all that the order then needs.
+    /// The operator's live rules that match, or the name under which an error denies.
     fn matching(&self, question: &Question, now_ms: u64) -> Result<Vec<&Rule>, String> {
         if self.rules.is_empty() {
             return Ok(Vec::new());
         }
-        let response = with_stack_for(self.depth, || {
-            let (request, entities) = request::build(question).map_err(|error| format!("error: {error}"))?;
-            Ok::<_, String>(Authorizer::new().is_authorized(&request, &self.conditions, &entities))
-        })?;
-        let found = response.diagnostics();
-        // Cedar skips a rule that it cannot evaluate, even a forbid.
-        let failed = found.errors().map(|AuthorizationError::PolicyEvaluationError(error)| error.policy_id());
-        match self.live(failed, now_ms).first() {
-            Some(rule) => Err(format!("error in {}", rule.name())),
-            None => Ok(self.live(found.reason(), now_ms)),
-        }
-    }
-
-    fn live<'a>(&self, ids: impl Iterator<Item = &'a PolicyId>, now_ms: u64) -> Vec<&Rule> {
-        let mut indices: Vec<usize> =
-            ids.map(|id| id.to_string().parse().expect("`load` numbered the rules")).collect();
-        indices.sort_unstable();
-        indices
-            .iter()
-            .map(|&index| &self.rules[index])
-            .filter(|rule| rule.expired(now_ms).is_none())
-            .collect()
+        with_stack_for(self.depth, || {
+            let facts = Facts::of(question);
+            let live = self.rules.iter().filter(|rule| rule.expired(now_ms).is_none());
+            let mut candidates = live.filter(|rule| rule.sieve.passes(&facts)).peekable();
+            let mut matched = Vec::new();
+            if candidates.peek().is_none() {
+                return Ok(matched);
+            }
+            let (request, entities) = facts.request().map_err(|error| format!("error: {error}"))?;
+            let cedar = Authorizer::new();
+            for rule in candidates {
+                let response = cedar.is_authorized(&request, &rule.cedar, &entities);
+                // Cedar would skip a rule that it cannot evaluate, even a forbid.
+                if response.diagnostics().errors().next().is_some() {
+                    return Err(format!("error in {}", rule.name()));
+                }
+                matched.extend(response.diagnostics().reason().map(|_| rule));
+            }
+            Ok(matched)
+        })
     }
 }

@@ -1,6 +1,9 @@
-//! The order in which rules that match are heard.
+//! An operator's rule, and the order in which rules that match are heard.
 
+use cedar_policy::PolicySet;
 use provost_core::Decision;
+
+use crate::sieve::Sieve;
 
 /// The first rank with a matching rule decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +26,6 @@ impl Rank {
     }
 }
 
-/// What Provost knows of an operator's rule besides its condition, which Cedar holds.
 #[derive(Debug)]
 pub(crate) struct Rule {
     pub id: Option<String>,
@@ -31,6 +33,9 @@ pub(crate) struct Rule {
     pub place: String,
     pub rank: Rank,
     pub expires: Option<jiff::Timestamp>,
+    pub sieve: Sieve,
+    /// This rule alone.
+    pub cedar: PolicySet,
 }
 
 impl Rule {
