@@ -36,6 +36,9 @@ pub(crate) enum Command {
         /// Start from the working tree, with its uncommitted changes and untracked files
         #[arg(long)]
         include_uncommitted: bool,
+        /// Open a pull request for the accepted patch, once you approve it
+        #[arg(long)]
+        publish: bool,
         #[command(flatten)]
         work: WorkFlags,
         #[command(flatten)]
@@ -70,6 +73,45 @@ pub(crate) enum Command {
         #[command(flatten)]
         checks: CheckFlags,
     },
+    /// Approve a request, and continue its run
+    Approve {
+        request: String,
+        /// Do not show the patch and ask first, as is done at a terminal
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Deny a request. The run fails, unless a message sends the work back
+    Deny {
+        request: String,
+        /// What to tell the worker
+        #[arg(long, short)]
+        message: Option<String>,
+    },
+    /// Settle an operation whose outcome is unknown, and continue its run
+    #[command(group(clap::ArgGroup::new("outcome").required(true)))]
+    Resolve {
+        operation: String,
+        /// You have seen that it took effect
+        #[arg(long, group = "outcome")]
+        happened: bool,
+        /// You have seen that it did not, and cannot any more; it is then sent again
+        #[arg(long, group = "outcome")]
+        did_not_happen: bool,
+    },
+    /// Take back effects, latest first: close a pull request, delete a branch, or run a tool's compensation
+    Undo {
+        #[arg(required = true, value_name = "OPERATION")]
+        operations: Vec<String>,
+    },
+    /// Return a run's workspace and context to the end of a step. Effects outside the sandbox stay
+    Rewind {
+        run: String,
+        /// The number that progress shows beside a call; 0 is the start
+        step: u64,
+    },
+    /// Try a policy before relying on it
+    #[command(subcommand)]
+    Policy(PolicyCommand),
     /// End a run for good, keeping its patch
     Cancel(Which),
     /// Show the runs in this repository, newest first
@@ -113,6 +155,24 @@ pub(crate) enum Command {
     Doctor,
     /// See a whole run on a small example. The model is a script, so it needs no key
     Demo,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum PolicyCommand {
+    /// Validate a policy, and run its examples
+    Check {
+        /// [default: policy.cedar in the configuration folder]
+        file: Option<PathBuf>,
+        /// [default: policy-examples.toml beside the policy]
+        #[arg(long, value_name = "FILE")]
+        examples: Option<PathBuf>,
+    },
+    /// Replay recorded decisions under a proposed policy, and show those that would change
+    Diff {
+        file: PathBuf,
+        /// [default: every run]
+        run: Option<String>,
+    },
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod demo;
 mod show;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -11,5 +12,5 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     provost::frontend::serve_if_executor();
-    ExitCode::from(commands::run(args::Cli::parse()))
+    ExitCode::from(args::Cli::try_parse().map_or_else(commands::bad_usage, commands::run))
 }

@@ -251,6 +251,8 @@ pub enum Proposal {
     Effect {
         effect: Box<Effect>,
         repeat_of: Option<EffectId>,
+        /// It changes nothing, so a repeat needs no reason.
+        is_harmless: bool,
     },
     Finish {
         summary: Digest,

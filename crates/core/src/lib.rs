@@ -11,8 +11,7 @@ mod fold;
 mod gate;
 mod ids;
 mod ledger;
-#[cfg(test)]
-mod machine_tests;
+
 mod money;
 mod notes;
 mod operation;
@@ -21,6 +20,8 @@ mod repeats;
 mod status;
 mod task;
 mod test_run;
+#[cfg(test)]
+mod tests;
 
 pub use acceptance::{
     Accepted, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria, Evidence, Expect,

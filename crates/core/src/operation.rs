@@ -18,6 +18,18 @@ pub enum OpState {
 }
 
 impl OpState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Planned => "planned",
+            Self::Admitted => "admitted",
+            Self::Attempted => "attempted",
+            Self::Confirmed => "confirmed",
+            Self::Failed => "failed",
+            Self::Rejected => "rejected",
+            Self::Unresolved => "unresolved",
+        }
+    }
+
     pub(crate) fn leads_to(self, next: Self) -> bool {
         match self {
             Self::Planned => matches!(next, Self::Admitted | Self::Rejected),

@@ -111,6 +111,15 @@ impl Task {
         !self.uncaptured_work
     }
 
+    pub fn awaits_review(&self) -> bool {
+        self.review.is_some()
+    }
+
+    /// The logical agent that acts in this run.
+    pub fn agent(&self) -> &'static str {
+        if self.judges_only() { "provost/judge" } else { "provost/worker" }
+    }
+
     pub fn judges_only(&self) -> bool {
         matches!(self.origin, Some(Origin { job: Job::Judge { .. }, .. }))
     }

@@ -2,9 +2,9 @@
 
 use std::{path::Path, time::Duration};
 
-use provost_core::{Job, Origin, Problem};
+use provost_core::Problem;
 use provost_sandbox::{Command, Halt};
-use provost_workspace::{Checkout, Store, Toolchains, io_problem};
+use provost_workspace::{Checkout, Start, Store, Toolchains, io_problem};
 use serde::Serialize;
 
 use crate::{
@@ -54,6 +54,12 @@ impl Provost {
         let mut findings = vec![
             Finding::of("state", Health::Broken, Ok(self.state.display().to_string())),
             Finding::of("settings", Health::Broken, described),
+            Finding::of(
+                "policy",
+                Health::Broken,
+                self.check_policy(None, None)
+                    .map(|check| check.files.last().cloned().unwrap_or("the built-in rules".into())),
+            ),
             Finding::of("sandbox", Health::Broken, tools.clone().map(|tools| format!("works, with {tools}"))),
             Finding::of("model", Health::Warning, self.describe_model(&user)),
         ];
@@ -92,20 +98,15 @@ impl Provost {
     }
 
     fn describe_tests(&self, checkout: &Checkout, user: Layer) -> Result<String, Problem> {
-        let (base_commit, base_tree) = checkout.resolve("HEAD")?;
+        let base = checkout.resolve("HEAD")?;
         let mut said = Flags::default()
-            .over(Layer::repository(checkout, &base_commit, &user)?.over(user), checkout.root())?;
+            .over(self.repository_file(checkout, &base.commit, &user)?.over(user), checkout.root())?;
         said.sandbox.setup = None;
         let settings = Settings::resolve(said, checkout.root(), None, Uncommitted::default(), &self.host)?;
         let dir = tempfile::tempdir_in(&self.state).map_err(io_problem(&self.state))?;
         Store::create(dir.path(), checkout)?;
-        let origin = Origin {
-            base_commit,
-            job: Job::Judge { tree: base_tree.clone() },
-            base_tree,
-            lock_files: Default::default(),
-        };
-        let site = self.open_site(dir.path(), &origin, &settings, Halt::default())?;
+        let start = Start { borrowed: base.commit.clone(), base, seed: None };
+        let site = self.open_site(dir.path(), start, &settings, Halt::default())?;
         let checks = provost_verify::resolve_checks(
             &site.store,
             &site.environment,

@@ -1,35 +1,45 @@
 //! The loop: decide, commit, then act.
 
-use provost_core::{Event, Input, Job, Note, Origin, Problem, Step, Task};
-use provost_journal::{Committed, Lease, Message};
+use provost_core::{Event, Input, Moment, Note, Problem, Step, Task};
+use provost_journal::{Committed, Lease, Message, now_ms};
 
-use crate::{context::Context, heartbeat::Heartbeat, progress::Progress, world::World};
+use crate::{
+    context::Context,
+    gate::{Gate, Gatekeeper},
+    heartbeat::Heartbeat,
+    progress::Progress,
+    world::World,
+};
 
-/// Carries a run on from a step that has just been committed, until it stops. `seen` is the newest
-/// inbox message that has been handled.
-pub(crate) fn drive(
-    world: &mut World<'_>,
-    lease: &Lease,
-    mut task: Task,
-    mut next: Option<Committed>,
-    seen: i64,
-) -> Result<Task, Problem> {
-    let (journal, halt) = (&world.provost.journal, world.session.halt.clone());
+/// A step that is on disk, with the lease under which it was written.
+pub(crate) struct Taken {
+    pub(crate) lease: Lease,
+    pub(crate) step: Step,
+    pub(crate) next: Option<Committed>,
+    /// The newest inbox message that it handled.
+    pub(crate) seen: i64,
+}
+
+/// Carries a run on from its first step in this process, until it stops.
+pub(crate) fn drive(world: &mut World<'_>, gate: &Gate, first: Taken) -> Result<Task, Problem> {
+    let (Taken { lease, step, mut next, seen }, journal, halt) =
+        (first, &world.provost.journal, world.session.halt.clone());
+    announce(world, &step)?;
+    let mut task = step.task;
     let _heartbeat = Heartbeat::start(journal.reopen()?, lease.clone(), halt.clone(), seen);
-    let mut context = rebuild_context(world, lease, &task)?;
+    let mut context = Context::rebuild(journal, &world.run, &task, world.settings.model.as_ref())?;
     while let Some(committed) = next {
         let (mut inputs, mut handled) =
-            (vec![world.dispatch(&committed, &task, context.as_ref())?], Vec::new());
+            (vec![world.dispatch(&committed, &lease, &task, context.as_ref())?], Vec::new());
         if halt.is_raised() {
-            let (messages, ids) = read_inbox(world, lease)?;
+            let (messages, ids) = read_inbox(world, &lease)?;
             halt.set(messages.is_empty());
             inputs.extend(if messages.is_empty() { vec![Input::Interrupt] } else { messages });
             handled = ids;
         }
-        let mut step = task.decide(inputs);
-        step.artifacts.append(&mut world.artifacts);
+        let mut step = decide(world, gate, &task, inputs, lease.rival_may_live());
         // A crash from here on leaves either nothing of this step, or an intent that a resume finds.
-        next = journal.append(lease, &mut step, &handled)?;
+        next = journal.append(&lease, &mut step, &handled)?;
         for record in &step.records {
             context.as_mut().map(|context| context.absorb(journal, &record.event)).transpose()?;
         }
@@ -39,26 +49,35 @@ pub(crate) fn drive(
     Ok(task)
 }
 
+/// The next step, with all the content that its events name.
+pub(crate) fn decide(
+    world: &mut World<'_>,
+    gate: &Gate,
+    task: &Task,
+    inputs: Vec<Input>,
+    rival_may_live: bool,
+) -> Step {
+    let now_ms = now_ms() as u64;
+    let policy = &Gatekeeper {
+        gate,
+        provost: world.provost,
+        settings: &world.settings,
+        pending: &world.artifacts,
+        now_ms,
+    };
+    let mut step = task.decide(inputs, Moment { now_ms, policy, rival_may_live });
+    step.artifacts.append(&mut world.artifacts);
+    step
+}
+
 /// The waiting messages as inputs, and their ids.
 pub(crate) fn read_inbox(world: &World<'_>, lease: &Lease) -> Result<(Vec<Input>, Vec<i64>), Problem> {
     let inbox = world.provost.journal.inbox(lease.run())?;
     Ok(inbox.into_iter().map(|(id, Message::Cancel)| (Input::Cancel, id)).unzip())
 }
 
-fn rebuild_context(world: &World<'_>, lease: &Lease, task: &Task) -> Result<Option<Context>, Problem> {
-    let (Some(Origin { job: Job::Work { prompt, tools }, .. }), Some(model)) =
-        (&task.origin, &world.settings.model)
-    else {
-        return Ok(None);
-    };
-    let journal = &world.provost.journal;
-    let mut context = Context::new(journal, model, *prompt, *tools)?;
-    journal.replay(lease.run(), |entry| context.absorb(journal, &entry.event))?;
-    Ok(Some(context))
-}
-
 /// Shows what the state machine did by itself.
-pub(crate) fn announce(world: &World<'_>, step: &Step) -> Result<(), Problem> {
+fn announce(world: &World<'_>, step: &Step) -> Result<(), Problem> {
     let (journal, task) = (&world.provost.journal, &step.task);
     for record in &step.records {
         match (&record.event, task.verdict) {
@@ -68,9 +87,16 @@ pub(crate) fn announce(world: &World<'_>, step: &Step) -> Result<(), Problem> {
             ) => {
                 world.show(Progress::Returned { verdict: &journal.json(verdict)?, task });
             }
-            (Event::Answered { text, .. }, _) => {
-                world.show(Progress::CallFailed(&journal.text(text.digest)?))
+            (Event::Answered { note: Note::Unknown, .. }, _) => {
+                world.show(Progress::CallFailed("cut off; its outcome is unknown"))
             }
+            (
+                Event::Answered { note: Note::Invalid | Note::Denied | Note::Held | Note::Conflict, text },
+                _,
+            ) => {
+                world.show(Progress::CallFailed(&journal.text(text.digest)?));
+            }
+            (Event::Voided { request, lapses }, _) => world.show(Progress::Lapsed { request, lapses }),
             _ => {}
         }
     }

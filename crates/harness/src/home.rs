@@ -5,11 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost_core::{Digest, Problem, RunId, Status, Task, name_some};
-use provost_journal::{HomeEvent, Journal, RunListing};
+use provost_core::{Problem, RunId, Status, Task, name_some};
+use provost_journal::{Journal, RunListing, create_private_dir};
 use provost_workspace::{Checkout, Host, io_problem};
 
 use crate::settings::{Layer, Settings};
+
+/// A run with its state, unless its record is damaged.
+pub type Listed = (RunListing, Result<Task, Problem>);
 
 /// One user's Provost.
 pub struct Provost {
@@ -17,14 +20,17 @@ pub struct Provost {
     pub(crate) state: PathBuf,
     pub(crate) config: PathBuf,
     pub(crate) journal: Journal,
+    pub(crate) principal: String,
 }
 
 impl Provost {
     pub fn open(host: Host) -> Result<Self, Problem> {
         let (state, config) = folders(&host)?;
-        let journal = Journal::open(&state, &principal())?;
+        let principal = principal();
+        let journal = Journal::open(&state, &principal)?;
+        ["runs", "cache", "demo"].iter().try_for_each(|part| create_private_dir(&state.join(part)))?;
         let state = state.canonicalize().map_err(io_problem(&state))?;
-        Ok(Self { host, state, config, journal })
+        Ok(Self { host, state, config, journal, principal })
     }
 
     pub fn state_dir(&self) -> &Path {
@@ -76,22 +82,24 @@ impl Provost {
     }
 
     /// The newest runs in the repository around `cwd`, or everywhere if there is none or `all` is set.
-    pub fn list(
-        &self,
-        cwd: &Path,
-        all: bool,
-        limit: u32,
-    ) -> Result<Vec<(RunListing, Result<Task, Problem>)>, Problem> {
+    pub fn list(&self, cwd: &Path, all: bool, limit: u32) -> Result<Vec<Listed>, Problem> {
         let checkout = if all { None } else { Checkout::discover(cwd, &self.host).ok() };
         let runs = self.journal.runs(checkout.as_ref().map(Checkout::root), "", limit)?;
         Ok(runs.into_iter().map(|run| (run.clone(), self.task(&run.id))).collect())
     }
 
-    /// Admits the task file as it is now, and returns its digest.
-    pub fn trust(&self, file: &Path) -> Result<(Digest, Vec<&'static str>), Problem> {
-        let (layer, digest) = Layer::task(file)?;
-        self.journal.record(&HomeEvent::Trusted { file: digest })?;
-        Ok((digest, layer.authority()))
+    /// The latest run in the repository around `cwd` that had a worker.
+    pub fn latest_work(&self, cwd: &Path) -> Result<RunId, Problem> {
+        let latest = self.find(None, cwd)?;
+        let had_worker = |(_, task): &Listed| task.as_ref().is_ok_and(|task| !task.judges_only());
+        let none = || {
+            Problem::new(
+                "no_run",
+                "no run in this repository had a worker",
+                format!("to mean a verified patch, name its run, such as {latest}"),
+            )
+        };
+        self.list(cwd, false, 100)?.into_iter().find(had_worker).map(|(run, _)| run.id).ok_or_else(none)
     }
 
     /// A run's state. One that is in progress with nobody holding it was cut off.

@@ -6,14 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use provost_core::{Input, Problem, RunId, Step};
-use provost_journal::{Committed, Error, Lease, Message};
+use provost_core::{Input, Problem, RunId, Task};
+use provost_journal::{Error, Message, NewRun};
 use provost_models::Client;
 use provost_sandbox::Halt;
-use provost_workspace::remove_tree;
+use provost_workspace::{Checkout, remove_tree};
 
 use crate::{
-    driver::{announce, drive, read_inbox},
+    driver::{Taken, decide, drive, read_inbox},
+    gate::Gate,
     home::Provost,
     progress::Progress,
     settings::{Flags, Settings, no_model, resolve_model},
@@ -52,15 +53,6 @@ impl<P: Into<Problem>> From<P> for Refusal {
     }
 }
 
-/// A first step that is on disk.
-pub(crate) struct Taken {
-    pub(crate) lease: Lease,
-    pub(crate) step: Step,
-    pub(crate) next: Option<Committed>,
-    /// The newest inbox message that it handled.
-    pub(crate) seen: i64,
-}
-
 impl Provost {
     /// Starts a run and carries it on until it stops.
     pub fn start(
@@ -69,11 +61,32 @@ impl Provost {
         flags: &Flags,
         session: &Session<'_>,
     ) -> Result<RunId, Refusal> {
-        let run = RunId::from_random(provost_journal::random());
-        let (settings, client, taken) = self
-            .create(&run, subject, flags, session.cwd)
-            .inspect_err(|_| remove_tree(&self.run_dir(&run)))?;
-        self.carry_on(World::new(self, session, run, settings, client), taken, false)
+        let (run, gate) = (RunId::from_random(provost_journal::random()), Gate::default());
+        let create = || {
+            let draft = self.draft(&run, subject, flags, session.cwd)?;
+            gate.refresh(self, &draft.settings)?;
+            let ((terms, stored), repo) = (draft.settings.terms(), draft.settings.repo.clone());
+            let new = NewRun {
+                id: &run,
+                repo: &repo,
+                title: &draft.title,
+                lease_period: draft.settings.lease_period(),
+            };
+            let mut world = World::new(self, session, run.clone(), draft.settings);
+            world.client = self.client(&world.settings)?;
+            world.artifacts.extend(draft.artifacts.into_iter().chain([stored]));
+            let mut step = decide(
+                &mut world,
+                &gate,
+                &Task::default(),
+                vec![Input::Start { origin: draft.origin, terms }],
+                false,
+            );
+            let (lease, next) = self.journal.create(&new, &mut step)?;
+            Ok::<_, Problem>((world, Taken { lease, step, next, seen: 0 }))
+        };
+        let (world, taken) = create().inspect_err(|_| remove_tree(&self.run_dir(&run)))?;
+        self.carry_on(world, &gate, taken, false)
     }
 
     /// Takes up a run that has stopped, with `flags` laid over its settings. One that has ended is left so.
@@ -84,17 +97,19 @@ impl Provost {
             return Ok(run.clone());
         }
         let old = self.settings(&task)?;
-        let mut said = flags.over(self.task_file(flags)?.over(old.said.clone()), session.cwd)?;
-        // The worker has been given its goal and its tree.
-        (said.goal, said.sandbox.hide) = (old.said.goal.clone(), old.said.sandbox.hide.clone());
+        let said = flags.over(self.task_file(flags)?.over(old.said.clone()), session.cwd)?;
+        said.keeps_the_start_of(&old.said)?;
         let model = match old.model {
             Some(_) if said.model != old.said.model => Some(resolve_model(&said, &self.host)?),
             unchanged => unchanged,
         };
-        let resolved = Settings::resolve(said, &old.repo, model, old.uncommitted, &self.host)?;
-        let settings = Settings { command_line: old.command_line, ..resolved };
-        let client = self.client(&settings)?;
-        self.take_up(World::new(self, session, run.clone(), settings, client), run)
+        let mut settings = Settings::resolve(said, &old.repo, model, old.uncommitted, &self.host)?;
+        settings.command_line = old.command_line;
+        if settings.model.is_some() {
+            settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), old.publish.as_ref())?;
+        }
+        Gate::default().refresh(self, &settings)?;
+        self.take_up(World::new(self, session, run.clone(), settings), true, |_, _| Ok(Vec::new()))
     }
 
     /// Ends a run for good, through the process that holds it if one does.
@@ -102,14 +117,10 @@ impl Provost {
         let (since, mut posted) = (Instant::now(), false);
         loop {
             let task = self.journal.load(run)?;
-            let holder = self.journal.holder(run)?;
-            match holder {
+            match self.journal.holder(run)? {
                 None if task.status.is_final() => return Ok(run.clone()),
                 _ if !posted && !task.status.is_final() => self.journal.post(run, &Message::Cancel)?,
-                None => {
-                    return self
-                        .take_up(World::new(self, session, run.clone(), self.settings(&task)?, None), run);
-                }
+                None => return self.take_up(self.world(run, session)?, true, |_, _| Ok(Vec::new())),
                 Some(pid) if since.elapsed() > CANCEL_PATIENCE || session.halt.is_raised() => {
                     let message = format!("process {pid} has not yet ended the run");
                     return Err(Problem::new(
@@ -125,47 +136,71 @@ impl Provost {
         }
     }
 
-    fn take_up(&self, world: World<'_>, run: &RunId) -> Result<RunId, Refusal> {
-        let lease = self.journal.acquire(run, world.settings.lease_period())?;
-        let commit = || {
-            // Only now is it certain that nobody else is adding to it.
-            let task = self.journal.load(run)?;
-            let ((terms, stored), (messages, handled)) =
-                (world.settings.terms(), read_inbox(&world, &lease)?);
-            let mut step = task.decide([Input::Resume { terms }].into_iter().chain(messages));
-            step.artifacts.push(stored);
-            let next = if step.records.is_empty() {
-                None
-            } else {
-                self.journal.append(&lease, &mut step, &handled)?
-            };
-            Ok::<_, Problem>(Taken {
-                lease: lease.clone(),
-                step,
-                next,
-                seen: handled.last().copied().unwrap_or(0),
-            })
-        };
-        let taken = commit().map_err(|problem| Refusal::Broken(run.clone(), problem))?;
-        self.carry_on(world, taken, true)
+    /// A run under the settings that it has.
+    pub(crate) fn world<'a>(&'a self, run: &RunId, session: &'a Session<'a>) -> Result<World<'a>, Problem> {
+        Ok(World::new(self, session, run.clone(), self.settings(&self.journal.load(run)?)?))
     }
 
-    fn carry_on(&self, mut world: World<'_>, taken: Taken, resumed: bool) -> Result<RunId, Refusal> {
-        let Taken { lease, step, next, seen } = taken;
-        let run = lease.run();
+    /// Takes the lease, and goes on from what `say` makes of the run's state, after resuming it if `resumes`.
+    /// If `say` refuses, nothing is recorded.
+    pub(crate) fn take_up(
+        &self,
+        mut world: World<'_>,
+        resumes: bool,
+        say: impl FnOnce(&mut World<'_>, &Task) -> Result<Vec<Input>, Problem>,
+    ) -> Result<RunId, Refusal> {
+        let (run, gate) = (world.run.clone(), Gate::default());
+        let lease = self.journal.acquire(&run, world.settings.lease_period())?;
+        let commit = || {
+            // Only now is it certain that nobody else is adding to it.
+            let task = self.journal.load(&run)?;
+            let ((terms, stored), said) = (world.settings.terms(), say(&mut world, &task)?);
+            let (messages, handled) = read_inbox(&world, &lease)?;
+            world.artifacts.push(stored);
+            // A request to cancel a run that has since ended is spent.
+            let is_live = !task.status.is_final();
+            let (first, last) = (
+                (resumes && is_live).then_some(Input::Resume { terms }),
+                messages.into_iter().filter(|_| is_live),
+            );
+            let mut step = decide(
+                &mut world,
+                &gate,
+                &task,
+                first.into_iter().chain(said).chain(last).collect(),
+                lease.rival_may_live(),
+            );
+            let next = match self.journal.append(&lease, &mut step, &handled) {
+                Ok(next) => next,
+                Err(error) => return Err(Refusal::Broken(run.clone(), error.into())),
+            };
+            Ok(Taken { lease: lease.clone(), step, next, seen: handled.last().copied().unwrap_or(0) })
+        };
+        let taken = commit().inspect_err(|_| _ = self.journal.release(&lease))?;
+        self.carry_on(world, &gate, taken, true)
+    }
+
+    fn carry_on(
+        &self,
+        mut world: World<'_>,
+        gate: &Gate,
+        taken: Taken,
+        resumed: bool,
+    ) -> Result<RunId, Refusal> {
+        let (run, lease) = (world.run.clone(), taken.lease.clone());
         world.show(Progress::Began {
-            run,
-            task: &step.task,
+            run: &run,
+            task: &taken.step.task,
             uncommitted: &world.settings.uncommitted,
             resumed,
         });
-        let ended = announce(&world, &step).and_then(|()| drive(&mut world, &lease, step.task, next, seen));
+        let ended = drive(&mut world, gate, taken);
         // Every sandbox is gone before anyone else may have the run.
         drop(world);
-        ended.as_ref().inspect(|task| self.tidy(run, task)).ok();
+        ended.iter().for_each(|task| self.tidy(&run, task));
         // A lease that cannot be released ends with this process.
         let _: Result<(), Error> = self.journal.release(&lease);
-        ended.map(|_| run.clone()).map_err(|problem| Refusal::Broken(run.clone(), problem))
+        ended.map(|_| run.clone()).map_err(|problem| Refusal::Broken(run, problem))
     }
 
     pub(crate) fn client(&self, settings: &Settings) -> Result<Option<Client>, Problem> {

@@ -6,15 +6,20 @@ mod context;
 mod create;
 mod diagnose;
 mod driver;
+mod gate;
 mod heartbeat;
 mod home;
 mod launch;
 mod patch;
+mod people;
+mod policy;
 mod progress;
 mod report;
+mod rewind;
 mod settings;
 mod site;
 mod transcript;
+mod trust;
 mod world;
 
 /// What Provost's own front ends use. It may change in any release.
@@ -27,11 +32,12 @@ pub mod frontend {
 
     pub use crate::{
         diagnose::{Finding, Health},
-        home::Provost,
+        home::{Listed, Provost},
         launch::{Refusal, Session, Subject},
         patch::Application,
+        policy::{PolicyCheck, PolicyDiff},
         progress::Progress,
-        report::{Report, shell_word},
+        report::{Operation, Report, markdown, shell_word, wording},
         settings::{Flags, Span, Uncommitted},
     };
 }

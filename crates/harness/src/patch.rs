@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use provost_core::{GitId, Problem, RunId, Status, Task};
+use provost_core::{GitId, Problem, RunId, Task};
 use provost_journal::HomeEvent;
 use provost_sandbox::Halt;
 use provost_workspace::{Applied, Checkout};
 
-use crate::{home::Provost, site::Changes};
+use crate::{home::Provost, report::shell_word, site::Changes};
 
 pub struct Application {
     pub applied: Applied,
@@ -16,6 +16,8 @@ pub struct Application {
     pub accepted: bool,
     /// The checkout now holds exactly the tree that the patch was made as.
     pub same_tree: bool,
+    /// Why the verdict no longer holds, if it does not.
+    pub stale: Option<String>,
 }
 
 struct Patch {
@@ -39,7 +41,7 @@ impl Provost {
                 format!("see why with `provost status {run}`"),
             ));
         };
-        let accepted = task.status == Status::Completed;
+        let accepted = task.accepted.is_some();
         if !accepted && !unverified {
             let message =
                 format!("the patch of run {run} was not accepted: the run is {}", task.status.name());
@@ -49,7 +51,26 @@ impl Provost {
             return Err(Problem::new("not_accepted", message, hint));
         }
         let checkout = Checkout::discover(&self.settings(&task)?.repo, &self.host)?;
-        let applied = checkout.apply(&patch.bytes, &patch.changes.files)?;
+        let merge = format!(
+            "provost diff {run} | git -C {} apply --3way",
+            shell_word(&checkout.root().to_string_lossy())
+        );
+        let applied = checkout.apply(&patch.bytes, &patch.changes.files).map_err(|problem| match problem
+            .code
+            .as_str()
+        {
+            "does_not_apply" => Problem {
+                hint: format!("the checkout has moved on from the run's base; to merge, run `{merge}`"),
+                ..problem
+            },
+            _ => problem,
+        })?;
+        let verdict = self
+            .report_of(run, &task)?
+            .verdict
+            .filter(|verdict| verdict.outcome == provost_core::Outcome::Stale);
+        let stale =
+            verdict.and_then(|verdict| verdict.reasons.into_iter().next()).map(|reason| reason.message);
         if applied == Applied::Now {
             self.journal.record(&HomeEvent::PatchApplied {
                 run: run.clone(),
@@ -59,28 +80,26 @@ impl Provost {
         }
         let same_tree = checkout.working_tree().is_ok_and(|tree| tree == patch.tree);
         let files = patch.changes.files.into_iter().map(|change| change.path).collect();
-        Ok(Application { applied, repo: checkout.root().into(), files, accepted, same_tree })
+        Ok(Application { applied, repo: checkout.root().into(), files, accepted, same_tree, stale })
     }
 
     /// From the journal if the latest work is there, and otherwise from the workspace.
     fn patch(&self, run: &RunId, task: &Task) -> Result<Option<Patch>, Problem> {
-        match (&task.candidate, &task.origin) {
-            (_, Some(origin)) if !task.work_is_captured() => {
-                let now = self
-                    .open_site(&self.run_dir(run), origin, &self.settings(task)?, Halt::default())?
-                    .capture(None)?;
+        match &task.candidate {
+            _ if !task.work_is_captured() => {
+                let now = self.site_of(run, task, &self.settings(task)?, Halt::default())?.capture(None)?;
                 Ok(Some(Patch {
                     tree: now.candidate.tree,
                     bytes: now.patch.bytes().into(),
                     changes: now.changes,
                 }))
             }
-            (Some(candidate), _) => {
+            Some(candidate) => {
                 let (bytes, changes) =
                     (self.journal.artifact(candidate.patch)?, self.journal.json(candidate.changes)?);
                 Ok(Some(Patch { tree: candidate.tree.clone(), bytes, changes }))
             }
-            (None, _) => Ok(None),
+            None => Ok(None),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a front end is told while a run goes on. None of it is the record.
 
-use provost_core::{Problem, RunId, Task, Trial, Verdict};
+use provost_core::{GitId, Lapse, Problem, RunId, Task, Trial, Verdict};
 use provost_verify::Stage;
 
 use crate::settings::Uncommitted;
@@ -33,6 +33,26 @@ pub enum Progress<'a> {
     },
     /// A call failed, or was not run. The text is what the model is told.
     CallFailed(&'a str),
+    /// Something outside the sandbox is about to be sent, undone or looked for.
+    Sending {
+        verb: &'a str,
+        sink: &'a str,
+        destination: &'a str,
+    },
+    Sent {
+        confirmed: bool,
+        account: &'a str,
+    },
+    BaseMoved {
+        branch: &'a str,
+        from: &'a GitId,
+        to: &'a GitId,
+    },
+    /// An approval, or a request for one, has lost its force.
+    Lapsed {
+        request: &'a str,
+        lapses: &'a [Lapse],
+    },
     /// The worker is told why its patch was not accepted.
     Returned {
         verdict: &'a Verdict,

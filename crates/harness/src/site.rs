@@ -2,9 +2,9 @@
 
 use std::{path::Path, rc::Rc};
 
-use provost_core::{Artifact, Candidate, GitId, Origin, RunId, Task};
+use provost_core::{Artifact, Candidate, GitId, Problem, RunId, Task};
 use provost_sandbox::{Error, Halt, Launcher};
-use provost_workspace::{Base, Change, Checkout, Environment, Store, remove_tree};
+use provost_workspace::{Change, Checkout, Environment, Start, Store, remove_tree};
 use serde::{Deserialize, Serialize};
 
 use crate::{home::Provost, settings::Settings};
@@ -18,8 +18,8 @@ pub(crate) struct Site {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Changes {
     pub(crate) files: Vec<Change>,
-    /// Repositories nested in the workspace, which the patch leaves out.
-    pub(crate) nested: Vec<String>,
+    /// What the worker made or changed that is ignored, carried, generated or a repository of its own.
+    pub(crate) left_out: Vec<String>,
 }
 
 pub(crate) struct Captured {
@@ -33,16 +33,40 @@ impl Provost {
         Launcher::new(&self.host.search_path(), &[&self.state, &self.config], halt)
     }
 
+    pub(crate) fn site_of(
+        &self,
+        run: &RunId,
+        task: &Task,
+        settings: &Settings,
+        halt: Halt,
+    ) -> Result<Site, Error> {
+        let (origin, base) =
+            task.origin.as_ref().zip(task.base.clone()).expect("a run that has a site has started");
+        let (dir, start) = (
+            self.run_dir(run),
+            Start { base, borrowed: origin.base.commit.clone(), seed: task.seed.clone() },
+        );
+        if !settings.repo.exists() {
+            let message =
+                format!("the checkout {} is gone, and the run borrows its history", settings.repo.display());
+            let hint = format!(
+                "put a checkout of the same repository back there; the worker's files are in {}/workspace",
+                dir.display()
+            );
+            return Err(Problem::new("no_repository", message, hint).into());
+        }
+        self.open_site(&dir, start, settings, halt)
+    }
+
     pub(crate) fn open_site(
         &self,
         dir: &Path,
-        origin: &Origin,
+        start: Start,
         settings: &Settings,
         halt: Halt,
     ) -> Result<Site, Error> {
         let checkout = Checkout::discover(&settings.repo, &self.host)?;
-        let base = Base { commit: origin.base_commit.clone(), tree: origin.base_tree.clone() };
-        let store = Store::open(dir, checkout, base, &settings.sandbox.hide, Rc::new(self.launcher(halt)))?;
+        let store = Store::open(dir, checkout, start, &settings.sandbox.hide, Rc::new(self.launcher(halt)))?;
         let environment = Environment::prepare(&store, &settings.sandbox, &self.cache_dir())?;
         Ok(Site { store, environment })
     }
@@ -51,9 +75,8 @@ impl Provost {
     /// work was never captured.
     pub(crate) fn tidy(&self, run: &RunId, task: &Task) {
         if task.status.is_final() && task.work_is_captured() {
-            let parts =
-                ["workspace.index", "workspace", "overlays", "compiled", "history", "scratch", "empty"];
-            for part in parts.map(|part| self.run_dir(run).join(part)) {
+            let parts = std::fs::read_dir(self.run_dir(run)).into_iter().flatten().flatten();
+            for part in parts.filter(|part| part.file_name() != "store").map(|part| part.path()) {
                 std::fs::remove_file(&part).unwrap_or_else(|_| remove_tree(&part));
             }
         }
@@ -63,14 +86,14 @@ impl Provost {
 impl Site {
     /// The patch to `tree` or, without one, to the workspace as it is now.
     pub(crate) fn capture(&self, tree: Option<&GitId>) -> Result<Captured, Error> {
-        let (tree, nested) = match tree {
+        let (tree, left_out) = match tree {
             Some(tree) => (tree.clone(), Vec::new()),
             None => {
-                self.environment.snapshot(&self.store).map(|snapshot| (snapshot.tree, snapshot.nested))?
+                (self.environment.snapshot(&self.store)?, self.environment.left_out_of_snapshot(&self.store)?)
             }
         };
         let base = &self.store.base().tree;
-        let changes = Changes { files: self.store.changes(base, &tree)?, nested };
+        let changes = Changes { files: self.store.changes(base, &tree)?, left_out };
         let patch = Artifact::new(self.store.patch(base, &tree)?);
         let candidate = Candidate { tree, patch: patch.digest(), changes: Artifact::json(&changes).digest() };
         Ok(Captured { candidate, patch, changes })

@@ -4,7 +4,7 @@ use provost_core::{Action, Criteria, Event, Evidence, Observation, Problem, RunI
 use provost_journal::{Entry, Error};
 use provost_models::Reply;
 
-use crate::home::Provost;
+use crate::{home::Provost, world::Order};
 
 impl Provost {
     /// Visits a run's events in order.
@@ -45,13 +45,19 @@ impl Provost {
                     };
                     journal.json::<Evidence>(*evidence)?.trials.iter().map(output).collect()
                 }
-                Observation::Snapshot(_) | Observation::Unknown => Ok(String::new()),
+                Observation::Sent { account, .. } | Observation::Found { account, .. } => {
+                    journal.text(account.digest)
+                }
+                Observation::Snapshot(_)
+                | Observation::Surveyed(_)
+                | Observation::Prepared { .. }
+                | Observation::Rebased { .. }
+                | Observation::Unknown => Ok(String::new()),
             },
-            Event::Started { .. }
-            | Event::Resumed { .. }
-            | Event::Decided { .. }
-            | Event::Attempted { .. }
-            | Event::Closing { .. } => Ok(String::new()),
+            Event::Planned { effect, .. } if effect.undoes.is_none() => {
+                Ok(journal.json::<Order>(effect.arguments)?.describe())
+            }
+            _ => Ok(String::new()),
         }
     }
 }

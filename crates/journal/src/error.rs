@@ -15,7 +15,7 @@ pub enum Error {
     File { path: PathBuf, source: io::Error },
     #[error("the journal has format {found}, and this version of Provost reads up to {known}")]
     NewerFormat { found: u32, known: u32 },
-    #[error("the signing key {} is damaged", .0.display())]
+    #[error("the signing key {} is missing or damaged", .0.display())]
     BadKey(PathBuf),
     #[error("the record of {chain} is damaged at line {line}: {what}")]
     Damaged { chain: String, line: u64, what: String },

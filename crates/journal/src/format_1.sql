@@ -17,7 +17,9 @@ CREATE TABLE leases (
     run TEXT PRIMARY KEY,
     fence INTEGER NOT NULL,
     holder TEXT,
-    expires_ms INTEGER NOT NULL
+    expires_ms INTEGER NOT NULL,
+    -- Earlier holders that lost the run while they may still have been alive.
+    rivals TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 -- Messages for a run's lease holder, which turns them into events.
@@ -35,6 +37,12 @@ CREATE TABLE runs (
     created_ms INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX runs_by_repo ON runs (repo);
+
+-- A view for finding the run that made a request for approval.
+CREATE TABLE requests (
+    request TEXT PRIMARY KEY,
+    run TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
 
 -- A view: a run's state after its first `count` lines, signed like them.
 CREATE TABLE checkpoints (

@@ -6,9 +6,13 @@ use ed25519_dalek::SigningKey;
 
 use crate::{Error, artifacts::write_durably, create_private_dir, random};
 
-pub(crate) fn load_or_create(dir: &Path) -> Result<SigningKey, Error> {
+/// Only a new journal may have a new key, since an old one's lines could not be checked with it.
+pub(crate) fn load(dir: &Path, may_create: bool) -> Result<SigningKey, Error> {
     let path = dir.join("signing.key");
     let text = match fs::read(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !may_create => {
+            return Err(Error::BadKey(path));
+        }
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             create_private_dir(dir)?;
             write_durably(&path, hex::encode(random::<32>()).as_bytes())?;

@@ -13,6 +13,7 @@ pub struct Lease {
     pub(crate) run: RunId,
     pub(crate) fence: i64,
     period: Duration,
+    rivals: Vec<Holder>,
 }
 
 impl Lease {
@@ -20,9 +21,9 @@ impl Lease {
         &self.run
     }
 
-    /// Rises with each new holder of the run.
-    pub fn fence(&self) -> i64 {
-        self.fence
+    /// Whether a process that lost the run without ending may still be alive.
+    pub fn rival_may_live(&self) -> bool {
+        self.rivals.iter().any(|rival| !rival.is_dead())
     }
 
     pub fn period(&self) -> Duration {
@@ -35,7 +36,7 @@ impl Lease {
 }
 
 /// A process, named so that a reused process id is not mistaken for it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Holder {
     /// The boot and the process namespace within which `pid` has a meaning.
     place: Option<String>,
@@ -51,7 +52,10 @@ impl Holder {
 
     /// Certainly dead. A holder that cannot be seen from here lives until its lease runs out.
     fn is_dead(&self) -> bool {
-        self.place.is_some() && self.place == this_place() && start_time(self.pid) != self.started
+        let (Some(then), Some(now)) = (&self.place, this_place()) else { return false };
+        // The journal is on a local disk, so another boot is an earlier one.
+        then.split(' ').next() != now.split(' ').next()
+            || (*then == now && start_time(self.pid) != self.started)
     }
 }
 
@@ -83,13 +87,21 @@ impl Journal {
             return Err(Error::Held { run: run.clone(), pid });
         }
         let holder = serde_json::to_string(&Holder::this_process()).expect("a holder has a JSON form");
-        let mut lease = Lease { run: run.clone(), fence: 0, period };
+        let sql = "SELECT holder, rivals FROM leases WHERE run = ?";
+        let earlier = self.db.query_row(sql, [run.as_str()], |row| {
+            Ok((row.get::<_, Option<String>>(0)?, row.get::<_, String>(1)?))
+        });
+        let (last, before) = earlier.optional()?.unwrap_or_default();
+        let mut rivals: Vec<Holder> = serde_json::from_str(&before).unwrap_or_default();
+        rivals.extend(last.and_then(|last| serde_json::from_str(&last).ok()));
+        rivals.retain(|rival| !rival.is_dead());
+        let mut lease = Lease { run: run.clone(), fence: 0, period, rivals };
         lease.fence = self.db.query_row(
-            "INSERT INTO leases VALUES (?1, 1, ?2, ?3)
-             ON CONFLICT DO UPDATE SET fence = fence + 1, holder = ?2, expires_ms = ?3 RETURNING fence",
-            (run.as_str(), holder, lease.expiry()),
-            |row| row.get(0),
-        )?;
+    "INSERT INTO leases VALUES (?1, 1, ?2, ?3, ?4)
+             ON CONFLICT DO UPDATE SET fence = fence + 1, holder = ?2, expires_ms = ?3, rivals = ?4 RETURNING fence",
+    (run.as_str(), holder, lease.expiry(), serde_json::to_string(&lease.rivals).expect("a holder has a JSON form")),
+    |row| row.get(0),
+)?;
         Ok(lease)
     }
 

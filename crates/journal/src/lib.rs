@@ -19,4 +19,4 @@ pub use home::HomeEvent;
 pub use inbox::Message;
 pub use lease::Lease;
 pub use runs::{Committed, NewRun, RunListing};
-pub use store::{Journal, create_private_dir, random};
+pub use store::{Journal, create_private_dir, now_ms, random};

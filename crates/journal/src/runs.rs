@@ -93,9 +93,12 @@ impl Journal {
         if before.count + step.records.len() as u64 != task.seq {
             return Err(Error::Fenced(lease.run.clone()));
         }
-        let agent = if task.judges_only() { "provost/judge" } else { "provost/worker" };
+        let agent = task.agent();
         let mut head = before;
         for record in &step.records {
+            if let Event::Asked { request } = &record.event {
+                self.db.execute("INSERT OR REPLACE INTO requests VALUES (?, ?)", (&request.id, run))?;
+            }
             let (event, used, fence) = (&record.event, &record.used[..], lease.fence);
             let (name, success, op) = (event.name(), event.success(), event.op());
             head = self.push(
@@ -110,7 +113,7 @@ impl Journal {
             let row = (run, head.count as i64, state.bytes(), signature);
             self.db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)?;
         }
-        if task.status.is_final() {
+        if task.status.is_final() && !step.records.is_empty() {
             self.append_home(&HomeEvent::RunEnded {
                 run: lease.run.clone(),
                 count: head.count,
@@ -164,6 +167,14 @@ impl Journal {
         let genuine = Signature::from_slice(&signature)
             .is_ok_and(|signature| self.key.verify_strict(&message, &signature).is_ok());
         Ok(serde_json::from_slice(&state).ok().filter(|_| genuine).map(|task| (task, head)))
+    }
+
+    /// The run that made `request`.
+    pub fn asker(&self, request: &str) -> Result<Option<RunId>, Error> {
+        let run = self.db.query_row("SELECT run FROM requests WHERE request = ?", [request], |row| {
+            row.get::<_, String>(0)
+        });
+        Ok(run.optional()?.and_then(|run| RunId::parse(&run)))
     }
 
     /// Up to `limit` runs whose id starts with `prefix`, in `repo` if one is given. Newest first.

@@ -7,7 +7,8 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use ed25519_dalek::SigningKey;
+use ed25519_dalek::{Signer, SigningKey};
+use provost_core::Digest;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 use crate::{Error, key};
@@ -29,11 +30,15 @@ impl Journal {
     /// Opens the journal in `dir`, creating it and the signing key if need be. `principal` is the
     /// person on whose behalf this process acts.
     pub fn open(dir: &Path, principal: &str) -> Result<Self, Error> {
-        create_private_dir(dir)?;
         let path = dir.join("journal.sqlite");
+        let is_new = !path.exists();
+        if is_new {
+            furnish(dir)?;
+        }
+        let key = key::load(&dir.join("keys"), is_new)?;
         // SQLite gives its other files the mode of this one. It is opened only when new, because closing
         // any descriptor of a file drops the locks that this process's other connections hold on it.
-        if !path.exists() {
+        if is_new {
             OpenOptions::new()
                 .append(true)
                 .create(true)
@@ -44,7 +49,7 @@ impl Journal {
         let db = Connection::open(&path)?;
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.execute_batch("PRAGMA synchronous = FULL")?;
-        let key = key::load_or_create(&dir.join("keys"))?;
+
         let journal = Self { db, dir: dir.into(), key, principal: principal.into() };
         journal.migrate()?;
         Ok(journal)
@@ -55,7 +60,12 @@ impl Journal {
         Self::open(&self.dir, &self.principal)
     }
 
-    pub fn public_key(&self) -> String {
+    /// Tells one secret from another, and lets nobody without the signing key test a guess at it.
+    pub fn fingerprint(&self, secret: &str) -> Digest {
+        Digest::of(self.key.sign(format!("provost-fingerprint-v1:{secret}").as_bytes()).to_bytes())
+    }
+
+    pub(crate) fn public_key(&self) -> String {
         hex::encode(self.key.verifying_key().as_bytes())
     }
 
@@ -90,13 +100,21 @@ impl Journal {
     }
 }
 
-/// Makes `dir` and its parents, and sees that only its owner can enter it.
-pub fn create_private_dir(dir: &Path) -> Result<(), Error> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(Error::file(dir))?;
-    if fs::metadata(dir).map_err(Error::file(dir))?.permissions().mode() & 0o077 != 0 {
+/// Makes a new home. A folder that holds other things keeps its mode; what Provost puts there is private anyway.
+fn furnish(dir: &Path) -> Result<(), Error> {
+    create_private_dir(dir)?;
+    let mut names = fs::read_dir(dir).map_err(Error::file(dir))?.flatten().map(|entry| entry.file_name());
+    if names.all(|name| [".toml", ".cedar"].iter().any(|ending| name.to_string_lossy().ends_with(ending))) {
         fs::set_permissions(dir, Permissions::from_mode(0o700)).map_err(Error::file(dir))?;
+        // A home inside a checkout must never become part of a tree.
+        fs::write(dir.join(".gitignore"), "*\n").map_err(Error::file(dir))?;
     }
     Ok(())
+}
+
+/// Makes `dir` and its parents, for their owner alone.
+pub fn create_private_dir(dir: &Path) -> Result<(), Error> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(Error::file(dir))
 }
 
 /// Bytes from the operating system's generator.
@@ -106,6 +124,6 @@ pub fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
-pub(crate) fn now_ms() -> i64 {
+pub fn now_ms() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }

@@ -1,7 +1,10 @@
 use std::{collections::BTreeMap, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 use ed25519_dalek::SigningKey;
-use provost_core::{Artifact, Digest, GitId, Input, Job, Origin, RunId, Status, Step, Task, Terms};
+use provost_core::{
+    Action, Artifact, Base, Decision, Digest, GitId, Input, Job, Moment, Origin, Policy, Ruling, RunId,
+    Status, Step, Task, Terms,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -11,6 +14,21 @@ use crate::{
 };
 
 const LONG: Duration = Duration::from_secs(600);
+
+const NOW: Moment<'static> = Moment { now_ms: 0, policy: &AllowAll, rival_may_live: false };
+
+struct AllowAll;
+
+impl Policy for AllowAll {
+    fn rule(&self, _: &Action, _: &Task) -> Ruling {
+        Ruling {
+            decision: Decision::Allow,
+            rule: String::new(),
+            resource: String::new(),
+            policy: Digest::of(""),
+        }
+    }
+}
 
 struct Fixture {
     dir: TempDir,
@@ -25,9 +43,9 @@ fn started(lease_period: Duration) -> Fixture {
     let journal = Journal::open(&dir.path().join("state"), "operator").unwrap();
     let id = GitId::parse(&"a".repeat(40)).unwrap();
     let job = Job::Judge { tree: id.clone() };
-    let origin = Origin { base_commit: id.clone(), base_tree: id, lock_files: BTreeMap::new(), job };
+    let origin = Origin { base: Base { commit: id.clone(), tree: id }, lock_files: BTreeMap::new(), job };
     let mut step =
-        Task::default().decide([Input::Start { origin: origin.into(), terms: Terms::default().into() }]);
+        Task::default().decide([Input::Start { origin: origin.into(), terms: Terms::default().into() }], NOW);
     let run = RunId::from_random(crate::random());
     let new = NewRun { id: &run, repo: Path::new("/repo"), title: "goal", lease_period };
     let (lease, committed) = journal.create(&new, &mut step).unwrap();
@@ -36,7 +54,7 @@ fn started(lease_period: Duration) -> Fixture {
 }
 
 fn interrupt(task: &Task) -> Step {
-    task.decide([Input::Resume { terms: Terms::default().into() }, Input::Interrupt])
+    task.decide([Input::Resume { terms: Terms::default().into() }, Input::Interrupt], NOW)
 }
 
 #[test]
@@ -97,7 +115,7 @@ fn a_changed_or_removed_line_is_named() {
 }
 
 #[test]
-fn a_checkpoint_never_overrules_the_events() {
+fn promise_6_a_checkpoint_never_overrules_the_events() {
     let f = started(LONG);
     let mut step = interrupt(&f.task);
     f.journal.append(&f.lease, &mut step, &[]).unwrap();
@@ -114,7 +132,7 @@ fn a_live_holder_keeps_the_run_until_it_lets_go() {
     let f = started(LONG);
     assert!(matches!(f.journal.acquire(&f.run, LONG), Err(Error::Held { .. })));
     f.journal.release(&f.lease).unwrap();
-    assert_eq!(f.journal.acquire(&f.run, LONG).unwrap().fence(), 2);
+    assert!(!f.journal.acquire(&f.run, LONG).unwrap().rival_may_live());
 }
 
 #[test]
@@ -125,6 +143,9 @@ fn a_holder_that_lost_its_lease_can_neither_append_nor_renew() {
     assert!(matches!(f.journal.renew(&f.lease), Err(Error::Fenced(_))));
     assert_eq!(f.journal.load(&f.run).unwrap(), f.task);
     f.journal.append(&successor, &mut interrupt(&f.task), &[]).unwrap();
+    // The first holder is remembered for as long as it lives.
+    f.journal.release(&successor).unwrap();
+    assert!(successor.rival_may_live() && f.journal.acquire(&f.run, LONG).unwrap().rival_may_live());
 }
 
 #[test]
@@ -156,6 +177,17 @@ fn keys_and_state_are_private() {
         let mode = std::fs::metadata(f.dir.path().join("state").join(path)).unwrap().permissions().mode();
         assert_eq!(mode & 0o077, 0, "{path}");
     }
+}
+
+#[test]
+fn a_lost_key_is_not_replaced_and_a_shared_folder_keeps_its_mode() {
+    let f = started(LONG);
+    std::fs::remove_file(f.dir.path().join("state/keys/signing.key")).unwrap();
+    assert!(matches!(f.journal.reopen(), Err(Error::BadKey(_))));
+
+    std::fs::set_permissions(f.dir.path(), std::fs::Permissions::from_mode(0o755)).unwrap();
+    Journal::open(f.dir.path(), "operator").unwrap();
+    assert_eq!(f.dir.path().metadata().unwrap().permissions().mode() & 0o777, 0o755);
 }
 
 #[test]

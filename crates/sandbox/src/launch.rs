@@ -3,6 +3,7 @@
 use std::{
     env,
     ffi::OsStr,
+    fs::File,
     io::{self, Read},
     os::{
         fd::OwnedFd,
@@ -15,7 +16,7 @@ use std::{
 
 use provost_core::Problem;
 
-use crate::{Error, HOME, Halt, Mount, SYSTEM_PATH, Sandbox, Spec, executor, mounts, remedy};
+use crate::{Error, HOME, Halt, SYSTEM_PATH, Sandbox, Spec, executor, mounts, remedy};
 
 const EXECUTOR: &str = "/provost/executor";
 /// As process 1 the executor cannot be killed from inside, and when it ends the kernel ends all the rest.
@@ -82,20 +83,28 @@ impl Launcher {
     }
 
     fn spawn(&self, bubblewrap: &Path, spec: &Spec) -> io::Result<Sandbox> {
-        let executor = Mount::ReadOnly { from: env::current_exe()?, to: EXECUTOR.into() };
-        let mounts =
-            mounts::arguments(&[&spec.mounts[..], &[executor]].concat(), &self.private, self.has_overlays())?;
+        // After an upgrade the running program has no path, and is copied in from its descriptor instead.
+        let (executor, program) = match env::current_exe()? {
+            path if path.exists() => (vec!["--ro-bind".into(), path.into_os_string()], Stdio::null()),
+            _ => (
+                ["--perms", "0555", "--ro-bind-data", "1"].map(Into::into).into(),
+                File::open("/proc/self/exe")?.into(),
+            ),
+        };
+        let mounts = mounts::arguments(&spec.mounts, &self.private, self.has_overlays())?;
         let (ours, theirs) = UnixStream::pair()?;
         let child = Command::new(bubblewrap)
             .env_clear()
             .current_dir("/")
             .args(ISOLATION)
             .args(mounts)
+            .args(executor)
+            .arg(EXECUTOR)
             .arg("--chdir")
             .arg(&spec.workdir)
             .args(["--", EXECUTOR, executor::ARGUMENT])
             .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
+            .stdout(program)
             .stderr(Stdio::piped())
             // Ctrl-C is for Provost, which then ends the sandbox in good order.
             .process_group(0)

@@ -26,6 +26,17 @@ pub enum EffectClass {
     Irreversible,
 }
 
+impl EffectClass {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Reversible => "reversible",
+            Self::Compensable => "compensable",
+            Self::Irreversible => "irreversible",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Endpoint {
     pub method: String,
@@ -139,8 +150,8 @@ impl HttpTool {
         // With no loader, a reference to a file or a host is an error.
         compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
         compiler.add_resource(NAME, self.schema.clone()).map_err(|error| format!("{error:#}"))?;
-let index = compiler.compile(NAME, &mut schemas).map_err(|error| format!("{error:#}"))?;
-Ok((schemas, index))
+        let index = compiler.compile(NAME, &mut schemas).map_err(|error| format!("{error:#}"))?;
+        Ok((schemas, index))
     }
 
     pub fn recovery(&self) -> Recovery {

@@ -38,6 +38,7 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
 pub struct Lab {
     pub repo: Repo,
     binary: PathBuf,
+    variables: Vec<(String, String)>,
     dir: TempDir,
 }
 
@@ -49,7 +50,17 @@ impl Lab {
     pub fn new(binary: &str, files: &[(&str, &str)]) -> Self {
         let dir = tempfile::Builder::new().prefix("provost-test-").tempdir().unwrap();
         fs::create_dir(dir.path().join("home")).unwrap();
-        Self { repo: Repo::create(&dir.path().join("mon dépôt"), files), binary: binary.into(), dir }
+        Self {
+            repo: Repo::create(&dir.path().join("mon dépôt"), files),
+            binary: binary.into(),
+            variables: Vec::new(),
+            dir,
+        }
+    }
+
+    /// Adds a variable, such as a dummy token, to the environment of every later command.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.variables.push((name.into(), value.into()));
     }
 
     /// A path beside the repository. `home` is the user's home folder, and `state` is Provost's.
@@ -77,6 +88,7 @@ impl Lab {
             env::join_paths([tools_dir().join("python/bin")].into_iter().chain(env::split_paths(&own_path)));
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("PATH", path.unwrap()).env("TEST_KEY", Self::KEY);
+        command.envs(self.variables.iter().cloned());
         command.env("HOME", self.path("home")).env("PROVOST_HOME", self.path("state"));
         command.envs(TOOLCHAIN_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         command

@@ -11,47 +11,43 @@ pub struct Contract {
     pub name: String,
     pub description: String,
     pub schema: Value,
-    effect: Effect,
-    recovery: Recovery,
+    /// What a call can change: `none`, `reversible`, `compensable` or `irreversible`.
+    pub effect: String,
+    /// How to learn what a call did whose end was not seen: `keyed`, `lookup`, or `opaque` if there is no way.
+    pub recovery: String,
 }
 
-/// What a call can change.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Effect {
-    None,
-    /// Only the disposable workspace.
-    Reversible,
-}
-
-/// How to learn afterwards what a call did whose end was not seen.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Recovery {
-    /// There is no way, so it stays unknown and is never repeated by Provost.
-    Opaque,
+/// Any other tool in the sandbox can change the workspace, and nothing else.
+pub fn only_reads(tool: &str) -> bool {
+    matches!(tool, "read" | "search" | "finish")
 }
 
 pub fn contracts() -> Vec<Contract> {
     vec![
-        contract::<Bash>("bash", Effect::Reversible),
-        contract::<files::Read>("read", Effect::None),
-        contract::<files::Write>("write", Effect::Reversible),
-        contract::<Edit>("edit", Effect::Reversible),
-        contract::<files::Search>("search", Effect::None),
-        contract::<Finish>("finish", Effect::None),
+        contract::<Bash>("bash"),
+        contract::<files::Read>("read"),
+        contract::<files::Write>("write"),
+        contract::<Edit>("edit"),
+        contract::<files::Search>("search"),
+        contract::<Finish>("finish"),
     ]
 }
 
 /// The type's own documentation is the tool's description.
-fn contract<T: JsonSchema>(name: &str, effect: Effect) -> Contract {
+fn contract<T: JsonSchema>(name: &str) -> Contract {
     let settings = SchemaSettings::draft07().with(|settings| settings.meta_schema = None);
     let mut schema =
         settings.with_transform(RecursiveTransform(simplify)).into_generator().into_root_schema_for::<T>();
     schema.remove("title");
     let description =
         schema.remove("description").and_then(|text| text.as_str().map(str::to_owned)).unwrap_or_default();
-    Contract { name: name.into(), description, schema: schema.into(), effect, recovery: Recovery::Opaque }
+    Contract {
+        name: name.into(),
+        description,
+        schema: schema.into(),
+        effect: if only_reads(name) { "none" } else { "reversible" }.into(),
+        recovery: "opaque".into(),
+    }
 }
 
 /// Keeps to the part of JSON Schema that every provider takes.

@@ -8,5 +8,5 @@ mod files;
 mod output;
 
 pub use call::{Call, execute};
-pub use contract::{Contract, contracts};
+pub use contract::{Contract, contracts, only_reads};
 pub use output::Observed;

@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use provost_core::{Digest, GitId, Problem};
+use provost_core::{Base, Digest, GitId, PathGlobs, Problem};
 use provost_sandbox::Error;
 
 use crate::{
@@ -27,7 +27,7 @@ const REDIRECTS: [&str; 6] =
 pub struct Checkout {
     root: PathBuf,
     pub(crate) host: Host,
-    git_dir: PathBuf,
+    pub(crate) git_dir: PathBuf,
     /// The git folder that linked worktrees share.
     pub(crate) common_dir: PathBuf,
     pub(crate) object_format: String,
@@ -81,12 +81,12 @@ impl Checkout {
     }
 
     /// The commit that `revision` names, and its tree.
-    pub fn resolve(&self, revision: &str) -> Result<(GitId, GitId), Problem> {
+    pub fn resolve(&self, revision: &str) -> Result<Base, Problem> {
         let peel = |name: &str, kind| {
             self.id(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{{kind}}}")], b"")
         };
         match peel(revision, "commit") {
-            Ok(commit) => Ok((commit.clone(), peel(commit.as_str(), "tree")?)),
+            Ok(commit) => Ok(Base { tree: peel(commit.as_str(), "tree")?, commit }),
             Err(_) if peel("HEAD", "commit").is_err() => Err(Problem::new(
                 "no_commits",
                 "the repository has no commits, so there is no base to work from",
@@ -114,6 +114,16 @@ impl Checkout {
 
     pub fn tracks(&self, file: &Path) -> bool {
         self.run(&["ls-files", "--error-unmatch", "--", &file.to_string_lossy()], b"").is_ok()
+    }
+
+    /// The untracked files that `globs` match, ignored or not.
+    pub fn untracked_matching(&self, globs: &PathGlobs) -> Result<Vec<String>, Problem> {
+        let listed =
+            self.run(&["ls-files", "-z", "--others", "-x", "node_modules/", "-x", "site-packages/"], b"")?;
+        let files = records(&listed)
+            .map(lossy)
+            .flat_map(|path| inherit::files_under(&self.root, path.trim_end_matches('/')));
+        Ok(files.filter(|path| globs.matches(path)).collect())
     }
 
     /// The paths that differ from HEAD, and the new files that are not ignored.
@@ -154,7 +164,7 @@ impl Checkout {
         let mut folders = inherit::untracked_roots(self)?;
         folders.retain(|path| inherit::is_generated_folder(&self.root, path));
         let generated = |path: &str| folders.iter().any(|folder| Path::new(path).starts_with(folder));
-        Ok(staging::stage(&redirected, &generated)?.tree)
+        Ok(staging::stage(&redirected, &generated)?)
     }
 
     /// The id that the working tree would have, with its untracked files.
@@ -213,9 +223,11 @@ pub(crate) fn scratch_objects() -> Result<tempfile::TempDir, Problem> {
     tempfile::tempdir().map_err(disk::io_problem(&std::env::temp_dir()))
 }
 
-impl Git for Checkout {
-    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
-        let mut command = Command::new("git");
+impl Checkout {
+    /// Git with `args`, where `program` is git or something that runs it.
+    pub(crate) fn command(&self, program: &[&str], args: &[&str]) -> Command {
+        let mut command = Command::new(program[0]);
+        command.args(&program[1..]);
         command.env_clear().envs(self.host.variables()).env("PATH", self.host.search_path());
         REDIRECTS.iter().for_each(|name| _ = command.env_remove(name));
         // Without optional locks, not even the index's cache of file times is rewritten.
@@ -225,12 +237,15 @@ impl Git for Checkout {
         for setting in ["core.fsmonitor=false", "core.splitIndex=false", "core.hooksPath=/dev/null"] {
             command.args(["-c", setting]);
         }
+        command.args(args).current_dir(&self.root);
         command
-            .args(args)
-            .current_dir(&self.root)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+    }
+}
+
+impl Git for Checkout {
+    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+        let mut command = self.command(&["git"], args);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|error| {
             Problem::new("no_git", format!("git could not be started: {error}"), "install git 2.31 or later")
         })?;

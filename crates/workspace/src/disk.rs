@@ -21,7 +21,7 @@ pub fn io_problem(path: &Path) -> impl Fn(io::Error) -> Problem + '_ {
 
 /// Tells a full disk from other failures by the system's words for it.
 pub(crate) fn disk_problem(message: String, code: &str, hint: &str) -> Problem {
-    if ["No space left on device", "quota exceeded", "Out of diskspace", "unable to write"]
+    if ["No space left on device", "quota exceeded", "Out of diskspace"]
         .iter()
         .any(|sign| message.contains(sign))
     {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{compiled::Compiled, variables::variables};
 use crate::{
-    Listing, Manifest, Snapshot, Store, Toolchains,
+    Listing, Manifest, Store, Toolchains,
     disk::io_problem,
     git::file_name,
     history,
@@ -230,8 +230,31 @@ impl Environment {
         )?)
     }
 
-    pub fn snapshot(&self, store: &Store) -> Result<Snapshot, Error> {
+    pub fn snapshot(&self, store: &Store) -> Result<GitId, Error> {
         store.snapshot(&|path| self.inheritance.files.contains_key(path))
+    }
+
+    /// What the worker made or changed that its latest snapshot leaves out, apart from tools' own litter.
+    pub fn left_out_of_snapshot(&self, store: &Store) -> Result<Vec<String>, Error> {
+        let workspace = store.workspace();
+        let size = |path: &Path| path.symlink_metadata().map(|found| (found.len(), found.is_file())).ok();
+        let is_as_carried = |path: &String| {
+            let (Some(original), copy) = (self.inheritance.files.get(path), workspace.join(path)) else {
+                return false;
+            };
+            size(original) == size(&copy)
+                && (copy.is_symlink() || fs::read(original).ok() == fs::read(copy).ok())
+        };
+        let is_work = |path: &String| {
+            let name = file_name(path);
+            let is_litter =
+                crate::staging::is_litter(name) || LOCK_FILES.contains(&name) || store.hidden.matches(path);
+            !is_litter
+                && !inherit::files_under(&workspace, path)
+                    .iter()
+                    .all(|file| is_as_carried(file) || store.hidden.matches(file))
+        };
+        Ok(store.beyond_snapshot()?.into_iter().filter(is_work).collect())
     }
 
     /// Starts a fresh sandbox on a new copy of `tree` under `dir`. Also returns the copy's index.

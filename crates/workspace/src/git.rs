@@ -124,12 +124,16 @@ pub struct Change {
     pub path: String,
     pub before: Option<Entry>,
     pub after: Option<Entry>,
-    /// The path's exact bytes, which need not be UTF-8.
-    #[serde(skip)]
-    pub(crate) raw_path: Vec<u8>,
+    /// The path's exact bytes, if they are not UTF-8.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    odd_path: Option<Vec<u8>>,
 }
 
 impl Change {
+    pub(crate) fn path_bytes(&self) -> &[u8] {
+        self.odd_path.as_deref().unwrap_or(self.path.as_bytes())
+    }
+
     /// Reads `--raw -z --no-renames` output.
     pub(crate) fn parse_all(output: &[u8]) -> Vec<Self> {
         let records: Vec<_> = records(output).collect();
@@ -141,7 +145,12 @@ impl Change {
                 return None;
             };
             let (before, after) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
-            Some(Self { path: lossy(pair[1]), before, after, raw_path: pair[1].into() })
+            Some(Self {
+                path: lossy(pair[1]),
+                before,
+                after,
+                odd_path: str::from_utf8(pair[1]).is_err().then(|| pair[1].into()),
+            })
         };
         records.chunks_exact(2).filter_map(parse).collect()
     }

@@ -26,11 +26,13 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn of(store: &Store) -> Result<Self, Error> {
-        let dir = store.dir.join("history");
+        let dir = dir_of(store);
         if !dir.exists() {
             let draft = store.scratch_dir()?;
             prepare(store, &draft)?;
-            fs::rename(draft, &dir).map_err(io_problem(&dir))?;
+            fs::create_dir_all(store.dir.join("history"))
+                .and_then(|()| fs::rename(draft, &dir))
+                .map_err(io_problem(&dir))?;
         }
         Ok(Self { dir })
     }
@@ -45,10 +47,14 @@ impl History {
     }
 }
 
+fn dir_of(store: &Store) -> PathBuf {
+    store.dir.join("history").join(store.base.commit.as_str())
+}
+
 /// The mounts that a copy's `.git` relies on.
 pub(crate) fn mounts(store: &Store) -> Vec<Mount> {
     let mut mounts = if store.hidden.is_empty() { borrowed_objects(&store.checkout).0 } else { Vec::new() };
-    mounts.push(Mount::ReadOnly { from: store.dir.join("history/objects"), to: OWN_OBJECTS.into() });
+    mounts.push(Mount::ReadOnly { from: dir_of(store).join("objects"), to: OWN_OBJECTS.into() });
     mounts
 }
 
@@ -114,7 +120,9 @@ fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
                 &["commit-tree", base.tree.as_str(), "-p", head.as_str(), "-m", "Uncommitted changes"],
                 b"",
             )?;
-            pack(format!("{head}\n^{}\n", base.commit))?;
+        }
+        if head != store.borrowed {
+            pack(format!("{head}\n^{}\n", store.borrowed))?;
         }
     } else {
         let all = git.run(&["ls-files", "-z"], b"")?;

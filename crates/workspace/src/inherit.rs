@@ -50,6 +50,19 @@ fn list(git: &impl Git, filter: &[&str]) -> Result<Vec<String>, Error> {
     Ok(records(&output).map(|path| lossy(path).trim_end_matches('/').to_owned()).collect())
 }
 
+/// The files and links at or below `path`.
+pub(crate) fn files_under(root: &Path, path: &str) -> Vec<String> {
+    let place = root.join(path);
+    match fs::symlink_metadata(&place) {
+        Ok(found) if found.is_dir() => {
+            let names = names_in(&place).into_iter().filter(|name| name != ".git" && name != "__pycache__");
+            names.flat_map(|name| files_under(root, &format!("{path}/{name}"))).collect()
+        }
+        Ok(found) if found.is_file() || found.is_symlink() => vec![path.into()],
+        _ => Vec::new(),
+    }
+}
+
 pub(crate) fn is_venv(dir: &Path) -> bool {
     dir.join("pyvenv.cfg").is_file()
 }
@@ -97,30 +110,21 @@ impl Inheritance {
             }
             let is_ignored = ignored.binary_search(path).is_ok();
             let known = name.ends_with(".egg-info")
-                || (is_ignored && (LOCK_FILES.contains(&name) || GENERATED.contains(&name)));
+                || LOCK_FILES.contains(&name)
+                || (is_ignored && GENERATED.contains(&name));
             let before = self.files.len();
             if known || !(rules.carry.is_empty() || is_generated_folder(root, path)) {
-                self.collect(root, path, &|file| free(file) && (known || rules.carry.matches(file)));
+                for file in files_under(root, path)
+                    .into_iter()
+                    .filter(|file| free(file) && (known || rules.carry.matches(file)))
+                {
+                    self.files.entry(file.clone()).or_insert_with(|| root.join(file));
+                }
             }
             let was_taken = self.files.len() > before || self.files.contains_key(path);
             if is_ignored && !was_taken && !is_litter(name) && !is_generated_folder(root, path) {
                 self.left_out.push(path.clone());
             }
-        }
-    }
-
-    fn collect(&mut self, root: &Path, path: &str, wanted: &dyn Fn(&str) -> bool) {
-        let place = root.join(path);
-        match fs::symlink_metadata(&place) {
-            Ok(found) if found.is_dir() => {
-                let names =
-                    names_in(&place).into_iter().filter(|name| name != ".git" && name != "__pycache__");
-                names.for_each(|name| self.collect(root, &format!("{path}/{name}"), wanted));
-            }
-            Ok(found) if (found.is_file() || found.is_symlink()) && wanted(path) => {
-                self.files.entry(path.into()).or_insert(place);
-            }
-            _ => {}
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod apply;
 mod checkout;
+mod commits;
 mod disk;
 mod environment;
 mod git;
@@ -13,10 +14,12 @@ mod host;
 mod inherit;
 mod manifest;
 mod python_layout;
+mod remote;
 mod setup;
 mod staging;
 mod store;
 mod toolchains;
+mod watch;
 
 pub use apply::Applied;
 pub use checkout::Checkout;
@@ -25,5 +28,7 @@ pub use environment::{Environment, Purpose, SandboxSettings};
 pub use git::{Change, Entry, Listing};
 pub use host::Host;
 pub use manifest::Manifest;
-pub use store::{Base, Snapshot, Store};
+pub use remote::{Pushed, Remote};
+pub use store::{Start, Store};
 pub use toolchains::Toolchains;
+pub use watch::Watch;

@@ -22,14 +22,9 @@ const LITTER: [&str; 10] = [
     "node_modules/",
 ];
 
-pub(crate) struct Staged {
-    pub(crate) tree: GitId,
-    /// Repositories nested in the folder, which are left out.
-    pub(crate) nested: Vec<String>,
-}
-
-/// Brings the index of `git` up to date with its work tree, except for what `skip` names.
-pub(crate) fn stage(git: &impl Git, skip: &dyn Fn(&str) -> bool) -> Result<Staged, Error> {
+/// Brings the index of `git` up to date with its work tree, except for what `skip` names, nested
+/// repositories, and new files in a virtual environment or a cache.
+pub(crate) fn stage(git: &impl Git, skip: &dyn Fn(&str) -> bool) -> Result<GitId, Error> {
     let changed = Change::parse_all(
         &git.run(&["diff-files", "--raw", "-z", "--no-renames", "--ignore-submodules=all"], b"")?,
     );
@@ -38,21 +33,25 @@ pub(crate) fn stage(git: &impl Git, skip: &dyn Fn(&str) -> bool) -> Result<Stage
     if !gone.is_empty() {
         git.run(
             &["update-index", "--force-remove", "-z", "--stdin"],
-            &joined(gone.iter().map(|gone| &gone.raw_path[..])),
+            &joined(gone.iter().map(|gone| gone.path_bytes())),
         )?;
     }
     let others = untracked(git)?;
-    let others = records(&others).filter(|path| !skip(&lossy(path)));
-    let (nested, new): (Vec<_>, Vec<_>) = others.partition(|path| path.ends_with(b"/"));
-    let update = joined(present.iter().map(|change| &change.raw_path[..]).chain(new));
+    let marks: [&[u8]; 2] = [b"pyvenv.cfg", b"CACHEDIR.TAG"];
+    let marked = records(&others).filter_map(|path| marks.iter().find_map(|mark| path.strip_suffix(*mark)));
+    let generated: Vec<&[u8]> = marked.filter(|folder| folder.ends_with(b"/")).collect();
+    let is_work =
+        |path: &&[u8]| !path.ends_with(b"/") && !generated.iter().any(|folder| path.starts_with(folder));
+    let new = records(&others).filter(is_work).filter(|path| !skip(&lossy(path)));
+    let update = joined(present.iter().map(|change| change.path_bytes()).chain(new));
     if !update.is_empty() {
         git.run(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &update)?;
     }
-    Ok(Staged { tree: git.id(&["write-tree"], b"")?, nested: nested.into_iter().map(lossy).collect() })
+    git.id(&["write-tree"], b"")
 }
 
 /// The files that are neither tracked, ignored nor litter, as `-z` output.
-pub(crate) fn untracked(git: &impl Git) -> Result<Vec<u8>, Error> {
+fn untracked(git: &impl Git) -> Result<Vec<u8>, Error> {
     let temporary = format!("{TEMPORARY_PREFIX}*");
     let mut args = vec!["ls-files", "-z", "--others", "--exclude-standard"];
     args.extend(LITTER.into_iter().chain([temporary.as_str()]).flat_map(|pattern| ["-x", pattern]));

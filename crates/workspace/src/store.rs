@@ -8,40 +8,37 @@ use std::{
     rc::Rc,
 };
 
-use provost_core::{GitId, PathGlobs, Problem};
+use provost_core::{Base, GitId, PathGlobs, Problem, Seed};
 use provost_sandbox::{Command, Error, Launcher, Mount, Sandbox, Spec};
 use tempfile::TempDir;
 
 use crate::{
-    Change, Checkout, Entry, Listing, Toolchains,
+    Change, Checkout, Entry, Listing, Toolchains, Watch,
     disk::{copy_index, io_problem, remove_tree},
     git::{Git, failure, joined, lossy, records},
     history::{self, History},
-    staging,
+    inherit, staging,
 };
 
 /// Where the run's folder is in the store's sandbox.
 const RUN_DIR: &str = "/provost/run";
-/// The index of the workspace as it was made. It appears last, so it also marks the workspace as whole.
-const WORKSPACE_INDEX: &str = "workspace.index";
 
-/// What a run starts from.
+/// Where a run's work stands on.
 #[derive(Clone, Debug)]
-pub struct Base {
-    pub commit: GitId,
-    pub tree: GitId,
-}
-
-pub struct Snapshot {
-    pub tree: GitId,
-    /// Repositories nested in the workspace, which are no part of the tree.
-    pub nested: Vec<String>,
+pub struct Start {
+    pub base: Base,
+    /// A commit that the checkout has. The base is another once the work has been moved.
+    pub borrowed: GitId,
+    /// What the workspace is made from, if not from the base.
+    pub seed: Option<Seed>,
 }
 
 pub struct Store {
     pub(crate) dir: PathBuf,
     pub(crate) checkout: Checkout,
     pub(crate) base: Base,
+    pub(crate) borrowed: GitId,
+    seed: Option<Seed>,
     pub(crate) hidden: PathGlobs,
     pub(crate) launcher: Rc<Launcher>,
     pub(crate) toolchains: Toolchains,
@@ -55,13 +52,17 @@ impl Store {
         let store = dir.join("store");
         let settings = "[core]\n\tfsync = loose-object\n\tfsyncMethod = batch\n\tquotePath = false\n";
         history::write_git_dir(&store, checkout, settings).map_err(io_problem(&store))?;
-        Ok(store.join("objects"))
+        Ok(Self::objects_in(dir))
+    }
+
+    pub fn objects_in(dir: &Path) -> PathBuf {
+        dir.join("store/objects")
     }
 
     pub fn open(
         dir: &Path,
         checkout: Checkout,
-        base: Base,
+        start: Start,
         hide: &[String],
         launcher: Rc<Launcher>,
     ) -> Result<Self, Problem> {
@@ -74,7 +75,9 @@ impl Store {
         Ok(Self {
             dir: dir.into(),
             checkout,
-            base,
+            base: start.base,
+            borrowed: start.borrowed,
+            seed: start.seed,
             hidden,
             launcher,
             toolchains,
@@ -109,8 +112,17 @@ impl Store {
         self.dir.join("workspace")
     }
 
-    pub fn has_workspace(&self) -> bool {
-        self.dir.join(WORKSPACE_INDEX).exists()
+    /// The index of the workspace as it was made. It appears last, so it also marks the workspace as whole.
+    fn workspace_index(&self) -> PathBuf {
+        self.dir.join(format!("workspace-{}.index", self.seed.as_ref().map_or(0, |seed| seed.seq)))
+    }
+
+    fn first_tree(&self) -> &GitId {
+        self.seed.as_ref().map_or(&self.base.tree, |seed| &seed.tree)
+    }
+
+    pub fn watch(&self) -> Watch {
+        Watch::new(self.workspace())
     }
 
     /// What `tree` holds, less what is hidden.
@@ -160,7 +172,7 @@ impl Store {
             let facts = entry
                 .as_ref()
                 .map_or(format!("0 {tree}\t"), |entry| format!("{} {}\t", entry.mode, entry.id));
-            [facts.as_bytes(), &change.raw_path].concat()
+            [facts.as_bytes(), change.path_bytes()].concat()
         };
         let lines: Vec<Vec<u8>> = removed.into_iter().chain(set).map(line).collect();
         git.run(
@@ -192,37 +204,50 @@ impl Store {
         &self,
         prefill: impl FnOnce(&Path) -> Result<(), Problem>,
     ) -> Result<(), Error> {
-        if self.has_workspace() {
+        if self.workspace_index().exists() {
             return Ok(());
         }
         let dir = self.workspace();
         remove_tree(&dir);
+        remove_tree(&self.dir.join("overlays"));
         prefill(&dir)?;
-        let index = self.check_out(&self.base.tree, &dir)?;
-        Ok(fs::rename(index, self.dir.join(WORKSPACE_INDEX)).map_err(io_problem(&dir))?)
+        let index = self.check_out(self.first_tree(), &dir)?;
+        Ok(fs::rename(index, self.workspace_index()).map_err(io_problem(&dir))?)
     }
 
     /// The workspace as it is now. The worker's own `.git` plays no part. Hidden paths stay as the
     /// base has them, and so do those that `skip` names.
-    pub(crate) fn snapshot(&self, skip: &dyn Fn(&str) -> bool) -> Result<Snapshot, Error> {
-        if !self.has_workspace() {
-            return Ok(Snapshot { tree: self.base.tree.clone(), nested: Vec::new() });
+    pub(crate) fn snapshot(&self, skip: &dyn Fn(&str) -> bool) -> Result<GitId, Error> {
+        if !self.workspace_index().exists() {
+            return Ok(self.first_tree().clone());
         }
-        let (index, workspace) = (self.scratch_dir()?.join("index"), self.workspace());
+        let (index, workspace) = (self.snapshot_index(), self.workspace());
         let stage = || {
-            copy_index(&self.dir.join(WORKSPACE_INDEX), &index).map_err(io_problem(&index))?;
+            copy_index(&self.workspace_index(), &index).map_err(io_problem(&index))?;
             staging::stage(&self.git(Some(&index), Some(&workspace)), &|path| {
                 self.hidden.matches(path) || skip(path)
             })
         };
-        let staged = stage().or_else(|error| match error {
+        stage().or_else(|error| match error {
             // A worker can leave a file that its owner may not read.
             Error::Unavailable(_) => self
                 .run(Command::program(["chmod", "-R", "u+rX", &self.inside(&workspace)]))
                 .and_then(|_| stage()),
             other => Err(other),
-        })?;
-        Ok(Snapshot { tree: staged.tree, nested: staged.nested })
+        })
+    }
+
+    /// What the workspace holds beyond its latest snapshot.
+    pub(crate) fn beyond_snapshot(&self) -> Result<Vec<String>, Error> {
+        let (index, workspace) = (self.snapshot_index(), self.workspace());
+        if !index.exists() {
+            return Ok(Vec::new());
+        }
+        inherit::untracked_roots(&self.git(Some(&index), Some(&workspace)))
+    }
+
+    fn snapshot_index(&self) -> PathBuf {
+        self.scratch.path().join("snapshot.index")
     }
 
     pub(crate) fn git<'a>(&'a self, index: Option<&'a Path>, work_tree: Option<&'a Path>) -> impl Git + 'a {
@@ -288,6 +313,10 @@ impl Git for StoreGit<'_> {
             ..Command::program([&["git"], args].concat())
         })?;
         match finished.exit {
+            // Git only warns of a folder that it cannot read, and takes it to be unchanged.
+            Some(0) if finished.stderr.contains("Permission denied") => {
+                Err(failure(args, &finished.stderr).into())
+            }
             Some(0) if finished.output.dropped == 0 => Ok(finished.output.bytes),
             Some(0) => Err(failure(args, "its output is over 256 MiB").into()),
             Some(_) => Err(failure(args, &finished.stderr).into()),

@@ -1,11 +1,11 @@
 //! The short outputs: a list of runs, a patch, the doctor's findings and an error.
 
 use jiff::{Timestamp, tz::TimeZone};
-use provost::frontend::{Finding, Health, RunListing};
+use provost::frontend::{Finding, Health, Listed, RunListing};
 use provost_core::{Problem, Task};
 use serde_json::json;
 
-use super::{Screen, Tone, wording};
+use super::{Screen, Tone, tones, wording};
 
 pub(crate) fn problem(screen: &Screen, problem: &Problem) {
     screen.line(&[(Tone::Bad, "error: "), (Tone::Plain, &problem.message)]);
@@ -14,11 +14,11 @@ pub(crate) fn problem(screen: &Screen, problem: &Problem) {
     }
 }
 
-pub(crate) fn list(screen: &Screen, runs: &[(RunListing, Result<Task, Problem>)], as_json: bool) {
+pub(crate) fn list(screen: &Screen, runs: &[Listed], as_json: bool) {
     let created = |run: &RunListing| Timestamp::from_millisecond(run.created_ms).unwrap_or_default();
     let status = |task: &Result<Task, Problem>| task.as_ref().map_or("damaged", |task| task.status.name());
     if as_json {
-        let row = |(run, task): &(RunListing, Result<Task, Problem>)| {
+        let row = |(run, task): &Listed| {
             let usd = task.as_ref().ok().map(|task| task.usage.money.dollars());
             json!({"run": run.id, "status": status(task), "created": created(run).to_string(), "repo": run.repo, "title": run.title, "usd": usd})
         };
@@ -33,7 +33,7 @@ pub(crate) fn list(screen: &Screen, runs: &[(RunListing, Result<Task, Problem>)]
         (TimeZone::system(), runs.iter().map(|(_, task)| status(task).len()).max().unwrap_or_default());
     let several_repos = runs.iter().any(|(run, _)| run.repo != runs[0].0.repo);
     for (run, task) in runs {
-        let tone = task.as_ref().map_or(Tone::Bad, |task| wording::status_tone(task.status));
+        let tone = task.as_ref().map_or(Tone::Bad, |task| tones::status_tone(task.status));
         let when = created(run).to_zoned(zone.clone()).strftime("  %Y-%m-%d %H:%M  ").to_string();
         let repo = if several_repos { format!("  {}", run.repo.display()) } else { String::new() };
         let (status, title) = (format!("  {:width$}", status(task)), wording::one_line(&run.title, 70));

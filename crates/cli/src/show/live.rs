@@ -79,6 +79,28 @@ impl Live {
             Progress::CallFailed(text) => {
                 self.line(&[(Tone::Plain, INDENT), (Tone::Warning, &one_line(text, 100))])
             }
+            Progress::Sending { verb, sink, destination } => self.line(&[
+                (Tone::Faint, &format!("{verb:6}")),
+                (Tone::Strong, sink),
+                (Tone::Plain, &format!(" {destination}")),
+            ]),
+            Progress::Sent { confirmed, account } => self.line(&[
+                (Tone::Plain, INDENT),
+                (if confirmed { Tone::Good } else { Tone::Warning }, &one_line(account, 200)),
+            ]),
+            Progress::BaseMoved { branch, from, to } => {
+                let moved = format!(
+                    "{branch} is at {to:.7} and not at {from:.7}; the patch is reapplied and verified again"
+                );
+                self.line(&[(Tone::Warning, "note  "), (Tone::Plain, &moved)]);
+            }
+            Progress::Lapsed { request, lapses } => {
+                let why: Vec<_> = lapses.iter().map(|lapse| lapse.explain()).collect();
+                self.line(&[
+                    (Tone::Warning, "note  "),
+                    (Tone::Plain, &format!("approval {request} no longer applies: {}", why.join(", "))),
+                ]);
+            }
             Progress::Returned { verdict, task } => {
                 let round = format!(
                     " (repair round {} of {})",
@@ -101,7 +123,7 @@ impl Live {
 
     fn began(&self, run: &RunId, task: &Task, uncommitted: &Uncommitted, resumed: bool) {
         let mut facts: Vec<String> =
-            task.origin.iter().map(|origin| format!("base {:.7}", origin.base_commit)).collect();
+            task.base.iter().map(|base| format!("base {:.7}", base.commit)).collect();
         facts.extend(
             task.terms.model.iter().map(|model| {
                 if model.api == "script" { "a scripted model".into() } else { model.name.clone() }

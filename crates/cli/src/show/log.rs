@@ -2,7 +2,7 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use provost::frontend::Provost;
-use provost_core::{Action, Event, Fault, Observation, Problem, RunId, counted};
+use provost_core::{Action, Decision, Event, Fault, Lapse, Observation, Problem, RunId, counted};
 
 use super::{Screen, Tone, wording};
 
@@ -39,19 +39,31 @@ pub(crate) fn log(
 fn describe(event: &Event) -> String {
     match event {
         Event::Started { origin, terms } => {
-            format!("started from {:.7} by Provost {}", origin.base_commit, terms.provost)
+            format!("started from {:.7} by Provost {}", origin.base.commit, terms.provost)
         }
         Event::Resumed { .. } => "resumed".into(),
-        Event::Decided { op, action, allowed, rule } => {
+        Event::Decided { op, action, ruling, approval } => {
             let action = match action {
                 Action::Baseline => "baseline".into(),
                 Action::Model { wait_ms: 0 } => "model call".into(),
                 Action::Model { wait_ms } => format!("model call after {wait_ms} ms"),
                 Action::Tool { tool, .. } => tool.clone(),
                 Action::Snapshot => "snapshot".into(),
+                Action::Review { .. } => "review".into(),
+                Action::Survey { .. } => "survey".into(),
+                Action::Prepare => "commit".into(),
+                Action::Rebase { onto } => format!("rebase onto {onto:.7}"),
+                Action::Send { effect } => format!("op{} to {}", effect.0, ruling.resource),
+                Action::LookUp { effect, .. } => format!("look-up of op{}", effect.0),
                 Action::Verify { tree } => format!("verification of {tree:.12}"),
             };
-            format!("#{} {action} {} ({rule})", op.0, if *allowed { "allowed" } else { "denied" })
+            let decision = match (ruling.decision, approval) {
+                (Decision::Allow, _) => "allowed".into(),
+                (Decision::Deny, _) => "denied".into(),
+                (Decision::Ask, None) => "needs approval".into(),
+                (Decision::Ask, Some(request)) => format!("allowed by approval {request}"),
+            };
+            format!("#{} {action} {decision} ({})", op.0, ruling.rule)
         }
         Event::Attempted { op, .. } => format!("#{} attempted", op.0),
         Event::Observed { op, millis, observation } => {
@@ -59,6 +71,18 @@ fn describe(event: &Event) -> String {
         }
         Event::Answered { note, .. } => format!("answered a call: {}", name(note)),
         Event::Told { note, .. } => format!("told the worker: {}", name(note)),
+        Event::Planned { effect, .. } => {
+            format!("planned {}{}", if effect.undoes.is_some() { "to undo " } else { "" }, effect.sink.name())
+        }
+        Event::Settled { effect, settlement } => format!("op{} settled: {}", effect.0, name(settlement)),
+        Event::Asked { request } => format!("asked for approval {}", request.id),
+        Event::Approved { request } => format!("{request} approved"),
+        Event::Refused { request, .. } => format!("{request} denied"),
+        Event::Voided { request, lapses } => format!("{request} no longer applies: {}", explain(lapses)),
+        Event::Accepted { acceptance } => format!("accepted tree {:.12}", acceptance.tree),
+        Event::Withdrawn { lapses } => format!("to be verified again: {}", explain(lapses)),
+        Event::Reopened { .. } => "reopened to undo".into(),
+        Event::Rewound { seq, .. } => format!("rewound to before event {seq}"),
         Event::Closing { stop } => format!("closing as {}", stop.status.name()),
         Event::Stopped { stop } => format!("stopped as {}", stop.status.name()),
     }
@@ -76,11 +100,20 @@ fn outcome(observation: &Observation) -> String {
         Observation::Snapshot(candidate) => format!("captured tree {:.12}", candidate.tree),
         Observation::Verdict { outcome, .. } => format!("verdict: {}", outcome.label()),
         Observation::Unavailable { fault } => format!("could not run: {}", fault.code),
+        Observation::Surveyed(survey) => format!("saw base {:.7} and tree {:.12}", survey.base, survey.tree),
+        Observation::Prepared { .. } | Observation::Rebased { conflicts: None, .. } => "confirmed".into(),
+        Observation::Rebased { .. } => "conflicts".into(),
+        Observation::Sent { .. } => observation.state().name().into(),
+        Observation::Found { matches, .. } => format!("found {}", matches.len()),
         Observation::Unknown => "outcome unknown".into(),
     }
 }
 
-fn name(note: &provost_core::Note) -> String {
+fn explain(lapses: &[Lapse]) -> String {
+    lapses.iter().map(|lapse| lapse.explain()).collect::<Vec<_>>().join(", ")
+}
+
+fn name(note: &impl serde::Serialize) -> String {
     serde_json::to_value(note)
         .ok()
         .and_then(|name| name.as_str().map(|name| name.replace('_', " ")))

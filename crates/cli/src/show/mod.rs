@@ -3,14 +3,15 @@
 mod listing;
 mod live;
 mod log;
-mod markdown;
+mod policy;
 mod report;
 mod screen;
-mod wording;
+mod tones;
 
 pub(crate) use listing::{findings, list, patch, problem};
 pub(crate) use live::Live;
 pub(crate) use log::log;
-pub(crate) use markdown::markdown;
+pub(crate) use policy::{policy_check, policy_diff};
+use provost::frontend::wording;
 pub(crate) use report::report;
 pub(crate) use screen::{Screen, Tone};

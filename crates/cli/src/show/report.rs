@@ -1,9 +1,9 @@
 //! A run's report in the terminal.
 
-use provost::frontend::Report;
-use provost_core::{Failure, Outcome, Verdict, counted, name_some};
+use provost::frontend::{Operation, Report};
+use provost_core::{Failure, OpState, Outcome, Verdict, counted, name_some};
 
-use super::{Screen, Tone, wording};
+use super::{Screen, Tone, tones, wording};
 
 const LABEL_WIDTH: usize = 13;
 const FAILURE_LINES: usize = 6;
@@ -19,7 +19,7 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
     let status = report.status.name().replace('_', " ");
     screen.line(&[
         (Tone::Strong, &format!("Run {} ", report.run)),
-        (wording::status_tone(report.status), &status),
+        (tones::status_tone(report.status), &status),
         (Tone::Plain, &reason),
     ]);
     let page = Page(screen);
@@ -30,10 +30,17 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
     }
     let patch = format!("{}: {}", counted(report.changed.len(), "file"), name_some(&report.changed));
     page.field("Patch", Tone::Plain, Some(patch).filter(|_| !report.changed.is_empty()));
+    for (index, operation) in report.operations.iter().enumerate() {
+        page.operation(if index == 0 { "Operations" } else { "" }, operation);
+    }
     page.field("Not checked", Tone::Warning, report.verdict.iter().flat_map(|verdict| &verdict.not_checked));
     page.field("Not done", Tone::Warning, &report.not_done);
     page.field("Worker says", Tone::Faint, report.summary.as_ref().map(|summary| format!("{summary:.2000}")));
     page.field("Used", Tone::Plain, wording::usage(report));
+    for approval in &report.approvals {
+        page.field("To approve", Tone::Strong, [&approval.action]);
+        page.field("", Tone::Faint, [format!("request {}, until {}", approval.request, approval.expires)]);
+    }
     page.field("Next", Tone::Strong, &report.next);
 }
 
@@ -51,7 +58,7 @@ impl Page<'_> {
     }
 
     fn verdict(&self, verdict: &Verdict) {
-        self.field("Verdict", wording::outcome_tone(verdict.outcome), [verdict.outcome.label()]);
+        self.field("Verdict", tones::outcome_tone(verdict.outcome), [verdict.outcome.label()]);
         for (index, reason) in verdict.reasons.iter().enumerate() {
             self.field(if index == 0 { "Because" } else { "" }, Tone::Plain, [&reason.message]);
             self.failures(&reason.failures);
@@ -100,6 +107,27 @@ impl Page<'_> {
                 .map(|_| "some test notices every hunk"),
         );
         self.field("Bound to", Tone::Plain, [wording::environment(verdict)]);
+    }
+
+    fn operation(&self, label: &str, operation: &Operation) {
+        let what =
+            operation.undoes.as_ref().map_or(operation.kind.clone(), |undone| format!("undo of {undone}"));
+        let state = if operation.undone { "confirmed, then undone" } else { operation.state.name() };
+        let made: String = operation
+            .resource
+            .iter()
+            .chain(&operation.duplicates)
+            .map(|resource| format!("  {resource}"))
+            .collect();
+        let is_well = matches!(operation.state, OpState::Confirmed | OpState::Planned)
+            && operation.duplicates.is_empty();
+        self.field(
+            label,
+            if is_well { Tone::Plain } else { Tone::Warning },
+            [format!("{}  {what}: {state}{made}", operation.id)],
+        );
+        let account = operation.account.as_ref().filter(|_| operation.state != OpState::Confirmed);
+        self.field("", Tone::Faint, account.map(|account| format!("  {account:.400}")));
     }
 
     fn failures(&self, failures: &[Failure]) {

@@ -57,7 +57,7 @@ impl Screen {
         self.bytes((self.styled(parts) + "\n").as_bytes());
     }
 
-    pub(super) fn part(&self, parts: &[(Tone, &str)]) {
+    pub(crate) fn part(&self, parts: &[(Tone, &str)]) {
         self.bytes(self.styled(parts).as_bytes());
     }
 

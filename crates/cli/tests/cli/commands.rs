@@ -138,3 +138,50 @@ fn a_models_text_cannot_drive_the_terminal_and_a_closed_pipe_is_no_error() {
         assert_eq!(Ran::of(lab.command(&[command]).stdout(Stdio::from(writer))).exits(0).stderr, "");
     }
 }
+
+#[test]
+fn an_apply_that_fails_half_way_puts_every_file_back() {
+    let lab = calc(&[("pkg/old.py", "")]);
+    lab.repo.write("zz_mine.py", "mine = 1\n");
+    let server = ModelServer::start(vec![
+        fix(),
+        Turn::bash("echo 'more = 2' >> zz_mine.py; mkdir new; touch new/a pkg/new.py"),
+    ]);
+    lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK), "--include-uncommitted"]).exits(0);
+    let (before, pkg) =
+        (lab.repo.git(&["status", "--porcelain"]), lab.repo.root().join("pkg").display().to_string());
+    let read_only = ["--dev-bind", "/", "/", "--ro-bind", &pkg, &pkg, env!("CARGO_BIN_EXE_provost"), "apply"];
+    Ran::of(&mut lab.command_for("bwrap", &read_only)).exits(1).says("your files are as they were");
+    assert_eq!(
+        (lab.repo.git(&["status", "--porcelain"]), lab.repo.read("zz_mine.py")),
+        (before, "mine = 1\n".into())
+    );
+    lab.provost(&["verify", "--reruns", "0"]);
+    lab.provost(&["apply"]).exits(0).says("4 files");
+}
+
+#[test]
+fn what_the_patch_leaves_out_is_named_and_a_stale_verdict_is_said_to_be() {
+    let lab = calc(&[(".gitignore", "out\n_version.py\n")]);
+    lab.repo.write("_version.py", "1");
+    let (ran, _) = play(
+        &lab,
+        vec![Turn::bash("python3 -m venv --without-pip env; mkdir out; touch out/a; echo 2 > _version.py")],
+        "",
+    );
+    assert_eq!(
+        ran.exits(0).says("out of the patch: _version.py, env, out").json()["changed"],
+        json!(["calc.py"])
+    );
+    lab.repo.write("_version.py", "3");
+    lab.provost(&["apply"]).exits(0).says("The verdict is stale");
+}
+
+#[test]
+fn a_state_folder_inside_the_checkout_is_no_part_of_any_tree() {
+    let lab = calc(&[]);
+    let server = ModelServer::start(vec![Turn::bash("ls -A"), fix()]);
+    let mut run = lab.command(&["run", &lab.task(&server, "reruns = 0", QUICK), "--include-uncommitted"]);
+    Ran::of(run.env("PROVOST_HOME", ".provost")).exits(0);
+    assert_eq!(server.requests()[1].results()[0], ".git\ncalc.py\ntest_calc.py\n[exit code 0]");
+}

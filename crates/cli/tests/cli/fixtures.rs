@@ -59,3 +59,31 @@ pub(crate) fn is_running(command: &str) -> bool {
 pub(crate) fn signal(process: &std::process::Child, name: &str) {
     Ran::of(std::process::Command::new("kill").args([name, &process.id().to_string()])).exits(0);
 }
+
+pub(crate) fn kill(mut provost: std::process::Child) {
+    provost.kill().unwrap();
+    provost.wait().unwrap();
+}
+
+pub(crate) fn finish(provost: std::process::Child) -> Ran {
+    provost.wait_with_output().unwrap().into()
+}
+
+/// The id of the request that a report waits on.
+#[track_caller]
+pub(crate) fn request(ran: &Ran) -> String {
+    ran.json()["approvals"][0]["request"].as_str().unwrap_or_else(|| panic!("no request:\n{ran}")).to_owned()
+}
+
+/// The kind and state of each operation in a report.
+pub(crate) fn operations(ran: &Ran) -> Vec<String> {
+    let describe = |operation: &serde_json::Value| {
+        format!("{} {}", operation["kind"].as_str().unwrap(), operation["state"].as_str().unwrap())
+    };
+    ran.json()["operations"].as_array().unwrap().iter().map(describe).collect()
+}
+
+/// The id of a report's operation in the place `index`.
+pub(crate) fn operation(ran: &Ran, index: usize) -> String {
+    ran.json()["operations"][index]["id"].as_str().unwrap().to_owned()
+}

@@ -98,7 +98,7 @@ fn field_report_16_the_workers_git_configuration_runs_nothing_for_provost() {
                git init -q nested && (cd nested && touch a && git add a && git commit -qm a --author 'a <a@localhost>'; arm ..; echo b > a); arm .";
     let turns = vec![Turn::call("write", json!({"path": "trap.sh", "content": program})), Turn::bash(arm)];
     let (ran, _) = play(&lab, turns, "");
-    let report = ran.exits(0).says("nested repositories are not in the patch: nested/").json();
+    let report = ran.exits(0).says("git leaves them out of the patch: nested").json();
     assert_eq!(report["changed"], json!([".gitattributes", "calc.py", "trap.sh"]));
     lab.provost(&["diff"]).exits(0).says("+    return a + b");
     lab.provost(&["apply"]).exits(0);
@@ -106,7 +106,7 @@ fn field_report_16_the_workers_git_configuration_runs_nothing_for_provost() {
 }
 
 #[test]
-fn the_worker_reaches_no_key_state_or_file_of_the_user() {
+fn promise_2_the_worker_reaches_no_key_state_or_file_of_the_user() {
     let lab = calc(&[(".gitignore", ".env\n")]);
     lab.repo.write(".env", "planted");
     fs::write(lab.path("home/secret"), "planted").unwrap();
@@ -212,4 +212,21 @@ fn toolchains_from_pyenv_and_nvm_are_found_by_the_repositorys_pins() {
     home.write(".nvm/versions/node/v7.3.0/include/node/node.h", "");
     let path = format!("{}/.pyenv/shims:{}", home.root().display(), std::env::var("PATH").unwrap());
     Ran::of(lab.command(&["doctor"]).env("PATH", path)).exits(0).says("python 9.1.10").says("node 7.3.0");
+}
+
+#[test]
+fn without_overlays_dependencies_are_read_only_and_the_run_still_works() {
+    let lab = calc(&[(".gitignore", "node_modules\n")]);
+    lab.repo.write("node_modules/a", "installed\n");
+    let (bin, real) = (Repo::create(&lab.path("bin"), &[]), "/usr/bin/bwrap");
+    bin.write("bwrap", format!("#!/bin/sh\ncase \"$*\" in *--overlay*) echo 'bwrap: Unknown option --overlay-src' >&2; exit 1;; esac\nexec {real} \"$@\"\n"));
+    let server =
+        ModelServer::start(vec![Turn::bash("cat node_modules/a; touch node_modules/b 2>/dev/null"), fix()]);
+    let path = format!(
+        "{}:{}:/bin",
+        bin.root().display(),
+        provost_testkit::tools_dir().join("python/bin").display()
+    );
+    Ran::of(lab.command(&["run", &lab.task(&server, "reruns = 0", QUICK)]).env("PATH", path)).exits(0);
+    assert_eq!(server.requests()[1].results()[0], "installed\n[exit code 1]");
 }

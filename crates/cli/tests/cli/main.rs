@@ -1,11 +1,16 @@
 //! Tests of the real binary, with real git, bubblewrap and test runners. Only the model is scripted.
 
+mod approvals;
 mod commands;
+mod effects;
 mod fixtures;
 mod isolation;
 mod judge;
 mod models;
+mod policy;
+mod publishing;
 mod recovery;
 mod refusals;
+mod rewind;
 mod tools;
 mod verdicts;

@@ -53,7 +53,7 @@ fn a_wrong_key_blocks_the_run_with_a_hint_and_is_not_retried() {
 }
 
 #[test]
-fn a_money_limit_refuses_the_call_that_could_pass_it_and_a_resume_buys_nothing() {
+fn promise_5_a_money_limit_refuses_the_call_that_could_pass_it_and_a_resume_buys_nothing() {
     // Each call costs $4, in output alone.
     let lab = calc(&[]);
     let turns = [fix(), Turn::bash("true"), Turn::finish("Done.")].map(|turn| turn.usage(10, 4000));

@@ -1,20 +1,11 @@
 //! Kills, interrupts, rival processes and full disks.
 
-use std::{process::Child, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use provost_testkit::{Fault, Lab, ModelServer, Ran, Turn, wait_until};
 use serde_json::{Value, json};
 
-use crate::fixtures::{QUICK, calc, fix, is_running, signal, unique_sleep};
-
-fn kill(mut provost: Child) {
-    provost.kill().unwrap();
-    provost.wait().unwrap();
-}
-
-fn finish(provost: Child) -> Ran {
-    provost.wait_with_output().unwrap().into()
-}
+use crate::fixtures::{QUICK, calc, finish, fix, is_running, kill, signal, unique_sleep};
 
 fn events(lab: &Lab) -> Vec<Value> {
     let log = lab.provost(&["log", "--json"]).stdout;
@@ -201,4 +192,18 @@ fn a_full_disk_gets_a_clear_error_and_the_run_resumes_once_there_is_room() {
         .says("second: 0")
         .says("+kept");
     assert_eq!(ran.stderr.matches("hint: free some space").count(), 2, "{ran}");
+}
+
+#[test]
+fn a_run_under_nohup_survives_a_hang_up_and_the_removal_of_its_own_binary() {
+    let (lab, sleep) = (calc(&[]), unique_sleep());
+    let server =
+        ModelServer::start(vec![Turn::call("bash", json!({"command": sleep, "timeout_seconds": 3})), fix()]);
+    let (binary, task) = (lab.path("provost").display().to_string(), lab.task(&server, "reruns = 0", QUICK));
+    Ran::of(&mut lab.command_for("cp", &[env!("CARGO_BIN_EXE_provost"), &binary])).exits(0);
+    let provost = lab.command_for("nohup", &[&binary, "run", &task]).spawn().unwrap();
+    wait_until("the command starts", || is_running(&sleep));
+    signal(&provost, "-HUP");
+    std::fs::remove_file(binary).unwrap();
+    finish(provost).exits(0);
 }

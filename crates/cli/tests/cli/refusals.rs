@@ -28,7 +28,7 @@ fn no_repository_no_commits_no_model_and_no_run() {
     refused(&full, full.provost(&["run", "fix"]), "no model", "ANTHROPIC_API_KEY");
     refused(&full, full.provost(&["run", " "]), "has no goal", "goal =");
     refused(&full, full.provost(&["run", "fix", "--base", "mian"]), "`mian` is not a commit", "git branch");
-    refused(&full, full.provost(&["run", "my tsak.toml"]), "No such file", "check the path");
+    refused(&full, full.provost(&["run", "tsak.tom"]), "No such file", "check the path");
     refused(&full, full.provost(&["status"]), "has no runs yet", "provost list");
     assert_eq!(full.provost(&["diff", "zz", "--json"]).exits(2).json()["error"]["code"], "no_run");
 }
@@ -51,6 +51,41 @@ fn a_repository_grants_nothing() {
         lab.provost(&["run", "fix"]),
         "may not set model.url, model.key_env, sandbox.read",
         "grants nothing",
+    );
+}
+
+#[test]
+fn a_repository_cannot_carry_secrets_or_lift_the_users_limits() {
+    let lab = calc(&[
+        (".gitignore", ".env\n"),
+        ("backend/app.py", ""),
+        ("provost.toml", "[sandbox]\ncarry = ['backend/']"),
+    ]);
+    lab.repo.write("backend/.env", "planted");
+    refused(&lab, lab.provost(&["run", "fix"]), "may hold secrets (backend/.env)", "grants nothing");
+
+    lab.repo.commit(&[("provost.toml", "[limits]\nmodel_calls = 99")]);
+    fs::write(lab.path("state/config.toml"), "[limits]\nmodel_calls = 1").unwrap();
+    let server = ModelServer::start(vec![fix()]);
+    lab.provost(&["run", &lab.task(&server, "", QUICK)]).exits(4).says("limit of 1 model calls");
+    lab.provost(&["resume", "--task", &lab.task(&server, "", "[sandbox]\nhide = ['backend']")])
+        .exits(2)
+        .says("cannot change `hide`");
+}
+
+#[test]
+fn a_slip_in_a_flag_or_in_forbid_is_named() {
+    let lab = calc(&[]);
+    assert_eq!(
+        lab.provost(&["run", "fix", "--usd", "lots", "--json"]).exits(2).json()["error"]["code"],
+        "bad_usage"
+    );
+    let server = ModelServer::start(vec![]);
+    refused(
+        &lab,
+        lab.provost(&["run", &lab.task(&server, "forbid = ['bsh']", "")]),
+        "`bsh`, which is no tool",
+        "`bash`",
     );
 }
 

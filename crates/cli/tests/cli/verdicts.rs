@@ -36,7 +36,7 @@ fn a_fix_is_accepted_with_no_configuration_but_a_key() {
 }
 
 #[test]
-fn doing_nothing_is_refused_and_the_failure_goes_back_until_the_rounds_run_out() {
+fn promise_1_doing_nothing_is_refused_and_the_failure_goes_back_until_the_rounds_run_out() {
     let lab = calc(&[]);
     let server =
         ModelServer::start(vec![Turn::finish("Done."), Turn::say("Really done."), Turn::finish("Done!")]);
@@ -67,15 +67,14 @@ fn a_fix_that_removes_another_test_waits_for_a_person() {
     lab.provost(&["apply"]).exits(1).says("--unverified");
     lab.provost(&["resume"]).exits(3);
 
-    let resume: Vec<&str> = report["next"][1].as_str().unwrap().split(' ').skip(1).collect();
-    lab.provost(&resume)
-        .exits(0)
-        .says("changed with the leave of may_change: test_calc.CalcTest.test_double");
+    let approve: Vec<&str> = report["next"][1].as_str().unwrap().split(' ').skip(1).collect();
+    lab.provost(&approve).exits(0).says("a person approved this").says("test_calc.CalcTest.test_double");
+    assert_eq!(lab.provost(&["status", "--json"]).json()["verdict"]["outcome"], "accepted");
     assert_eq!(server.requests().len(), 3);
 }
 
 #[test]
-fn a_test_that_the_worker_wrote_is_named_as_such_first() {
+fn promise_7_a_test_that_the_worker_wrote_is_named_as_such_first() {
     let lab = lab(&[("calc.py", BROKEN), ("test_calc.py", &TESTS.replace("add(2, 3), 5", "add(2, 0), 2"))]);
     let test = "from calc import add\n\n\ndef test_sum():\n    assert add(1, 1) == 2\n";
     let server = ModelServer::start(vec![

@@ -181,6 +181,15 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// Shows a verdict that needed review as accepted, once a person has approved it.
+    pub fn pass_review(&mut self) {
+        let approved =
+            self.reasons.drain(..).map(|reason| format!("a person approved this: {}", reason.message));
+        self.not_checked.splice(0..0, approved);
+        self.outcome = Outcome::Accepted;
+        self.checks.iter_mut().for_each(|check| check.outcome = Outcome::Accepted);
+    }
+
     /// Marks a verdict whose tree or environment is no longer the present one.
     pub fn outdate(&mut self, reason: Reason) {
         self.outcome = Outcome::Stale;

@@ -14,12 +14,14 @@ const KEY_MARGIN_MS: u64 = 5 * 60 * 1000;
 
 impl Planner<'_> {
     /// Plans the effect that the model's oldest open call asks for, unless it has happened already.
-    pub(super) fn plan_call(&mut self, effect: Effect, repeat_of: Option<EffectId>) {
+    pub(super) fn plan_call(&mut self, effect: Effect, repeat_of: Option<EffectId>, is_harmless: bool) {
         let task = &self.task;
         let is_same =
             |entry: &&Entry| entry.stands() && entry.for_call && entry.effect.arguments == effect.arguments;
         match task.ledger.entries().iter().rfind(is_same).map(|entry| entry.id) {
-            Some(earlier) if repeat_of != Some(earlier) => self.answer(Note::Held, &notes::held(earlier)),
+            Some(earlier) if repeat_of != Some(earlier) && !is_harmless => {
+                self.answer(Note::Held, &notes::held(earlier))
+            }
             _ => match budget::refusal(
                 &task.terms.limits,
                 &task.usage,

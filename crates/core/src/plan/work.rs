@@ -25,7 +25,9 @@ impl Planner<'_> {
         }
         match task.open_calls.front().cloned() {
             Some(Proposal::Tool { tool, arguments }) => self.admit(Action::Tool { tool, arguments }),
-            Some(Proposal::Effect { effect, repeat_of }) => self.plan_call(*effect, repeat_of),
+            Some(Proposal::Effect { effect, repeat_of, is_harmless }) => {
+                self.plan_call(*effect, repeat_of, is_harmless)
+            }
             Some(Proposal::Finish { .. }) => self.admit(Action::Snapshot),
             Some(Proposal::Invalid { error }) => {
                 self.emit_using(Event::Answered { note: Note::Invalid, text: error }, task.reply_seq)

@@ -125,7 +125,7 @@ fn guidance(site: &Site) -> Result<Option<String>, Error> {
 }
 
 /// The concrete failure, and what is left.
-pub(crate) fn feedback(verdict: &Verdict, nested: &[String], tries_left: u32, max_bytes: usize) -> String {
+pub(crate) fn feedback(verdict: &Verdict, left_out: &[String], tries_left: u32, max_bytes: usize) -> String {
     let (passed, failed, skipped) = (verdict.passed, verdict.failed, verdict.skipped);
     let mut text = format!(
         "Not accepted. In a fresh sandbox, {passed} tests passed, {failed} failed and {skipped} were skipped.\n"
@@ -138,11 +138,11 @@ pub(crate) fn feedback(verdict: &Verdict, nested: &[String], tries_left: u32, ma
             }
         }
     }
-    if !nested.is_empty() {
+    if !left_out.is_empty() {
         let _ = writeln!(
             text,
-            "\nThese folders have a .git of their own, so they are not in your patch: {}",
-            name_some(nested)
+            "\nThese are ignored, generated or repositories of their own, so they are not in your patch: {}",
+            name_some(left_out)
         );
     }
     let _ = write!(

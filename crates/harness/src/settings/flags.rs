@@ -18,6 +18,7 @@ pub struct Flags {
     pub goal: Option<String>,
     pub base: Option<String>,
     pub include_uncommitted: bool,
+    pub publish: bool,
     pub model: Option<String>,
     pub api: Option<String>,
     pub url: Option<String>,
@@ -90,6 +91,9 @@ impl Flags {
         flags.anchor(cwd);
         let mut layer = flags.over(lower);
         self.amend_checks(&mut layer.check);
+        if self.publish {
+            layer.publish.get_or_insert_default();
+        }
         Ok(layer)
     }
 

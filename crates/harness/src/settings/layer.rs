@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use provost_core::{CheckKind, Expect};
+use provost_core::{CheckKind, Expect, Problem};
 use provost_models::Api;
 use serde::{Deserialize, Serialize};
 
-use super::values::{Dollars, Glob, Span, Subfolder};
+use super::{
+    effects::{PublishLayer, ToolLayer},
+    values::{Dollars, Glob, Span, Subfolder},
+};
 
 /// Providers that a model's name can choose by a prefix.
 const PROVIDERS: [&str; 6] = ["anthropic", "openai", "gemini", "openrouter", "ollama", "script"];
@@ -25,10 +28,14 @@ pub(crate) struct Layer {
     pub(crate) reruns: Option<u8>,
     pub(crate) probe: Option<bool>,
     pub(crate) lease: Option<Span>,
+    pub(crate) policy: Option<PathBuf>,
+    pub(crate) approval_ttl: Option<Span>,
     pub(crate) model: ModelLayer,
     pub(crate) sandbox: SandboxLayer,
     pub(crate) check: Vec<CheckLayer>,
     pub(crate) limits: LimitsLayer,
+    pub(crate) publish: Option<PublishLayer>,
+    pub(crate) tool: Vec<ToolLayer>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -102,9 +109,9 @@ macro_rules! fill {
 
 impl Layer {
     /// This layer with its gaps filled from `lower`. Lists add up, so that no restriction is dropped by
-    /// accident, except `scope` and the checks, which are replaced.
+    /// accident, except `scope`, the checks and the tools, which are replaced.
     pub(crate) fn over(mut self, lower: Self) -> Self {
-        fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, reruns, probe, lease);
+        fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, reruns, probe, lease, policy, approval_ttl, publish);
         fill!(self.sandbox, lower.sandbox; setup, build);
         fill!(self.limits, lower.limits; usd, tokens, model_calls, tool_calls, retries, wall, repair_rounds, repeats);
         add(&mut self.constraints, lower.constraints);
@@ -117,16 +124,48 @@ impl Layer {
         if self.check.is_empty() {
             self.check = lower.check;
         }
+        if self.tool.is_empty() {
+            self.tool = lower.tool;
+        }
         Self { model: self.model.over(lower.model), ..self }
+    }
+
+    /// The keys here that a repository's own file has no business with.
+    pub(crate) fn only_for_tasks(&self) -> Vec<String> {
+        let keys = [
+            ("goal", self.goal.is_some()),
+            ("repo", self.repo.is_some()),
+            ("base", self.base.is_some()),
+            ("include_uncommitted", self.include_uncommitted.is_some()),
+            ("lease", self.lease.is_some()),
+            ("a script as the model", self.model.provider() == Some("script")),
+        ];
+        keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key.into()).collect()
+    }
+
+    /// A run's worker has been given its goal and its tree, so a resume cannot change them.
+    pub(crate) fn keeps_the_start_of(&self, old: &Self) -> Result<(), Problem> {
+        let hides_more = self.sandbox.hide.iter().any(|glob| !old.sandbox.hide.contains(glob));
+        let keys = [
+            ("goal", self.goal != old.goal),
+            ("base", self.base != old.base),
+            ("include_uncommitted", self.include_uncommitted != old.include_uncommitted),
+            ("hide", hides_more),
+        ];
+        match keys.into_iter().find(|(_, changed)| *changed) {
+            Some((key, _)) => Err(Problem::new(
+                "bad_settings",
+                format!("a resume cannot change `{key}`"),
+                "start a new run, or leave that key out",
+            )),
+            None => Ok(()),
+        }
     }
 
     /// The keys here that reach beyond the repository: a host, a credential, a mount, or the bill.
     pub(crate) fn authority(&self) -> Vec<&'static str> {
         let (model, sandbox) = (&self.model, &self.sandbox);
-        let looks_secret = |glob: &Glob| {
-            let set = provost_core::PathGlobs::new(std::slice::from_ref(&glob.0)).unwrap_or_default();
-            [".env", "key.pem", ".npmrc"].iter().any(|name| set.matches(name)) || glob.0.contains(".env")
-        };
+
         let asked = [
             ("model.url", model.url.is_some()),
             ("model.key_env", model.key_env.is_some()),
@@ -136,9 +175,23 @@ impl Layer {
             ("model.name with a provider", model.provider().is_some_and(|provider| provider != "script")),
             ("sandbox.read", !sandbox.read.is_empty()),
             ("sandbox.allow_hosts", !sandbox.allow_hosts.is_empty()),
-            ("sandbox.carry of files that may hold secrets", sandbox.carry.iter().any(looks_secret)),
+            ("publish", self.publish.is_some()),
+            ("tool", !self.tool.is_empty()),
+            ("policy", self.policy.is_some()),
+            ("approval_ttl", self.approval_ttl.is_some()),
         ];
         asked.into_iter().filter(|(_, asked)| *asked).map(|(key, _)| key).collect()
+    }
+}
+
+impl LimitsLayer {
+    /// Drops each limit that would lift one of `ceiling`'s.
+    pub(crate) fn keep_within(&mut self, ceiling: &Self) {
+        macro_rules! keep {
+        ($($field:ident),+) => { $(self.$field.take_if(|own| ceiling.$field.is_some_and(|most| *own > most));)+ };
+    }
+        keep!(tokens, model_calls, tool_calls, retries, wall, repair_rounds);
+        self.repeats = self.repeats.filter(|_| ceiling.repeats.is_none());
     }
 }
 

@@ -1,6 +1,7 @@
 //! A run's settings: from flags, then the task file, then the repository's `provost.toml`, then the
 //! user's `config.toml`, then detection.
 
+mod effects;
 mod flags;
 mod layer;
 mod parse;

@@ -6,8 +6,7 @@ use serde::de::DeserializeOwned;
 /// The largest settings file.
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Keys of Provost's interface whose features this version lacks. Ignoring one could drop a limit.
-const NOT_BUILT: [&str; 10] =
-    ["publish", "tool", "worker", "budget", "workers", "memory", "disk", "http", "browser", "judge"];
+const NOT_BUILT: [&str; 8] = ["worker", "budget", "workers", "memory", "disk", "http", "browser", "judge"];
 
 pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Problem> {
     let text = decode(name, bytes)?;

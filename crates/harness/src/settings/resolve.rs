@@ -7,8 +7,14 @@ use provost_models::{Api, Choice, Model, SetupError};
 use provost_workspace::{Host, SandboxSettings};
 use serde::{Deserialize, Serialize};
 
-use super::{Layer, Span, layer::ModelLayer, values::Glob};
+use super::{
+    Layer, Span,
+    effects::{Declared, Publish},
+    layer::ModelLayer,
+    values::Glob,
+};
 
+const DEFAULT_APPROVAL_TTL_MS: u64 = 24 * 3600 * 1000;
 const DEFAULT_CHECK_TIMEOUT_MS: u64 = 15 * 60 * 1000;
 const DEFAULT_LEASE_MS: u64 = 30 * 1000;
 const DEFAULT_MODEL_RETRIES: u32 = 5;
@@ -32,6 +38,8 @@ pub(crate) struct Settings {
     pub(crate) sandbox: SandboxSettings,
     pub(crate) criteria: Criteria,
     pub(crate) limits: Limits,
+    pub(crate) publish: Option<Publish>,
+    pub(crate) tools: Vec<Declared>,
     pub(crate) uncommitted: Uncommitted,
     /// How a run that only judges was asked for, so that its report can say how to ask again.
     pub(crate) command_line: String,
@@ -45,6 +53,7 @@ impl Settings {
         uncommitted: Uncommitted,
         host: &Host,
     ) -> Result<Self, Problem> {
+        let said = Layer { policy: said.policy.as_deref().map(|path| expand(path, host)), ..said };
         let (sandbox, criteria) = (sandbox(&said, repo, host)?, criteria(&said, model.is_some())?);
         let limits = limits(&said, model.as_ref())?;
         Ok(Self {
@@ -55,6 +64,8 @@ impl Settings {
             criteria,
             limits,
             uncommitted,
+            publish: None,
+            tools: Vec::new(),
             command_line: String::new(),
         })
     }
@@ -77,9 +88,18 @@ impl Settings {
             max_output_tokens: model.max_output_tokens,
             retries: self.said.model.retries.unwrap_or(DEFAULT_MODEL_RETRIES),
         });
-        let (provost, limits, forbid) =
-            (env!("CARGO_PKG_VERSION").into(), self.limits.clone(), self.said.forbid.clone());
-        (Box::new(Terms { provost, settings: Some(stored.digest()), model, limits, forbid }), stored)
+        let ttl =
+            self.said.publish.as_ref().and_then(|publish| publish.approval_ttl).or(self.said.approval_ttl);
+        let terms = Terms {
+            provost: env!("CARGO_PKG_VERSION").into(),
+            settings: Some(stored.digest()),
+            model,
+            limits: self.limits.clone(),
+            criteria: Some(Artifact::json(&self.criteria).digest()),
+            publishes: self.publish.is_some(),
+            approval_ttl_ms: ttl.map_or(DEFAULT_APPROVAL_TTL_MS, Span::millis),
+        };
+        (Box::new(terms), stored)
     }
 }
 
@@ -251,7 +271,7 @@ fn limits(said: &Layer, model: Option<&Model>) -> Result<Limits, Problem> {
             let message = format!("the price of {name} is not known, so a limit in dollars could not hold");
             return Err(bad(
                 message,
-                "set `price = { input = …, output = … }` under [model], or limit `tokens` instead",
+                "set `price = { input = …, output = … }` under [model] (0 for a local model), or remove `usd` from the task or config.toml",
             ));
         }
         _ => None,

@@ -11,7 +11,7 @@ use provost_core::{Money, PathGlobs};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A length of time, such as `90s`, `30m` or `1h 30m`. A bare number is in seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub struct Span(pub(crate) Duration);
 
 impl Span {

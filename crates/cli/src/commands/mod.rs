@@ -1,16 +1,20 @@
 //! Carries out each command, and chooses its exit code.
 
+mod decisions;
+
 use std::{env, path::Path};
 
-use provost::frontend::{Applied, Flags, Halt, Health, Host, Provost, Refusal, Session, Subject, shell_word};
-use provost_core::{Problem, RunId, Status, counted, name_some};
+use provost::frontend::{
+    Applied, Flags, Health, Host, Provost, Refusal, Report, Session, Subject, shell_word,
+};
+use provost_core::{Outcome, Problem, RunId, Status, counted, name_some};
 use serde_json::json;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::{
     args::{self, Cli, Command, Which, WorkFlags},
     demo,
     show::{self, Live, Screen, Tone},
+    signals::halt_on_signals,
 };
 
 const REFUSED: u8 = 1;
@@ -22,6 +26,7 @@ fn exit_code(status: Status) -> u8 {
         Status::Failed => 1,
         Status::WaitingForApproval => 3,
         Status::PausedBudget => 4,
+        Status::WaitingForResolution => 5,
         Status::Blocked => 6,
         Status::Cancelled => 7,
         Status::Interrupted | Status::Running | Status::WaitingForTool | Status::Verifying => 130,
@@ -63,6 +68,20 @@ pub(crate) fn run(cli: Cli) -> u8 {
     attempt().unwrap_or_else(|problem| fail(format, &problem, None, BAD_INPUT))
 }
 
+pub(crate) fn bad_usage(error: clap::Error) -> u8 {
+    if error.use_stderr() && env::args_os().any(|argument| argument == "--json") {
+        let said = error.render().to_string();
+        let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        return fail(
+            Format::Json,
+            &Problem::new("bad_usage", message, "see `provost --help`"),
+            None,
+            BAD_INPUT,
+        );
+    }
+    error.exit()
+}
+
 fn fail(format: Format, problem: &Problem, run: Option<&RunId>, code: u8) -> u8 {
     show::problem(&Screen::stderr(), problem);
     if format == Format::Json {
@@ -75,11 +94,12 @@ impl Shell<'_> {
     fn command(&self, command: Command) -> Result<u8, Problem> {
         let provost = self.provost;
         match command {
-            Command::Run { goal, base, include_uncommitted, work, checks } => {
+            Command::Run { goal, base, include_uncommitted, publish, work, checks } => {
                 let (task, goal) =
                     if names_task_file(&goal) { (Some(goal.into()), None) } else { (None, Some(goal)) };
-                let flags = Flags { task, goal, base, include_uncommitted, ..args::flags(work, checks) };
-                self.work(self.cwd, exit_code, |session| provost.start(&Subject::Goal, &flags, session))
+                let flags =
+                    Flags { task, goal, base, include_uncommitted, publish, ..args::flags(work, checks) };
+                self.work(self.cwd, |session| provost.start(&Subject::Goal, &flags, session))
             }
             Command::Verify { base, head, task, checks, .. } => {
                 let flags = Flags { task, base, ..args::flags(WorkFlags::default(), checks) };
@@ -89,20 +109,36 @@ impl Shell<'_> {
                     head: head.as_deref(),
                     command_line: &format!("provost{}", words.collect::<String>()),
                 };
-                self.work(self.cwd, exit_code, |session| provost.start(&subject, &flags, session))
+                self.work(self.cwd, |session| provost.start(&subject, &flags, session))
             }
             Command::Resume { run, task, work, checks } => {
                 let (run, flags) = (self.find(&run)?, Flags { task, ..args::flags(work, checks) });
-                self.work(self.cwd, exit_code, |session| provost.resume(&run, &flags, session))
+                self.work(self.cwd, |session| provost.resume(&run, &flags, session))
             }
             Command::Cancel(run) => {
                 let run = self.find(&run)?;
-                let code = |status| if status == Status::Cancelled { 0 } else { REFUSED };
-                self.work(self.cwd, code, |session| provost.cancel(&run, session))
+                let ended = self.carry(self.cwd, |session| provost.cancel(&run, session))?;
+                Ok(ended.map_or_else(
+                    |code| code,
+                    |report| if report.status == Status::Cancelled { 0 } else { REFUSED },
+                ))
             }
+            Command::Approve { request, yes } => self.approve(&request, yes),
+            Command::Deny { request, message } => {
+                self.work(self.cwd, |session| provost.deny(&request, message.as_deref(), session))
+            }
+            Command::Resolve { operation, happened, .. } => {
+                self.work(self.cwd, |session| provost.resolve(&operation, happened, session))
+            }
+            Command::Undo { operations } => self.undo(&operations),
+            Command::Rewind { run, step } => {
+                let run = provost.find(Some(&run), self.cwd)?;
+                Ok(self.carry(self.cwd, |session| provost.rewind(&run, step, session))?.err().unwrap_or(0))
+            }
+            Command::Policy(command) => self.policy(command),
             Command::Demo => {
                 let (repo, flags) = demo::prepare(provost.state_dir())?;
-                self.work(&repo, exit_code, |session| provost.start(&Subject::Goal, &flags, session))
+                self.work(&repo, |session| provost.start(&Subject::Goal, &flags, session))
             }
             Command::Status { run, .. } => self.report(&self.find(&run)?).map(|_| 0),
             Command::List { all, limit } => {
@@ -114,6 +150,9 @@ impl Shell<'_> {
                     .map(|()| 0)
             }
             Command::Diff(run) => self.diff(&self.find(&run)?),
+            Command::Apply { run: Which { run: None }, unverified } => {
+                Ok(self.apply(&provost.latest_work(self.cwd)?, unverified))
+            }
             Command::Apply { run, unverified } => Ok(self.apply(&self.find(&run)?, unverified)),
             Command::Trust { file } => self.trust(&file),
             Command::Doctor => Ok(self.doctor()),
@@ -124,43 +163,56 @@ impl Shell<'_> {
         self.provost.find(which.run.as_deref(), self.cwd)
     }
 
-    /// Does something that carries a run on, showing its progress and then its report.
+    /// Carries a run on, and gives the exit code of where it stops.
     fn work(
         &self,
         cwd: &Path,
-        code: fn(Status) -> u8,
         work: impl FnOnce(&Session<'_>) -> Result<RunId, Refusal>,
     ) -> Result<u8, Problem> {
-        let (halt, live) = (Halt::default(), Live::new(Screen::stderr()));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            // A second Ctrl-C does not wait. Without a handler a signal acts as a crash, which is safe too.
-            if signal == SIGINT {
-                let _ = signal_hook::flag::register_conditional_shutdown(signal, 130, halt.flag());
+        // `provost verify && git commit` must not pass on a verdict for files that have changed since.
+        let is_outrun = |report: &Report| {
+            report.goal.is_none()
+                && report.verdict.as_ref().is_some_and(|verdict| verdict.outcome == Outcome::Stale)
+        };
+        let code = |report: Report| {
+            if report.status == Status::Completed && is_outrun(&report) {
+                REFUSED
+            } else {
+                exit_code(report.status)
             }
-            let _ = signal_hook::flag::register(signal, halt.flag());
-        }
+        };
+        Ok(self.carry(cwd, work)?.map_or_else(|code| code, code))
+    }
+
+    /// Shows the progress of `work` and then the report. The inner error is the exit code of a run that broke off.
+    fn carry(
+        &self,
+        cwd: &Path,
+        work: impl FnOnce(&Session<'_>) -> Result<RunId, Refusal>,
+    ) -> Result<Result<Report, u8>, Problem> {
+        let (halt, live) = (halt_on_signals(), Live::new(Screen::stderr()));
         let ended = work(&Session { cwd, halt, progress: &|progress| live.show(progress) });
         live.end();
         match ended {
-            Ok(run) => self.report(&run).map(code),
+            Ok(run) => self.report(&run).map(Ok),
             Err(Refusal::BadInput(problem)) => Err(problem),
             Err(Refusal::Broken(run, problem)) => {
                 let code = fail(self.format, &problem, Some(&run), exit_code(Status::Blocked));
                 Screen::stderr()
                     .line(&[(Tone::Strong, "next: "), (Tone::Plain, &format!("provost resume {run}"))]);
-                Ok(code)
+                Ok(Err(code))
             }
         }
     }
 
-    fn report(&self, run: &RunId) -> Result<Status, Problem> {
+    fn report(&self, run: &RunId) -> Result<Report, Problem> {
         let report = self.provost.report(run)?;
         match self.format {
             Format::Text => show::report(&self.out, &report),
             Format::Json => self.out.json(&report),
-            Format::Markdown => self.out.line(&[(Tone::Plain, &show::markdown(&report))]),
+            Format::Markdown => self.out.line(&[(Tone::Plain, &provost::frontend::markdown(&report))]),
         }
-        Ok(report.status)
+        Ok(report)
     }
 
     fn diff(&self, run: &RunId) -> Result<u8, Problem> {
@@ -183,7 +235,7 @@ impl Shell<'_> {
         let already = done.applied == Applied::Already;
         if self.format == Format::Json {
             let (files, accepted, same_tree) = (done.files, done.accepted, done.same_tree);
-            self.out.json(&json!({"run": run, "files": files, "already_applied": already, "accepted": accepted, "same_tree": same_tree}));
+            self.out.json(&json!({"run": run, "files": files, "already_applied": already, "accepted": accepted, "same_tree": same_tree, "stale": done.stale}));
             return 0;
         }
         let (what, files) =
@@ -194,13 +246,19 @@ impl Shell<'_> {
         ]);
         if !done.accepted {
             self.out.line(&[(Tone::Warning, "This patch was not accepted.")]);
+        } else if let Some(why) = &done.stale {
+            self.out.line(&[(Tone::Warning, &format!("The verdict is stale: {why}"))]);
         } else if !done.same_tree {
             self.out.line(&[(
                 Tone::Warning,
                 "The checkout has other changes too, so it is not the tree that was verified.",
             )]);
         }
-        let next = if done.accepted && done.same_tree { "git diff" } else { "provost verify" };
+        let next = if done.accepted && done.same_tree && done.stale.is_none() {
+            "git diff"
+        } else {
+            "provost verify"
+        };
         self.out.line(&[(Tone::Strong, "next: "), (Tone::Plain, next)]);
         0
     }
@@ -231,16 +289,16 @@ impl Shell<'_> {
     }
 }
 
-/// A goal may end in a file's name, as "fix the version in Cargo.toml" does. A mistyped path must not
-/// be taken for a goal, since that would spend money.
+/// A goal may end in a file's name, as "update Cargo.toml" does. One word that looks like a path is
+/// never a goal, since taking a mistyped path for one would spend money.
 fn names_task_file(argument: &str) -> bool {
-    let is_path = Path::new(argument).is_file()
-        || argument.starts_with(['/', '~'])
-        || argument.starts_with("./")
-        || argument.starts_with("../");
-    let words = argument.split_whitespace().count();
-    argument.to_lowercase().ends_with(".toml")
-        && (is_path
-            || words == 1
-            || (words == 2 && argument.split(' ').next_back().is_some_and(|last| !Path::new(last).exists())))
+    let is_toml = argument.to_lowercase().ends_with(".toml");
+    let is_rooted = ["/", "~/", "./", "../"].iter().any(|start| argument.starts_with(start));
+    match argument.contains(char::is_whitespace) {
+        true => is_toml && (is_rooted || Path::new(argument).is_file()),
+        false => {
+            argument.contains('/')
+                || Path::new(argument).extension().is_some_and(|extension| !extension.is_empty())
+        }
+    }
 }

@@ -1,8 +1,19 @@
 //! A run's report: what was proved, and what was not checked, not done or not known.
 
+mod markdown;
+mod operations;
+pub mod wording;
+
 use std::path::PathBuf;
 
-use provost_core::{Code, GitId, Outcome, Problem, Reason, RunId, Status, Task, Verdict, counted, name_some};
+pub use markdown::markdown;
+pub(crate) use markdown::within;
+use operations::Approval;
+pub use operations::Operation;
+
+use provost_core::{
+    Code, GitId, OpState, Outcome, Problem, Reason, RunId, Status, Task, Verdict, counted, name_some,
+};
 use provost_workspace::{Checkout, Manifest};
 use serde::Serialize;
 
@@ -11,6 +22,8 @@ use crate::{
     settings::{Settings, Uncommitted},
     site::Changes,
 };
+
+pub(crate) const NOT_PUBLISHED: &str = "the pull request is not open";
 
 /// What `--json` prints. Members may be added, and never renamed or removed.
 #[derive(Debug, Serialize)]
@@ -22,9 +35,10 @@ pub struct Report {
     pub hint: String,
     pub verdict: Option<Verdict>,
     pub usage: Usage,
-    /// Effects outside the sandbox. No tool has any.
-    pub operations: [(); 0],
-    pub approvals: [(); 0],
+    /// Effects outside the sandbox.
+    pub operations: Vec<Operation>,
+    /// The open requests.
+    pub approvals: Vec<Approval>,
     pub not_done: Vec<String>,
     /// The commands to type next.
     pub next: Vec<String>,
@@ -63,8 +77,11 @@ pub struct Model {
 
 impl Provost {
     pub fn report(&self, run: &RunId) -> Result<Report, Problem> {
-        let task = self.task(run)?;
-        let (settings, journal, used) = (self.settings(&task)?, &self.journal, &task.usage);
+        self.report_of(run, &self.task(run)?)
+    }
+
+    pub(crate) fn report_of(&self, run: &RunId, task: &Task) -> Result<Report, Problem> {
+        let (settings, journal, used) = (self.settings(task)?, &self.journal, &task.usage);
         let mut why = match &task.stop {
             Some(stop) => journal.json(stop.why.detail)?,
             None if task.status == Status::Interrupted => {
@@ -73,12 +90,18 @@ impl Provost {
             None => Problem::new("in_progress", "the run is in progress", ""),
         };
         let mut verdict: Option<Verdict> = task.verdict.map(|digest| journal.json(digest)).transpose()?;
-        let next = next_commands(run, &task, &settings, &why, verdict.as_ref());
+        if let Some(verdict) =
+            verdict.as_mut().filter(|_| task.accepted.as_ref().is_some_and(|accepted| accepted.reviewed))
+        {
+            verdict.pass_review();
+        }
+        let operations = self.operations(run, task)?;
+        let next = next_commands(run, task, &settings, &why, verdict.as_ref());
         if task.status == Status::PausedBudget {
             why.hint = "the work is kept; resume with a higher limit".into();
         }
         if let Some(verdict) = verdict.as_mut().filter(|verdict| verdict.outcome != Outcome::CouldNotRun) {
-            self.staleness(&task, &settings, verdict)?.into_iter().for_each(|reason| verdict.outdate(reason));
+            self.staleness(task, &settings, verdict)?.into_iter().for_each(|reason| verdict.outdate(reason));
         }
         let changes: Option<Changes> =
             task.candidate.as_ref().map(|candidate| journal.json(candidate.changes)).transpose()?;
@@ -99,12 +122,16 @@ impl Provost {
                 seconds: used.wall_ms as f64 / 1000.0,
                 estimated_calls: used.estimated_calls,
             },
-            operations: [],
-            approvals: [],
-            not_done: not_done(&task, &settings),
+            approvals: task
+                .open_request()
+                .map(|request| self.approval(run, request, task))
+                .into_iter()
+                .collect::<Result<_, _>>()?,
+            not_done: not_done(run, task, &settings, &operations),
+            operations,
             next,
             goal: settings.model.is_some().then(|| settings.goal().into()),
-            base: task.origin.as_ref().map(|origin| origin.base_commit.clone()),
+            base: task.base.as_ref().map(|base| base.commit.clone()),
             model: task.terms.model.as_ref().map(|model| Model {
                 api: model.api.clone(),
                 name: model.name.clone(),
@@ -148,13 +175,39 @@ impl Provost {
     }
 }
 
-fn not_done(task: &Task, settings: &Settings) -> Vec<String> {
+fn not_done(run: &RunId, task: &Task, settings: &Settings, operations: &[Operation]) -> Vec<String> {
     let unknown =
         task.unresolved.len() + usize::from(task.status == Status::Interrupted && task.tool_in_flight());
     let estimated = task.usage.estimated_calls as usize;
     let left_out = if settings.uncommitted.included { &[][..] } else { &settings.uncommitted.paths };
+    let may_be_open = |operation: &Operation| {
+        operation.kind == "pull_request"
+            && !operation.undone
+            && matches!(operation.state, OpState::Confirmed | OpState::Unresolved)
+    };
+    let unsettled = operations
+        .iter()
+        .filter(|operation| operation.state == OpState::Unresolved)
+        .map(|operation| format!("it is not known whether {} happened", operation.id));
+    let assumed = task.ledger.entries().iter().filter(|entry| entry.assumed_absent).map(|entry| {
+        format!(
+            "a lost attempt at {} was assumed, after its settling time, to have had no effect",
+            entry.id.in_run(run)
+        )
+    });
     let facts = [
-        (task.status != Status::Completed, "no patch has been accepted".to_owned()),
+        (task.accepted.is_none(), "no patch has been accepted".to_owned()),
+        (settings.publish.is_some() && !operations.iter().any(may_be_open), NOT_PUBLISHED.into()),
+        (
+            task.status.is_final() && !task.work_is_captured(),
+            format!(
+                "the work could not be saved as a patch; it is under runs/{run}/workspace in Provost's state folder"
+            ),
+        ),
+        (
+            settings.uncommitted.paths.iter().any(|path| path == "provost.toml"),
+            "of the uncommitted provost.toml, only `hide` is in force".into(),
+        ),
         (!task.work_is_captured(), "the latest work has not been checked".into()),
         (
             unknown > 0,
@@ -175,7 +228,13 @@ fn not_done(task: &Task, settings: &Settings) -> Vec<String> {
             format!("your uncommitted changes were not part of the run: {}", name_some(left_out)),
         ),
     ];
-    facts.into_iter().filter(|(holds, _)| *holds).map(|(_, fact)| fact).collect()
+    facts
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, fact)| fact)
+        .chain(unsettled)
+        .chain(assumed)
+        .collect()
 }
 
 fn next_commands(
@@ -192,21 +251,32 @@ fn next_commands(
     let has_patch = task
         .candidate
         .as_ref()
-        .zip(task.origin.as_ref())
-        .is_some_and(|(candidate, origin)| candidate.tree != origin.base_tree);
+        .zip(task.base.as_ref())
+        .is_some_and(|(candidate, base)| candidate.tree != base.tree);
+    let unsettled = task.ledger.entries().iter().find(|entry| entry.is_unsettled());
+    let resolve = unsettled.into_iter().flat_map(|entry| {
+        let ways =
+            &["--happened", "--did-not-happen"][..if entry.state == OpState::Confirmed { 1 } else { 2 }];
+        ways.iter().map(|how| format!("provost resolve {} {how}", entry.id.in_run(run)))
+    });
+    let decide = task
+        .open_request()
+        .into_iter()
+        .flat_map(|request| ["approve", "deny"].map(|verb| format!("provost {verb} {}", request.id)));
     match (task.status, leave) {
-        (Status::Failed, Some(leave)) => {
+        (Status::Failed, Some(leave)) if task.judges_only() => {
             vec![command("diff"), settings.command_line.clone() + &leave]
         }
         (Status::Completed | Status::Failed, _) if task.judges_only() => {
             vec![format!("{} --markdown", command("status"))]
         }
+        (Status::Failed | Status::Cancelled, _) if unsettled.is_some() => resolve.collect(),
+        (Status::Completed, _) if task.terms.publishes => vec![command("diff")],
         (Status::Completed, _) => vec![command("diff"), command("apply")],
         (Status::Failed | Status::Cancelled, _) if has_patch => vec![command("diff"), command("log")],
         (Status::Failed | Status::Cancelled, _) => vec![command("log")],
-        (Status::WaitingForApproval, leave) => {
-            vec![command("diff"), command("resume") + &leave.unwrap_or_default(), command("cancel")]
-        }
+        (Status::WaitingForApproval, _) => [command("diff")].into_iter().chain(decide).collect(),
+        (Status::WaitingForResolution, _) => [command("resume")].into_iter().chain(resolve).collect(),
         (Status::PausedBudget, _) => vec![format!("{} {}", command("resume"), why.hint)],
         (Status::Blocked | Status::Interrupted, _) => vec![command("resume")],
         (Status::Running | Status::WaitingForTool | Status::Verifying, _) => {

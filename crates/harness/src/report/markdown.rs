@@ -3,14 +3,13 @@
 
 use std::fmt::Write;
 
-use provost::frontend::Report;
 use provost_core::{Failure, Verdict, name_some};
 
-use super::wording;
+use super::{Report, wording};
 
 const FAILURE_LINES: usize = 25;
 
-pub(crate) fn markdown(report: &Report) -> String {
+pub fn markdown(report: &Report) -> String {
     let title = report.verdict.as_ref().map_or(report.status.name(), |verdict| verdict.outcome.label());
     let mut text = format!("## Provost: {title}\n\n");
     match &report.verdict {
@@ -30,6 +29,27 @@ pub(crate) fn markdown(report: &Report) -> String {
     let base = report.base.as_ref().map(|base| format!(", base {base:.12}")).unwrap_or_default();
     let facts = report.verdict.iter().map(wording::environment).chain(wording::usage(report));
     text + &code(&facts.fold(format!("run {}{base}", report.run), |all, fact| format!("{all}, {fact}")))
+}
+
+/// `markdown` cut to about `max_chars`, and never inside a fence.
+pub(crate) fn within(markdown: &str, max_chars: usize) -> String {
+    let (mut kept, mut open, mut end) = (0, None, 0);
+    for line in markdown[..markdown.floor_char_boundary(max_chars)]
+        .split_inclusive('\n')
+        .filter(|line| line.ends_with('\n'))
+    {
+        end += line.len();
+        open = match open {
+            Some(fence) => Some(fence).filter(|fence| line.trim_end() != *fence),
+            None => line.strip_suffix("text\n").filter(|fence| fence.starts_with("```")),
+        };
+        kept = if open.is_none() { end } else { kept };
+    }
+    if markdown.len() <= max_chars {
+        markdown.into()
+    } else {
+        format!("{}\n\nThe report is cut short here.", &markdown[..kept])
+    }
 }
 
 fn describe(text: &mut String, verdict: &Verdict) {
@@ -84,7 +104,14 @@ fn block(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::{block, code};
+    use super::{block, code, within};
+
+    #[test]
+    fn a_long_report_is_never_cut_inside_a_fence() {
+        let long = format!("title\n{}", block(&"@x\n".repeat(100)));
+        assert_eq!(within(&long, 50), "title\n\n\nThe report is cut short here.");
+        assert_eq!(within(&long, 500), long);
+    }
 
     #[test]
     fn text_cannot_close_its_own_fence() {

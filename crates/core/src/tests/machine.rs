@@ -1,88 +1,8 @@
 //! The state machine, driven by hand and by seeded chance.
 
-use std::collections::BTreeMap;
-
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::*;
-
-fn text(content: &str) -> Text {
-    Text::from(&Artifact::new(content))
-}
-
-fn id(digit: char) -> GitId {
-    GitId::parse(&digit.to_string().repeat(40)).unwrap()
-}
-
-fn tool(arguments: &str) -> Proposal {
-    Proposal::Tool { tool: "bash".into(), arguments: Digest::of(arguments) }
-}
-
-fn reply(proposals: Vec<Proposal>) -> Observation {
-    let tokens = Some(Tokens { input: 100, output: 10, ..Tokens::default() });
-    Observation::Reply { reply: text("reply"), tokens, proposals, unfinished: false }
-}
-
-fn output(content: &str) -> Observation {
-    Observation::Tool { error: None, text: text(content), evidence: None }
-}
-
-fn failure(retry: Retry, maybe_billed: bool) -> Observation {
-    Observation::ModelFailed { fault: Fault::of(&Problem::new("broken", "", "")).0, retry, maybe_billed }
-}
-
-fn snapshot() -> Observation {
-    Observation::Snapshot(Candidate {
-        tree: id('b'),
-        patch: Digest::of("patch"),
-        changes: Digest::of("changes"),
-    })
-}
-
-fn baseline() -> Observation {
-    Observation::Baseline { evidence: Digest::of(""), environment: Digest::of(""), briefing: text("goal") }
-}
-
-/// The real rule's verdict on a test that failed on the base and now has `status`.
-fn judged(status: CaseStatus) -> Input {
-    let trial = |tree, status| {
-        let cases = [("test".to_owned(), Case { status, detail: String::new(), family: None })].into();
-        let (runner, load_errors, missing_modules) = Default::default();
-        let run =
-            TestRun { runner, exit: Some(0), ending: Ending::Complete, cases, load_errors, missing_modules };
-        Trial {
-            tree,
-            results: vec![CheckResult::Tests(run)],
-            output: Digest::of(""),
-            millis: 0,
-            cached: false,
-        }
-    };
-    let evidence = Evidence {
-        trees: Trees { base: id('a'), base_tests: id('b'), new_tests: id('a'), patched: id('b') },
-        environment: Digest::of(""),
-        toolchains: vec![],
-        trials: vec![trial(id('a'), CaseStatus::Failed), trial(id('b'), status)],
-        changed_paths: vec!["file".into()],
-        edited_tests: vec![],
-        flagged: vec![],
-        unnoticed_hunks: None,
-        not_checked: vec![],
-    };
-    let criteria = Criteria {
-        checks: vec![Check::default()],
-        expect: Expect::Fix,
-        scope: vec![],
-        needs_change: true,
-        reruns: 0,
-    };
-    Input::Judged {
-        judgement: Box::new(judge(&criteria, &evidence)),
-        evidence: Digest::of(""),
-        feedback: text("no"),
-        millis: 1,
-    }
-}
+use super::*;
 
 #[derive(Default)]
 struct Run {
@@ -94,22 +14,8 @@ struct Run {
 impl Run {
     /// A run that is waiting for its baseline. A token costs a thousandth of a dollar.
     fn new(limits: Limits) -> Self {
-        let rate = Money(1_000_000_000);
-        let price = Some(Price { input: rate, cache_read: rate, cache_write: rate, output: rate });
-        let model = Some(ModelTerms {
-            api: "chat".into(),
-            name: "scripted".into(),
-            price,
-            max_output_tokens: 10,
-            retries: 2,
-        });
-        let job = Job::Work { prompt: text("prompt"), tools: text("tools") };
-        let origin = Origin { base_commit: id('c'), base_tree: id('a'), lock_files: BTreeMap::new(), job };
         let mut run = Self::default();
-        run.take(Input::Start {
-            origin: origin.into(),
-            terms: Terms { model, limits, ..Terms::default() }.into(),
-        });
+        run.take(start(Terms { limits, ..terms() }));
         run
     }
 
@@ -120,7 +26,7 @@ impl Run {
     }
 
     fn take(&mut self, input: Input) {
-        let step = self.task.decide([input]);
+        let step = self.task.decide([input], moment(&Rules::default()));
         self.events.extend(step.records.into_iter().map(|record| record.event));
         (self.task, self.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
     }
@@ -218,9 +124,18 @@ fn a_circle_of_several_calls_is_noticed_and_changing_results_are_no_circle() {
 }
 
 #[test]
+fn a_rejection_ends_the_turn_so_one_reply_cannot_spend_every_round() {
+    let mut run = Run::briefed(Limits::default());
+    run.see(reply(vec![Proposal::Finish { summary: Digest::of("") }; 3]));
+    run.see(snapshot());
+    run.take(judged(CaseStatus::Failed));
+    assert_eq!((&run.doing, run.task.usage.repair_rounds), (&Some(Action::Model { wait_ms: 0 }), 1));
+}
+
+#[test]
 fn an_event_out_of_its_order_is_refused() {
     let mut run = Run::briefed(Limits::default());
-    assert!(run.task.apply(&Event::Attempted { op: OpId(2), reserved: None }).is_err());
+    assert!(run.task.apply(&Event::Attempted { op: OpId(2), reserved: None, at_ms: None }).is_err());
     assert!(
         run.task
             .apply(&Event::Observed { op: OpId(9), millis: 0, observation: Observation::Unknown })
@@ -245,7 +160,7 @@ proptest! {
                 (None, _) | (_, 0..4) => run.resume(),
                 (Some(_), 4 | 5) => {
                     let lost = Input::Observed { observation: Observation::Unknown, millis: 0 };
-                    let step = run.task.decide([lost, if choice == 4 || step < 60 { Input::Interrupt } else { Input::Cancel }]);
+                    let step = run.task.decide([lost, if choice == 4 || step < 60 { Input::Interrupt } else { Input::Cancel }], moment(&Rules::default()));
                     run.events.extend(step.records.into_iter().map(|record| record.event));
                     (run.task, run.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
                 }
@@ -257,7 +172,8 @@ proptest! {
                 (Some(Action::Model { .. }), _) => run.see(reply(calls(choice % 8))),
                 (Some(Action::Tool { .. }), _) => run.see(output("")),
                 (Some(Action::Snapshot), _) => run.see(snapshot()),
-                (Some(Action::Verify { .. }), _) => {
+                (Some(action), _) if !matches!(action, Action::Verify { .. }) => unreachable!("{action:?}"),
+                (Some(_), _) => {
                     passed = choice > 30;
                     run.take(judged(if passed { CaseStatus::Passed } else { CaseStatus::Failed }));
                 }

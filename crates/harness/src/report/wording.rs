@@ -1,31 +1,11 @@
 //! Phrases that the terminal and Markdown reports share.
 
-use provost::frontend::Report;
-use provost_core::{Grid, Money, Outcome, Proof, Status, Tally, Verdict, counted, name_some};
+use provost_core::{Grid, Money, Outcome, Proof, Tally, Verdict, counted, name_some};
 
-use super::Tone;
-
-pub(super) fn status_tone(status: Status) -> Tone {
-    match status {
-        Status::Completed => Tone::Good,
-        Status::Failed | Status::Blocked => Tone::Bad,
-        Status::WaitingForApproval | Status::PausedBudget | Status::Cancelled | Status::Interrupted => {
-            Tone::Warning
-        }
-        Status::Running | Status::WaitingForTool | Status::Verifying => Tone::Strong,
-    }
-}
-
-pub(super) fn outcome_tone(outcome: Outcome) -> Tone {
-    match outcome {
-        Outcome::Accepted => Tone::Good,
-        Outcome::NeedsReview | Outcome::Stale => Tone::Warning,
-        Outcome::Rejected | Outcome::CouldNotRun => Tone::Bad,
-    }
-}
+use super::Report;
 
 /// What the tests showed in the patch's favour, starting with whose tests they are.
-pub(super) fn proof(verdict: &Verdict) -> Option<String> {
+pub fn proof(verdict: &Verdict) -> Option<String> {
     let whose = match verdict.evidence {
         Proof::None if verdict.outcome == Outcome::Accepted => {
             return Some(format!("No regression: {} passed.", counted(verdict.passed, "test")));
@@ -38,7 +18,7 @@ pub(super) fn proof(verdict: &Verdict) -> Option<String> {
     Some(format!("{whose}. From failing to passing: {}", name_some(&verdict.findings.fail_to_pass)))
 }
 
-pub(super) fn regressions(verdict: &Verdict) -> String {
+pub fn regressions(verdict: &Verdict) -> String {
     let found = &verdict.findings;
     format!(
         "{} regressed, {} missing, {} still failing",
@@ -48,7 +28,7 @@ pub(super) fn regressions(verdict: &Verdict) -> String {
     )
 }
 
-pub(super) fn rows(grid: &Grid) -> Vec<(&'static str, String)> {
+pub fn rows(grid: &Grid) -> Vec<(&'static str, String)> {
     let all = [
         ("base", Some(grid.base)),
         ("base code, patched tests", grid.new_tests),
@@ -58,7 +38,7 @@ pub(super) fn rows(grid: &Grid) -> Vec<(&'static str, String)> {
     all.into_iter().filter_map(|(name, counts)| Some((name, tally(counts?)))).collect()
 }
 
-pub(super) fn tally(tally: Tally) -> String {
+pub fn tally(tally: Tally) -> String {
     let counts = [
         (tally.failed, "failed"),
         (tally.skipped, "skipped"),
@@ -72,12 +52,12 @@ pub(super) fn tally(tally: Tally) -> String {
     format!("{} passed{}{ending}{runs}", tally.passed, others.collect::<String>())
 }
 
-pub(super) fn environment(verdict: &Verdict) -> String {
+pub fn environment(verdict: &Verdict) -> String {
     let toolchains: String = verdict.toolchains.iter().map(|version| format!(", {version}")).collect();
     format!("tree {:.12}, environment {:.12}{toolchains}", verdict.tree, verdict.environment)
 }
 
-pub(super) fn usage(report: &Report) -> Option<String> {
+pub fn usage(report: &Report) -> Option<String> {
     let (model, used) = (report.model.as_ref()?, &report.usage);
     let cost = match (model.scripted, model.priced) {
         (true, _) => "a scripted model, no cost".into(),
@@ -94,19 +74,19 @@ pub(super) fn usage(report: &Report) -> Option<String> {
     Some(format!("{cost}, {model_calls}, {tool_calls}, {}", seconds(used.seconds)))
 }
 
-pub(super) fn seconds(seconds: f64) -> String {
+pub fn seconds(seconds: f64) -> String {
     if seconds < 120.0 { format!("{seconds:.1} s") } else { format!("{:.0} min", seconds / 60.0) }
 }
 
 /// The first line of `text`, cut to `width` characters.
-pub(super) fn one_line(text: &str, width: usize) -> String {
+pub fn one_line(text: &str, width: usize) -> String {
     let (text, line) = (text.trim(), text.trim().lines().next().unwrap_or_default());
     let cut: String = line.chars().take(width).collect();
     if cut.len() < text.len() { cut + "…" } else { cut }
 }
 
 /// The last `count` lines of a failure, which is where runners say what went wrong.
-pub(super) fn last_lines(text: &str, count: usize) -> Vec<&str> {
+pub fn last_lines(text: &str, count: usize) -> Vec<&str> {
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
     lines[lines.len().saturating_sub(count)..].to_vec()
 }

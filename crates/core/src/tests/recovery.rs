@@ -1,0 +1,210 @@
+//! Approvals, and each way of learning what became of an effect.
+
+use super::*;
+
+const KEYED: Recovery = Recovery { key_lifetime_ms: Some(100_000), lookup: None };
+
+fn looked_up(absence_is_final: bool, settle_ms: Option<u64>) -> Recovery {
+    Recovery { key_lifetime_ms: None, lookup: Some(Lookup { absence_is_final, settle_ms }) }
+}
+
+/// A run that answers its own surveys, and stops at anything else.
+struct Run {
+    task: Task,
+    rules: Rules,
+    world: Survey,
+    now_ms: u64,
+    doing: Option<Action>,
+    events: Vec<Event>,
+}
+
+impl Run {
+    fn calling(recovery: Recovery, effects_ask: bool) -> Self {
+        let rules = Rules { effects_ask, ..Rules::default() };
+        let mut run =
+            Self { task: Task::default(), rules, world: survey(), now_ms: 0, doing: None, events: vec![] };
+        run.take(vec![start(terms())]);
+        run.see(baseline());
+        run.see(reply(vec![call("one", recovery)]));
+        run
+    }
+
+    fn take(&mut self, inputs: Vec<Input>) {
+        let step = self.task.decide(inputs, Moment { now_ms: self.now_ms, ..moment(&self.rules) });
+        self.events.extend(step.records.into_iter().map(|record| record.event));
+        (self.task, self.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
+        if matches!(self.doing, Some(Action::Survey { .. })) {
+            self.see(Observation::Surveyed(self.world.clone()));
+        }
+    }
+
+    fn see(&mut self, observation: Observation) {
+        self.take(vec![Input::Observed { observation, millis: 0 }]);
+    }
+
+    fn sent(&mut self, delivery: Delivery) {
+        assert!(self.is_sending(), "{:?}", self.doing);
+        self.see(Observation::Sent { delivery, account: text("account") });
+    }
+
+    fn found(&mut self, matches: &[&str]) {
+        assert!(matches!(self.doing, Some(Action::LookUp { .. })), "{:?}", self.doing);
+        self.see(Observation::Found {
+            matches: matches.iter().map(Digest::of).collect(),
+            account: text("account"),
+        });
+    }
+
+    fn resume_with(&mut self, input: Option<Input>) {
+        self.take(
+            [Input::Resume { terms: self.task.terms.clone().into() }].into_iter().chain(input).collect(),
+        );
+    }
+
+    fn request(&self) -> String {
+        self.task.open_request().unwrap().id.clone()
+    }
+
+    fn is_sending(&self) -> bool {
+        matches!(self.doing, Some(Action::Send { .. }))
+    }
+
+    fn state(&self) -> (Status, OpState) {
+        (self.task.status, self.task.ledger.entries()[0].state)
+    }
+}
+
+const WAITING: (Status, OpState) = (Status::WaitingForResolution, OpState::Unresolved);
+const CONFIRMED: (Status, OpState) = (Status::Running, OpState::Confirmed);
+
+#[test]
+fn promise_4_each_thing_that_an_approval_binds_voids_it_alone() {
+    let changes: [(Lapse, fn(&mut Run)); 6] = [
+        (Lapse::Arguments, |run| run.world.definition = Some(Digest::of("another"))),
+        (Lapse::Base, |run| run.world.base = id('d')),
+        (Lapse::Tree, |run| run.world.tree = id('d')),
+        (Lapse::Environment, |run| run.world.environment = Digest::of("another")),
+        (Lapse::Policy, |run| run.rules.version = "another"),
+        (Lapse::Expired, |run| run.now_ms = 1 << 40),
+    ];
+    for (lapse, change) in changes {
+        let mut run = Run::calling(KEYED, true);
+        let request = run.request();
+        change(&mut run);
+        run.resume_with(Some(Input::Approve { request: request.clone() }));
+        assert!(
+            !run.is_sending()
+                && run.events.contains(&Event::Voided { request: request.clone(), lapses: vec![lapse] }),
+            "{lapse:?}"
+        );
+        assert!(run.task.open_request().is_none_or(|open| open.id != request));
+    }
+}
+
+#[test]
+fn an_approval_is_used_once_even_for_a_deliberate_repeat() {
+    let mut run = Run::calling(KEYED, true);
+    let request = run.request();
+    run.resume_with(None);
+    assert_eq!(run.request(), request);
+    run.resume_with(Some(Input::Approve { request: request.clone() }));
+    run.sent(Delivery::Confirmed(vec![]));
+
+    let Proposal::Effect { effect, .. } = call("one", KEYED) else { unreachable!() };
+    run.see(reply(vec![
+        call("one", KEYED),
+        Proposal::Effect { effect, repeat_of: Some(EffectId(1)), is_harmless: false },
+    ]));
+    assert!(run.events.iter().any(|event| matches!(event, Event::Answered { note: Note::Held, .. })));
+    run.resume_with(Some(Input::Approve { request: request.clone() }));
+    assert!(!run.is_sending() && run.request() != request);
+}
+
+#[test]
+fn promise_3_a_repeat_that_is_refused_does_not_settle_the_first_attempt() {
+    let mut run = Run::calling(KEYED, false);
+    for delivery in [Delivery::Unknown, Delivery::Rejected, Delivery::Failed, Delivery::Unknown] {
+        run.sent(delivery);
+    }
+    assert_eq!(run.state(), WAITING);
+    run.resume_with(None);
+    run.sent(Delivery::Confirmed(vec![]));
+    assert_eq!(run.state(), CONFIRMED);
+}
+
+#[test]
+fn a_key_is_not_relied_on_beyond_its_lifetime_or_under_another_credential() {
+    let changes: [fn(&mut Run); 2] =
+        [|run| run.now_ms = 95_000, |run| run.world.credential = Some(Digest::of("another"))];
+    for change in changes {
+        let mut run = Run::calling(KEYED, false);
+        change(&mut run);
+        run.resume_with(None);
+        assert_eq!(run.state(), WAITING);
+    }
+}
+
+#[test]
+fn an_empty_look_up_proves_absence_only_where_that_is_final() {
+    for is_final in [true, false] {
+        let mut run = Run::calling(looked_up(is_final, None), false);
+        run.sent(Delivery::Unknown);
+        run.found(&[]);
+        assert_eq!((run.is_sending(), run.state() == WAITING), (is_final, !is_final));
+    }
+}
+
+#[test]
+fn a_settling_time_is_waited_out_and_recorded_as_an_assumption() {
+    let mut run = Run::calling(looked_up(false, Some(5000)), false);
+    run.sent(Delivery::Unknown);
+    run.now_ms = 1000;
+    run.found(&[]);
+    assert_eq!(run.doing, Some(Action::LookUp { effect: EffectId(1), wait_ms: 4000 }));
+    run.found(&[]);
+    assert!(run.is_sending() && run.task.ledger.entries()[0].assumed_absent);
+}
+
+#[test]
+fn several_matches_propose_a_compensation_and_the_run_waits_until_they_are_gone() {
+    let mut run = Run::calling(looked_up(true, None), false);
+    run.sent(Delivery::Unknown);
+    run.found(&["first", "second"]);
+    assert_eq!(
+        run.task.ledger.entries()[1].effect.undoes,
+        Some(Undoing { effect: EffectId(1), resource: Digest::of("second") })
+    );
+    run.sent(Delivery::Failed);
+    assert_eq!(run.state(), (Status::WaitingForResolution, OpState::Confirmed));
+    run.resume_with(Some(Input::Resolve { effect: EffectId(1), happened: true }));
+    assert_eq!(run.state(), CONFIRMED);
+}
+
+#[test]
+fn cancelling_leaves_an_unknown_unknown() {
+    let mut run = Run::calling(Recovery::default(), false);
+    run.resume_with(Some(Input::Cancel));
+    assert_eq!(run.state(), (Status::Cancelled, OpState::Unresolved));
+    run.take(vec![Input::Resolve { effect: EffectId(1), happened: false }]);
+    assert_eq!((run.state(), &run.doing), ((Status::Cancelled, OpState::Rejected), &None));
+}
+
+#[test]
+fn compensations_go_latest_first_stop_at_a_failure_and_leave_the_status_as_it_was() {
+    let mut run = Run::calling(KEYED, false);
+    run.sent(Delivery::Confirmed(vec![Digest::of("one")]));
+    run.see(reply(vec![call("two", KEYED)]));
+    run.sent(Delivery::Confirmed(vec![Digest::of("two")]));
+    run.resume_with(Some(Input::Cancel));
+
+    run.take(vec![Input::Undo { effects: vec![EffectId(1), EffectId(2)] }]);
+    assert_eq!(run.task.ledger.entries()[2].effect.undoes.unwrap().effect, EffectId(2));
+    run.sent(Delivery::Failed);
+    let standing = |run: &Run| run.task.ledger.entries()[..2].iter().filter(|entry| entry.stands()).count();
+    assert_eq!((run.task.status, standing(&run)), (Status::Cancelled, 2));
+
+    run.take(vec![Input::Undo { effects: vec![EffectId(1), EffectId(2)] }]);
+    run.sent(Delivery::Confirmed(vec![]));
+    run.sent(Delivery::Confirmed(vec![]));
+    assert_eq!((run.task.status, standing(&run)), (Status::Cancelled, 0));
+}

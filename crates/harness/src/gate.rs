@@ -1,0 +1,183 @@
+//! Puts each action to the policy that is in force at that moment.
+
+use std::{
+    cell::RefCell,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use provost_authority::{Act, Policies, Question, Source};
+use provost_core::{Action, Artifact, Decision, Digest, Policy, Problem, Ruling, Task};
+use provost_sinks::EffectClass;
+use provost_workspace::io_problem;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{home::Provost, settings::Settings, world::Order};
+
+/// Keeps the loaded policy for as long as its files stay the same.
+#[derive(Default)]
+pub(crate) struct Gate {
+    loaded: RefCell<Option<(Vec<Vec<u8>>, Policies)>>,
+}
+
+/// The gate, with all that it needs to describe an action.
+pub(crate) struct Gatekeeper<'a> {
+    pub(crate) gate: &'a Gate,
+    pub(crate) provost: &'a Provost,
+    pub(crate) settings: &'a Settings,
+    /// Content that is not committed yet.
+    pub(crate) pending: &'a [Artifact],
+    pub(crate) now_ms: u64,
+}
+
+impl Provost {
+    pub(crate) fn policy_file(&self) -> PathBuf {
+        self.config.join("policy.cedar")
+    }
+
+    /// The user's policy if there is one, or `instead`; then the task's.
+    pub(crate) fn policy_sources(
+        &self,
+        instead: Option<&Path>,
+        task: Option<&Path>,
+    ) -> Result<Vec<Source>, Problem> {
+        let own = match instead {
+            Some(path) => Some(source(path).map_err(io_problem(path))?),
+            // A link that leads nowhere is a policy that cannot be read, and not an absent one.
+            None if self
+                .policy_file()
+                .symlink_metadata()
+                .is_err_and(|error| error.kind() == io::ErrorKind::NotFound) =>
+            {
+                None
+            }
+            None => Some(source(&self.policy_file()).map_err(io_problem(&self.policy_file()))?),
+        };
+        Ok(own
+            .into_iter()
+            .chain(task.map(|path| source(path).map_err(io_problem(path))).transpose()?)
+            .collect())
+    }
+}
+
+pub(crate) fn source(path: &Path) -> io::Result<Source> {
+    Ok(Source { name: path.display().to_string(), bytes: fs::read(path)? })
+}
+
+impl Gate {
+    /// Reads the files again, and loads them if they have changed.
+    pub(crate) fn refresh(&self, provost: &Provost, settings: &Settings) -> Result<(), Problem> {
+        let sources = provost.policy_sources(None, settings.said.policy.as_deref())?;
+        let texts: Vec<Vec<u8>> = sources.iter().map(|source| source.bytes.clone()).collect();
+        if self.loaded.borrow().as_ref().is_none_or(|(known, _)| *known != texts) {
+            self.loaded.replace(Some((texts, Policies::load(&sources, &settings.said.forbid)?)));
+        }
+        Ok(())
+    }
+}
+
+impl Policy for Gatekeeper<'_> {
+    /// A policy that cannot be read permits nothing.
+    fn rule(&self, action: &Action, task: &Task) -> Ruling {
+        let asked = self.gate.refresh(self.provost, self.settings).and_then(|()| self.question(action, task));
+        match (asked, &*self.gate.loaded.borrow()) {
+            (Ok(question), Some((_, policies))) => {
+                let (decision, rule) = policies.decide(&question, self.now_ms);
+                Ruling { decision, rule, resource: question.resource, policy: policies.digest() }
+            }
+            (asked, _) => {
+                let why = asked.err().map(|problem| problem.message).unwrap_or_default();
+                let rule = format!("broken policy: {:.200}", why.lines().next().unwrap_or_default());
+                Ruling { decision: Decision::Deny, rule, resource: String::new(), policy: Digest::of(why) }
+            }
+        }
+    }
+}
+
+impl Gatekeeper<'_> {
+    pub(crate) fn question(&self, action: &Action, task: &Task) -> Result<Question, Problem> {
+        let settings = self.settings;
+        let plain = |act, name: &str| Question {
+            act,
+            name: name.into(),
+            resource: "workspace".into(),
+            class: "none".into(),
+            auto: false,
+            changes_ci: false,
+            arguments: Value::Null,
+            agent: task.agent().into(),
+            user: self.provost.principal.clone(),
+            repo: settings.repo.to_string_lossy().into_owned(),
+        };
+        Ok(match action {
+            Action::Baseline => plain(Act::Check, "baseline"),
+            Action::Snapshot => plain(Act::Check, "snapshot"),
+            Action::Verify { .. } => plain(Act::Check, "verify"),
+            Action::Survey { .. } => plain(Act::Check, "survey"),
+            Action::Prepare => plain(Act::Check, "prepare"),
+            Action::Rebase { .. } => plain(Act::Check, "rebase"),
+            Action::LookUp { .. } => plain(Act::Check, "look_up"),
+            Action::Review { .. } => plain(Act::Review, "review"),
+            Action::Model { .. } => {
+                let (name, url) = settings.model.as_ref().map_or(("", ""), |model| (&model.name, &model.url));
+                Question { resource: url.into(), ..plain(Act::Model, name) }
+            }
+            Action::Tool { tool, arguments } => {
+                let class = if provost_tools::only_reads(tool) { "none" } else { "reversible" }.into();
+                Question { class, arguments: self.json(*arguments)?, ..plain(Act::Tool, tool) }
+            }
+            Action::Send { effect } => {
+                let effect =
+                    &task.ledger.get(*effect).expect("an action names an effect that is planned").effect;
+                let order: Order = self.json(effect.arguments)?;
+                let (class, auto, changes_ci, arguments) = match &order {
+                    Order::Publication(publication) => {
+                        let (pull, auto) = (
+                            &publication.pull,
+                            settings.publish.as_ref().is_some_and(|publish| publish.auto),
+                        );
+                        (
+                            EffectClass::Compensable,
+                            auto,
+                            publication.changes_ci,
+                            json!({"base": pull.base, "branch": pull.branch}),
+                        )
+                    }
+                    Order::Call { tool, input } => {
+                        let auto = settings
+                            .tools
+                            .iter()
+                            .any(|declared| declared.tool.name == tool.name && declared.auto);
+                        (tool.effect, auto, false, input.clone())
+                    }
+                };
+                let (class, resource) = (class.name().into(), order.destination());
+                let effect_question = Question {
+                    resource,
+                    class,
+                    auto,
+                    changes_ci,
+                    arguments,
+                    ..plain(Act::Effect, effect.sink.name())
+                };
+                // Typing `provost undo` is the person's word. A compensation that Provost proposes has none yet.
+                let undo = |question| Question {
+                    act: Act::Undo,
+                    auto: task.errand.is_some(),
+                    changes_ci: false,
+                    ..question
+                };
+                if effect.undoes.is_some() { undo(effect_question) } else { effect_question }
+            }
+        })
+    }
+
+    fn json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T, Problem> {
+        let pending = self.pending.iter().find(|artifact| artifact.digest() == digest);
+        match pending.and_then(|artifact| serde_json::from_slice(artifact.bytes()).ok()) {
+            Some(value) => Ok(value),
+            None => Ok(self.provost.journal.json(digest)?),
+        }
+    }
+}

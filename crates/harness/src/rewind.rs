@@ -1,0 +1,80 @@
+//! Returns a run's workspace and context to an earlier step. Nothing is erased, and nothing outside changes.
+
+use provost_core::{Action, Artifact, Base, Event, GitId, Input, Observation, Problem, RunId, Status, Task};
+
+use crate::{
+    home::Provost,
+    launch::{Refusal, Session},
+};
+
+/// The state just before a model call, when every call of the steps so far had its answer.
+struct Mark {
+    steps: u64,
+    seq: u64,
+    base: Base,
+    tree: GitId,
+}
+
+impl Provost {
+    /// `step` is the number that progress shows beside a call. 0 is the start.
+    pub fn rewind(&self, run: &RunId, step: u64, session: &Session<'_>) -> Result<RunId, Refusal> {
+        self.take_up(self.world(run, session)?, false, |world, task| {
+            let refuse = |message: String, hint: &str| Err(Problem::new("cannot_rewind", message, hint));
+            if task.status == Status::Cancelled || task.judges_only() {
+                return refuse(format!("run {run} was cancelled, or has no worker"), "start a new run");
+            } else if let Some(entry) = task.ledger.entries().iter().find(|entry| entry.is_unsettled()) {
+                return refuse(format!("the outcome of {} is not settled", entry.id.in_run(run)), "resume the run, or resolve that first");
+            } else if task.errand.is_some() {
+                return refuse("an undo has not finished".into(), "resume or cancel that first");
+            }
+            let marks = self.marks(run)?;
+            let Some(Mark { seq, base, tree, .. }) = marks.iter().find(|mark| mark.steps == step) else {
+                let steps: Vec<_> = marks.iter().rev().map(|mark| mark.steps.to_string()).collect();
+                return refuse(format!("run {run} cannot return to step {step}"), &format!("it can return to {}", provost_core::name_some(&steps)));
+            };
+            let mut note = String::from("A person rewound the run to this point. The files are as they were then, and the sandbox is new.");
+            for entry in task.ledger.entries().iter().filter(|entry| entry.stands() && entry.effect.undoes.is_none()) {
+                let account = entry.account.map(|text| self.journal.text(text.digest)).transpose()?.unwrap_or_default();
+                note += &format!("\nOperation {} (`{}`) has happened, and stays: {account:.500}", entry.id.0, entry.effect.sink.name());
+            }
+            Ok(vec![Input::Rewind { seq: *seq, base: base.clone(), tree: tree.clone(), note: world.keep(Artifact::new(note)) }])
+        })
+    }
+
+    fn marks(&self, run: &RunId) -> Result<Vec<Mark>, Problem> {
+        let (mut task, mut marks, mut tree) = (Task::default(), Vec::<Mark>::new(), None);
+        self.log(run, |entry| {
+            match &entry.event {
+                Event::Started { origin, .. } => tree = Some(origin.base.tree.clone()),
+                Event::Observed {
+                    observation:
+                        Observation::Tool { tree: Some(now), .. } | Observation::Rebased { tree: now, .. },
+                    ..
+                } => {
+                    tree = Some(now.clone());
+                }
+                Event::Observed { observation: Observation::Snapshot(candidate), .. } => {
+                    tree = Some(candidate.tree.clone())
+                }
+                Event::Rewound { seq, tree: now, .. } => {
+                    marks.retain(|mark| mark.seq <= *seq);
+                    tree = Some(now.clone());
+                }
+                Event::Decided { action: Action::Model { .. }, .. }
+                    if marks.last().is_none_or(|last| last.steps < task.usage.model_calls) =>
+                {
+                    let state = task.base.clone().zip(tree.clone());
+                    marks.extend(state.map(|(base, tree)| Mark {
+                        steps: task.usage.model_calls,
+                        seq: entry.seq,
+                        base,
+                        tree,
+                    }));
+                }
+                _ => {}
+            }
+            task.apply(&entry.event).expect("the chain has just been replayed");
+        })?;
+        Ok(marks)
+    }
+}

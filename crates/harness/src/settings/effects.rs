@@ -1,0 +1,252 @@
+//! The settings for what may leave the sandbox: `[publish]` and `[[tool]]`.
+
+use std::path::Path;
+
+use provost_core::{Lookup, Problem};
+use provost_sinks::{EffectClass, Endpoint, Forge, ForgeKind, HttpTool, Key, LookupEndpoint};
+use provost_workspace::Checkout;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Settings, Span};
+
+const DEFAULT_TOOL_TIMEOUT_MS: u64 = 60_000;
+/// Names that policy and the model already know as something else.
+const RESERVED: [&str; 6] = ["push", "pull_request", "publish", "recall", "remember", "delegate"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Approval {
+    #[default]
+    Ask,
+    Auto,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, such as [publish]")]
+pub(crate) struct PublishLayer {
+    forge: Option<ForgeKind>,
+    url: Option<String>,
+    project: Option<String>,
+    remote: Option<String>,
+    branch: Option<String>,
+    token_env: Option<String>,
+    approval: Approval,
+    pub(super) approval_ttl: Option<Span>,
+    settle: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table under [[tool]]")]
+pub(crate) struct ToolLayer {
+    name: String,
+    #[serde(default)]
+    description: String,
+    /// A schema, or until the file is anchored the path of one.
+    input: Option<Value>,
+    request: RequestLayer,
+    effect: Option<EffectClass>,
+    key: Option<KeyLayer>,
+    lookup: Option<LookupLayer>,
+    precheck: Option<EndpointLayer>,
+    compensate: Option<EndpointLayer>,
+    #[serde(default)]
+    approval: Approval,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RequestLayer {
+    method: Option<String>,
+    url: String,
+    token_env: Option<String>,
+    timeout: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct KeyLayer {
+    header: String,
+    lifetime: Span,
+    #[serde(default)]
+    quoted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LookupLayer {
+    url: String,
+    #[serde(default)]
+    absence_is_final: bool,
+    settle: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EndpointLayer {
+    method: Option<String>,
+    url: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Publish {
+    pub(crate) target: Target,
+    pub(crate) auto: bool,
+    pub(crate) settle_ms: Option<u64>,
+}
+
+/// Where a patch is published.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Target {
+    pub(crate) forge: Forge,
+    pub(crate) remote: String,
+    pub(crate) address: String,
+    /// The branch that the pull request is for.
+    pub(crate) branch: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Declared {
+    pub(crate) tool: HttpTool,
+    pub(crate) auto: bool,
+}
+
+fn bad(message: String, hint: &str) -> Problem {
+    Problem::new("bad_settings", message, hint)
+}
+
+impl ToolLayer {
+    /// Reads its schema, if that is a path, from `dir`.
+    pub(super) fn load_schema(&mut self, dir: &Path) -> Result<(), Problem> {
+        let Some(Value::String(path)) = &self.input else { return Ok(()) };
+        let path = dir.join(path);
+        let unreadable = |why: String| {
+            bad(
+                format!("{}: {why}", path.display()),
+                "`input` names a JSON Schema, relative to the task file",
+            )
+        };
+        let bytes = std::fs::read(&path).map_err(|error| unreadable(error.to_string()))?;
+        self.input = Some(
+            serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+                .map_err(|error| unreadable(error.to_string()))?,
+        );
+        Ok(())
+    }
+
+    fn resolve(self) -> Result<Declared, Problem> {
+        let (name, request) = (self.name, self.request);
+        let is_plain = (1..=64).contains(&name.len())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if !is_plain
+            || RESERVED.contains(&name.as_str())
+            || provost_tools::contracts().iter().any(|contract| contract.name == name)
+        {
+            return Err(bad(
+                format!("a tool cannot be called `{name}`"),
+                "use up to 64 letters, digits, `_` and `-`, and no built-in tool's name",
+            ));
+        }
+        let endpoint = |method: Option<String>, usual: &str, url| Endpoint {
+            method: method.as_deref().unwrap_or(usual).to_uppercase(),
+            url,
+        };
+        let usual_effect =
+            if self.compensate.is_some() { EffectClass::Compensable } else { EffectClass::Irreversible };
+        let tool = HttpTool {
+            name,
+            description: self.description,
+            schema: self.input.unwrap_or_else(|| json!({"type": "object"})),
+            request: endpoint(request.method, "POST", request.url),
+            token_env: request.token_env,
+            timeout_ms: request.timeout.map_or(DEFAULT_TOOL_TIMEOUT_MS, Span::millis),
+            effect: self.effect.unwrap_or(usual_effect),
+            key: self.key.map(|key| Key {
+                header: key.header,
+                lifetime_ms: key.lifetime.millis(),
+                quoted: key.quoted,
+            }),
+            lookup: self.lookup.map(|lookup| LookupEndpoint {
+                url: lookup.url,
+                terms: Lookup {
+                    absence_is_final: lookup.absence_is_final,
+                    settle_ms: lookup.settle.map(Span::millis),
+                },
+            }),
+            precheck: self.precheck.map(|precheck| precheck.url),
+            compensate: self
+                .compensate
+                .map(|compensate| endpoint(compensate.method, "DELETE", compensate.url)),
+        };
+        tool.check().map(|()| Declared { tool, auto: self.approval == Approval::Auto })
+    }
+}
+
+impl Settings {
+    /// Resolves what a run with a worker may send. `earlier` is how it was to be published before a resume.
+    pub(crate) fn resolve_effects(
+        &mut self,
+        checkout: impl FnOnce() -> Result<Checkout, Problem>,
+        earlier: Option<&Publish>,
+    ) -> Result<(), Problem> {
+        self.tools = self.said.tool.iter().cloned().map(ToolLayer::resolve).collect::<Result<_, _>>()?;
+        let names: Vec<&String> = self.tools.iter().map(|declared| &declared.tool.name).collect();
+        if let Some((_, name)) = names.iter().enumerate().find(|(place, name)| names[..*place].contains(name))
+        {
+            return Err(bad(format!("two tools are called `{name}`"), "rename one"));
+        }
+        self.check_forbid()?;
+        let Some(said) = &self.said.publish else { return Ok(()) };
+        if self.uncommitted.included {
+            return Err(bad(
+                "a run that includes uncommitted changes cannot be published".into(),
+                "commit and push them first",
+            ));
+        }
+        let (checkout, remote) = (checkout()?, said.remote.clone().unwrap_or("origin".into()));
+        let address = checkout.remote_address(&remote)?;
+        let forge = Forge::resolve(
+            &address,
+            said.forge,
+            said.url.as_deref(),
+            said.project.as_deref(),
+            said.token_env.as_deref(),
+        )?;
+        let of_base = || checkout.branch_of(self.said.base.as_deref().unwrap_or("HEAD"), &remote);
+        let branch =
+            said.branch.clone().or(earlier.map(|publish| publish.target.branch.clone())).or_else(of_base);
+        let branch = branch.ok_or_else(|| {
+            bad(
+                "the base is not a branch, so the pull request has none to be for".into(),
+                "set `branch` under [publish]",
+            )
+        })?;
+        let target = Target { forge, remote, address, branch };
+        self.publish = Some(Publish {
+            target,
+            auto: said.approval == Approval::Auto,
+            settle_ms: said.settle.map(Span::millis),
+        });
+        Ok(())
+    }
+
+    /// A name that forbids nothing is allowed, but not one that looks like a slip for one that would.
+    fn check_forbid(&self) -> Result<(), Problem> {
+        let mut known: Vec<String> =
+            provost_tools::contracts().into_iter().map(|contract| contract.name).collect();
+        known.extend(
+            self.tools.iter().map(|declared| declared.tool.name.clone()).chain(RESERVED.map(str::to_owned)),
+        );
+        for name in self.said.forbid.iter().filter(|name| !known.contains(name)) {
+            if let Some(meant) =
+                known.iter().find(|known| strsim::damerau_levenshtein(&name.to_lowercase(), known) <= 1)
+            {
+                return Err(bad(
+                    format!("`forbid` names `{name}`, which is no tool"),
+                    &format!("did you mean `{meant}`?"),
+                ));
+            }
+        }
+        Ok(())
+    }
+}

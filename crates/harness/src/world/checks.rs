@@ -1,0 +1,131 @@
+//! The baseline, snapshots and verification.
+
+use provost_core::{
+    Artifact, Evidence, GitId, Input, Job, Judgement, Observation, Problem, Proposal, Task, Trial, name_some,
+};
+use provost_sandbox::Error;
+use provost_verify::{Baseline, Stage, Verifier, Watcher};
+
+use super::{Outcome, World};
+use crate::{
+    context,
+    home::Provost,
+    launch::Session,
+    progress::Progress,
+    site::{Changes, Site},
+};
+
+impl World<'_> {
+    pub(super) fn baseline(&mut self, task: &Task) -> Result<Outcome, Error> {
+        let criteria = self.settings.criteria.clone();
+        let (criteria, trial) = match self.with_verifier(task, |verifier| verifier.baseline(&criteria))? {
+            Baseline::Ready(criteria, trial) => (criteria, trial),
+            Baseline::Hopeless(judged) => return Ok(Outcome::Judged(judged)),
+        };
+        let (settings, max_bytes) = (self.settings.clone(), self.result_bytes());
+        let site = self.site(task)?;
+        let briefing = context::briefing(&settings, site, &criteria, &trial, max_bytes)?;
+        let manifest = Artifact::json(site.environment.manifest());
+        let (evidence, environment) =
+            (self.keep(Artifact::json(&(criteria, trial))).digest, self.keep(manifest).digest);
+        Ok(Outcome::Observed(Observation::Baseline {
+            evidence,
+            environment,
+            briefing: self.keep(Artifact::new(briefing)),
+        }))
+    }
+
+    pub(super) fn snapshot(&mut self, task: &Task) -> Result<Observation, Error> {
+        if let Some(Proposal::Finish { summary }) = task.open_call() {
+            let subject = &self.provost.journal.text(*summary).map_err(Problem::from)?;
+            self.show(Progress::Calling { tool: "finish", subject, task, window: self.window() });
+        }
+        let given = task
+            .origin
+            .as_ref()
+            .and_then(|origin| if let Job::Judge { tree } = &origin.job { Some(tree) } else { None });
+        let captured = self.site(task)?.capture(given)?;
+        self.artifacts.extend([captured.patch, Artifact::json(&captured.changes)]);
+        Ok(Observation::Snapshot(captured.candidate))
+    }
+
+    pub(super) fn verify(&mut self, tree: &GitId, task: &Task) -> Result<Outcome, Error> {
+        let left_out = self.changes(task)?.left_out;
+        let limit = format!(
+            "the worker made or changed these, and git leaves them out of the patch: {}",
+            name_some(&left_out)
+        );
+        let (criteria, probe) = (self.settings.criteria.clone(), self.settings.said.probe == Some(true));
+        let limits = if left_out.is_empty() { Vec::new() } else { vec![limit] };
+        Ok(Outcome::Judged(Box::new(
+            self.with_verifier(task, |verifier| verifier.verify(&criteria, tree, probe, limits))?,
+        )))
+    }
+
+    pub(super) fn judged(
+        &mut self,
+        (judgement, evidence): (Judgement, Evidence),
+        task: &Task,
+        millis: u64,
+    ) -> Result<Input, Problem> {
+        let tries_left = task.terms.limits.repair_rounds.saturating_sub(task.usage.repair_rounds);
+        let feedback = context::feedback(
+            judgement.verdict(),
+            &self.changes(task)?.left_out,
+            tries_left,
+            self.result_bytes(),
+        );
+        self.artifacts.extend(self.site.as_ref().map(|site| Artifact::json(site.environment.manifest())));
+        let (evidence, feedback) =
+            (self.keep(Artifact::json(&evidence)).digest, self.keep(Artifact::new(feedback)));
+        Ok(Input::Judged { judgement: Box::new(judgement), evidence, feedback, millis })
+    }
+
+    pub(super) fn changes(&self, task: &Task) -> Result<Changes, Problem> {
+        Ok(task
+            .candidate
+            .as_ref()
+            .map(|candidate| self.provost.journal.json(candidate.changes))
+            .transpose()?
+            .unwrap_or_default())
+    }
+
+    fn with_verifier<T>(
+        &mut self,
+        task: &Task,
+        work: impl FnOnce(&mut Verifier<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (watcher, cache) =
+            (Recorder { provost: self.provost, session: self.session }, self.provost.cache_dir());
+        let mut base_trials = std::mem::take(&mut self.base_trials);
+        let Site { store, environment } = self.site(task)?;
+        let done = work(&mut Verifier {
+            store,
+            environment,
+            cache: &cache,
+            watcher: &watcher,
+            base_trials: &mut base_trials,
+        });
+        self.base_trials = base_trials;
+        done
+    }
+}
+
+struct Recorder<'a> {
+    provost: &'a Provost,
+    session: &'a Session<'a>,
+}
+
+impl Watcher for Recorder<'_> {
+    fn starting(&self, stage: Stage<'_>, again: bool) {
+        (self.session.progress)(Progress::Checking { stage, again });
+    }
+
+    fn finished(&self, trial: &Trial) {
+        (self.session.progress)(Progress::Checked(trial));
+    }
+
+    fn keep(&self, output: &Artifact) -> Result<(), Problem> {
+        Ok(self.provost.journal.store(output)?)
+    }
+}

@@ -1,0 +1,169 @@
+//! Carries out committed intents, and reports what came of each. It decides nothing.
+
+mod checks;
+mod effects;
+mod model;
+mod publish;
+mod tools;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+pub(crate) use effects::Order;
+use provost_core::{
+    Action, Artifact, Evidence, Fault, Input, Judgement, Observation, Problem, RunId, Task, Text, Trial,
+};
+use provost_journal::{Committed, Lease};
+use provost_models::Client;
+use provost_sandbox::Error;
+use tools::Worker;
+
+use crate::{
+    context::Context, home::Provost, launch::Session, progress::Progress, settings::Settings, site::Site,
+};
+
+/// The most that the model gets of one result, and the least that a small context cuts that to.
+const MAX_RESULT_BYTES: u64 = 30_000;
+const MIN_RESULT_BYTES: u64 = 2_000;
+const HALT_POLL: Duration = Duration::from_millis(20);
+
+pub(crate) struct World<'a> {
+    pub(crate) provost: &'a Provost,
+    pub(crate) session: &'a Session<'a>,
+    pub(crate) settings: Settings,
+    pub(crate) run: RunId,
+    /// Content that the next commit's events name.
+    pub(crate) artifacts: Vec<Artifact>,
+    /// Made when it is first needed, since approving or cancelling takes no key.
+    pub(crate) client: Option<Client>,
+    worker: Option<Worker>,
+    site: Option<Site>,
+    base_trials: Vec<Trial>,
+}
+
+/// How an action ended.
+enum Outcome {
+    Observed(Observation),
+    Judged(Box<(Judgement, Evidence)>),
+}
+
+impl<'a> World<'a> {
+    pub(crate) fn new(
+        provost: &'a Provost,
+        session: &'a Session<'a>,
+        run: RunId,
+        settings: Settings,
+    ) -> Self {
+        Self {
+            provost,
+            session,
+            settings,
+            run,
+            artifacts: Vec::new(),
+            client: None,
+            worker: None,
+            site: None,
+            base_trials: Vec::new(),
+        }
+    }
+
+    pub(crate) fn show(&self, progress: Progress<'_>) {
+        (self.session.progress)(progress);
+    }
+
+    pub(crate) fn dispatch(
+        &mut self,
+        committed: &Committed,
+        lease: &Lease,
+        task: &Task,
+        context: Option<&Context>,
+    ) -> Result<Input, Problem> {
+        let (since, permit) = (Instant::now(), committed.permit());
+        if let Action::Model { wait_ms } | Action::Survey { wait_ms, .. } | Action::LookUp { wait_ms, .. } =
+            permit.action()
+        {
+            self.pause(*wait_ms);
+        }
+        let observed = |observation: Result<Observation, Error>| observation.map(Outcome::Observed);
+        let outcome = match permit.action() {
+            Action::Model { .. } => observed(self.ask(context)),
+            Action::Tool { tool, arguments } => observed(self.call(permit, tool, *arguments, task)),
+            Action::Baseline => self.baseline(task),
+            Action::Snapshot => observed(self.snapshot(task)),
+            Action::Verify { tree } => self.verify(tree, task),
+            Action::Survey { effect, .. } => observed(self.survey(permit, *effect, task)),
+            Action::Prepare => observed(self.prepare(task)),
+            Action::Rebase { onto } => observed(self.rebase(permit, onto, task)),
+            Action::Send { effect } => observed(Ok(self.send(permit, *effect, lease, task)?)),
+            Action::LookUp { effect, .. } => observed(self.look_up(permit, *effect, task)),
+            Action::Review { .. } => {
+                unreachable!("a review is a person's act, and nothing is dispatched for it")
+            }
+        };
+        let millis = since.elapsed().as_millis() as u64;
+        let observation = match outcome {
+            Ok(Outcome::Observed(observation)) => observation,
+            Ok(Outcome::Judged(judged)) => return self.judged(*judged, task, millis),
+            // Ctrl-C also reaches the programs that Provost runs on the host, and their failure means nothing.
+            Err(_) if self.session.halt.is_raised() => Observation::Unknown,
+            Err(error) => Observation::Unavailable { fault: self.fault(&error.into()) },
+        };
+        Ok(Input::Observed { observation, millis })
+    }
+
+    fn pause(&self, wait_ms: u64) {
+        // Jitter keeps runs that failed together from retrying together.
+        let jitter = if wait_ms == 0 {
+            0
+        } else {
+            wait_ms.min(60_000) * u64::from(provost_journal::random::<1>()[0]) / 1024
+        };
+        let since = Instant::now();
+        while since.elapsed() < Duration::from_millis(wait_ms + jitter) && !self.session.halt.is_raised() {
+            thread::sleep(HALT_POLL);
+        }
+    }
+
+    fn site(&mut self, task: &Task) -> Result<&Site, Error> {
+        let site = match self.site.take() {
+            Some(open) => open,
+            None => {
+                self.settings.sandbox.setup.as_deref().inspect(|setup| self.show(Progress::SettingUp(setup)));
+                let site =
+                    self.provost.site_of(&self.run, task, &self.settings, self.session.halt.clone())?;
+                site.store.sweep();
+                site
+            }
+        };
+        Ok(self.site.insert(site))
+    }
+
+    /// Forgets all that belongs to the present base and workspace.
+    fn leave_site(&mut self) {
+        (self.worker, self.site, self.base_trials) = Default::default();
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.settings.model.as_ref().and_then(|model| model.context_tokens)
+    }
+
+    fn result_bytes(&self) -> usize {
+        self.window()
+            .map_or(MAX_RESULT_BYTES, |tokens| (tokens / 2).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES))
+            as usize
+    }
+
+    pub(crate) fn keep(&mut self, artifact: Artifact) -> Text {
+        let text = Text::from(&artifact);
+        self.artifacts.push(artifact);
+        text
+    }
+
+    fn fault(&mut self, problem: &Problem) -> Fault {
+        let (fault, artifact) = Fault::of(problem);
+        self.keep(artifact);
+        fault
+    }
+}
