@@ -42,7 +42,7 @@ fn the_log_is_a_chain_whose_first_line_records_what_the_run_began_from() {
     assert!(!log.contains("a + b") && !log.contains("Make the tests pass"), "content belongs in artifacts");
 
     let (origin, terms) = (&lines[0]["params"]["event"]["origin"], &lines[0]["params"]["event"]["terms"]);
-    assert_eq!(origin["base_commit"], lab.repo.git(&["rev-parse", "HEAD"]));
+    assert_eq!(origin["base"]["commit"], lab.repo.git(&["rev-parse", "HEAD"]));
     assert_eq!(origin["lock_files"], json!({"uv.lock": Digest::of("locked")}));
     assert_eq!(
         (&terms["model"]["name"], &terms["provost"]),

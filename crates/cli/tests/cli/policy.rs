@@ -67,7 +67,7 @@ fn a_broken_policy_names_its_line_and_permits_nothing_even_in_a_run_under_way() 
     enact(&lab, "\n\nforbid (principal, action, resource) when { context.comand };");
     finish(provost).exits(6).says("broken policy");
     for args in [&["run", &task][..], &["resume"], &["policy", "check"]] {
-        lab.provost(args).exits(2).says("policy.cedar").says("line 3");
+        lab.provost(args).exits(2).says("policy.cedar:3:");
     }
     enact(&lab, "");
     assert_eq!(lab.provost(&["resume", "--json"]).exits(0).json()["changed"], json!(["calc.py"]));

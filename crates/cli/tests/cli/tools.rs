@@ -139,7 +139,7 @@ fn a_forbidden_tool_is_not_offered_and_is_denied() {
         request.body["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]["name"]).collect();
     assert_eq!(offered, ["read", "write", "edit", "search", "finish"]);
     assert!(request.results()[0].starts_with("Denied"));
-    lab.provost(&["log"]).says("bash denied (forbid)");
+    lab.provost(&["log"]).says("bash denied (task-forbids)");
 }
 
 #[test]

@@ -53,6 +53,8 @@ struct Sim {
     faults_left: u32,
     /// Commit and dispatch points so far.
     points: usize,
+    /// The latest decision was made while an earlier worker or its request could still act.
+    was_unquiet: bool,
     needed_a_person: Vec<Recovery>,
 }
 
@@ -77,6 +79,7 @@ impl Sim {
             late: Vec::new(),
             faults_left: 3,
             points: 0,
+            was_unquiet: false,
             needed_a_person: Vec::new(),
         }
     }
@@ -131,7 +134,7 @@ impl Sim {
         inputs.extend(self.record.open_request().map(|open| Input::Approve { request: open.id.clone() }));
         let unsettled = self.record.ledger.entries().iter().find(|entry| entry.is_unsettled()).cloned();
         if let Some(entry) = unsettled.filter(|_| self.record.status == Status::WaitingForResolution) {
-            if self.frozen.is_some() || !self.late.is_empty() {
+            if self.was_unquiet {
                 // The person does as the hint says: lets all that is under way end, then resumes.
                 self.wake_the_frozen()?;
                 self.deliver_late();
@@ -147,6 +150,7 @@ impl Sim {
     }
 
     fn decide(&mut self, task: &Task, inputs: Vec<Input>) -> Phase {
+        self.was_unquiet = self.frozen.is_some() || !self.late.is_empty();
         let rival_may_live = self.frozen.is_some() && self.planted != Some(Planted::ForgetsTheFrozenWorker);
         let step =
             task.decide(inputs, Moment { now_ms: self.points as u64, policy: &self.rules, rival_may_live });
