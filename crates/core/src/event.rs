@@ -229,6 +229,8 @@ pub enum Action {
     LookUp {
         effect: EffectId,
         wait_ms: u64,
+        /// No earlier holder of the run was alive when it began, so none could send after it had looked.
+        alone: bool,
     },
 }
 

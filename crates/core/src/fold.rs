@@ -261,8 +261,13 @@ impl Task {
                 );
                 self.rebases += 1;
             }
-            (Observation::Found { matches, account }, Action::LookUp { effect, wait_ms }) => {
-                self.ledger.found(*effect, matches, *account, operation.at_ms.saturating_add(*wait_ms))?;
+            (Observation::Found { matches, account }, Action::LookUp { effect, wait_ms, alone }) => {
+                self.ledger.found(
+                    *effect,
+                    matches,
+                    *account,
+                    alone.then(|| operation.at_ms.saturating_add(*wait_ms)),
+                )?;
                 self.spend_approval(*effect);
             }
             (Observation::Sent { delivery, account }, Action::Send { effect }) => {

@@ -128,7 +128,9 @@ pub struct Entry {
     pub(crate) in_doubt_since: Option<(u64, Option<Digest>)>,
     /// The attempt in flight repeats one whose outcome is unknown.
     pub(crate) resending: bool,
-    /// When the first and the latest empty look-up began, since the latest attempt or resume.
+    /// A look-up has found nothing since the latest attempt or resume.
+    pub(crate) looked: bool,
+    /// When the first and the latest such look-up began, counting only those that were made alone.
     pub(crate) absent: Option<(u64, u64)>,
     /// Attempts since the latest resume.
     pub(crate) sends: u32,
@@ -232,6 +234,7 @@ impl Ledger {
             assumed_absent: false,
             in_doubt_since: None,
             resending: false,
+            looked: false,
             absent: None,
             sends: 0,
         });
@@ -244,7 +247,7 @@ impl Ledger {
         if !entry.resending {
             entry.in_doubt_since = Some((at_ms, credential));
         }
-        (entry.state, entry.ever_sent, entry.absent) = (OpState::Attempted, true, None);
+        (entry.state, entry.ever_sent, entry.looked, entry.absent) = (OpState::Attempted, true, false, None);
         entry.sends += 1;
         Some(())
     }
@@ -269,11 +272,12 @@ impl Ledger {
         id: EffectId,
         matches: &[Digest],
         account: Text,
-        at_ms: u64,
+        alone_at_ms: Option<u64>,
     ) -> Option<()> {
         let entry = self.get_mut(id).filter(|entry| entry.state == OpState::Unresolved)?;
         if matches.is_empty() {
-            entry.absent = Some((entry.absent.map_or(at_ms, |(first, _)| first), at_ms));
+            entry.looked = true;
+            entry.absent = alone_at_ms.map(|at_ms| (entry.absent.map_or(at_ms, |(first, _)| first), at_ms));
             return Some(());
         }
         entry.account = Some(account);
@@ -313,7 +317,7 @@ impl Ledger {
 
     /// A new process starts its counts and look-ups afresh.
     pub(crate) fn resume(&mut self) {
-        self.0.iter_mut().for_each(|entry| (entry.sends, entry.absent) = (0, None));
+        self.0.iter_mut().for_each(|entry| (entry.sends, entry.looked, entry.absent) = (0, false, None));
     }
 
     /// No more attempts until the next resume.

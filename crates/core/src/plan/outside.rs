@@ -86,8 +86,9 @@ impl Planner<'_> {
     /// stated assumption.
     fn recover(&mut self, entry: &Entry) {
         let (recovery, now_ms, effect) = (entry.effect.recovery, self.moment.now_ms, entry.id);
-        if recovery.lookup.is_some() && entry.absent.is_none() {
-            return self.admit(Action::LookUp { effect, wait_ms: 0 });
+        let alone = !self.moment.rival_may_live;
+        if recovery.lookup.is_some() && (!entry.looked || (alone && entry.absent.is_none())) {
+            return self.admit(Action::LookUp { effect, wait_ms: 0, alone });
         }
         let may_send = entry.sends < MAX_SENDS;
         if let (Some(lifetime), Some((since, credential)), true) =
@@ -106,14 +107,18 @@ impl Planner<'_> {
             }
         }
         // A service knows nothing of leases: while the first sender may live, its request may yet arrive.
-        let absence = recovery.lookup.zip(entry.absent).filter(|_| may_send && !self.moment.rival_may_live);
+        let absence = recovery.lookup.zip(entry.absent).filter(|_| may_send);
         let settlement = match absence {
             Some((lookup, _)) if lookup.absence_is_final => Settlement::Absent,
             Some((lookup, (first, latest))) => {
                 match lookup.settle_ms.map(|settle| first.saturating_add(settle)) {
                     Some(due) if latest >= due => Settlement::AssumedAbsent,
                     Some(due) => {
-                        return self.admit(Action::LookUp { effect, wait_ms: due.saturating_sub(now_ms) });
+                        return self.admit(Action::LookUp {
+                            effect,
+                            wait_ms: due.saturating_sub(now_ms),
+                            alone,
+                        });
                     }
                     None => return self.wait_for_resolution(entry),
                 }
@@ -149,14 +154,14 @@ impl Planner<'_> {
                 "remove the extra ones at the service, then resolve it as happened",
             )
         } else {
-            let hint = match (self.moment.rival_may_live, entry.absent) {
+            let hint = match (self.moment.rival_may_live, entry.looked) {
                 (true, _) => {
                     "the process that began it is still alive and may yet send it; end that process, then resume"
                 }
-                (false, Some(_)) => {
+                (false, true) => {
                     "a look-up found nothing, but the request could still arrive; resume to look again, or see for yourself"
                 }
-                (false, None) => "look at the service, then say what you found",
+                (false, false) => "look at the service, then say what you found",
             };
             Problem::new("unknown_outcome", format!("it is not known whether `{name}` happened"), hint)
         };

@@ -160,7 +160,7 @@ fn a_settling_time_is_waited_out_and_recorded_as_an_assumption() {
     run.sent(Delivery::Unknown);
     run.now_ms = 1000;
     run.found(&[]);
-    assert_eq!(run.doing, Some(Action::LookUp { effect: EffectId(1), wait_ms: 4000 }));
+    assert_eq!(run.doing, Some(Action::LookUp { effect: EffectId(1), wait_ms: 4000, alone: true }));
     run.found(&[]);
     assert!(run.is_sending() && run.task.ledger.entries()[0].assumed_absent);
 }

@@ -25,7 +25,8 @@ enum Planted {
 }
 
 enum Phase {
-    Decided(Box<Step>),
+    /// With whether an earlier worker or its request could still act at the time.
+    Decided(Box<Step>, bool),
     Committed(Action),
     Answered(Input),
 }
@@ -53,7 +54,7 @@ struct Sim {
     faults_left: u32,
     /// Commit and dispatch points so far.
     points: usize,
-    /// The latest decision was made while an earlier worker or its request could still act.
+    /// The latest committed step was decided while an earlier worker or its request could still act.
     was_unquiet: bool,
     needed_a_person: Vec<Recovery>,
 }
@@ -134,7 +135,7 @@ impl Sim {
         inputs.extend(self.record.open_request().map(|open| Input::Approve { request: open.id.clone() }));
         let unsettled = self.record.ledger.entries().iter().find(|entry| entry.is_unsettled()).cloned();
         if let Some(entry) = unsettled.filter(|_| self.record.status == Status::WaitingForResolution) {
-            if self.was_unquiet {
+            if self.was_unquiet || self.frozen.is_some() {
                 // The person does as the hint says: lets all that is under way end, then resumes.
                 self.wake_the_frozen()?;
                 self.deliver_late();
@@ -150,7 +151,7 @@ impl Sim {
     }
 
     fn decide(&mut self, task: &Task, inputs: Vec<Input>) -> Phase {
-        self.was_unquiet = self.frozen.is_some() || !self.late.is_empty();
+        let is_unquiet = self.frozen.is_some() || !self.late.is_empty();
         let rival_may_live = self.frozen.is_some() && self.planted != Some(Planted::ForgetsTheFrozenWorker);
         let step =
             task.decide(inputs, Moment { now_ms: self.points as u64, policy: &self.rules, rival_may_live });
@@ -159,16 +160,17 @@ impl Sim {
         {
             self.serve(&step.task.ledger.get(*effect).unwrap().effect, *effect);
         }
-        Phase::Decided(step.into())
+        Phase::Decided(step.into(), is_unquiet)
     }
 
     /// Moves a worker past one point. `None` if it has stopped or been fenced.
     fn advance(&mut self, Worker { fence, task, phase }: Worker) -> Result<Option<Worker>, String> {
         Ok(match phase {
-            Phase::Decided(step) => {
+            Phase::Decided(step, was_unquiet) => {
                 if !self.commit(fence, task.seq, &step)? {
                     return Ok(None);
                 }
+                self.was_unquiet = was_unquiet;
                 // A reply that comes twice must not be recorded twice.
                 if self.roll(10) == 0 && self.commit(fence, task.seq, &step)? {
                     return Err("a step was committed twice".into());
