@@ -6,6 +6,8 @@ use crate::tree::{self, Tree, extension, file_name, folder, has};
 
 /// Files opened to see how a project's tests are written.
 const MAX_SAMPLES: usize = 12;
+/// A crate with more files than this is taken to have tests.
+const MAX_RUST_SAMPLES: usize = 100;
 /// Folders tried when the top of the repository has no tests.
 const MAX_PROJECTS: usize = 8;
 const MANIFESTS: [&str; 5] = ["Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.py"];
@@ -35,7 +37,17 @@ pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> 
 }
 
 fn in_folder(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
-    [python(tree, installed), rust(tree), go(tree), node(tree, installed)].into_iter().flatten().collect()
+    let (python, go, node) = (python(tree, installed), go(tree), node(tree, installed));
+    // An extension module is often tested only from the language that it extends.
+    let is_alone = python.is_none() && go.is_none() && node.is_none();
+    let rust = rust(tree).filter(|_| is_alone || may_have_rust_tests(tree));
+    [python, rust, go, node].into_iter().flatten().collect()
+}
+
+fn may_have_rust_tests(tree: &dyn Tree) -> bool {
+    let sign = pattern!(r"#\[(cfg\(test|\w*(::)?\w*test)|(?m)^\s*//[/!] *```");
+    let mut sources = own_files(tree).filter(|path| extension(path) == "rs").enumerate();
+    sources.any(|(opened, path)| opened == MAX_RUST_SAMPLES || sign.is_match(&tree::text(tree, path)))
 }
 
 /// The outermost folders that hold a manifest.

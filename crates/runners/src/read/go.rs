@@ -29,6 +29,8 @@ struct Test {
     output: String,
     /// It printed its own `--- PASS`. Go also says "pass" of a test that was running at a clean exit.
     concluded: bool,
+    /// Go reports the test as failed, and then runs no others.
+    panicked: bool,
 }
 
 #[derive(Default)]
@@ -120,6 +122,7 @@ impl Package {
                     if ["--- PASS: ", "--- FAIL: ", "--- SKIP: "].iter().any(|mark| line.contains(mark)) {
                         test.concluded = true;
                     } else if !line.starts_with("=== ") {
+                        test.panicked |= test.concluded && event.output.starts_with("panic: ");
                         test.output.push_str(&event.output);
                     }
                 }
@@ -127,9 +130,12 @@ impl Package {
             }
         };
         let test = self.running.remove(&event.test).unwrap_or_default();
-        let status =
-            if status == CaseStatus::Passed && !test.concluded { CaseStatus::CutOff } else { status };
         self.failed |= status == CaseStatus::Failed;
+        let ended_the_process = match status {
+            CaseStatus::Passed => !test.concluded,
+            _ => test.panicked,
+        };
+        let status = if ended_the_process { CaseStatus::CutOff } else { status };
         record(place, &event.test, status, &test.output, found)
     }
 

@@ -32,6 +32,7 @@ fn each_ecosystem_gets_a_command() {
     let package = r#"{"scripts":{"test":"jest"}}"#;
     let files = [
         ("Cargo.toml", "[workspace]"),
+        ("a/src/lib.rs", "#[test] fn a() {}"),
         ("go.mod", ""),
         ("a/a_test.go", ""),
         ("package.json", package),
