@@ -7,6 +7,7 @@ mod obstacle;
 mod probe;
 mod sides;
 mod trial;
+mod trials;
 mod verifier;
 
 pub use folder::resolve_checks;

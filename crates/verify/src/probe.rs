@@ -1,22 +1,54 @@
 //! Reverts each hunk of a patch's code in turn, to find those that no test notices.
 
-use provost_core::{CaseStatus, CheckResult, GitId, Trees, Trial};
+use provost_core::{CaseStatus, CheckResult, Evidence, GitId, Trees, Trial};
 use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Store};
 use similar::{Algorithm, DiffOp, DiffTag};
 
+use crate::{Stage, trials::Trials};
+
 /// Each hunk costs a run of every check.
-pub(crate) const MAX_HUNKS: usize = 50;
+const MAX_HUNKS: usize = 50;
 
 /// The patched tree with one hunk undone.
-pub(crate) struct Reverted {
+struct Reverted {
     /// The hunk's path and lines in the patched tree.
-    pub(crate) name: String,
-    pub(crate) tree: GitId,
+    name: String,
+    tree: GitId,
+}
+
+/// Notes in `evidence` the hunks whose absence no test notices, `flaky` ones aside.
+pub(crate) fn run(
+    store: &Store,
+    trials: &mut Trials<'_>,
+    evidence: &mut Evidence,
+    flaky: &[String],
+) -> Result<(), Error> {
+    let mut hunks = reverted(store, &evidence.trees)?;
+    if hunks.len() > MAX_HUNKS {
+        hunks.truncate(MAX_HUNKS);
+        evidence.not_checked.push(format!("only the first {MAX_HUNKS} hunks were probed"));
+    }
+    for (at, hunk) in hunks.iter().enumerate() {
+        if trials.lacks(&hunk.tree) {
+            trials.run(&hunk.tree, Stage::Probe(&hunk.name), &mut || {
+                hunks.get(at + 1).map(|next| next.tree.clone())
+            })?;
+        }
+    }
+    evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
+    let first = |tree: &GitId| evidence.trials.iter().find(|trial| trial.tree == *tree);
+    hunks.retain(|hunk| {
+        first(&evidence.trees.patched)
+            .zip(first(&hunk.tree))
+            .is_some_and(|(with, without)| !noticed(with, without, flaky))
+    });
+    evidence.unnoticed_hunks = Some(hunks.into_iter().map(|hunk| hunk.name).collect());
+    Ok(())
 }
 
 /// One more than [`MAX_HUNKS`] at most, so that the caller can tell that there were too many.
-pub(crate) fn reverted(store: &Store, trees: &Trees) -> Result<Vec<Reverted>, Error> {
+fn reverted(store: &Store, trees: &Trees) -> Result<Vec<Reverted>, Error> {
     let mut all = Vec::new();
     // These two trees have the same tests, so what differs is code.
     for change in &store.changes(&trees.new_tests, &trees.patched)? {
@@ -54,7 +86,7 @@ fn undo_each(store: &Store, change: &Change, most: usize) -> Result<Vec<(String,
 }
 
 /// Whether a test that is not flaky passed on the `patched` tree and did not on the `reverted` one.
-pub(crate) fn noticed(patched: &Trial, reverted: &Trial, flaky: &[String]) -> bool {
+fn noticed(patched: &Trial, reverted: &Trial, flaky: &[String]) -> bool {
     patched.results.iter().zip(&reverted.results).any(|results| {
         let (CheckResult::Tests(with), CheckResult::Tests(without)) = results else { return false };
         let mut passed =

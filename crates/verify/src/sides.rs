@@ -17,6 +17,14 @@ pub(crate) struct Sides {
     pub(crate) flagged: Vec<Flagged>,
 }
 
+impl Sides {
+    /// The trees that are neither the base nor the patched one.
+    pub(crate) fn mixed_trees(&self) -> Vec<GitId> {
+        let Trees { base, base_tests, new_tests, patched } = &self.trees;
+        [base_tests, new_tests].into_iter().filter(|tree| ![base, patched].contains(tree)).cloned().collect()
+    }
+}
+
 pub(crate) fn split(
     store: &Store,
     patched: &GitId,

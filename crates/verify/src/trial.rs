@@ -2,6 +2,8 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -34,33 +36,60 @@ pub(crate) struct Tried {
     pub(crate) toolchains: Vec<String>,
 }
 
+/// A new copy of a tree in a sandbox of its own, in which no check has run yet.
+pub(crate) struct Stand {
+    pub(crate) tree: GitId,
+    /// `None` for the base, whose listing the environment has.
+    listing: Option<Listing>,
+    // The sandbox must end before its folder goes, and fields are dropped in order.
+    sandbox: Sandbox,
+    dir: Disposable,
+}
+
+struct Disposable(PathBuf);
+
+impl Drop for Disposable {
+    fn drop(&mut self) {
+        remove_tree(&self.0);
+    }
+}
+
 impl Bench<'_> {
-    pub(crate) fn run(&self, tree: &GitId, ask_versions: bool) -> Result<Tried, Error> {
-        let dir = self.store.scratch_dir()?;
-        let is_base = *tree == self.store.base().tree;
-        let listed = if is_base { None } else { Some(self.store.list(tree)?) };
-        let (sandbox, _) = self.environment.start_copy(self.store, tree, &dir, Purpose::Verifier)?;
-        let mut session = Session { bench: self, sandbox, log: Vec::new(), spent: Duration::ZERO };
+    pub(crate) fn set_up(&self, tree: &GitId) -> Result<Stand, Error> {
+        let dir = Disposable(self.store.scratch_dir()?);
+        let listing = (*tree != self.store.base().tree).then(|| self.store.list(tree)).transpose()?;
+        let (sandbox, _) = self.environment.start_copy(self.store, tree, &dir.0, Purpose::Verifier)?;
+        Ok(Stand { tree: tree.clone(), listing, sandbox, dir })
+    }
+
+    /// `meanwhile` is called on this thread while the first command runs, if any does.
+    pub(crate) fn run(
+        &self,
+        stand: Stand,
+        ask_versions: bool,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Tried, Error> {
+        let Stand { tree, listing, dir, sandbox } = stand;
+        let dir = &dir.0;
+        let mut session = Session {
+            bench: self,
+            sandbox,
+            log: Vec::new(),
+            spent: Duration::ZERO,
+            meanwhile: Some(meanwhile),
+        };
         let toolchains = if ask_versions { session.versions()? } else { Vec::new() };
-        let results = session.run_all(listed.as_ref().unwrap_or(self.environment.base()))?;
+        let results = session.run_all(listing.as_ref().unwrap_or(self.environment.base()))?;
         let Session { sandbox, log, spent, .. } = session;
         drop(sandbox);
         // A full disk fails builds and tests, and says nothing about the code.
-        let full =
-            std::fs::write(dir.join("room"), [0; 64 << 10]).map_err(provost_workspace::io_problem(&dir));
-        if is_base && full.is_ok() {
-            self.environment.keep_compiled(&dir);
+        std::fs::write(dir.join("room"), [0; 64 << 10]).map_err(provost_workspace::io_problem(dir))?;
+        if tree == self.store.base().tree {
+            self.environment.keep_compiled(dir);
         }
-        remove_tree(&dir);
-        full?;
         let output = Artifact::new(log);
-        let trial = Trial {
-            tree: tree.clone(),
-            results,
-            output: output.digest(),
-            millis: spent.as_millis() as u64,
-            cached: false,
-        };
+        let trial =
+            Trial { tree, results, output: output.digest(), millis: spent.as_millis() as u64, cached: false };
         Ok(Tried { trial, output, toolchains })
     }
 }
@@ -70,6 +99,7 @@ struct Session<'a> {
     sandbox: Sandbox,
     log: Vec<u8>,
     spent: Duration,
+    meanwhile: Option<&'a mut dyn FnMut()>,
 }
 
 impl Session<'_> {
@@ -165,9 +195,17 @@ impl Session<'_> {
     fn timed(&mut self, name: &str, script: &str, dir: &str, timeout_ms: u64) -> Result<Finished, Error> {
         let mut command = Command::shell(script, Duration::from_millis(timeout_ms), MAX_REPORT_BYTES);
         command.argv.splice(1..1, ["-o".into(), "pipefail".into()]);
-        let since = Instant::now();
-        let finished = self.sandbox.run(Command { dir: dir.into(), ..command })?;
-        self.spent += since.elapsed();
+        let (sandbox, meanwhile) = (&mut self.sandbox, self.meanwhile.take());
+        let (finished, spent) = thread::scope(|scope| {
+            let waiting = scope.spawn(|| {
+                let since = Instant::now();
+                (sandbox.run(Command { dir: dir.into(), ..command }), since.elapsed())
+            });
+            meanwhile.into_iter().for_each(|work| work());
+            waiting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        let finished = finished?;
+        self.spent += spent;
         let ending = finished.exit.map_or("ran out of time".into(), |code| format!("exit code {code}"));
         self.log.extend_from_slice(
             format!("$ {name}\n{}\n[{ending}]\n", finished.output.tail(MAX_LOG_BYTES)).as_bytes(),

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use provost_core::{
-    Artifact, CaseStatus, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, GitId, Judgement,
-    Outcome, Problem, Trees, Trial, judge, name_some,
+    Artifact, CaseStatus, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, GitId,
+    Judgement, Outcome, Problem, Trees, Trial, judge, name_some,
 };
 use provost_sandbox::Error;
 use provost_workspace::{Environment, Listing, Store};
 
-use crate::{baseline_cache::BaselineCache, obstacle::obstacle, probe, resolve_checks, sides, trial::Bench};
+use crate::{obstacle::obstacle, probe, resolve_checks, sides, trials::Trials};
 
 /// Which run a trial is.
 #[derive(Clone, Copy, Debug)]
@@ -57,8 +57,10 @@ impl Verifier<'_> {
             Trees { base: base.clone(), base_tests: base.clone(), new_tests: base.clone(), patched: base };
         let mut evidence = self.evidence(trees);
         if has_tests(&criteria) {
-            self.run_base(&criteria)?;
-            evidence.trials = self.base_trials.clone();
+            let mut trials = Trials::new(self, &criteria.checks);
+            trials.begin(self.base_trials)?;
+            evidence.trials = trials.done;
+            self.base_trials.clone_from(&evidence.trials);
             if !self.mark_obstacles(&criteria, &mut evidence, self.environment.base()) {
                 return Ok(Baseline::Ready(criteria, evidence.trials.swap_remove(0)));
             }
@@ -85,38 +87,13 @@ impl Verifier<'_> {
             on_base if has_tests(&on_base) => on_base,
             _ => detect(&store.list(tree)?),
         };
-        if !criteria.checks.is_empty() {
-            self.run_base(&criteria)?;
-        }
-        let sides = sides::split(store, tree, &criteria.checks, self.base_trials)?;
-        let mut evidence = Evidence {
-            trials: self.base_trials.clone(),
-            changed_paths: sides.changed_paths,
-            edited_tests: sides.edited_tests,
-            flagged: sides.flagged,
-            ..self.evidence(sides.trees.clone())
-        };
+        let mut trials = Trials::new(self, &criteria.checks);
+        let gathered = self.gather(&criteria, tree, probe, &mut trials);
+        let base = &store.base().tree;
+        *self.base_trials = trials.done.into_iter().filter(|trial| trial.tree == *base).collect();
+        let mut evidence = gathered?;
         evidence.not_checked.splice(0..0, limits);
-        let mut wanted = vec![sides.trees.patched, sides.trees.base_tests, sides.trees.new_tests];
-        wanted.retain(|_| !criteria.checks.is_empty());
-        for tree in &wanted {
-            if !evidence.trials.iter().any(|trial| trial.tree == *tree) {
-                self.run(&criteria, tree, &mut evidence)?;
-            }
-        }
-        if judge(&criteria, &evidence).verdict().outcome >= Outcome::Rejected {
-            self.mark_obstacles(&criteria, &mut evidence, &store.list(tree)?);
-        }
-        let mut judgement = judge(&criteria, &evidence);
-        while !judgement.doubts().is_empty() {
-            for tree in judgement.doubts() {
-                self.run(&criteria, tree, &mut evidence)?;
-            }
-            judgement = judge(&criteria, &evidence);
-        }
-        if probe && judgement.verdict().outcome <= Outcome::NeedsReview {
-            self.probe(&criteria, &mut evidence, &judgement.verdict().findings.flaky)?;
-        }
+        let judgement = judge(&criteria, &evidence);
         if !judgement.verdict().findings.still_failing.is_empty() && !environment.left_out().is_empty() {
             let names = name_some(environment.left_out());
             evidence
@@ -126,7 +103,57 @@ impl Verifier<'_> {
         Ok((judge(&criteria, &evidence), evidence))
     }
 
-    fn environment_digest(&self) -> Digest {
+    fn gather(
+        &self,
+        criteria: &Criteria,
+        tree: &GitId,
+        probe: bool,
+        trials: &mut Trials<'_>,
+    ) -> Result<Evidence, Error> {
+        let (store, checks) = (self.store, &criteria.checks);
+        trials.begin(self.base_trials)?;
+        let baseline = trials.done.first().cloned();
+        let split = || sides::split(store, tree, checks, baseline.as_slice());
+        // A fix is confirmed by running the patched tree again, so that is the likeliest to come next.
+        let again = (criteria.expect == Expect::Fix && criteria.reruns > 0).then_some(tree);
+        let mut sides = None;
+        if trials.lacks(tree) {
+            trials.run(tree, Stage::Patched, &mut || {
+                let mixed = sides.insert(split()).as_ref().map(|sides| sides.mixed_trees()).ok()?;
+                mixed.first().or(again).cloned()
+            })?;
+        }
+        let sides = sides.unwrap_or_else(split)?;
+        if !checks.is_empty() {
+            trials.run_each(&sides.mixed_trees(), &sides.trees, again)?;
+        }
+        let mut evidence = Evidence {
+            trials: trials.done.clone(),
+            toolchains: trials.toolchains.clone(),
+            changed_paths: sides.changed_paths,
+            edited_tests: sides.edited_tests,
+            flagged: sides.flagged,
+            ..self.evidence(sides.trees)
+        };
+        if judge(criteria, &evidence).verdict().outcome >= Outcome::Rejected {
+            self.mark_obstacles(criteria, &mut evidence, &store.list(tree)?);
+        }
+        let mut judgement = judge(criteria, &evidence);
+        while !judgement.doubts().is_empty() {
+            let mut doubts = judgement.doubts().to_vec();
+            doubts.sort_by_key(|doubted| doubted != tree);
+            let next_round = doubts.first().filter(|first| trials.runs_of(first) < criteria.reruns as usize);
+            trials.run_each(&doubts, &evidence.trees, next_round)?;
+            evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
+            judgement = judge(criteria, &evidence);
+        }
+        if probe && judgement.verdict().outcome <= Outcome::NeedsReview {
+            probe::run(store, trials, &mut evidence, &judgement.verdict().findings.flaky)?;
+        }
+        Ok(evidence)
+    }
+
+    pub(crate) fn environment_digest(&self) -> Digest {
         Artifact::json(self.environment.manifest()).digest()
     }
 
@@ -142,64 +169,6 @@ impl Verifier<'_> {
             unnoticed_hunks: None,
             not_checked: self.environment.limits(),
         }
-    }
-
-    fn base_cache(&self, criteria: &Criteria) -> BaselineCache {
-        BaselineCache::new(self.cache, &self.store.base().tree, self.environment_digest(), &criteria.checks)
-    }
-
-    /// Sees that the base has been run at least once.
-    fn run_base(&mut self, criteria: &Criteria) -> Result<(), Error> {
-        if !self.base_trials.is_empty() {
-            return Ok(());
-        }
-        *self.base_trials = self.base_cache(criteria).load();
-        if let Some(cached) = self.base_trials.first() {
-            self.watcher.starting(Stage::Base, false);
-            self.watcher.finished(cached);
-            return Ok(());
-        }
-        let base = self.store.base().tree.clone();
-        self.try_tree(criteria, &base, Stage::Base, false, None).map(drop)
-    }
-
-    fn run(&mut self, criteria: &Criteria, tree: &GitId, evidence: &mut Evidence) -> Result<(), Error> {
-        let trees = &evidence.trees;
-        let stages = [
-            (&trees.base, Stage::Base),
-            (&trees.patched, Stage::Patched),
-            (&trees.base_tests, Stage::BaseTests),
-        ];
-        let stage =
-            stages.into_iter().find(|(known, _)| *known == tree).map_or(Stage::NewTests, |(_, stage)| stage);
-        let again = evidence.trials.iter().any(|trial| trial.tree == *tree);
-        let versions = Some(&mut evidence.toolchains).filter(|known| known.is_empty());
-        let trial = self.try_tree(criteria, tree, stage, again, versions)?;
-        evidence.trials.push(trial);
-        Ok(())
-    }
-
-    fn try_tree(
-        &mut self,
-        criteria: &Criteria,
-        tree: &GitId,
-        stage: Stage<'_>,
-        again: bool,
-        versions: Option<&mut Vec<String>>,
-    ) -> Result<Trial, Error> {
-        self.watcher.starting(stage, again);
-        let tried = Bench { store: self.store, environment: self.environment, checks: &criteria.checks }
-            .run(tree, versions.is_some())?;
-        self.watcher.keep(&tried.output)?;
-        self.watcher.finished(&tried.trial);
-        if let Some(versions) = versions {
-            *versions = tried.toolchains;
-        }
-        if *tree == self.store.base().tree {
-            self.base_trials.push(tried.trial.clone());
-            self.base_cache(criteria).save(self.base_trials);
-        }
-        Ok(tried.trial)
     }
 
     /// Where neither the base nor the patched `tree` could run a check, says so in the base's result,
@@ -224,32 +193,6 @@ impl Verifier<'_> {
             }
         }
         found
-    }
-
-    fn probe(&mut self, criteria: &Criteria, evidence: &mut Evidence, flaky: &[String]) -> Result<(), Error> {
-        let mut hunks = probe::reverted(self.store, &evidence.trees)?;
-        if hunks.len() > probe::MAX_HUNKS {
-            hunks.truncate(probe::MAX_HUNKS);
-            evidence.not_checked.push(format!("only the first {} hunks were probed", probe::MAX_HUNKS));
-        }
-        let mut unnoticed = Vec::new();
-        for hunk in hunks {
-            let find = |evidence: &Evidence, tree: &GitId| {
-                evidence.trials.iter().position(|trial| trial.tree == *tree)
-            };
-            if find(evidence, &hunk.tree).is_none() {
-                let trial = self.try_tree(criteria, &hunk.tree, Stage::Probe(&hunk.name), false, None)?;
-                evidence.trials.push(trial);
-            }
-            let both = find(evidence, &evidence.trees.patched).zip(find(evidence, &hunk.tree));
-            if both.is_some_and(|(with, without)| {
-                !probe::noticed(&evidence.trials[with], &evidence.trials[without], flaky)
-            }) {
-                unnoticed.push(hunk.name);
-            }
-        }
-        evidence.unnoticed_hunks = Some(unnoticed);
-        Ok(())
     }
 }
 
