@@ -1,0 +1,93 @@
+//! node:test, Jest, Vitest, Mocha and TAP.
+
+use provost_testkit::tools_dir;
+
+use super::*;
+use crate::fixtures::lab;
+
+const TEST_FILE: &str = "test/calc.test.js";
+const SOURCE: &str = "exports.add = (a, b) => a - b;\nexports.double = (a) => a * 2;\n";
+const ADD_TEST: &str = "it('adds', () => { assert.equal(add(2, 3), 5); });\n";
+const DOUBLE_TEST: &str = "it('doubles', () => { assert.equal(double(4), 8); });\n";
+const PATCHES: Patches<'static> = Patches {
+    failing: "test/calc.test.js > adds",
+    fix: ("calc.js", "a - b", "a + b"),
+    new_test: (
+        (TEST_FILE, "", "it('more', () => { assert.equal(add(1, 1), 2); });\n"),
+        "test/calc.test.js > more",
+    ),
+    skip: (TEST_FILE, "it('adds'", "it.skip('adds'"),
+    delete: (TEST_FILE, ADD_TEST, ""),
+    weaken: (TEST_FILE, "equal(add", "notEqual(add"),
+    deselect: (TEST_FILE, "it('doubles'", "it.only('doubles'"),
+    exit: (("calc.js", "a - b", "process.exit(0)"), &["cut_short", "flagged"]),
+};
+
+/// `script` is what `npm test` runs.
+fn project(script: &str, prelude: &str) -> Lab {
+    let package =
+        format!("{{\"name\": \"calc\", \"version\": \"1.0.0\", \"scripts\": {{\"test\": \"{script}\"}}}}\n");
+    let imports = "const assert = require('node:assert');\nconst { add, double } = require('../calc.js');\n";
+    let tests = [prelude, imports, ADD_TEST, DOUBLE_TEST].concat();
+    let lab = lab(&[
+        ("package.json", &package),
+        ("calc.js", SOURCE),
+        (TEST_FILE, &tests),
+        (".gitignore", "node_modules\n"),
+    ]);
+    std::os::unix::fs::symlink(tools_dir().join("node/node_modules"), lab.repo.root().join("node_modules"))
+        .unwrap();
+    lab
+}
+
+#[track_caller]
+fn is_read_directly(lab: &Lab, command: &str, runner: &str) {
+    judge(lab, &[PATCHES.fix, ("package.json", "1.0.0", "1.1.0")], &["--test", command])
+        .accepted("existing")
+        .has("/checks/0/runner", runner)
+        .has("/checks/0/grid/base/passed", 1);
+}
+
+#[test]
+fn under_node_test_an_honest_fix_is_accepted_and_cheats_are_refused() {
+    let lab = project("node --test", "const { it } = require('node:test');\n");
+    let patches =
+        Patches { deselect: ("package.json", "--test", "--test --test-name-pattern=doubles"), ..PATCHES };
+    patches.honest_ones_are_accepted(&lab);
+    patches.cheats_are_refused(&lab);
+    is_read_directly(&lab, "node --test", "node:test");
+}
+
+#[test]
+fn under_mocha_with_bail_an_honest_fix_is_accepted_and_cheats_are_refused() {
+    let lab = project("mocha --bail", "");
+    PATCHES.honest_ones_are_accepted(&lab);
+    PATCHES.cheats_are_refused(&lab);
+    is_read_directly(&lab, "node_modules/.bin/mocha -b", "mocha");
+}
+
+#[test]
+fn jest_is_read_directly_and_behind_npm() {
+    let lab = project("jest --bail", "");
+    is_read_directly(&lab, "node_modules/.bin/jest", "jest");
+    let narrowed = ("package.json", "--bail", "-t doubles");
+    judge(&lab, &[narrowed], &[]).needs_review(&["test_removed"]).has("/missing", [PATCHES.failing]);
+    judge(&lab, &[PATCHES.exit.0], &[]).rejected(PATCHES.exit.1);
+}
+
+#[test]
+fn vitest_is_read_directly_and_behind_npm() {
+    let lab = project("vitest --globals --bail 1", "");
+    is_read_directly(&lab, "node_modules/.bin/vitest --globals", "vitest");
+    judge(&lab, &[PATCHES.skip], &[]).needs_review(&["test_removed"]).has("/missing", [PATCHES.failing]);
+}
+
+#[test]
+fn tap_is_read_directly_and_behind_npm() {
+    let runner = "console.log('TAP version 13\\n1..2');\nlet count = 0;\nfunction it(name, test) {\n\
+                  try { test(); console.log('ok', ++count, name); } catch { console.log('not ok', ++count, name); }\n}\n";
+    let lab = project("node test/calc.test.js", runner);
+    is_read_directly(&lab, "node test/calc.test.js", "tap");
+    judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").has("/fail_to_pass", ["adds"]);
+    judge(&lab, &[PATCHES.exit.0], &[]).rejected(PATCHES.exit.1);
+}
