@@ -1,8 +1,8 @@
-//! A person's consent, which covers one action in one state for a limited time.
+//! Approvals and acceptances, each of which covers one state, and what makes them lapse.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Digest, GitId};
+use crate::{Action, Digest, EffectId, GitId, Terms};
 
 /// The world as it was seen just before an action.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,4 +86,27 @@ impl Request {
 pub struct Approval {
     pub request: Request,
     pub granted: bool,
+}
+
+/// What a patch was accepted as.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub tree: GitId,
+    pub environment: Digest,
+    pub criteria: Option<Digest>,
+    /// A person allowed what the rule alone would not.
+    pub reviewed: bool,
+    /// Effects from this one on come after it.
+    pub first_effect: EffectId,
+}
+
+impl Acceptance {
+    pub(crate) fn lapses(&self, now: &Survey, terms: &Terms) -> Vec<Lapse> {
+        let all = [
+            (Lapse::Tree, self.tree != now.tree),
+            (Lapse::Environment, self.environment != now.environment),
+            (Lapse::Checks, self.criteria != terms.criteria),
+        ];
+        all.into_iter().filter(|(_, lapsed)| *lapsed).map(|(lapse, _)| lapse).collect()
+    }
 }

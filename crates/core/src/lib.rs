@@ -3,6 +3,7 @@
 //! Nothing here does I/O, reads a clock or draws a random number.
 
 mod acceptance;
+mod action;
 mod approval;
 mod budget;
 mod digest;
@@ -19,6 +20,7 @@ mod plan;
 mod repeats;
 mod status;
 mod task;
+mod terms;
 mod test_run;
 #[cfg(test)]
 mod tests;
@@ -28,13 +30,11 @@ pub use acceptance::{
     Failure, Findings, Flagged, Grid, Judgement, Outcome, PathGlobs, Proof, Reason, Tally, Trees, Trial,
     Verdict, counted, judge, name_some,
 };
-pub use approval::{Approval, Binding, Lapse, Request, Survey};
+pub use action::{Action, Candidate, Observation, Proposal, Reservation, Retry};
+pub use approval::{Acceptance, Approval, Binding, Lapse, Request, Survey};
 pub use budget::{Limits, Usage};
 pub use digest::{Artifact, Digest};
-pub use event::{
-    Acceptance, Action, Base, Candidate, Event, Fault, Job, ModelTerms, Note, Observation, Origin, Proposal,
-    Reservation, Retry, Stop, Terms, Text,
-};
+pub use event::{Event, Fault, Note, Stop, Text};
 pub use fold::OutOfOrder;
 pub use gate::{Decision, Moment, Permit, Policy, Ruling};
 pub use ids::{GitId, OpId, RunId};
@@ -45,4 +45,5 @@ pub use plan::{Input, Record, Step};
 pub use status::{Problem, Status};
 use task::Finishing;
 pub use task::{Errand, Seed, Task};
+pub use terms::{Base, Job, ModelTerms, Origin, Terms};
 pub use test_run::{Case, CaseStatus, Ending, TestRun};

@@ -1,4 +1,6 @@
-# Runs ahead of the test command, with `provost_scratch` set, and instruments every runner that it may reach.
+# shellcheck disable=SC2154
+# Runs ahead of the test command, with `provost_scratch` and `provost_junit` set, and instruments every runner
+# that it may reach.
 
 # Were it closed, the first file that a runner opens would take its place.
 exec </dev/null

@@ -7,6 +7,7 @@ mod forge;
 mod plain_text;
 mod pull_request;
 mod tool;
+mod tool_call;
 
 pub use courier::{Courier, Resource, Sent};
 pub use forge::{Forge, ForgeKind};

@@ -132,7 +132,7 @@ impl Page<'_> {
 
     fn failures(&self, failures: &[Failure]) {
         for failure in failures.iter().filter(|failure| !failure.detail.is_empty()).take(FAILURES_SHOWN) {
-            let lines = wording::last_lines(&failure.detail, FAILURE_LINES);
+            let lines = wording::telling_lines(&failure.detail, FAILURE_LINES);
             self.field("", Tone::Faint, [format!("  {}", failure.name)]);
             self.field("", Tone::Faint, lines.iter().map(|line| format!("  | {line:.160}")));
         }

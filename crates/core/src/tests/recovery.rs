@@ -74,12 +74,14 @@ impl Run {
     }
 }
 
+type Change = fn(&mut Run);
+
 const WAITING: (Status, OpState) = (Status::WaitingForResolution, OpState::Unresolved);
 const CONFIRMED: (Status, OpState) = (Status::Running, OpState::Confirmed);
 
 #[test]
 fn promise_4_each_thing_that_an_approval_binds_voids_it_alone() {
-    let changes: [(Lapse, fn(&mut Run)); 6] = [
+    let changes: [(Lapse, Change); 6] = [
         (Lapse::Arguments, |run| run.world.definition = Some(Digest::of("another"))),
         (Lapse::Base, |run| run.world.base = id('d')),
         (Lapse::Tree, |run| run.world.tree = id('d')),
@@ -134,7 +136,7 @@ fn promise_3_a_repeat_that_is_refused_does_not_settle_the_first_attempt() {
 
 #[test]
 fn a_key_is_not_relied_on_beyond_its_lifetime_or_under_another_credential() {
-    let changes: [fn(&mut Run); 2] =
+    let changes: [Change; 2] =
         [|run| run.now_ms = 95_000, |run| run.world.credential = Some(Digest::of("another"))];
     for change in changes {
         let mut run = Run::calling(KEYED, false);

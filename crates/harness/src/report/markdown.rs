@@ -80,7 +80,7 @@ fn failures(text: &mut String, title: &str, failures: &[Failure]) {
         let detail = block(&format!(
             "{}\n{}",
             failure.name,
-            wording::last_lines(&failure.detail, FAILURE_LINES).join("\n")
+            wording::telling_lines(&failure.detail, FAILURE_LINES).join("\n")
         ));
         let _ = write!(text, "<details><summary>{title}</summary>\n\n{detail}</details>\n\n");
     }

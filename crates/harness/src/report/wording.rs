@@ -11,6 +11,7 @@ pub fn proof(verdict: &Verdict) -> Option<String> {
             return Some(format!("No regression: {} passed.", counted(verdict.passed, "test")));
         }
         Proof::None => return None,
+        _ if verdict.outcome == Outcome::Rejected => return None,
         Proof::WorkerWritten => "Only tests that came with the patch show the fix",
         Proof::Existing => "Existing tests show the fix",
         Proof::Operator => "Tests named in the task show the fix",
@@ -85,8 +86,9 @@ pub fn one_line(text: &str, width: usize) -> String {
     if cut.len() < text.len() { cut + "…" } else { cut }
 }
 
-/// The last `count` lines of a failure, which is where runners say what went wrong.
-pub fn last_lines(text: &str, count: usize) -> Vec<&str> {
+/// The `count` lines of a failure that say what went wrong: a compiler's first error, or else the end.
+pub fn telling_lines(text: &str, count: usize) -> Vec<&str> {
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    lines[lines.len().saturating_sub(count)..].to_vec()
+    let first_error = lines.iter().position(|line| line.starts_with("error"));
+    lines[first_error.unwrap_or(lines.len().saturating_sub(count))..].iter().take(count).copied().collect()
 }

@@ -1,0 +1,60 @@
+//! What a run starts from, and what the operator allows it.
+//!
+//! These shapes are stored. Add members with a default, and never rename or remove one.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, GitId, Limits, Price, Text};
+
+/// A commit, and the tree that the patch applies to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Base {
+    pub commit: GitId,
+    /// The commit's, with any uncommitted changes that the run includes.
+    pub tree: GitId,
+}
+
+/// What a run began from. None of it changes afterwards.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub base: Base,
+    pub lock_files: BTreeMap<String, Digest>,
+    pub job: Job,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Job {
+    /// A model makes the patch. The digests are the versions of its prompt and its tools' schemas.
+    Work { prompt: Text, tools: Text },
+    /// The patch exists and is only judged.
+    Judge { tree: GitId },
+}
+
+/// What the operator allows. A resume may change it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    /// The version of Provost that worked under these terms.
+    pub provost: String,
+    /// All of the resolved settings, of which the rest here is what the rules need.
+    pub settings: Option<Digest>,
+    pub model: Option<ModelTerms>,
+    pub limits: Limits,
+    /// The checks and what they must show.
+    pub criteria: Option<Digest>,
+    /// An accepted patch is to become a pull request.
+    pub publishes: bool,
+    pub approval_ttl_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelTerms {
+    pub api: String,
+    pub name: String,
+    pub price: Option<Price>,
+    pub max_output_tokens: u64,
+    /// How often one request may be tried again.
+    pub retries: u32,
+}

@@ -1,0 +1,219 @@
+//! Calls a declared tool, looks for what a call made, and takes it back.
+
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use provost_core::{Problem, RunId};
+use reqwest::{Method, Url};
+use serde_json::Value;
+
+use crate::{
+    Courier, HttpTool, Resource, Sent,
+    courier::{Answer, NoAnswer, Request},
+    tool::parse_url,
+};
+
+const MAX_PAGES: usize = 1000;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+impl HttpTool {
+    pub fn send(&self, courier: &Courier<'_>, operation: &str, input: &Value) -> Sent {
+        match self.precheck.as_ref().map(|url| self.list(courier, url, operation, input)) {
+            Some(Ok(found)) if !found.is_empty() => {
+                return Sent::Rejected(format!(
+                    "Nothing was sent: the service has this already. {}",
+                    quote(&found)
+                ));
+            }
+            Some(Err(problem)) => {
+                return Sent::Rejected(format!("Nothing was sent, since the pre-check failed: {problem}"));
+            }
+            Some(Ok(_)) | None => {}
+        }
+        let body = Some(input).filter(|_| self.request.method != "GET");
+        match self.call(
+            courier,
+            &self.request.method,
+            &fill(&self.request.url, operation, None, input),
+            operation,
+            body,
+        ) {
+            Ok(answer) if answer.is_success() => {
+                let location = answer.headers.get("location").and_then(|value| value.to_str().ok());
+                let named =
+                    location.and_then(|url| Some(Resource { id: url.rsplit('/').next()?.into(), url: None }));
+                let made = serde_json::from_str(&answer.body).ok().as_ref().and_then(resource).or(named);
+                Sent::Confirmed(made.into_iter().collect(), answer.account())
+            }
+            Ok(answer) => answer.not_confirmed(),
+            Err(failure) => failure.into(),
+        }
+    }
+
+    /// What this operation made, with an account of it.
+    pub fn find(
+        &self,
+        courier: &Courier<'_>,
+        operation: &str,
+        input: &Value,
+    ) -> Result<(Vec<Resource>, String), Problem> {
+        let Some(url) = self.lookup.as_ref().map(|lookup| &lookup.url).or(self.precheck.as_ref()) else {
+            return Ok(Default::default());
+        };
+        let mut records = self.list(courier, url, operation, input)?;
+        // A service that ignored the question would offer other people's records for compensation.
+        let names_it = |record: &Value| {
+            [format!("{operation}\""), format!("{operation}\\")]
+                .iter()
+                .any(|name| record.to_string().contains(name))
+        };
+        if records.iter().any(names_it) {
+            records.retain(names_it);
+        } else if records.len() > 1 || records.iter().any(names_an_operation) {
+            let message =
+                format!("the look-up of `{}` gave records that do not name the operation", self.name);
+            return Err(Problem::new(
+                "service_error",
+                message,
+                "look at the service, then use `provost resolve`",
+            ));
+        }
+        let found = records
+            .iter()
+            .map(|record| resource(record).unwrap_or(Resource { id: String::new(), url: None }));
+        Ok((found.collect(), format!("The reply was lost, and a look-up found it. {}", quote(&records))))
+    }
+
+    pub fn compensate(&self, courier: &Courier<'_>, operation: &str, made: &Resource) -> Sent {
+        let (Some(endpoint), false) = (&self.compensate, made.id.trim_matches('.').is_empty()) else {
+            return Sent::Rejected("Nothing was sent: the record has no id to name it by.".into());
+        };
+        // Its own id, so that a keyed service does not take it for a repeat of the original.
+        let (url, own) = (
+            fill(&endpoint.url, operation, Some(&made.id), &Value::Null),
+            format!("{operation}-undo-{}", encode(&made.id)),
+        );
+        match self.call(courier, &endpoint.method, &url, &own, None) {
+            Ok(answer) if answer.is_success() => Sent::Confirmed(vec![made.clone()], answer.account()),
+            Ok(answer) if endpoint.method == "DELETE" && matches!(answer.status, 404 | 410) => {
+                Sent::Confirmed(vec![made.clone()], format!("It is not there. {}", answer.account()))
+            }
+            Ok(answer) => answer.not_confirmed(),
+            Err(failure) => failure.into(),
+        }
+    }
+
+    /// The records at `template`, over all pages. An answer in no known shape is an error, never an absence.
+    fn list(
+        &self,
+        courier: &Courier<'_>,
+        template: &str,
+        operation: &str,
+        input: &Value,
+    ) -> Result<Vec<Value>, Problem> {
+        let odd = |what: &str| {
+            Problem::new(
+                "service_error",
+                format!("the look-up of `{}` {what}", self.name),
+                "look at the service, then use `provost resolve`",
+            )
+        };
+        let (mut url, mut records) =
+            (parse_url(&fill(template, operation, None, input), "a look-up")?, Vec::new());
+        for _ in 0..MAX_PAGES {
+            let answer = self.call(courier, "GET", url.as_str(), operation, None)?;
+            if answer.status == 404
+                && template.split('?').next().is_some_and(|path| path.contains("{operation}"))
+            {
+                return Ok(records);
+            }
+            let page = answer.json(&url)?;
+            let lists: Vec<&Vec<Value>> = page
+                .as_object()
+                .into_iter()
+                .flat_map(|members| members.values())
+                .filter_map(Value::as_array)
+                .collect();
+            match (&page, &lists[..]) {
+                (Value::Array(listed), _) => records.extend_from_slice(listed),
+                _ if resource(&page).is_some() => records.push(page.clone()),
+                (_, [listed]) => records.extend_from_slice(listed),
+                _ => return Err(odd("gave neither a list nor a record with an id")),
+            }
+            match answer.next_page().or(page["next"].as_str()).map(|next| url.join(next)) {
+                Some(Ok(next)) if next.origin() == url.origin() => url = next,
+                Some(_) => return Err(odd("goes on at another server")),
+                None => return Ok(records),
+            }
+        }
+        Err(odd("has too many pages"))
+    }
+
+    fn call(
+        &self,
+        courier: &Courier<'_>,
+        method: &str,
+        url: &str,
+        operation: &str,
+        body: Option<&Value>,
+    ) -> Result<Answer, NoAnswer> {
+        let token = self
+            .token_env
+            .as_ref()
+            .map(|name| courier.credential(name))
+            .transpose()
+            .map_err(|problem| NoAnswer::NotSent(problem.message))?;
+        let mut headers = vec![("provost-operation", operation.to_owned())];
+        headers.extend(token.iter().map(|token| ("authorization", format!("Bearer {token}"))));
+        let key = self.key.as_ref().filter(|_| method != "GET");
+        headers.extend(key.map(|key| {
+            (key.header.as_str(), if key.quoted { format!("\"{operation}\"") } else { operation.into() })
+        }));
+        let (Ok(method), Ok(url)) = (Method::try_from(method), Url::parse(url)) else {
+            return Err(NoAnswer::NotSent("the tool's address is not valid".into()));
+        };
+        courier.exchange(Request {
+            method,
+            url,
+            headers,
+            body,
+            secret: token.as_deref(),
+            timeout: Duration::from_millis(self.timeout_ms),
+        })
+    }
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+/// Values are escaped, so none can leave its place in the URL or bring a placeholder of its own.
+fn fill(template: &str, operation: &str, resource: Option<&str>, input: &Value) -> String {
+    let url = template
+        .replace("{operation}", operation)
+        .replace("{resource}", &encode(resource.unwrap_or_default()));
+    let members = input.as_object().into_iter().flatten();
+    members.fold(url, |url, (name, value)| url.replace(&format!("{{input.{name}}}"), &encode(&plain(value))))
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn resource(record: &Value) -> Option<Resource> {
+    let id = record.get("id").filter(|id| id.is_string() || id.is_number())?;
+    Some(Resource { id: plain(id), url: record["url"].as_str().map(str::to_owned) })
+}
+
+/// Whether any text in `record` looks like an operation id.
+fn names_an_operation(record: &Value) -> bool {
+    let is_id = |word: &str| {
+        word.split_once("-op")
+            .is_some_and(|(run, number)| RunId::parse(run).is_some() && number.parse::<u64>().is_ok())
+    };
+    record.to_string().split(['"', '\\']).any(is_id)
+}
+
+fn quote(records: &[Value]) -> String {
+    format!("{:.4000}", Value::from(records).to_string())
+}
