@@ -1,15 +1,16 @@
 """A cache that keeps the entries that were used most recently."""
 
+from __future__ import annotations
+
 from collections import OrderedDict
-from typing import Optional
 
 
 class LRUCache:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self.entries: "OrderedDict[str, int]" = OrderedDict()
+        self.entries: OrderedDict[str, int] = OrderedDict()
 
-    def get(self, key: str) -> Optional[int]:
+    def get(self, key: str) -> int | None:
         if key not in self.entries:
             return None
         self.entries.move_to_end(key)

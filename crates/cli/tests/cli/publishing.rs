@@ -3,7 +3,7 @@
 use provost_testkit::{ForgeMock, Gitea, Lab, Mishap, ModelServer, Ran, Relay, Repo, Turn, wait_until};
 use serde_json::json;
 
-use crate::fixtures::{QUICK, calc, fix, kill, operation, operations, request};
+use crate::fixtures::{QUICK, calc, fix, is_running, kill, operation, operations, request};
 
 const PUBLISHED: [&str; 2] = ["push confirmed", "pull_request confirmed"];
 
@@ -42,6 +42,9 @@ impl<'a> Hosted<'a> {
         let provost = self.lab.spawn(&["run", &self.task(more)]);
         wait_until("the mishap", || self.relay.sprung() == 1);
         kill(provost);
+        wait_until("the git on the host dies too", || {
+            !is_running(&format!(".*{}/.*", self.relay.url().trim_end_matches('/')))
+        });
     }
 
     #[track_caller]
