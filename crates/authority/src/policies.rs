@@ -57,6 +57,11 @@ impl Policies {
             .chain(built_in::matching(question))
             .map(|(rank, id): (Rank, &str)| (rank, id))
             .chain(operators.iter().map(|rule| (rule.rank, rule.name())))
+            // Checks and model calls never wait for a person, so a rule that asks is not about them.
+            .filter(|(rank, _)| {
+                rank.decision() != Decision::Ask
+                    || !matches!(question.act, crate::Act::Check | crate::Act::Model)
+            })
             .min_by_key(|(rank, _)| *rank);
         match first {
             Some((rank, name)) => (rank.decision(), name.to_owned()),

@@ -83,10 +83,12 @@ pub enum Event {
     Withdrawn {
         lapses: Vec<Lapse>,
     },
-    /// A run that had stopped makes some compensations, and then stops as before.
+    /// A run that had stopped runs an errand of look-ups and compensations, and then stops as before.
     Reopened {
         back_to: Stop,
     },
+    /// The errand is over.
+    Restored,
     /// The context returns to just before the event `seq`, and the workspace to `tree`.
     Rewound {
         seq: u64,
@@ -183,6 +185,7 @@ impl Event {
             Self::Accepted { .. } => "provost.patch.accepted",
             Self::Withdrawn { .. } => "provost.patch.withdrawn",
             Self::Reopened { .. } => "provost.run.reopened",
+            Self::Restored => "provost.run.restored",
             Self::Rewound { .. } => "provost.run.rewound",
             Self::Closing { .. } => "provost.run.closing",
             Self::Stopped { .. } => "provost.run.stopped",
@@ -207,6 +210,7 @@ impl Event {
             | Self::Asked { .. }
             | Self::Approved { .. }
             | Self::Accepted { .. }
+            | Self::Restored
             | Self::Reopened { .. }
             | Self::Rewound { .. } => true,
             Self::Started { .. } | Self::Resumed { .. } | Self::Attempted { .. } | Self::Told { .. } => true,

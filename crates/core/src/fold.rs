@@ -107,9 +107,17 @@ impl Task {
             }
             Event::Withdrawn { .. } => self.unfinish(Finishing::Asked),
             Event::Reopened { back_to } => {
-                self.errand = Some(Errand { first: self.ledger.next_id(), back_to: back_to.clone() });
-                self.closing = None;
+                self.errand = Some(Errand {
+                    first: self.ledger.next_id(),
+                    back_to: back_to.clone(),
+                    closing: self.closing.take(),
+                });
                 self.take_up();
+            }
+            Event::Restored => {
+                let Errand { back_to, closing, .. } = self.errand.take()?;
+                (self.status, self.stop, self.closing, self.survey) =
+                    (back_to.status, Some(back_to), closing, None);
             }
             Event::Rewound { base, tree, .. } => {
                 self.take_up();
@@ -120,7 +128,7 @@ impl Task {
             }
             Event::Closing { stop } => self.closing = Some(stop.clone()),
             Event::Stopped { stop } => {
-                self.errand.take_if(|errand| errand.back_to == *stop || stop.status.is_final());
+                self.errand.take_if(|_| stop.status.is_final());
                 (self.status, self.stop, self.survey) = (stop.status, Some(stop.clone()), None);
             }
         }

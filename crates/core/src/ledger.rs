@@ -40,6 +40,8 @@ pub struct Effect {
     pub sink: Sink,
     /// All that is needed to send it, its destination included, so that no later setting can move it.
     pub arguments: Digest,
+    /// What was asked for, however the sink is defined. Equal intents are repeats.
+    pub intent: Digest,
     /// The operator's definition of the sink when it was planned.
     pub definition: Digest,
     pub recovery: Recovery,
@@ -47,6 +49,13 @@ pub struct Effect {
     pub compensation: Option<Recovery>,
     /// Present if this is itself a compensation.
     pub undoes: Option<Undoing>,
+}
+
+impl Effect {
+    /// How a message names it.
+    pub(crate) fn label(&self) -> String {
+        format!("{}`{}`", if self.undoes.is_some() { "the undoing of " } else { "" }, self.sink.name())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,6 +166,10 @@ impl Entry {
         matches!(self.state, OpState::Unresolved | OpState::Attempted) || self.duplicates().next().is_some()
     }
 
+    pub fn can_be_looked_up(&self) -> bool {
+        self.state == OpState::Unresolved && self.effect.recovery.lookup.is_some()
+    }
+
     /// The effect that would remove `resource`.
     pub(crate) fn compensation_for(&self, resource: Digest) -> Option<Effect> {
         let undoes = Some(Undoing { effect: self.id, resource });
@@ -169,7 +182,7 @@ impl Entry {
     }
 
     /// The effect that would take this one back, or an honest account of why there is none.
-    pub fn undo(&self) -> Result<Effect, Problem> {
+    fn undo(&self) -> Result<Effect, Problem> {
         let name = self.effect.sink.name();
         let no = |code, why: &str, hint| Err(Problem::new(code, format!("`{name}` {why}"), hint));
         match (self.state, self.resources.first()) {
@@ -215,6 +228,33 @@ impl Ledger {
 
     fn get_mut(&mut self, id: EffectId) -> Option<&mut Entry> {
         self.0.get_mut(usize::try_from(id.0).ok()?.checked_sub(1)?)
+    }
+
+    /// The compensation for `id`, unless one that may yet take effect is under way.
+    pub fn undo(&self, id: EffectId) -> Result<Effect, Problem> {
+        let compensation = self
+            .get(id)
+            .ok_or_else(|| Problem::new("no_operation", "there is no such operation", ""))?
+            .undo()?;
+        let is_pending = |other: &Entry| {
+            other.effect.undoes == compensation.undoes
+                && (other.state == OpState::Planned || other.is_unsettled())
+        };
+        if self.0.iter().any(is_pending) {
+            return Err(Problem::new(
+                "unresolved",
+                "an earlier undo of it may or may not have happened",
+                "settle that first, with `provost resolve`",
+            ));
+        }
+        Ok(compensation)
+    }
+
+    /// The run's latest pull request that has not been taken back.
+    pub fn standing_pull_request(&self) -> Option<&Entry> {
+        self.0
+            .iter()
+            .rfind(|entry| entry.publishes() && entry.effect.sink == Sink::PullRequest && entry.stands())
     }
 
     pub fn next_id(&self) -> EffectId {

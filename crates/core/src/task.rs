@@ -32,6 +32,8 @@ pub struct Seed {
 pub struct Errand {
     pub first: EffectId,
     pub(crate) back_to: Stop,
+    /// How the run was about to end, if it was.
+    pub(crate) closing: Option<Stop>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,7 +101,11 @@ impl Task {
 
     /// The request that a person has yet to decide.
     pub fn open_request(&self) -> Option<&Request> {
-        self.approval.as_ref().filter(|approval| !approval.granted).map(|approval| &approval.request)
+        let request = &self.approval.as_ref().filter(|approval| !approval.granted)?.request;
+        // During an errand, the run's other business waits.
+        let is_due =
+            |errand: &Errand| matches!(request.action, Action::Send { effect } if effect >= errand.first);
+        self.errand.as_ref().is_none_or(is_due).then_some(request)
     }
 
     pub fn tool_in_flight(&self) -> bool {

@@ -137,6 +137,8 @@ impl Gatekeeper<'_> {
                             &publication.pull,
                             settings.publish.as_ref().is_some_and(|publish| publish.auto),
                         );
+                        // Leave given in advance is for one pull request, and not for a second beside it.
+                        let auto = auto && task.ledger.standing_pull_request().is_none();
                         (
                             EffectClass::Compensable,
                             auto,

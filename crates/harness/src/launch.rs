@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use provost_core::{Input, Problem, RunId, Task};
+use provost_core::{Entry, Input, Problem, RunId, Task};
 use provost_journal::{Error, Message, NewRun};
 use provost_models::Client;
 use provost_sandbox::Halt;
@@ -89,10 +89,15 @@ impl Provost {
         self.carry_on(world, &gate, taken, false)
     }
 
-    /// Takes up a run that has stopped, with `flags` laid over its settings. One that has ended is left so.
+    /// Takes up a run that has stopped, with `flags` laid over its settings. One that has ended
+    /// only looks again for effects whose outcome it does not know.
     pub fn resume(&self, run: &RunId, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
         let task = self.journal.load(run)?;
-        if task.status.is_final() {
+        if task.status.is_final() && task.ledger.entries().iter().any(Entry::can_be_looked_up) {
+            return self.take_up(self.world(run, session)?, false, |_, _| {
+                Ok(vec![Input::Undo { effects: Vec::new() }])
+            });
+        } else if task.status.is_final() {
             self.tidy(run, &task);
             return Ok(run.clone());
         }

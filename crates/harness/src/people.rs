@@ -6,6 +6,7 @@ use crate::{
     gate::Gate,
     home::Provost,
     launch::{Refusal, Session},
+    world::Order,
 };
 
 impl Provost {
@@ -92,26 +93,27 @@ impl Provost {
             let mut effects = Vec::new();
             for ((_, effect), operation) in named.iter().zip(operations) {
                 let entry = entry(task, *effect, operation)?;
-                entry.undo().map_err(|problem| Problem {
+                task.ledger.undo(*effect).map_err(|problem| Problem {
                     message: format!("{operation}: {}", problem.message),
                     ..problem
                 })?;
                 // A pull request depends on its branch, so it goes first.
-                let depends = |other: &&Entry| {
+                let branch = |entry: &Entry| {
+                    self.journal
+                        .json::<Order>(entry.effect.arguments)
+                        .map(|order| order.branch().map(str::to_owned))
+                };
+                let may_depend = |other: &&Entry| {
                     entry.effect.sink == Sink::Push
                         && other.publishes()
-                        && other.id > entry.id
                         && other.effect.sink == Sink::PullRequest
+                        && (other.stands() || other.is_unsettled())
                 };
-                for dependent in task
-                    .ledger
-                    .entries()
-                    .iter()
-                    .filter(depends)
-                    .filter(|other| other.stands() || other.is_unsettled())
-                {
-                    dependent.undo()?;
-                    effects.push(dependent.id);
+                for dependent in task.ledger.entries().iter().filter(may_depend) {
+                    if branch(dependent)? == branch(entry)? {
+                        task.ledger.undo(dependent.id)?;
+                        effects.push(dependent.id);
+                    }
                 }
                 effects.push(*effect);
             }
@@ -141,7 +143,12 @@ impl Provost {
         if task.open_request().is_some_and(|open| open.id == id) {
             return Ok(());
         }
-        let mut fate = "the run has gone on without it".to_owned();
+        let mut fate = if task.errand.is_some() {
+            "an undo must finish first"
+        } else {
+            "the run has gone on without it"
+        }
+        .to_owned();
         self.log(run, |entry| match &entry.event {
             Event::Approved { request } if request == id => {
                 fate = "it has been approved already, and an approval is used once".into()
@@ -154,7 +161,7 @@ impl Provost {
         })?;
         Err(Problem::new(
             "request_closed",
-            format!("request {id} is no longer open: {fate}"),
+            format!("request {id} is not open: {fate}"),
             format!("see `provost status {run}`"),
         ))
     }

@@ -17,8 +17,9 @@ const MAX_BODY_BYTES: usize = 32 << 20;
 const MAX_QUOTED_CHARS: usize = 4000;
 
 /// Something that an effect made.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resource {
+    /// Empty if it is not known.
     pub id: String,
     pub url: Option<String>,
 }

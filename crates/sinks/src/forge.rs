@@ -108,17 +108,15 @@ impl Forge {
 
     /// Whether the token is for the server of this git remote too.
     pub fn serves(&self, remote: &str) -> bool {
-        let host = |url: &str| {
-            Some(
-                Url::parse(url)
-                    .ok()
-                    .filter(|url| url.scheme().starts_with("http"))?
-                    .host_str()?
-                    .trim_start_matches("api.")
-                    .to_owned(),
-            )
+        let server = |url: &str| {
+            let url = Url::parse(url).ok()?;
+            Some((
+                url.scheme().to_owned(),
+                url.host_str()?.trim_start_matches("api.").to_owned(),
+                url.port_or_known_default(),
+            ))
         };
-        host(remote).is_some() && host(remote) == host(&self.url)
+        server(remote).is_some() && server(remote) == server(&self.url)
     }
 
     /// The token, once the forge has shown that it accepts it for this project.
@@ -249,7 +247,12 @@ mod tests {
         assert!(given(None).unwrap_err().hint.contains("`project`"));
         let forge = given(Some("a/b")).unwrap();
         assert_eq!(
-            (forge.url.as_str(), forge.serves("http://two.invalid/a/b")),
+            (
+                forge.url.as_str(),
+                ["http://two.invalid/a/b", "http://one.invalid:81/a/b"]
+                    .iter()
+                    .any(|remote| forge.serves(remote))
+            ),
             ("http://one.invalid/api/v1", false)
         );
     }

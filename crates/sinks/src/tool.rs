@@ -122,11 +122,31 @@ impl HttpTool {
         } else if self.schema["type"] != "object" || self.schema.pointer("/properties/repeat_of").is_some() {
             return bad("its input schema must have \"type\": \"object\", and no member called `repeat_of`");
         }
+        let required = |name: &str| {
+            self.schema["required"].as_array().is_some_and(|names| names.iter().any(|known| known == name))
+        };
+        let mut asked = self
+            .precheck
+            .iter()
+            .flat_map(|url| url.split("{input.").skip(1))
+            .filter_map(|rest| rest.split('}').next());
+        if let Some(name) = asked.find(|name| !required(name)) {
+            return bad(&format!(
+                "the pre-check asks by `{name}`, which the input schema does not list as required"
+            ));
+        } else if self.compensate.as_ref().is_some_and(|endpoint| !endpoint.url.contains('{')) {
+            return bad("the URL of `compensate` must hold `{resource}` or `{operation}`");
+        } else if self.request.method == "GET" && self.schema.get("properties").is_some() {
+            return bad("a GET has no body, so it can take no input");
+        }
         self.compile().map(drop).or_else(|why| bad(&format!("its input is no JSON Schema: {why}")))
     }
 
     /// The error is for the model.
     pub fn validate(&self, input: &Value) -> Result<(), String> {
+        if self.request.method == "GET" && input.as_object().is_none_or(|members| !members.is_empty()) {
+            return Err("it takes no arguments".into());
+        }
         let (schemas, index) = self.compile()?;
         schemas
             .validate(input, index)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use provost_core::{Problem, RunId};
+use provost_core::Problem;
 use reqwest::{Method, Url};
 use serde_json::Value;
 
@@ -61,26 +61,28 @@ impl HttpTool {
             return Ok(Default::default());
         };
         let mut records = self.list(courier, url, operation, input)?;
-        // A service that ignored the question would offer other people's records for compensation.
         let names_it = |record: &Value| {
             [format!("{operation}\""), format!("{operation}\\")]
                 .iter()
                 .any(|name| record.to_string().contains(name))
         };
+        let is_lookup = self.lookup.is_some();
         if records.iter().any(names_it) {
             records.retain(names_it);
-        } else if records.len() > 1 || records.iter().any(names_an_operation) {
-            let message =
-                format!("the look-up of `{}` gave records that do not name the operation", self.name);
-            return Err(Problem::new(
-                "service_error",
-                message,
-                "look at the service, then use `provost resolve`",
+        } else if is_lookup
+            && !records.is_empty()
+            && !self.list(courier, url, &format!("{operation}-control"), input)?.is_empty()
+        {
+            // It has an answer for an operation that never was, so these may be anyone's records.
+            return Err(self.odd("gave records that do not belong to the operation"));
+        } else if !is_lookup && !records.is_empty() {
+            // A pre-check shows that the thing exists, and not who made it, so nothing is offered for compensation.
+            return Ok((
+                vec![Resource::default()],
+                format!("The reply was lost, and the pre-check found it. {}", quote(&records)),
             ));
         }
-        let found = records
-            .iter()
-            .map(|record| resource(record).unwrap_or(Resource { id: String::new(), url: None }));
+        let found = records.iter().map(|record| resource(record).unwrap_or_default());
         Ok((found.collect(), format!("The reply was lost, and a look-up found it. {}", quote(&records))))
     }
 
@@ -111,13 +113,7 @@ impl HttpTool {
         operation: &str,
         input: &Value,
     ) -> Result<Vec<Value>, Problem> {
-        let odd = |what: &str| {
-            Problem::new(
-                "service_error",
-                format!("the look-up of `{}` {what}", self.name),
-                "look at the service, then use `provost resolve`",
-            )
-        };
+        let odd = |what: &str| self.odd(what);
         let (mut url, mut records) =
             (parse_url(&fill(template, operation, None, input), "a look-up")?, Vec::new());
         for _ in 0..MAX_PAGES {
@@ -128,6 +124,9 @@ impl HttpTool {
                 return Ok(records);
             }
             let page = answer.json(&url)?;
+            let is_record = |record: &Value| {
+                resource(record).is_some() || (record.is_object() && record.to_string().contains(operation))
+            };
             let lists: Vec<&Vec<Value>> = page
                 .as_object()
                 .into_iter()
@@ -135,10 +134,15 @@ impl HttpTool {
                 .filter_map(Value::as_array)
                 .collect();
             match (&page, &lists[..]) {
-                (Value::Array(listed), _) => records.extend_from_slice(listed),
-                _ if resource(&page).is_some() => records.push(page.clone()),
-                (_, [listed]) => records.extend_from_slice(listed),
-                _ => return Err(odd("gave neither a list nor a record with an id")),
+                (Value::Array(listed), _) if listed.iter().all(is_record) => {
+                    records.extend_from_slice(listed)
+                }
+                _ if resource(&page).is_some() && page.to_string().contains(operation) => {
+                    records.push(page.clone())
+                }
+                (_, []) if resource(&page).is_some() => records.push(page.clone()),
+                (_, [listed]) if listed.iter().all(is_record) => records.extend_from_slice(listed),
+                _ => return Err(odd("gave neither a record with an id nor a list of them")),
             }
             match answer.next_page().or(page["next"].as_str()).map(|next| url.join(next)) {
                 Some(Ok(next)) if next.origin() == url.origin() => url = next,
@@ -147,6 +151,14 @@ impl HttpTool {
             }
         }
         Err(odd("has too many pages"))
+    }
+
+    fn odd(&self, what: &str) -> Problem {
+        Problem::new(
+            "service_error",
+            format!("the look-up of `{}` {what}", self.name),
+            "look at the service, then use `provost resolve`",
+        )
     }
 
     fn call(
@@ -203,15 +215,6 @@ fn plain(value: &Value) -> String {
 fn resource(record: &Value) -> Option<Resource> {
     let id = record.get("id").filter(|id| id.is_string() || id.is_number())?;
     Some(Resource { id: plain(id), url: record["url"].as_str().map(str::to_owned) })
-}
-
-/// Whether any text in `record` looks like an operation id.
-fn names_an_operation(record: &Value) -> bool {
-    let is_id = |word: &str| {
-        word.split_once("-op")
-            .is_some_and(|(run, number)| RunId::parse(run).is_some() && number.parse::<u64>().is_ok())
-    };
-    record.to_string().split(['"', '\\']).any(is_id)
 }
 
 fn quote(records: &[Value]) -> String {

@@ -220,11 +220,32 @@ impl Remote {
     }
 }
 
+/// The part of an address that may be a secret. Over HTTP a name alone can be a token; elsewhere it is an account.
 fn login(url: &str) -> Option<&str> {
-    let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"))?;
-    rest.split('/').next()?.rsplit_once('@').map(|(login, _)| login)
+    let (scheme, rest) = url.split_once("://")?;
+    let login = &rest[..rest.rfind('@')?];
+    // A password may hold a `/`, and a path an `@`.
+    let is_login = !login.contains('/')
+        || login.split('/').next()?.split_once(':').is_some_and(|(_, after)| after.parse::<u16>().is_err());
+    (is_login && (login.contains(':') || scheme.to_lowercase().contains("http"))).then_some(login)
 }
 
 fn without_login(url: &str) -> String {
     login(url).map_or(url.into(), |login| url.replacen(&format!("{login}@"), "", 1))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_password_or_token_is_left_in_an_address() {
+        for (url, shown) in [
+            ("https://dummy@a.invalid/b", "https://a.invalid/b"),
+            ("HTTP://me:dum/my@a.invalid/b", "HTTP://a.invalid/b"),
+            ("ssh://me:dummy@a.invalid/b", "ssh://a.invalid/b"),
+            ("ssh://git@a.invalid/b", "ssh://git@a.invalid/b"),
+            ("http://a.invalid:80/b@c", "http://a.invalid:80/b@c"),
+        ] {
+            assert_eq!(super::without_login(url), shown);
+        }
+    }
 }

@@ -183,3 +183,17 @@ fn a_declaration_that_lets_the_model_steer_or_leaks_the_token_is_refused() {
         Bench::new(path, &[line], vec![]).run().exits(2).says(says);
     }
 }
+
+#[test]
+fn a_look_up_that_ignores_the_question_confirms_nothing() {
+    let bench = Bench::auto(
+        "/unkeyed",
+        &["lookup = { url = 'URL/records?name=theirs#{operation}', absence_is_final = true }"],
+    );
+    bench.service.insert("another", json!({"name": "theirs"}));
+    bench.relay.once("POST", "/", Mishap::Status(502));
+    assert_eq!(
+        operations(&bench.run().exits(6).says("do not belong to the operation")),
+        ["submit unresolved"]
+    );
+}

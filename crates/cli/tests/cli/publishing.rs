@@ -239,8 +239,11 @@ fn a_duplicate_is_found_over_all_pages_and_closed_once_that_is_approved() {
     ] {
         mocked.forge.seed(branch, "main", body, state);
     }
-    let asking =
-        mocked.lab.provost(&["resume", "--json"]).exits(3).says("undoing `pull_request` needs approval");
+    let asking = mocked
+        .lab
+        .provost(&["resume", "--json"])
+        .exits(3)
+        .says("the undoing of `pull_request` needs approval");
     mocked.lab.provost(&["approve", &request(&asking)]).exits(0);
     let open: Vec<_> = mocked
         .forge
@@ -301,4 +304,28 @@ fn a_refusal_before_anything_happened_blocks_the_run_and_keeps_its_approval() {
     let again = mocked.lab.provost(&["resume", "--json"]).exits(3);
     mocked.lab.provost(&["approve", &request(&again)]).exits(0);
     assert_eq!((mocked.branches().len(), mocked.forge.pulls().len()), (1, 1));
+}
+
+#[test]
+fn a_second_pull_request_after_a_rewind_asks_and_an_undo_closes_only_its_own() {
+    let mocked = Mocked::new("github");
+    let server = ModelServer::start(vec![fix()]);
+    let first = mocked.lab.provost(&["run", &mocked.task(&server, "approval = 'auto'"), "--json"]).exits(0);
+    mocked.lab.provost(&["rewind", first.json()["run"].as_str().unwrap(), "0"]).exits(0);
+    let waiting = mocked.lab.provost(&["resume", "--json"]).exits(3).says("has opened one already");
+    mocked.lab.provost(&["approve", &request(&waiting)]).exits(0);
+    mocked.lab.provost(&["undo", &operation(&first, 0)]).exits(0);
+    let open: Vec<_> = mocked.forge.pulls().into_iter().filter(|pull| pull["state"] == "open").collect();
+    assert_eq!((open.len(), &open[0]["number"], mocked.branches().len()), (1, &json!(2), 1));
+}
+
+#[test]
+fn no_branch_is_pushed_for_a_pull_request_that_policy_denies() {
+    let mocked = Mocked::new("github");
+    let server = ModelServer::start(vec![fix()]);
+    std::fs::create_dir(mocked.lab.path("state")).unwrap();
+    let rule = r#"forbid (principal, action, resource) when { context.name == "pull_request" };"#;
+    std::fs::write(mocked.lab.path("state/policy.cedar"), rule).unwrap();
+    mocked.lab.provost(&["run", &mocked.task(&server, "approval = 'auto'")]).exits(6).says("policy denies");
+    assert_eq!(mocked.branches().len(), 0);
 }

@@ -105,10 +105,7 @@ impl Planner<'_> {
         let entry = if let Action::Send { effect } = action { self.task.ledger.get(*effect) } else { None };
         match (action, entry) {
             (_, Some(entry)) if entry.publishes() => "publishing needs approval".into(),
-            (_, Some(entry)) if entry.effect.undoes.is_some() => {
-                format!("undoing `{}` needs approval", entry.effect.sink.name())
-            }
-            (_, Some(entry)) => format!("`{}` needs approval", entry.effect.sink.name()),
+            (_, Some(entry)) => format!("{} needs approval", entry.effect.label()),
             (Action::Tool { tool, .. }, _) => format!("`{tool}` needs approval"),
             _ => "the patch needs a person's review".into(),
         }
@@ -124,7 +121,7 @@ impl Planner<'_> {
         let problem = Problem::new(
             "denied",
             format!("policy denies the next step (rule: {rule})"),
-            "see `provost policy check`",
+            "change the policy or the task's `forbid`, then resume",
         );
         let entry =
             if let Action::Send { effect } = action { self.task.ledger.get(*effect).cloned() } else { None };

@@ -50,11 +50,12 @@ pub enum Input {
         effect: EffectId,
         happened: bool,
     },
-    /// Compensates these effects, latest first, and then stops as before.
+    /// Looks up what is unresolved, compensates these effects, latest first, and then stops as before.
     Undo {
         effects: Vec<EffectId>,
     },
     /// Returns the context to just before the event `seq`, and the workspace to `tree`.
+    /// Ignored while an effect is unsettled or being undone.
     Rewind {
         seq: u64,
         base: Base,
@@ -141,8 +142,8 @@ impl Planner<'_> {
         if self.task.closing.is_some() {
             self.close_down();
         } else if self.tend_effects() {
-        } else if let Some(errand) = self.task.errand.clone() {
-            self.emit(Event::Stopped { stop: errand.back_to });
+        } else if self.task.errand.is_some() {
+            self.emit(Event::Restored);
         } else if let Some(accepted) = self.task.accepted.clone() {
             self.deliver(&accepted);
         } else {

@@ -2,7 +2,8 @@
 
 use super::Planner;
 use crate::{
-    Action, Effect, EffectId, Entry, Event, Lapse, Note, OpState, Problem, Settlement, Status, budget, notes,
+    Action, Effect, EffectId, Entry, Event, Lapse, Note, OpState, Problem, Proposal, Settlement, Status,
+    budget, notes,
 };
 
 /// How often one process tries one effect.
@@ -17,7 +18,7 @@ impl Planner<'_> {
     pub(super) fn plan_call(&mut self, effect: Effect, repeat_of: Option<EffectId>, is_harmless: bool) {
         let task = &self.task;
         let is_same =
-            |entry: &&Entry| entry.stands() && entry.for_call && entry.effect.arguments == effect.arguments;
+            |entry: &&Entry| entry.stands() && entry.for_call && entry.effect.intent == effect.intent;
         match task.ledger.entries().iter().rfind(is_same).map(|entry| entry.id) {
             Some(earlier) if repeat_of != Some(earlier) && !is_harmless => {
                 self.answer(Note::Held, &notes::held(earlier))
@@ -37,12 +38,20 @@ impl Planner<'_> {
 
     /// Does one thing for the effect that needs it most. Returns false if none does.
     pub(super) fn tend_effects(&mut self) -> bool {
-        // An errand is only for its own compensations, and leaves the run's other business as it was.
+        // An errand sends only its own compensations, and leaves the run's other business as it was.
         let first = self.task.errand.as_ref().map_or(EffectId(0), |errand| errand.first);
         let find = |wanted: &dyn Fn(&Entry) -> bool| {
             self.task.ledger.entries().iter().find(|entry| entry.id >= first && wanted(entry)).cloned()
         };
-        if let Some(entry) = find(&|entry| entry.state == OpState::Unresolved) {
+        let unlooked = self
+            .task
+            .ledger
+            .entries()
+            .iter()
+            .find(|entry| entry.id < first && entry.can_be_looked_up() && !entry.looked);
+        if let Some(effect) = unlooked.map(|entry| entry.id) {
+            self.admit(Action::LookUp { effect, wait_ms: 0, alone: !self.moment.rival_may_live });
+        } else if let Some(entry) = find(&|entry| entry.state == OpState::Unresolved) {
             self.recover(&entry);
         } else if let Some(entry) = find(&|entry| entry.state == OpState::Planned) {
             // Compensations depend on those before them.
@@ -61,7 +70,7 @@ impl Planner<'_> {
         let Some(survey) = self.task.survey.clone() else { return self.survey_for(entry) };
         if entry.sends >= MAX_SENDS {
             let message =
-                format!("`{}` was tried {MAX_SENDS} times and has not happened", entry.effect.sink.name());
+                format!("{} was tried {MAX_SENDS} times and has not happened", entry.effect.label());
             self.stop(
                 Status::Blocked,
                 &Problem::new("not_delivered", message, "check the service, then resume"),
@@ -72,7 +81,9 @@ impl Planner<'_> {
             if entry.for_call {
                 self.answer(Note::Redefined, notes::REDEFINED);
             }
-        } else if !entry.publishes() || self.may_publish(&survey) {
+        } else if entry.publishes() {
+            self.publish(entry, &survey);
+        } else {
             self.admit(Action::Send { effect: entry.id });
         }
     }
@@ -145,9 +156,9 @@ impl Planner<'_> {
     }
 
     pub(super) fn wait_for_resolution(&mut self, entry: &Entry) {
-        let name = entry.effect.sink.name();
+        let name = entry.effect.label();
         let problem = if entry.state == OpState::Confirmed {
-            let message = format!("`{name}` happened {} times", entry.resources.len());
+            let message = format!("{name} happened {} times", entry.resources.len());
             Problem::new(
                 "duplicated",
                 message,
@@ -163,7 +174,7 @@ impl Planner<'_> {
                 }
                 (false, false) => "look at the service, then say what you found",
             };
-            Problem::new("unknown_outcome", format!("it is not known whether `{name}` happened"), hint)
+            Problem::new("unknown_outcome", format!("it is not known whether {name} happened"), hint)
         };
         self.stop(Status::WaitingForResolution, &problem);
     }
@@ -171,13 +182,14 @@ impl Planner<'_> {
     /// Passes on what an attempt, a look-up or a person has settled.
     pub(super) fn after_news_of(&mut self, effect: EffectId) {
         let Some(entry) = self.task.ledger.get(effect).cloned() else { return };
+        let is_awaited = entry.for_call && matches!(self.task.open_call(), Some(Proposal::Effect { .. }));
         match (entry.state, entry.account) {
             (OpState::Unresolved, _) => {}
-            (OpState::Confirmed, None) if entry.for_call => self.answer(Note::Confirmed, notes::HAPPENED),
-            (OpState::Confirmed, Some(text)) if entry.for_call => {
+            (OpState::Confirmed, None) if is_awaited => self.answer(Note::Confirmed, notes::HAPPENED),
+            (OpState::Confirmed, Some(text)) if is_awaited => {
                 self.emit(Event::Answered { note: Note::Confirmed, text })
             }
-            (OpState::Failed | OpState::Rejected, Some(text)) if entry.for_call => {
+            (OpState::Failed | OpState::Rejected, Some(text)) if is_awaited => {
                 self.emit(Event::Answered { note: Note::Failed, text })
             }
             (OpState::Failed | OpState::Planned, _) if entry.publishes() => {

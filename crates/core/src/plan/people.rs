@@ -1,7 +1,9 @@
 //! What people can say to a run.
 
 use super::Planner;
-use crate::{Action, Base, EffectId, Event, GitId, Lapse, Note, OpState, Problem, Settlement, Status, Text};
+use crate::{
+    Action, Base, EffectId, Entry, Event, GitId, Lapse, Note, OpState, Problem, Settlement, Status, Text,
+};
 
 impl Planner<'_> {
     pub(super) fn interrupt(&mut self) {
@@ -16,7 +18,11 @@ impl Planner<'_> {
         }
         match self.task.errand.clone().filter(|errand| errand.back_to.status.is_final()) {
             // Only the errand can be cancelled; the run itself ended before.
-            Some(errand) => self.emit(Event::Closing { stop: errand.back_to }),
+            Some(_) => {
+                self.void_approval(vec![Lapse::Superseded]);
+                self.abandon_plans();
+                self.emit(Event::Restored);
+            }
             None => self.close(Status::Cancelled, &Problem::new("cancelled", "the run was cancelled", "")),
         }
     }
@@ -75,10 +81,12 @@ impl Planner<'_> {
         effects.sort_by_key(|effect| std::cmp::Reverse(*effect));
         effects.dedup();
         let compensations: Vec<_> =
-            effects.iter().filter_map(|effect| self.task.ledger.get(*effect)?.undo().ok()).collect();
-        if let Some(back_to) =
-            self.task.stop.clone().filter(|_| self.task.errand.is_none() && !compensations.is_empty())
-        {
+            effects.iter().filter_map(|effect| self.task.ledger.undo(*effect).ok()).collect();
+        if let Some(back_to) = self.task.stop.clone().filter(|_| {
+            self.task.errand.is_none()
+                && (!compensations.is_empty()
+                    || self.task.ledger.entries().iter().any(Entry::can_be_looked_up))
+        }) {
             self.emit(Event::Reopened { back_to });
             compensations
                 .into_iter()
@@ -88,6 +96,9 @@ impl Planner<'_> {
 
     pub(super) fn rewind(&mut self, seq: u64, base: Base, tree: GitId, note: Text) {
         self.lose_flight();
+        if self.task.errand.is_some() || self.task.ledger.entries().iter().any(Entry::is_unsettled) {
+            return self.interrupt();
+        }
         self.emit(Event::Rewound { seq, base, tree });
         self.void_approval(vec![Lapse::Superseded]);
         self.abandon_plans();

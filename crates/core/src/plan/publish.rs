@@ -1,7 +1,7 @@
 //! From an accepted patch to a completed run, by way of a pull request if the task asks for one.
 
 use super::Planner;
-use crate::{Acceptance, Action, Lapse, OpState, Problem, Sink, Status, Survey};
+use crate::{Acceptance, Action, Decision, EffectId, Entry, Lapse, OpState, Problem, Sink, Status, Survey};
 
 /// How often one process chases a base that keeps moving.
 const MAX_REBASES: u32 = 5;
@@ -18,7 +18,7 @@ impl Planner<'_> {
         }
         let how =
             if accepted.reviewed { "on test evidence and a person's review" } else { "on test evidence" };
-        let published = if is_published { ", and its pull request is open" } else { "" };
+        let published = if is_published { ", and published" } else { "" };
         self.void_approval(vec![Lapse::Superseded]);
         self.stop(
             Status::Completed,
@@ -26,8 +26,25 @@ impl Planner<'_> {
         );
     }
 
+    /// Sends a push or a pull request, if it still has a point.
+    pub(super) fn publish(&mut self, entry: &Entry, survey: &Survey) {
+        let is_push = entry.effect.sink == Sink::Push;
+        let partner = EffectId(if is_push { entry.id.0 + 1 } else { entry.id.0 - 1 });
+        if !is_push && !self.task.ledger.get(partner).is_some_and(Entry::stands) {
+            // Its branch has been undone.
+            self.void_approval(vec![Lapse::Superseded]);
+            self.abandon_plans();
+        } else if self.may_publish(survey) {
+            // A branch is not pushed for a pull request that policy would deny.
+            let pull_request = Action::Send { effect: partner };
+            let is_pointless =
+                is_push && self.moment.policy.rule(&pull_request, &self.task).decision == Decision::Deny;
+            self.admit(if is_pointless { pull_request } else { Action::Send { effect: entry.id } });
+        }
+    }
+
     /// Whether what was verified is still what would be merged. If not, this sets about making it so.
-    pub(super) fn may_publish(&mut self, survey: &Survey) -> bool {
+    fn may_publish(&mut self, survey: &Survey) -> bool {
         let task = &self.task;
         let lapses =
             task.accepted.as_ref().map_or(vec![Lapse::Tree], |accepted| accepted.lapses(survey, &task.terms));

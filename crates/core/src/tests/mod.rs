@@ -130,7 +130,15 @@ fn moment(rules: &Rules) -> Moment<'_> {
 
 fn effect(sink: Sink, arguments: &str, recovery: Recovery) -> Effect {
     let (arguments, definition) = (Digest::of(arguments), Digest::of("definition"));
-    Effect { sink, arguments, definition, recovery, compensation: Some(Recovery::IDEMPOTENT), undoes: None }
+    Effect {
+        sink,
+        arguments,
+        intent: arguments,
+        definition,
+        recovery,
+        compensation: Some(Recovery::IDEMPOTENT),
+        undoes: None,
+    }
 }
 
 fn call(arguments: &str, recovery: Recovery) -> Proposal {

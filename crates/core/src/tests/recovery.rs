@@ -1,5 +1,7 @@
 //! Approvals, and each way of learning what became of an effect.
 
+use proptest::{prelude::*, test_runner::RngSeed};
+
 use super::*;
 
 const KEYED: Recovery = Recovery { key_lifetime_ms: Some(100_000), lookup: None };
@@ -209,4 +211,77 @@ fn compensations_go_latest_first_stop_at_a_failure_and_leave_the_status_as_it_wa
     run.sent(Delivery::Confirmed(vec![]));
     run.sent(Delivery::Confirmed(vec![]));
     assert_eq!((run.task.status, standing(&run)), (Status::Cancelled, 0));
+}
+
+#[test]
+fn an_undo_of_unknown_outcome_is_not_sent_again_and_other_requests_wait_for_it() {
+    let mut run = Run::calling(KEYED, false);
+    run.sent(Delivery::Confirmed(vec![Digest::of("one")]));
+    run.rules.effects_ask = true;
+    run.see(reply(vec![call("two", KEYED)]));
+    let request = run.request();
+
+    run.rules.effects_ask = false;
+    run.take(vec![Input::Undo { effects: vec![EffectId(1)] }]);
+    run.take(vec![Input::Observed { observation: Observation::Unknown, millis: 0 }, Input::Interrupt]);
+    run.resume_with(Some(Input::Deny { request, message: Some(text("no")) }));
+    assert!(!run.events.iter().any(|event| matches!(event, Event::Refused { .. })));
+    run.resume_with(Some(Input::Cancel));
+    run.take(vec![Input::Undo { effects: vec![EffectId(1)] }]);
+    assert_eq!((&run.doing, run.task.ledger.entries().len()), (&None, 3));
+}
+
+#[test]
+fn a_run_that_has_ended_can_still_look_up_what_it_did_not_know() {
+    let mut run = Run::calling(looked_up(true, None), false);
+    run.resume_with(Some(Input::Cancel));
+    for (matches, state) in [(&[][..], OpState::Unresolved), (&["made"], OpState::Confirmed)] {
+        run.take(vec![Input::Undo { effects: vec![] }]);
+        run.found(matches);
+        assert_eq!((run.state(), &run.doing), ((Status::Cancelled, state), &None));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// Any command may come in any state. None may panic, spin, leave a call unanswered or send what was denied.
+    #[test]
+    fn no_order_of_commands_breaks_the_machine(choices in prop::collection::vec((0..24u32, 0..12u64), 0..150)) {
+        let mut run = Run::calling(KEYED, true);
+        run.task.terms.publishes = true;
+        for (step, (choice, pick)) in choices.into_iter().enumerate() {
+            let (request, name) = (run.task.approval.as_ref().map(|it| it.request.id.clone()).unwrap_or_default(), step.to_string());
+            let (effect_id, recovery) = (EffectId(pick % run.task.ledger.next_id().0 + 1), [KEYED, looked_up(pick > 5, None), Recovery::default()][pick as usize % 3]);
+            let seen = run.events.len();
+            match (run.doing.clone(), choice) {
+                (_, 0) => run.take(vec![Input::Undo { effects: vec![effect_id] }]),
+                (_, 1) => run.resume_with(None),
+                (None, 2..10) => run.resume_with(Some(Input::Approve { request })),
+                (None, 10..13) => run.resume_with(Some(Input::Deny { request, message: (pick > 0).then(|| text("no")) })),
+                (None, 13..17) => run.resume_with(Some(Input::Resolve { effect: effect_id, happened: choice % 2 == 0 })),
+                (None, 17) => run.resume_with(Some(Input::Cancel)),
+                (None, 18 | 19) => run.take(vec![Input::Rewind { seq: 4, base: Base { commit: id('c'), tree: id('a') }, tree: id('a'), note: text("") }]),
+                (None, 20) => run.rules.effects_ask ^= true,
+                (None, _) => run.take(vec![Input::Undo { effects: vec![effect_id, EffectId(1)] }]),
+                (Some(Action::Send { .. }), 2..8) => run.sent([Delivery::Unknown, Delivery::Failed, Delivery::Rejected][choice as usize % 3].clone()),
+                (Some(Action::Send { .. }), _) => run.sent(Delivery::Confirmed(vec![Digest::of(&name)])),
+                (Some(_), 2) => run.see(Observation::Unavailable { fault: Fault::of(&Problem::new("gone", "", "")).0 }),
+                (Some(Action::LookUp { .. }), _) => run.found(&[name.as_str(), "extra"][..choice as usize % 3]),
+                (Some(Action::Model { .. }), 3..9) => run.see(reply(vec![Proposal::Finish { summary: Digest::of("") }])),
+                (Some(Action::Model { .. }), _) => run.see(reply(vec![call(&name, recovery), call("one", recovery)])),
+                (Some(Action::Snapshot), _) => run.see(snapshot()),
+                (Some(Action::Verify { .. }), _) => run.take(vec![judged(CaseStatus::Passed)]),
+                (Some(Action::Prepare), _) => {
+                    let effects = vec![effect(Sink::Push, &name, Recovery::IDEMPOTENT), effect(Sink::PullRequest, &name, looked_up(false, None))];
+                    run.see(Observation::Prepared { effects });
+                }
+                (Some(other), _) => unreachable!("{other:?}"),
+            }
+            let is_asking = matches!(run.doing, Some(Action::Model { .. }));
+            prop_assert!(!is_asking || (run.task.open_call().is_none() && !run.task.ledger.entries().iter().any(Entry::is_unsettled)));
+            let was_refused = run.events[seen..].iter().any(|event| matches!(event, Event::Refused { .. }));
+            prop_assert!(!(was_refused && run.rules.effects_ask && run.is_sending()));
+        }
+    }
 }

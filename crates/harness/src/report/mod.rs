@@ -270,7 +270,14 @@ fn next_commands(
         (Status::Completed | Status::Failed, _) if task.judges_only() => {
             vec![format!("{} --markdown", command("status"))]
         }
-        (Status::Failed | Status::Cancelled, _) if unsettled.is_some() => resolve.collect(),
+        (Status::Failed | Status::Cancelled | Status::Completed | Status::Blocked, _)
+            if unsettled.is_some() =>
+        {
+            let may_help =
+                task.status == Status::Blocked || unsettled.is_some_and(|entry| entry.can_be_looked_up());
+            may_help.then(|| command("resume")).into_iter().chain(resolve).collect()
+        }
+        (Status::WaitingForApproval, _) if task.open_request().is_none() => vec![command("resume")],
         (Status::Completed, _) if task.terms.publishes => vec![command("diff")],
         (Status::Completed, _) => vec![command("diff"), command("apply")],
         (Status::Failed | Status::Cancelled, _) if has_patch => vec![command("diff"), command("log")],

@@ -49,7 +49,7 @@ impl Provost {
             id: entry.id.in_run(run),
             kind: if entry.effect.undoes.is_some() { "undo" } else { entry.effect.sink.name() }.into(),
             state: if was_cut_off { OpState::Unresolved } else { entry.state },
-            resource: entry.resources.first().copied().map(name).transpose()?,
+            resource: entry.resources.first().copied().map(name).transpose()?.filter(|name| !name.is_empty()),
             destination: self.journal.json::<Order>(entry.effect.arguments)?.destination(),
             account: entry.account.map(|text| self.journal.text(text.digest)).transpose()?,
             undoes: entry.effect.undoes.map(|undoing| undoing.effect.in_run(run)),
@@ -71,10 +71,16 @@ impl Provost {
                         order.destination()
                     )
                 }
-                (None, Order::Publication(publication)) if publication.changes_ci => {
+                (None, Order::Publication(publication)) => {
+                    let ci =
+                        if publication.changes_ci { "\nThe patch changes CI configuration." } else { "" };
+                    let earlier = task.ledger.standing_pull_request().map(|entry| {
+                        format!("\nThis run has opened one already, as {}.", entry.id.in_run(run))
+                    });
                     format!(
-                        "{}\nThe patch changes CI configuration.",
-                        Order::Publication(publication).describe()
+                        "{}{ci}{}",
+                        Order::Publication(publication).describe(),
+                        earlier.unwrap_or_default()
                     )
                 }
                 (None, order) => order.describe(),

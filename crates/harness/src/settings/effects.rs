@@ -197,7 +197,12 @@ impl Settings {
         }
         self.check_forbid()?;
         let Some(said) = &self.said.publish else { return Ok(()) };
-        if self.uncommitted.included {
+        if let Some(name) = self.said.forbid.iter().find(|name| RESERVED[..3].contains(&name.as_str())) {
+            return Err(bad(
+                format!("the task is to be published, and forbids `{name}`"),
+                "drop one of the two",
+            ));
+        } else if self.uncommitted.included {
             return Err(bad(
                 "a run that includes uncommitted changes cannot be published".into(),
                 "commit and push them first",

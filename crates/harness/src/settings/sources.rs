@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost_core::{Digest, Problem};
+use provost_core::{Artifact, Digest, Problem};
 use provost_models::Api;
 
 use super::{
@@ -30,6 +30,9 @@ impl Layer {
         let dir = file.parent().unwrap_or(&file);
         layer.anchor(dir);
         layer.tool.iter_mut().try_for_each(|tool| tool.load_schema(dir))?;
+        // Trust in a task covers the schemas and the policy that it names.
+        bytes.extend(layer.tool.iter().flat_map(|tool| Artifact::json(tool).bytes().to_vec()));
+        bytes.extend(layer.policy.iter().flat_map(|policy| std::fs::read(policy).unwrap_or_default()));
         Ok((layer, Digest::of(bytes)))
     }
 

@@ -36,7 +36,9 @@ impl World<'_> {
     }
 
     pub(super) fn snapshot(&mut self, task: &Task) -> Result<Observation, Error> {
-        if let Some(Proposal::Finish { summary }) = task.open_call() {
+        if let Some(Proposal::Finish { summary }) =
+            task.open_call().filter(|_| self.worker.is_some() || task.seed.is_none())
+        {
             let subject = &self.provost.journal.text(*summary).map_err(Problem::from)?;
             self.show(Progress::Calling { tool: "finish", subject, task, window: self.window() });
         }

@@ -30,6 +30,10 @@ impl Order {
         }
     }
 
+    pub(crate) fn branch(&self) -> Option<&str> {
+        if let Self::Publication(publication) = self { Some(&publication.pull.branch) } else { None }
+    }
+
     /// What a person who approves it should read.
     pub(crate) fn describe(&self) -> String {
         match self {
@@ -63,9 +67,11 @@ impl World<'_> {
         input.sort_all_objects();
         let (sink, definition) = (Sink::Tool(tool.name.clone()), Artifact::json(&tool).digest());
         let (recovery, compensation) = (tool.recovery(), tool.compensation());
+        let intent = Artifact::json(&(&tool.name, with_plain_numbers(&input))).digest();
         let is_harmless = tool.effect == provost_sinks::EffectClass::None;
         let arguments = self.keep(Artifact::json(&Order::Call { tool: Box::new(tool), input })).digest;
-        let effect = Box::new(Effect { sink, arguments, definition, recovery, compensation, undoes: None });
+        let effect =
+            Box::new(Effect { sink, arguments, intent, definition, recovery, compensation, undoes: None });
         Ok(Proposal::Effect { effect, repeat_of: repeat_of.map(EffectId), is_harmless })
     }
 
@@ -212,6 +218,21 @@ impl World<'_> {
 
     fn keep_all(&mut self, resources: &[Resource]) -> Vec<Digest> {
         resources.iter().map(|resource| self.keep(Artifact::json(resource)).digest).collect()
+    }
+}
+
+/// So that `1.0` is the same request as `1`.
+fn with_plain_numbers(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => number
+            .as_f64()
+            .filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15)
+            .map_or(value.clone(), |whole| (whole as i64).into()),
+        Value::Array(items) => items.iter().map(with_plain_numbers).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(name, member)| (name.clone(), with_plain_numbers(member))).collect()
+        }
+        other => other.clone(),
     }
 }
 

@@ -69,6 +69,7 @@ impl World<'_> {
         let effect = |sink, recovery| Effect {
             sink,
             arguments,
+            intent: arguments,
             definition,
             recovery,
             compensation: Some(Recovery::IDEMPOTENT),
