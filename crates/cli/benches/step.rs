@@ -9,6 +9,7 @@ use std::{
     io::{BufRead, BufReader, Write},
     net::TcpStream,
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use provost_testkit::{Lab, ModelServer, Turn};
@@ -57,6 +58,7 @@ fn floor(lab: &Lab, server: &ModelServer, round: usize) {
     let socket =
         TcpStream::connect(server.url().trim_start_matches("http://").trim_end_matches("/v1")).unwrap();
     socket.set_nodelay(true).unwrap();
+    socket.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
     let mut replies = BufReader::new(&socket);
     for _ in 0..=STEPS {
         commit();
@@ -68,14 +70,23 @@ fn floor(lab: &Lab, server: &ModelServer, round: usize) {
         read_reply(&mut replies);
         commit();
         let mut shell = Command::new("/bin/bash");
-        assert!(shell.env_clear().args(["-c", "true"]).stdin(Stdio::null()).status().unwrap().success());
+        assert!(
+            shell
+                .env_clear()
+                .env("SHELL", "/bin/bash")
+                .args(["-c", "true"])
+                .stdin(Stdio::null())
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }
 
-/// The reply is chunked, so it ends with a chunk of size 0 and an empty line.
 fn read_reply(replies: &mut impl BufRead) {
-    let mut lines = replies.lines().map(Result::unwrap);
-    assert!(lines.any(|line| line == "0") && lines.next().is_some());
+    let headers = replies.lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+    let length = headers.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
+    replies.read_exact(&mut vec![0; length.expect("an instant reply states its length")]).unwrap();
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -63,9 +63,15 @@ impl Launcher {
         let mut sandbox = self.spawn(bubblewrap, spec).map_err(|error| cannot_start(&error))?;
         let mut env = spec.env.clone();
         let user = mounts::user_name();
-        for (name, value) in
-            [("HOME", HOME), ("PATH", SYSTEM_PATH), ("LANG", "C.UTF-8"), ("USER", user), ("LOGNAME", user)]
-        {
+        // Only the encoding is set: with LANG, every program would load a dozen locale files as it starts.
+        for (name, value) in [
+            ("HOME", HOME),
+            ("PATH", SYSTEM_PATH),
+            ("SHELL", "/bin/bash"),
+            ("LC_CTYPE", "C.UTF-8"),
+            ("USER", user),
+            ("LOGNAME", user),
+        ] {
             env.entry(name.into()).or_insert_with(|| value.into());
         }
         match sandbox.begin(env, [mounts::identity_files(), spec.files.clone()].concat()) {
