@@ -42,7 +42,12 @@ pub enum Lapse {
 }
 
 impl Lapse {
-    pub fn explain(self) -> &'static str {
+    /// All of `lapses` in one phrase.
+    pub fn explain(lapses: &[Self]) -> String {
+        lapses.iter().map(|lapse| lapse.phrase()).collect::<Vec<_>>().join(", ")
+    }
+
+    fn phrase(self) -> &'static str {
         match self {
             Self::Arguments => "the action's arguments changed",
             Self::Base => "the base moved",

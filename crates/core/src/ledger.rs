@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, OpState, Problem, RunId, Text};
+use crate::{Action, Digest, OpState, Problem, RunId, Text};
 
 /// An effect's number within its run, from 1. It is the same for every attempt at that effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -224,6 +224,11 @@ impl Ledger {
 
     pub fn get(&self, id: EffectId) -> Option<&Entry> {
         self.0.get(usize::try_from(id.0).ok()?.checked_sub(1)?)
+    }
+
+    /// The effect that `action` sends, if it sends one.
+    pub fn sent_by(&self, action: &Action) -> Option<&Entry> {
+        if let Action::Send { effect } = action { self.get(*effect) } else { None }
     }
 
     fn get_mut(&mut self, id: EffectId) -> Option<&mut Entry> {

@@ -1,6 +1,6 @@
 //! A person's decisions: approving, denying, settling an unknown outcome, and undoing.
 
-use provost_core::{Artifact, EffectId, Entry, Event, Input, OpState, Problem, RunId, Sink, Task};
+use provost_core::{Artifact, EffectId, Entry, Event, Input, Lapse, OpState, Problem, RunId, Sink, Task};
 
 use crate::{
     gate::Gate,
@@ -149,14 +149,12 @@ impl Provost {
             "the run has gone on without it"
         }
         .to_owned();
-        self.log(run, |entry| match &entry.event {
+        self.visit_events(run, |entry| match &entry.event {
             Event::Approved { request } if request == id => {
                 fate = "it has been approved already, and an approval is used once".into()
             }
             Event::Refused { request, .. } if request == id => fate = "it was denied".into(),
-            Event::Voided { request, lapses } if request == id => {
-                fate = lapses.iter().map(|lapse| lapse.explain()).collect::<Vec<_>>().join(", ")
-            }
+            Event::Voided { request, lapses } if request == id => fate = Lapse::explain(lapses),
             _ => {}
         })?;
         Err(Problem::new(

@@ -73,7 +73,9 @@ impl Provost {
         let mut diff = PolicyDiff::default();
         for run in run.map_or_else(all, |run| Ok(vec![run]))? {
             let mut events = Vec::new();
-            self.log(&run, |entry| events.push((entry.seq, entry.ts_ms as u64, entry.event.clone())))?;
+            self.visit_events(&run, |entry| {
+                events.push((entry.seq, entry.ts_ms as u64, entry.event.clone()))
+            })?;
             self.replay_decisions(file, &run, &events, &mut diff)?;
         }
         Ok(diff)

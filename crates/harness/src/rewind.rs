@@ -43,7 +43,7 @@ impl Provost {
 
     fn marks(&self, run: &RunId) -> Result<Vec<Mark>, Problem> {
         let (mut task, mut marks, mut tree) = (Task::default(), Vec::<Mark>::new(), None);
-        self.log(run, |entry| {
+        self.visit_events(run, |entry| {
             match &entry.event {
                 Event::Started { origin, .. } => tree = Some(origin.base.tree.clone()),
                 Event::Observed {
@@ -73,7 +73,7 @@ impl Provost {
                 }
                 _ => {}
             }
-            task.apply(&entry.event).expect("the chain has just been replayed");
+            task.apply(&entry.event).expect("the journal has just applied this event");
         })?;
         Ok(marks)
     }

@@ -8,9 +8,18 @@ use crate::{home::Provost, world::Order};
 
 impl Provost {
     /// Visits a run's events in order.
-    pub fn log(&self, run: &RunId, mut visit: impl FnMut(&Entry<Event>)) -> Result<(), Problem> {
+    pub fn log(&self, run: &RunId, visit: impl FnMut(&Entry<Event>)) -> Result<(), Problem> {
         // A damaged chain is found out before any of it is shown.
         self.journal.replay(run, |_| Ok(()))?;
+        self.visit_events(run, visit)
+    }
+
+    /// In one pass, so what `visit` gathers may be relied on only after `Ok`.
+    pub(crate) fn visit_events(
+        &self,
+        run: &RunId,
+        mut visit: impl FnMut(&Entry<Event>),
+    ) -> Result<(), Problem> {
         let visit = |entry: &Entry<Event>| {
             visit(entry);
             Ok(())

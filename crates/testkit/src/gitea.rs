@@ -110,10 +110,6 @@ impl Gitea {
         format!("{OWNER}/{name}")
     }
 
-    pub fn git_url(&self, project: &str) -> String {
-        format!("{}/{project}.git", self.url())
-    }
-
     pub fn git_url_with_login(&self, project: &str) -> String {
         format!("http://{OWNER}:{}@{}/{project}.git", self.token, self.address)
     }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use provost::frontend::{Progress, Stage, Uncommitted};
-use provost_core::{CaseStatus, CheckResult, Ending, RunId, Tally, Task, Trial, counted, name_some};
+use provost_core::{CaseStatus, CheckResult, Ending, Lapse, RunId, Tally, Task, Trial, counted, name_some};
 
 use super::{
     Screen, Tone,
@@ -95,10 +95,12 @@ impl Live {
                 self.line(&[(Tone::Warning, "note  "), (Tone::Plain, &moved)]);
             }
             Progress::Lapsed { request, lapses } => {
-                let why: Vec<_> = lapses.iter().map(|lapse| lapse.explain()).collect();
                 self.line(&[
                     (Tone::Warning, "note  "),
-                    (Tone::Plain, &format!("approval {request} no longer applies: {}", why.join(", "))),
+                    (
+                        Tone::Plain,
+                        &format!("approval {request} no longer applies: {}", Lapse::explain(lapses)),
+                    ),
                 ]);
             }
             Progress::Returned { verdict, task } => {

@@ -78,9 +78,11 @@ fn describe(event: &Event) -> String {
         Event::Asked { request } => format!("asked for approval {}", request.id),
         Event::Approved { request } => format!("{request} approved"),
         Event::Refused { request, .. } => format!("{request} denied"),
-        Event::Voided { request, lapses } => format!("{request} no longer applies: {}", explain(lapses)),
+        Event::Voided { request, lapses } => {
+            format!("{request} no longer applies: {}", Lapse::explain(lapses))
+        }
         Event::Accepted { acceptance } => format!("accepted tree {:.12}", acceptance.tree),
-        Event::Withdrawn { lapses } => format!("to be verified again: {}", explain(lapses)),
+        Event::Withdrawn { lapses } => format!("to be verified again: {}", Lapse::explain(lapses)),
         Event::Reopened { .. } => "reopened to look up or undo".into(),
         Event::Restored => "stopped as before".into(),
         Event::Rewound { seq, .. } => format!("rewound to before event {seq}"),
@@ -108,10 +110,6 @@ fn outcome(observation: &Observation) -> String {
         Observation::Found { matches, .. } => format!("found {}", matches.len()),
         Observation::Unknown => "outcome unknown".into(),
     }
-}
-
-fn explain(lapses: &[Lapse]) -> String {
-    lapses.iter().map(|lapse| lapse.explain()).collect::<Vec<_>>().join(", ")
 }
 
 fn name(note: &impl serde::Serialize) -> String {

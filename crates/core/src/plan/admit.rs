@@ -3,7 +3,7 @@
 use super::Planner;
 use crate::{
     Action, Artifact, Binding, Decision, Digest, Event, Lapse, Note, OpId, OpState, Permit, Problem, Request,
-    Ruling, Settlement, Status, budget, notes,
+    Ruling, Status, budget, notes,
 };
 
 impl Planner<'_> {
@@ -81,8 +81,8 @@ impl Planner<'_> {
         }
         let mut message = self.needs_approval(action);
         if let Some((request, lapses)) = lapsed {
-            let why: Vec<_> = lapses.iter().map(|lapse| lapse.explain()).collect();
-            message = format!("approval {request} no longer applies: {}; {message} again", why.join(", "));
+            message =
+                format!("approval {request} no longer applies: {}; {message} again", Lapse::explain(&lapses));
         }
         self.stop(Status::WaitingForApproval, &Problem::new("needs_approval", message, ""));
         None
@@ -102,8 +102,7 @@ impl Planner<'_> {
     }
 
     fn needs_approval(&self, action: &Action) -> String {
-        let entry = if let Action::Send { effect } = action { self.task.ledger.get(*effect) } else { None };
-        match (action, entry) {
+        match (action, self.task.ledger.sent_by(action)) {
             (_, Some(entry)) if entry.publishes() => "publishing needs approval".into(),
             (_, Some(entry)) => format!("{} needs approval", entry.effect.label()),
             (Action::Tool { tool, .. }, _) => format!("`{tool}` needs approval"),
@@ -123,8 +122,7 @@ impl Planner<'_> {
             format!("policy denies the next step (rule: {rule})"),
             "change the policy or the task's `forbid`, then resume",
         );
-        let entry =
-            if let Action::Send { effect } = action { self.task.ledger.get(*effect).cloned() } else { None };
+        let entry = self.task.ledger.sent_by(action).cloned();
         match (action, entry, self.task.closing.clone()) {
             (_, _, Some(stop)) => self.emit(Event::Stopped { stop }),
             (Action::Tool { .. }, ..) => {
@@ -134,7 +132,7 @@ impl Planner<'_> {
             (_, Some(entry), _) if entry.state == OpState::Unresolved => self.wait_for_resolution(&entry),
             (_, Some(entry), _) if !entry.publishes() => {
                 self.void_approval(vec![Lapse::Policy]);
-                self.emit(Event::Settled { effect: entry.id, settlement: Settlement::Abandoned });
+                self.abandon(entry.id);
                 if entry.for_call {
                     self.answer(Note::Denied, &notes::denied(rule));
                 }

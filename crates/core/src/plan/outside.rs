@@ -143,12 +143,10 @@ impl Planner<'_> {
         let was_tried = |effect: &Effect| {
             self.task.ledger.entries().iter().any(|other| other.effect.undoes == effect.undoes)
         };
-        let mut untried = entry
+        let next = entry
             .duplicates()
             .filter_map(|resource| entry.compensation_for(resource))
-            .filter(|effect| !was_tried(effect));
-        let next = untried.next();
-        drop(untried);
+            .find(|effect| !was_tried(effect));
         match next {
             Some(effect) => self.emit(Event::Planned { effect: Box::new(effect), for_call: false }),
             None => self.wait_for_resolution(entry),

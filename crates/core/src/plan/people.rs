@@ -1,9 +1,7 @@
 //! What people can say to a run.
 
 use super::Planner;
-use crate::{
-    Action, Base, EffectId, Entry, Event, GitId, Lapse, Note, OpState, Problem, Settlement, Status, Text,
-};
+use crate::{Base, EffectId, Entry, Event, GitId, Lapse, Note, OpState, Problem, Settlement, Status, Text};
 
 impl Planner<'_> {
     pub(super) fn interrupt(&mut self) {
@@ -44,8 +42,7 @@ impl Planner<'_> {
             return;
         };
         self.emit(Event::Refused { request, message });
-        let entry =
-            if let Action::Send { effect } = action { self.task.ledger.get(effect).cloned() } else { None };
+        let entry = self.task.ledger.sent_by(&action).cloned();
         match (entry, message) {
             // Refusing a repeat does not settle the first attempt.
             (Some(entry), _) if entry.state == OpState::Unresolved => {}

@@ -59,7 +59,7 @@ impl Provost {
     }
 
     pub(super) fn approval(&self, run: &RunId, request: &Request, task: &Task) -> Result<Approval, Problem> {
-        let entry = if let Action::Send { effect } = request.action { task.ledger.get(effect) } else { None };
+        let entry = task.ledger.sent_by(&request.action);
         let action = match (&request.action, entry.map(|entry| &entry.effect)) {
             (_, Some(effect)) => match (effect.undoes, self.journal.json::<Order>(effect.arguments)?) {
                 (Some(undoing), order) => {
