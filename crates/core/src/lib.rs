@@ -18,6 +18,7 @@ mod notes;
 mod operation;
 mod plan;
 mod repeats;
+mod secrets;
 mod status;
 mod task;
 mod terms;
@@ -42,6 +43,7 @@ pub use ledger::{Delivery, Effect, EffectId, Entry, Ledger, Lookup, Recovery, Se
 pub use money::{Money, Price, Tokens};
 pub use operation::{OpState, Operation};
 pub use plan::{Input, Record, Step};
+pub use secrets::Secrets;
 pub use status::{Problem, Status};
 use task::Finishing;
 pub use task::{Errand, Seed, Task};

@@ -6,6 +6,7 @@
 mod executor;
 mod launch;
 mod mounts;
+mod network;
 mod protocol;
 mod remedy;
 mod session;
@@ -13,5 +14,6 @@ mod session;
 pub use executor::{TEMPORARY_PREFIX, serve_if_executor};
 pub use launch::{Launcher, find_program};
 pub use mounts::{HOME, Mount, SYSTEM_PATH, Spec, is_system_path};
+pub use network::Network;
 pub use protocol::{Capture, Command, FileError, Finished, Matches};
 pub use session::{Error, Halt, Sandbox};
