@@ -1,6 +1,7 @@
 //! Starts bubblewrap with the executor inside.
 
 use std::{
+    collections::BTreeMap,
     env,
     ffi::OsStr,
     fs::File,
@@ -16,7 +17,10 @@ use std::{
 
 use provost_core::Problem;
 
-use crate::{Error, HOME, Halt, SYSTEM_PATH, Sandbox, Spec, executor, mounts, remedy};
+use crate::{
+    Error, HOME, Halt, SYSTEM_PATH, Sandbox, Spec, descriptors::MAX_DESCRIPTORS, executor, mounts,
+    protocol::Begin, remedy,
+};
 
 const EXECUTOR: &str = "/provost/executor";
 /// As process 1 the executor cannot be killed from inside, and when it ends the kernel ends all the rest.
@@ -61,7 +65,9 @@ impl Launcher {
     pub fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
         let bubblewrap = self.bubblewrap.as_ref().ok_or_else(remedy::not_installed)?;
         let mut sandbox = self.spawn(bubblewrap, spec).map_err(|error| cannot_start(&error))?;
-        let mut env = spec.env.clone();
+        let network = spec.network.as_deref();
+        let mut env: BTreeMap<_, _> = network.into_iter().flat_map(|network| network.env()).collect();
+        env.extend(spec.env.clone());
         let user = mounts::user_name();
         // Only the encoding is set: with LANG, every program would load a dozen locale files as it starts.
         for (name, value) in [
@@ -74,7 +80,17 @@ impl Launcher {
         ] {
             env.entry(name.into()).or_insert_with(|| value.into());
         }
-        match sandbox.begin(env, [mounts::identity_files(), spec.files.clone()].concat()) {
+        let network_files = network.map(|network| network.files()).unwrap_or_default();
+        let begin = Begin {
+            env,
+            files: [mounts::identity_files(), network_files, spec.files.clone()].concat(),
+            ports: network.into_iter().flat_map(|network| network.ports()).take(MAX_DESCRIPTORS).collect(),
+            caps: spec.caps.clone(),
+            writable: Vec::new(),
+            counters: Vec::new(),
+            cgroups: Vec::new(),
+        };
+        match sandbox.begin(&begin, &[], network) {
             Err(Error::Lost(lost)) => {
                 // Only bubblewrap and the executor write here, so no command can pose as a broken sandbox.
                 let mut said = String::new();

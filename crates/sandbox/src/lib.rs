@@ -3,6 +3,8 @@
 //! The host side builds the sandbox from a [`Spec`] and sends requests over an inherited socket. The
 //! executor is this same program, run as process 1 of the sandbox. Whatever it sends is untrusted.
 
+mod caps;
+mod descriptors;
 mod executor;
 mod launch;
 mod mounts;
@@ -11,6 +13,7 @@ mod protocol;
 mod remedy;
 mod session;
 
+pub use caps::{Caps, Enforced, Exceeded, Strength};
 pub use executor::{TEMPORARY_PREFIX, serve_if_executor};
 pub use launch::{Launcher, find_program};
 pub use mounts::{HOME, Mount, SYSTEM_PATH, Spec, is_system_path};

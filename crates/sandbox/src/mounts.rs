@@ -5,7 +5,10 @@ use std::{
     ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
+
+use crate::{Caps, Network};
 
 /// The home folder in every sandbox. It starts empty and lives in memory.
 pub const HOME: &str = "/home/provost";
@@ -84,6 +87,9 @@ pub struct Spec {
     /// Text files to create, by absolute path.
     pub files: Vec<(String, String)>,
     pub workdir: PathBuf,
+    /// Without one, nothing leaves the sandbox.
+    pub network: Option<Arc<dyn Network>>,
+    pub caps: Caps,
 }
 
 /// Whether every sandbox has `path` already.

@@ -3,22 +3,69 @@
 use std::{
     collections::BTreeMap,
     io::{self, Read, Write},
+    path::PathBuf,
     time::Duration,
 };
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use crate::{Caps, Enforced, Exceeded};
+
 /// The largest frame that either side accepts.
 const MAX_FRAME_BYTES: usize = 512 << 20;
 
+/// The first message. The files of `counters` follow it, and then those by which to join `cgroups`.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Begin {
+    /// It travels here so that it never acts on bubblewrap itself.
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) files: Vec<(String, String)>,
+    pub(crate) ports: Vec<u16>,
+    pub(crate) caps: Caps,
+    /// The mounts that commands may write to.
+    pub(crate) writable: Vec<PathBuf>,
+    pub(crate) counters: Vec<Counter>,
+    /// The names of the caps that each cgroup holds, and its kind.
+    pub(crate) cgroups: Vec<(Vec<String>, String)>,
+}
+
+/// The answer to [`Begin`]. A listener for each port follows it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Begun {
+    pub(crate) enforced: Vec<Enforced>,
+    pub(crate) unbound: Vec<u16>,
+}
+
+/// A number in one of a cgroup's files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Counter {
+    MemoryKills,
+    RefusedForks,
+    CpuNanos,
+    CpuMicros,
+}
+
+impl Counter {
+    pub(crate) fn parse(self, file: &str) -> Option<u64> {
+        let label = match self {
+            Self::MemoryKills => "oom_kill ",
+            Self::RefusedForks => "max ",
+            Self::CpuNanos => "",
+            Self::CpuMicros => "usage_usec ",
+        };
+        file.lines().find_map(|line| line.strip_prefix(label)?.parse().ok())
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
-    /// The first request. The environment travels here so that it never acts on bubblewrap itself.
-    Begin {
-        env: BTreeMap<String, String>,
-        files: Vec<(String, String)>,
-    },
     Run(Command),
+    /// Ends the command that is running, or else the background. It has no answer of its own.
+    Stop(Exceeded),
+    /// The stream follows it.
+    Attach(Command),
+    Complaints,
+    CpuUsed,
     Read {
         path: String,
         max_bytes: u64,
@@ -45,6 +92,8 @@ pub struct Command {
     #[serde(with = "serde_bytes")]
     pub stdin: Vec<u8>,
     pub timeout: Duration,
+    /// The CPU time that the sandbox may use while this runs.
+    pub max_cpu: Option<Duration>,
     /// Beyond this, only the head and the tail of the output are kept.
     pub max_output_bytes: usize,
     /// Keep standard error out of `output`.
@@ -60,6 +109,7 @@ impl Command {
             env: Vec::new(),
             stdin: Vec::new(),
             timeout: Duration::from_secs(15 * 60),
+            max_cpu: None,
             max_output_bytes: 256 << 20,
             split_stderr: true,
         }
@@ -77,6 +127,18 @@ pub struct Finished {
     pub exit: Option<i32>,
     pub output: Capture,
     pub stderr: String,
+    /// The CPU time that the sandbox used while it ran.
+    pub cpu: Duration,
+    /// The cap that ended it. Its exit code is then [`Self::KILLED`].
+    pub exceeded: Option<Exceeded>,
+    /// The cap for which what earlier commands left running has been killed since the last result.
+    pub background: Option<Exceeded>,
+    /// Its time or CPU time ran out, and it was the sandbox's allowance that had set the bound.
+    pub out_of_allowance: bool,
+}
+
+impl Finished {
+    pub const KILLED: i32 = 128 + 9;
 }
 
 /// Output, less its middle if it was too long.

@@ -1,10 +1,14 @@
 //! The host's end of a running sandbox.
 
 use std::{
-    collections::BTreeMap,
+    cell::Cell,
+    fmt,
     io::{self, Read},
-    net::Shutdown,
-    os::unix::net::UnixStream,
+    net::{Shutdown, TcpListener},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::net::UnixStream,
+    },
     process::{Child, ChildStderr},
     sync::{
         Arc,
@@ -15,12 +19,12 @@ use std::{
 };
 
 use provost_core::Problem;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Command, FileError, Finished, Matches,
-    protocol::{self, Request},
+    Capture, Command, Enforced, Exceeded, FileError, Finished, Matches, Network, descriptors,
+    protocol::{self, Begin, Begun, Request},
 };
 
 /// How often a wait looks at the halt flag.
@@ -29,6 +33,8 @@ const HALT_POLL: Duration = Duration::from_millis(50);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How long the executor has to end by itself before it is killed.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
+/// How much of what attached programs wrote to standard error is given.
+const COMPLAINT_BYTES: usize = 4096;
 
 /// Raised from any thread to make waits give up.
 #[derive(Clone, Debug, Default)]
@@ -74,16 +80,28 @@ impl From<Error> for Problem {
 }
 
 /// Dropping it ends every process inside. After [`Error::Lost`] or [`Error::Halted`] it is of no use.
-#[derive(Debug)]
 pub struct Sandbox {
     bubblewrap: Child,
     socket: UnixStream,
     halt: Halt,
+    pub(crate) enforced: Vec<Enforced>,
+    unbound: Vec<u16>,
+    allowance: (Duration, Option<Duration>),
+    cpu_used: Cell<Duration>,
+    serving: Option<Box<dyn Send>>,
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sandbox").field("bubblewrap", &self.bubblewrap).finish_non_exhaustive()
+    }
 }
 
 impl Sandbox {
     pub(crate) fn new(bubblewrap: Child, socket: UnixStream, halt: Halt) -> io::Result<Self> {
-        let sandbox = Self { bubblewrap, socket, halt };
+        let (enforced, unbound, cpu_used, serving) = Default::default();
+        let allowance = (Duration::MAX, None);
+        let sandbox = Self { bubblewrap, socket, halt, enforced, unbound, allowance, cpu_used, serving };
         sandbox.socket.set_read_timeout(Some(HALT_POLL))?;
         sandbox.socket.set_write_timeout(Some(PATIENCE))?;
         Ok(sandbox)
@@ -91,18 +109,73 @@ impl Sandbox {
 
     pub(crate) fn begin(
         &mut self,
-        env: BTreeMap<String, String>,
-        files: Vec<(String, String)>,
+        begin: &Begin,
+        cgroup_files: &[BorrowedFd<'_>],
+        network: Option<&dyn Network>,
     ) -> Result<(), Error> {
-        let begun: Result<(), FileError> = self.ask(&Request::Begin { env, files }, Duration::ZERO)?;
-        begun.map_err(|error| Error::Lost(error.to_string()))
+        let begun: Result<Begun, FileError> = self.ask_with(begin, cgroup_files)?;
+        Begun { enforced: self.enforced, unbound: self.unbound } =
+            begun.map_err(|error| Error::Lost(error.to_string()))?;
+        let listeners =
+            self.answer(Duration::ZERO).patiently(descriptors::receive).map_err(|error| self.lost(&error))?;
+        self.serving =
+            network.map(|network| network.serve(listeners.into_iter().map(TcpListener::from).collect()));
+        Ok(())
+    }
+
+    /// Each cap and layer, as it really is in this sandbox.
+    pub fn enforcement(&self) -> Vec<Enforced> {
+        self.enforced.clone()
+    }
+
+    /// The network's ports that could not be listened on inside, such as those below 1024.
+    pub fn unbound_ports(&self) -> &[u16] {
+        &self.unbound
+    }
+
+    /// Cuts the time and the CPU time of each later command to these.
+    pub fn set_allowance(&mut self, wall: Duration, cpu: Option<Duration>) {
+        self.allowance = (wall, cpu);
+    }
+
+    /// All CPU time used inside so far, the background's too. Of a sandbox that is lost, the last known.
+    pub fn cpu_used(&self) -> Duration {
+        let told = self.ask(&Request::CpuUsed, Duration::ZERO).unwrap_or_default();
+        self.cpu_used.set(self.cpu_used.get().max(told));
+        self.cpu_used.get()
     }
 
     /// Returns when the command's own process ends. What it left in the background lives on, unless
-    /// the command ran out of time.
+    /// the command ran out of time or into a cap.
     pub fn run(&mut self, command: Command) -> Result<Finished, Error> {
-        let timeout = command.timeout;
-        self.ask(&Request::Run(command), timeout)
+        let (wall, cpu) = self.allowance;
+        let (timeout, max_cpu) = (command.timeout.min(wall), command.max_cpu.into_iter().chain(cpu).min());
+        let mut finished: Finished =
+            self.ask(&Request::Run(Command { timeout, max_cpu, ..command }), timeout)?;
+        finished.out_of_allowance = match finished.exceeded {
+            Some(Exceeded::Cpu(_)) => max_cpu == cpu,
+            _ => finished.exit.is_none() && timeout == wall,
+        };
+        self.cpu_used.set(self.cpu_used.get().saturating_add(finished.cpu));
+        Ok(finished)
+    }
+
+    /// Starts a program that lives as long as the sandbox, with the stream that is returned as its standard
+    /// input and output. Of `command`, only the arguments, the folder and the variables count.
+    pub fn attach(&mut self, command: Command) -> Result<UnixStream, Error> {
+        let name = command.argv.first().cloned().unwrap_or_default();
+        let cannot = |why: String| {
+            let hint = "check the command; a program outside the toolchains needs its folder under `read` in [sandbox]";
+            Problem::new("cannot_start", format!("`{name}` could not be started in the sandbox: {why}"), hint)
+        };
+        let (ours, theirs) = UnixStream::pair().map_err(|error| cannot(error.to_string()))?;
+        self.ask_with::<Result<(), String>>(&Request::Attach(command), &[theirs.as_fd()])?.map_err(cannot)?;
+        Ok(ours)
+    }
+
+    /// The last lines that attached programs wrote to standard error. Empty if the sandbox is lost.
+    pub fn attached_stderr(&self) -> String {
+        self.ask::<Capture>(&Request::Complaints, Duration::ZERO).unwrap_or_default().tail(COMPLAINT_BYTES)
     }
 
     pub fn read(&mut self, path: &str, max_bytes: u64) -> Result<Result<Vec<u8>, FileError>, Error> {
@@ -125,20 +198,35 @@ impl Sandbox {
         self.ask(&Request::Search { pattern: pattern.into(), path: path.into() }, Duration::ZERO)
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, request: &Request, takes: Duration) -> Result<T, Error> {
-        let mut answer = Answer {
+    fn ask<T: DeserializeOwned>(&self, request: &Request, takes: Duration) -> Result<T, Error> {
+        let sent = protocol::send(&mut &self.socket, request);
+        sent.and_then(|()| protocol::receive(&mut self.answer(takes))).map_err(|error| self.lost(&error))
+    }
+
+    fn ask_with<T: DeserializeOwned>(
+        &self,
+        request: &impl Serialize,
+        open: &[BorrowedFd<'_>],
+    ) -> Result<T, Error> {
+        protocol::send(&mut &self.socket, request)
+            .and_then(|()| descriptors::send(&self.socket, open))
+            .and_then(|()| protocol::receive(&mut self.answer(Duration::ZERO)))
+            .map_err(|error| self.lost(&error))
+    }
+
+    fn answer(&self, takes: Duration) -> Answer<'_> {
+        Answer {
             socket: &self.socket,
             halt: &self.halt,
             since: Instant::now(),
             limit: takes.saturating_add(PATIENCE),
-        };
-        protocol::send(&mut &self.socket, request).and_then(|()| protocol::receive(&mut answer)).map_err(
-            |error| {
-                // A late answer must never be taken for the next request's.
-                let _ = self.socket.shutdown(Shutdown::Both);
-                if self.halt.is_raised() { Error::Halted } else { Error::Lost(error.to_string()) }
-            },
-        )
+        }
+    }
+
+    fn lost(&self, error: &io::Error) -> Error {
+        // A late answer must never be taken for the next request's.
+        let _ = self.socket.shutdown(Shutdown::Both);
+        if self.halt.is_raised() { Error::Halted } else { Error::Lost(error.to_string()) }
     }
 
     /// Ends the sandbox and returns what it said for itself. Bubblewrap exits only after every process
@@ -170,14 +258,21 @@ struct Answer<'a> {
     limit: Duration,
 }
 
-impl Read for Answer<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+impl Answer<'_> {
+    fn patiently<T>(&mut self, mut read: impl FnMut(&UnixStream) -> io::Result<T>) -> io::Result<T> {
         while !self.halt.is_raised() && self.since.elapsed() < self.limit {
-            match self.socket.read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            match read(self.socket) {
+                Err(error)
+                    if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
                 read => return read,
             }
         }
         Err(io::ErrorKind::TimedOut.into())
+    }
+}
+
+impl Read for Answer<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.patiently(|mut socket| socket.read(buffer))
     }
 }

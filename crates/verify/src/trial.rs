@@ -105,7 +105,14 @@ struct Session<'a> {
 impl Session<'_> {
     fn versions(&mut self) -> Result<Vec<String>, Error> {
         let probe = Command::shell(&self.bench.environment.version_probe(), Duration::from_secs(30), 4096);
-        Ok(self.sandbox.run(probe)?.output.text().lines().map(str::to_owned).collect())
+        Ok(self
+            .sandbox
+            .run(probe)?
+            .output
+            .text()
+            .lines()
+            .map(|line| self.bench.environment.secrets().scrub_text(line.into()))
+            .collect())
     }
 
     fn run_all(&mut self, listing: &Listing) -> Result<Vec<CheckResult>, Error> {
@@ -162,8 +169,21 @@ impl Session<'_> {
             return Ok(without_cases(finished.exit, Ending::Unreadable(why)));
         };
         let (exit, output_truncated) = (finished.exit, finished.output.dropped > 0);
-        Ok(invocation
-            .read(&Captured { exit, output: finished.output.bytes, output_truncated, reports }, &folder))
+        let mut run = invocation
+            .read(&Captured { exit, output: finished.output.bytes, output_truncated, reports }, &folder);
+        // A report's own escapes can have hidden a value until now.
+        for text in run.cases.values_mut().map(|case| &mut case.detail).chain(run.load_errors.values_mut()) {
+            *text = self.bench.environment.secrets().scrub_text(std::mem::take(text));
+        }
+        if let Some(cap) = finished.exceeded {
+            run.ending = Ending::CutShort(cap.to_string());
+        }
+        Ok(run)
+    }
+
+    fn scrub(&self, bytes: Vec<u8>) -> Vec<u8> {
+        let secrets = self.bench.environment.secrets();
+        if secrets.are_in(&bytes) { secrets.scrub(&bytes).into_owned() } else { bytes }
     }
 
     fn collect(&mut self, dir: &str, patterns: &[String]) -> Result<Option<Vec<Vec<u8>>>, Error> {
@@ -173,7 +193,7 @@ impl Session<'_> {
             match self.sandbox.read(&std::path::Path::new(dir).join(path).to_string_lossy(), room as u64)? {
                 Ok(bytes) if reports.len() < MAX_REPORTS => {
                     room = room.saturating_sub(bytes.len());
-                    reports.push(bytes);
+                    reports.push(self.scrub(bytes));
                 }
                 _ => return Ok(None),
             }
@@ -204,7 +224,11 @@ impl Session<'_> {
             meanwhile.into_iter().for_each(|work| work());
             waiting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
-        let finished = finished?;
+        let mut finished = finished?;
+        finished.output.bytes = self.scrub(finished.output.bytes);
+        if let Some(cap) = finished.exceeded {
+            finished.output.bytes.extend(format!("\nthe command was killed: {cap}\n").bytes());
+        }
         self.spent += spent;
         let ending = finished.exit.map_or("ran out of time".into(), |code| format!("exit code {code}"));
         self.log.extend_from_slice(

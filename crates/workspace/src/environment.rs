@@ -1,24 +1,25 @@
 //! What surrounds a copy of the repository: toolchains, dependencies, caches and variables.
 
 mod compiled;
+mod specs;
 mod variables;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use provost_core::{Artifact, Digest, GitId, PathGlobs, Problem, name_some};
-use provost_sandbox::{Command, Error, Mount, Sandbox, Spec};
+use provost_core::{Artifact, Digest, GitId, PathGlobs, Problem, Secrets, name_some};
+use provost_sandbox::{Caps, Command, Error, Mount, Network, Sandbox};
 use serde::{Deserialize, Serialize};
 
 use self::{compiled::Compiled, variables::variables};
 use crate::{
     Listing, Manifest, Store, Toolchains,
-    disk::io_problem,
     git::file_name,
-    history,
+    hidden_values,
     inherit::{self, Inheritance, LOCK_FILES, Rules},
     manifest::witness,
     python_layout::PythonLayout,
@@ -37,6 +38,26 @@ pub struct SandboxSettings {
     pub read: Vec<PathBuf>,
     pub hide: Vec<String>,
     pub env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Caps::is_default")]
+    pub caps: Caps,
+}
+
+/// What an environment may reach, and what it must keep out of all that it reports.
+#[derive(Clone, Default)]
+pub struct Reach {
+    /// For `setup` and for fetching dependencies. Checks never have it.
+    pub network: Option<Arc<dyn Network>>,
+    pub secrets: Vec<String>,
+}
+
+/// What the worker's sandbox gets beyond the repository's environment.
+#[derive(Clone, Default)]
+pub struct Extras {
+    pub network: Option<Arc<dyn Network>>,
+    pub mounts: Vec<Mount>,
+    pub env: BTreeMap<String, String>,
+    /// Text files, by absolute path.
+    pub files: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,13 +65,8 @@ pub enum Purpose {
     Worker,
     Setup,
     Verifier,
-}
-
-/// A folder whose writes stay in the sandbox.
-struct Layered {
-    to: PathBuf,
-    host: Option<PathBuf>,
-    usage: CacheUse,
+    /// A tool server, which may change nothing.
+    Tool,
 }
 
 pub struct Environment {
@@ -66,11 +82,28 @@ pub struct Environment {
     manifest: Manifest,
     /// Absent if nothing is compiled, or if the cache cannot be written.
     compiled: Option<Compiled>,
+    network: Option<Arc<dyn Network>>,
+    secrets: Secrets,
 }
 
 impl Environment {
-    /// Looks at the host and the checkout, and runs `setup` unless its result is in `cache`.
     pub fn prepare(store: &Store, settings: &SandboxSettings, cache: &Path) -> Result<Self, Error> {
+        Self::prepare_with(store, settings, cache, Reach::default())
+    }
+
+    /// Looks at the host and the checkout, and runs `setup` unless its result is in `cache`.
+    pub fn prepare_with(
+        store: &Store,
+        settings: &SandboxSettings,
+        cache: &Path,
+        reach: Reach,
+    ) -> Result<Self, Error> {
+        let secrets = Secrets::new(reach.secrets.into_iter().chain(hidden_values::find(store)?));
+        let assemble = |base, inheritance, setup| Self {
+            network: reach.network.clone(),
+            secrets: secrets.clone(),
+            ..Self::assemble(store, settings, base, inheritance, setup)
+        };
         let (base, checkout) = (store.list(&store.base.tree)?, &store.checkout);
         let carry = PathGlobs::new(&settings.carry)
             .map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
@@ -80,15 +113,15 @@ impl Environment {
         let mut from_checkout = Inheritance::default();
         from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
         let Some(command) = &settings.setup else {
-            return Ok(Self::assemble(store, settings, base, from_checkout, None).with_compiled(store, cache));
+            return Ok(assemble(base, from_checkout, None).with_compiled(store, cache));
         };
         from_checkout.folders.clear();
-        let bare = Self::assemble(store, settings, base.clone(), from_checkout, None);
+        let bare = assemble(base.clone(), from_checkout, None);
         let made = setup::prepared(store, &bare, command, cache)?;
         let mut both = Inheritance::default();
         both.add(&made.root, &made.untracked, &made.ignored, &rules);
         both.add(checkout.root(), &untracked, &ignored, &rules);
-        Ok(Self::assemble(store, settings, base, both, Some(made.key)).with_compiled(store, cache))
+        Ok(assemble(base, both, Some(made.key)).with_compiled(store, cache))
     }
 
     fn assemble(
@@ -149,6 +182,8 @@ impl Environment {
             targets,
             manifest,
             compiled: None,
+            network: None,
+            secrets: Secrets::default(),
         }
     }
 
@@ -162,6 +197,11 @@ impl Environment {
 
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    /// The values that were given, and those in the files that `hide` names.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
     }
 
     pub fn base(&self) -> &Listing {
@@ -219,15 +259,19 @@ impl Environment {
         limits
     }
 
-    /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
     pub fn start_worker(&self, store: &Store) -> Result<Sandbox, Error> {
+        self.start_worker_with(store, Extras::default())
+    }
+
+    /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
+    pub fn start_worker_with(&self, store: &Store, extras: Extras) -> Result<Sandbox, Error> {
         store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
-        store.launcher.start(&self.spec(
-            store,
-            &store.workspace(),
-            &store.dir.join("overlays"),
-            Purpose::Worker,
-        )?)
+        let mut spec = self.spec(store, &store.workspace(), &store.dir.join("overlays"), Purpose::Worker)?;
+        self.connect(&mut spec, extras.network);
+        spec.mounts.extend(extras.mounts);
+        spec.env.extend(extras.env);
+        spec.files.extend(extras.files);
+        store.launcher.start(&spec)
     }
 
     pub fn snapshot(&self, store: &Store) -> Result<GitId, Error> {
@@ -268,8 +312,9 @@ impl Environment {
         let copy = dir.join("tree");
         self.inheritance.copy_into(&copy)?;
         let index = store.check_out(tree, &copy)?;
-        let mut sandbox =
-            store.launcher.start(&self.spec(store, &copy, &dir.join("overlays"), purpose)?)?;
+        let mut spec = self.spec(store, &copy, &dir.join("overlays"), purpose)?;
+        self.connect(&mut spec, self.network.clone().filter(|_| purpose == Purpose::Setup));
+        let mut sandbox = store.launcher.start(&spec)?;
         let packages = self.inheritance.folders.keys().filter(|path| file_name(path) == "node_modules");
         let folders: Vec<&str> = packages
             .filter(|_| store.launcher.has_overlays())
@@ -304,82 +349,5 @@ impl Environment {
                 .iter()
                 .for_each(|kept| kept.keep(&name, &dir.join("overlays").join(&name).join("upper")));
         }
-    }
-
-    fn layered(&self) -> Vec<Layered> {
-        let existing = |dir: &Path| dir.is_dir().then(|| dir.to_owned());
-        let folders = self
-            .inheritance
-            .folders
-            .iter()
-            .map(|(path, dir)| (self.root.join(path), dir.clone(), CacheUse::Installed));
-        let targets =
-            self.targets.iter().map(|path| (self.root.join(path), self.root.join(path), CacheUse::Compiled));
-        let caches = self.toolchains.caches.iter().filter(|cache| self.languages.contains(&cache.language));
-        let caches = caches.map(|cache| (cache.dir.clone(), cache.dir.clone(), cache.usage));
-        folders
-            .chain(targets)
-            .chain(caches)
-            .map(|(to, host, usage)| Layered { to, host: existing(&host), usage })
-            .collect()
-    }
-
-    fn spec(&self, store: &Store, copy: &Path, scratch: &Path, purpose: Purpose) -> Result<Spec, Problem> {
-        let mut mounts = vec![Mount::Writable { from: copy.into(), to: self.root.clone() }];
-        mounts.extend(history::mounts(store));
-        mounts.extend_from_slice(&self.toolchains.mounts);
-        mounts.extend(self.settings.read.iter().map(Mount::same));
-        // A download cache can hold a package that was built from this repository.
-        for layered in self
-            .layered()
-            .into_iter()
-            .filter(|it| it.usage != CacheUse::Download || purpose != Purpose::Verifier)
-        {
-            let compiled = self.compiled.as_ref().and_then(|kept| kept.layer(&layered.name()));
-            let layers =
-                layered.host.iter().filter_map(|dir| dir.canonicalize().ok()).chain(compiled).collect();
-            let (scratch, must_be_writable) =
-                (scratch.join(layered.name()), layered.usage != CacheUse::Installed);
-            mounts.push(Mount::Overlay { layers, scratch, to: layered.to, must_be_writable });
-        }
-        mounts.extend(self.mask_installed_copies(&store.dir)?);
-
-        let (mut env, mut files) = (self.manifest.env.clone(), self.toolchains.files.clone());
-        if purpose == Purpose::Setup {
-            env.remove("UV_NO_SYNC");
-        }
-        if !self.targets.is_empty() {
-            // The wrapper's path is part of cargo's name for all that it builds from the workspace. With one
-            // that is this sandbox's alone, nothing built elsewhere can pass as fresh, whatever its time.
-            let wrapper = format!("/provost/rustc-{:.16}", Digest::of(copy.as_os_str().as_encoded_bytes()));
-            files.push((wrapper.clone(), "#!/bin/sh\nexec \"$@\"\n".into()));
-            env.insert("RUSTC_WORKSPACE_WRAPPER".into(), wrapper);
-            env.extend((purpose != Purpose::Worker).then(|| ("CARGO_INCREMENTAL".into(), "0".into())));
-        }
-        Ok(Spec { mounts, env, files, workdir: self.root.clone() })
-    }
-
-    /// An installed copy of the project's own Python code would be tested in place of the patch.
-    fn mask_installed_copies(&self, run_dir: &Path) -> Result<Vec<Mount>, Problem> {
-        let (empty, mut masks, mut seen) = (run_dir.join("empty"), Vec::new(), BTreeSet::new());
-        for (host, inside) in self.toolchains.site_dirs.iter().filter(|(_, inside)| seen.insert(inside)) {
-            for name in &self.python.names {
-                match fs::symlink_metadata(host.join(name)) {
-                    Ok(found) if found.is_dir() => masks.push(Mount::Empty { to: inside.join(name) }),
-                    Ok(found) if found.is_file() => {
-                        fs::write(&empty, "").map_err(io_problem(&empty))?;
-                        masks.push(Mount::ReadOnly { from: empty.clone(), to: inside.join(name) });
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(masks)
-    }
-}
-
-impl Layered {
-    fn name(&self) -> String {
-        format!("{:.16}", Digest::of(self.to.as_os_str().as_encoded_bytes()))
     }
 }

@@ -87,7 +87,8 @@ pub(crate) fn prepared(
 
 fn run(store: &Store, bare: &Environment, command: &str, dir: &Path, key: Digest) -> Result<Prepared, Error> {
     let (mut sandbox, index) = bare.start_copy(store, &store.base.tree, dir, Purpose::Setup)?;
-    let finished = sandbox.run(Command::shell(command, TIMEOUT, MAX_OUTPUT_BYTES))?;
+    let mut finished = sandbox.run(Command::shell(command, TIMEOUT, MAX_OUTPUT_BYTES))?;
+    finished.output.bytes = bare.secrets().scrub(&finished.output.bytes).into_owned();
     drop(sandbox);
     if finished.exit != Some(0) {
         let how = finished.exit.map_or("ran out of time".into(), |code| format!("exited with {code}"));

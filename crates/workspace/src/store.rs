@@ -282,7 +282,7 @@ impl Store {
             ("LC_ALL", "C".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Spec { mounts, env, files: Vec::new(), workdir: RUN_DIR.into() }
+        Spec { mounts, env, workdir: RUN_DIR.into(), ..Spec::default() }
     }
 }
 

@@ -204,6 +204,7 @@ fn sandbox(said: &Layer, repo: &Path, host: &Host) -> Result<SandboxSettings, Pr
         read: said.read.iter().map(mountable).collect::<Result<_, _>>()?,
         hide: texts(&said.hide),
         env: said.env.clone(),
+        caps: Default::default(),
     })
 }
 

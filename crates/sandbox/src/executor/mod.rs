@@ -1,7 +1,12 @@
 //! The program inside the sandbox, which serves commands and file requests one at a time.
 
+mod begin;
 mod files;
+mod gauge;
+mod keeper;
+mod processes;
 mod search;
+mod spawn;
 mod supervisor;
 mod victims;
 
@@ -16,14 +21,13 @@ use std::{
 };
 
 pub use files::TEMPORARY_PREFIX;
-use rustix::{
-    io::{FdFlags, fcntl_setfd},
-    process::{DumpableBehavior, set_dumpable_behavior},
-};
+use rustix::io::{FdFlags, fcntl_setfd};
 use serde_bytes::ByteBuf;
-use supervisor::Supervisor;
 
-use crate::protocol::{Request, receive, send};
+use crate::{
+    descriptors,
+    protocol::{Request, receive, send},
+};
 
 pub(crate) const ARGUMENT: &str = "--provost-executor";
 
@@ -40,24 +44,28 @@ fn serve() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     keep_descriptors_from_commands()?;
-    // Commands run as the same user, and could otherwise trace this process or open its descriptors.
-    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    let mut supervisor = Supervisor::new(socket.try_clone()?)?;
+    let mut supervisor = begin::begin(&mut socket)?;
     loop {
         supervisor.idle()?;
         match receive(&mut socket)? {
-            Request::Begin { env, files } => {
-                supervisor.env = env;
-                let written =
-                    files.iter().try_for_each(|(path, text)| files::write(path, text.as_bytes(), true));
-                send(&mut socket, &written)
+            Request::Stop(cap) => {
+                supervisor.stop_background(cap);
+                Ok(())
             }
+            Request::Attach(command) => {
+                let stream = descriptors::receive(&socket)?.pop().ok_or(io::ErrorKind::InvalidData)?;
+                send(&mut socket, &supervisor.attach(&command, stream).map_err(|error| error.to_string()))
+            }
+            Request::Complaints => send(&mut socket, &supervisor.complaints.clone().finish()),
+            Request::CpuUsed => send(&mut socket, &supervisor.cpu_used()),
             Request::Run(command) => send(&mut socket, &supervisor.run(&command)?),
             Request::Read { path, max_bytes } => {
                 send(&mut socket, &files::read(&path, max_bytes).map(ByteBuf::from))
             }
             Request::Write { path, bytes, executable } => {
-                send(&mut socket, &files::write(&path, &bytes, executable))
+                let written = files::write(&path, &bytes, executable);
+                supervisor.gauge.accept_files();
+                send(&mut socket, &written)
             }
             Request::Search { pattern, path } => send(&mut socket, &search::search(&pattern, &path)),
         }?;

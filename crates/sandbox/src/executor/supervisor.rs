@@ -1,38 +1,64 @@
-//! Runs commands, captures their output, and looks after what they leave in the background.
+//! Runs commands, holds them to their caps, and looks after what they leave in the background.
 
 use std::{
-    collections::{BTreeMap, HashSet, VecDeque},
+    collections::HashSet,
     fs::File,
-    io::{self, PipeReader, Read, Seek, Write},
-    os::unix::{net::UnixStream, process::CommandExt},
-    path::PathBuf,
-    process::{self, Stdio},
+    io::{self, PipeReader, Read, Seek},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    process::Stdio,
     time::{Duration, Instant},
 };
 
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
-    fs::{MemfdFlags, memfd_create},
     io::{Errno, ioctl_fionbio, ioctl_fionread},
     process::{WaitOptions, wait},
 };
 
-use super::victims;
-use crate::{Capture, Command, Finished, find_program};
+use super::{
+    gauge::Gauge,
+    keeper::Keeper,
+    processes,
+    spawn::{Spawner, in_memory},
+    victims,
+};
+use crate::{
+    Command, Exceeded, Finished,
+    protocol::{Request, receive},
+};
 
-const MAX_STDERR_BYTES: u64 = 64 * 1024;
+const MAX_STDERR_BYTES: usize = 64 * 1024;
 const READ_BYTES: usize = 64 * 1024;
+/// The least time between two looks at what is being used.
+const LOOK_EVERY: Duration = Duration::from_millis(25);
+/// Looking takes at most one part in so many of the time, up to [`MAX_LOOK_GAP`].
+const LOOK_SHARE: u32 = 50;
+const MAX_LOOK_GAP: Duration = Duration::from_millis(500);
 
 pub(super) struct Supervisor {
-    pub(super) env: BTreeMap<String, String>,
+    pub(super) gauge: Gauge,
+    /// What attached programs wrote to standard error.
+    pub(super) complaints: Keeper,
+    spawner: Spawner,
+    max_output: u64,
     host: UnixStream,
     /// Readable whenever a child has ended.
     child_ended: UnixStream,
-    /// Output pipes that background processes still hold. They are drained so that none blocks.
-    lingering: Vec<PipeReader>,
+    lingering: Vec<Lingering>,
     /// The process groups of commands that have finished.
     earlier: HashSet<i32>,
+    any_alive: bool,
+    next_look: Instant,
+    /// Why the background was killed, until a command's result has said so.
+    background: Option<Exceeded>,
     buffer: Vec<u8>,
+}
+
+/// An output pipe that background processes still hold. It is drained so that none blocks, up to the cap.
+struct Lingering {
+    pipe: PipeReader,
+    drained: u64,
+    is_attached: bool,
 }
 
 /// What one wait saw.
@@ -44,92 +70,159 @@ struct Woken {
 }
 
 impl Supervisor {
-    pub(super) fn new(host: UnixStream) -> io::Result<Self> {
+    pub(super) fn new(host: UnixStream, spawner: Spawner, gauge: Gauge, max_output: u64) -> io::Result<Self> {
         let (child_ended, bell) = UnixStream::pair()?;
         signal_hook::low_level::pipe::register(signal_hook::consts::SIGCHLD, bell)?;
-        let (env, lingering, earlier) = Default::default();
-        Ok(Self { env, host, child_ended, lingering, earlier, buffer: vec![0; READ_BYTES] })
+        Ok(Self {
+            gauge,
+            complaints: Keeper::new(MAX_STDERR_BYTES),
+            spawner,
+            max_output,
+            host,
+            child_ended,
+            lingering: Vec::new(),
+            earlier: HashSet::new(),
+            any_alive: false,
+            next_look: Instant::now(),
+            background: None,
+            buffer: vec![0; READ_BYTES],
+        })
     }
 
     /// Returns when the host has something to say.
     pub(super) fn idle(&mut self) -> io::Result<()> {
-        while !self.wait(None, 0, None)?.host {}
+        loop {
+            let until_look = self.next_look.saturating_duration_since(Instant::now());
+            if self.wait(None, 0, self.any_alive.then_some(until_look))?.host {
+                return Ok(());
+            }
+            if let Some(cap) = self.look(|this| this.gauge.exceeded(this.any_alive)) {
+                self.stop_background(cap);
+            }
+        }
+    }
+
+    pub(super) fn stop_background(&mut self, cap: Exceeded) {
+        if self.any_alive {
+            victims::kill_all();
+            self.background = Some(cap);
+        }
+        self.reap(0);
+        self.gauge.exceeded(false);
+    }
+
+    pub(super) fn cpu_used(&mut self) -> Duration {
+        self.gauge.cpu(self.any_alive)
+    }
+
+    pub(super) fn attach(&mut self, command: &Command, stream: OwnedFd) -> io::Result<()> {
+        let (pipe, writer) = io::pipe()?;
+        ioctl_fionbio(&pipe, true)?;
+        self.earlier
+            .insert(self.spawner.spawn(command, [stream.try_clone()?.into(), stream.into(), writer.into()])?);
+        self.any_alive = true;
+        self.lingering.push(Lingering { pipe, drained: 0, is_attached: true });
         Ok(())
     }
 
     pub(super) fn run(&mut self, command: &Command) -> io::Result<Finished> {
-        let mut kept = Keeper::new(command.max_output_bytes);
+        if let Some(cap) = self.any_alive.then(|| self.gauge.exceeded(true)).flatten() {
+            self.stop_background(cap);
+        }
+        let (mut kept, cpu_before) = (Keeper::new(command.max_output_bytes), self.cpu_used());
         let (pid, pipe, stderr) = match self.spawn(command) {
             Ok(started) => started,
             Err(error) => {
                 let said = format!("{}: {error}\n", command.argv.first().map_or("", String::as_str));
                 kept.push(if command.split_stderr { b"" } else { said.as_bytes() });
                 let exit = Some(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 });
-                return Ok(Finished { exit, output: kept.finish(), stderr: said });
+                return Ok(Finished { exit, output: kept.finish(), stderr: said, ..Finished::default() });
             }
         };
-        let (since, mut pipe) = (Instant::now(), Some(pipe));
-        let exit = loop {
-            let Some(left) = command.timeout.checked_sub(since.elapsed()) else {
-                victims::kill_command(pid, &self.earlier);
-                break None;
-            };
-            let woken = self.wait(pipe.as_ref(), pid, Some(left))?;
-            if woken.host {
-                // The host says nothing during a command, so it has hung up.
-                return Err(io::ErrorKind::ConnectionAborted.into());
-            }
+        // It has not been reaped yet, so it is listed even if it has just ended. With nothing older
+        // alive, every process is the command's.
+        let listed = self.any_alive.then(|| processes::read(pid)).flatten();
+        let (started, since, mut pipe) = (listed.map_or((0, 0), |it| it.started), Instant::now(), Some(pipe));
+        (self.any_alive, self.next_look) = (true, since + LOOK_EVERY);
+        let (exit, exceeded) = loop {
+            let Some(left) = command.timeout.checked_sub(since.elapsed()) else { break (None, None) };
+            let until_look = self.next_look.saturating_duration_since(Instant::now());
+            let woken = self.wait(pipe.as_ref(), pid, Some(left.min(until_look)))?;
             if woken.output {
                 pipe.take_if(|pipe| {
                     read_some(pipe, &mut self.buffer).inspect(|bytes| kept.push(bytes)).is_none()
                 });
             }
-            if woken.exit.is_some() {
-                break woken.exit;
+            if woken.host {
+                match receive(&mut self.host)? {
+                    Request::Stop(cap) => break (woken.exit, Some(cap)),
+                    _ => return Err(io::ErrorKind::InvalidData.into()),
+                }
+            } else if kept.seen() > self.max_output {
+                break (woken.exit, Some(Exceeded::Output(self.max_output)));
+            } else if woken.exit.is_some() {
+                break (woken.exit, self.gauge.exceeded(self.any_alive));
+            }
+            let exceeded = self.look(|this| {
+                let spent = command.max_cpu.filter(|most| this.cpu_used() - cpu_before > *most);
+                this.gauge.exceeded(true).or(spent.map(Exceeded::Cpu))
+            });
+            if exceeded.is_some() {
+                break (None, exceeded);
             }
         };
+        if exit.is_none() || exceeded.is_some() {
+            victims::kill_command(started, &self.earlier);
+            self.reap(0);
+            // The first reading clears what the command did. If the second is still over, it was not alone.
+            self.gauge.exceeded(false);
+            if let Some(cap) = self.gauge.exceeded(self.any_alive) {
+                self.stop_background(cap);
+            }
+        }
         if let Some(mut pipe) = pipe {
             // Only what is there now belongs to the command; a background process may write for ever.
             let mut rest = vec![0; ioctl_fionread(&pipe)? as usize];
             pipe.read_exact(&mut rest)?;
             kept.push(&rest);
-            self.lingering.push(pipe);
+            self.lingering.push(Lingering { pipe, drained: 0, is_attached: false });
         }
         self.earlier.insert(pid);
         let mut said = Vec::new();
         if let Some(mut file) = stderr {
             file.rewind()?;
-            file.take(MAX_STDERR_BYTES).read_to_end(&mut said)?;
+            file.take(MAX_STDERR_BYTES as u64).read_to_end(&mut said)?;
         }
-        Ok(Finished { exit, output: kept.finish(), stderr: String::from_utf8_lossy(&said).into_owned() })
+        Ok(Finished {
+            exit: exceeded.map(|_| Finished::KILLED).or(exit),
+            output: kept.finish(),
+            stderr: String::from_utf8_lossy(&said).into_owned(),
+            cpu: self.cpu_used() - cpu_before,
+            exceeded,
+            background: self.background.take(),
+            out_of_allowance: false,
+        })
+    }
+
+    /// Calls `measure` if it is time to.
+    fn look(&mut self, measure: impl FnOnce(&mut Self) -> Option<Exceeded>) -> Option<Exceeded> {
+        let since = Some(Instant::now()).filter(|now| *now >= self.next_look)?;
+        let exceeded = measure(self);
+        self.next_look = Instant::now() + (since.elapsed() * LOOK_SHARE).clamp(LOOK_EVERY, MAX_LOOK_GAP);
+        exceeded
     }
 
     fn spawn(&self, command: &Command) -> io::Result<(i32, PipeReader, Option<File>)> {
-        let (name, arguments) = command.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        // With the program's full path, the standard library can use the much cheaper `posix_spawn`.
-        let dirs = self.env.get("PATH").into_iter().flat_map(|path| path.split(':')).map(PathBuf::from);
-        let mut child = process::Command::new(find_program(name, dirs).ok_or(io::ErrorKind::NotFound)?);
-        child
-            .arg0(name)
-            .args(arguments)
-            .env_clear()
-            .envs(&self.env)
-            .envs(command.env.iter().cloned())
-            .process_group(0);
-        if !command.dir.is_empty() {
-            child.current_dir(&command.dir);
-        }
-        if !command.stdin.is_empty() {
-            child.stdin(in_memory(&command.stdin)?);
-        }
+        let stdin =
+            if command.stdin.is_empty() { Stdio::inherit() } else { in_memory(&command.stdin)?.into() };
         let (reader, writer) = io::pipe()?;
         ioctl_fionbio(&reader, true)?;
-        let stderr = command.split_stderr.then(|| in_memory(b"")).transpose()?;
-        child.stderr(match &stderr {
+        let kept_apart = command.split_stderr.then(|| in_memory(b"")).transpose()?;
+        let stderr = match &kept_apart {
             Some(file) => Stdio::from(file.try_clone()?),
             None => writer.try_clone()?.into(),
-        });
-        Ok((child.stdout(writer).spawn()?.id() as i32, reader, stderr))
+        };
+        Ok((self.spawner.spawn(command, [stdin, writer.into(), stderr])?, reader, kept_apart))
     }
 
     /// Waits for anything to happen. Meanwhile it reaps orphans and drains the background's output.
@@ -140,8 +233,9 @@ impl Supervisor {
         timeout: Option<Duration>,
     ) -> io::Result<Woken> {
         let sockets = [&self.host, &self.child_ended].map(|socket| PollFd::new(socket, PollFlags::IN));
-        let pipes = self.lingering.iter().chain(output).map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        let mut watched: Vec<PollFd<'_>> = sockets.into_iter().chain(pipes).collect();
+        let pipes = self.lingering.iter().map(|lingering| &lingering.pipe).chain(output);
+        let mut watched: Vec<PollFd<'_>> =
+            sockets.into_iter().chain(pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN))).collect();
         let timeout = timeout.and_then(|left| Timespec::try_from(left).ok());
         match poll(&mut watched, timeout.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
@@ -151,19 +245,37 @@ impl Supervisor {
         let mut woken =
             Woken { host: ready[0], output: output.is_some() && ready[ready.len() - 1], exit: None };
         let mut pipe_ready = ready[2..].iter();
-        self.lingering.retain_mut(|pipe| {
-            pipe_ready.next() != Some(&true) || read_some(pipe, &mut self.buffer).is_some()
+        self.lingering.retain_mut(|Lingering { pipe, drained, is_attached }| {
+            if pipe_ready.next() != Some(&true) {
+                return true;
+            }
+            let Some(bytes) = read_some(pipe, &mut self.buffer) else { return false };
+            self.complaints.push(if *is_attached { bytes } else { b"" });
+            *drained += bytes.len() as u64;
+            *drained <= self.max_output
         });
         if ready[1] {
             let _rings = self.child_ended.read(&mut self.buffer)?;
-            while let Ok(Some((ended, status))) = wait(WaitOptions::NOHANG) {
-                if ended.as_raw_nonzero().get() == pid {
-                    woken.exit =
-                        status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+            woken.exit = self.reap(pid);
+        }
+        Ok(woken)
+    }
+
+    /// Reaps all that have ended, and returns the exit code of `pid` if it is among them.
+    fn reap(&mut self, pid: i32) -> Option<i32> {
+        let mut exit = None;
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((ended, status))) if ended.as_raw_nonzero().get() == pid => {
+                    exit = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                }
+                Ok(Some(_)) => {}
+                none_ended => {
+                    self.any_alive = !matches!(none_ended, Err(Errno::CHILD));
+                    return exit;
                 }
             }
         }
-        Ok(woken)
     }
 }
 
@@ -173,43 +285,5 @@ fn read_some<'a>(pipe: &mut PipeReader, buffer: &'a mut [u8]) -> Option<&'a [u8]
         Ok(0) => None,
         Ok(count) => Some(&buffer[..count]),
         Err(_) => Some(&[]),
-    }
-}
-
-fn in_memory(bytes: &[u8]) -> io::Result<File> {
-    let mut file = File::from(memfd_create("provost", MemfdFlags::CLOEXEC)?);
-    file.write_all(bytes)?;
-    file.rewind()?;
-    Ok(file)
-}
-
-/// Keeps the first and the last half of an allowance.
-struct Keeper {
-    half: usize,
-    head: Vec<u8>,
-    tail: VecDeque<u8>,
-    dropped: u64,
-}
-
-impl Keeper {
-    fn new(max_bytes: usize) -> Self {
-        Self { half: max_bytes / 2, head: Vec::new(), tail: VecDeque::new(), dropped: 0 }
-    }
-
-    fn push(&mut self, bytes: &[u8]) {
-        let (head, rest) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
-        self.head.extend_from_slice(head);
-        self.tail.extend(rest);
-        let excess = self.tail.len().saturating_sub(self.half);
-        self.tail.drain(..excess);
-        self.dropped += excess as u64;
-    }
-
-    fn finish(mut self) -> Capture {
-        if self.dropped > 0 {
-            self.head.extend_from_slice(format!("\n[{} bytes were dropped here]\n", self.dropped).as_bytes());
-        }
-        self.head.extend(self.tail);
-        Capture { bytes: self.head, dropped: self.dropped }
     }
 }

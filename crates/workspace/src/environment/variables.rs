@@ -7,7 +7,7 @@ use std::{
 
 use crate::{SandboxSettings, Toolchains, python_layout::PythonLayout};
 
-const VARIABLES: [(&str, &str); 13] = [
+const VARIABLES: [(&str, &str); 8] = [
     ("CI", "true"),
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
@@ -15,15 +15,25 @@ const VARIABLES: [(&str, &str); 13] = [
     ("GIT_EDITOR", "true"),
     // Python trusts a cached module whose source has the same size and second, as it has after a quick edit.
     ("PYTHONDONTWRITEBYTECODE", "1"),
-    // There is no network, and without these the package managers wait for one.
-    ("CARGO_NET_OFFLINE", "true"),
     ("RUSTUP_AUTO_INSTALL", "0"),
+    ("npm_config_update_notifier", "false"),
+];
+/// Without these, package managers wait for a network that is not there.
+const OFFLINE: [(&str, &str); 5] = [
+    ("CARGO_NET_OFFLINE", "true"),
     ("PIP_RETRIES", "0"),
     ("UV_OFFLINE", "1"),
     ("npm_config_offline", "true"),
-    ("npm_config_update_notifier", "false"),
     ("GOPROXY", "off"),
 ];
+
+/// Changes `env` for a sandbox that has a network. What the operator set stays.
+pub(super) fn go_online(env: &mut BTreeMap<String, String>, settings: &SandboxSettings) {
+    env.retain(|name, _| OFFLINE.iter().all(|(switch, _)| switch != name));
+    // The network may not reach the registry, and what is cached must still install.
+    env.insert("npm_config_prefer_offline".into(), "true".into());
+    env.extend(settings.env.clone());
+}
 
 pub(super) fn variables(
     root: &Path,
@@ -31,7 +41,8 @@ pub(super) fn variables(
     toolchains: &Toolchains,
     python: &PythonLayout,
 ) -> BTreeMap<String, String> {
-    let mut env: BTreeMap<String, String> = VARIABLES.map(|(name, value)| (name.into(), value.into())).into();
+    let mut env: BTreeMap<String, String> =
+        VARIABLES.into_iter().chain(OFFLINE).map(|(name, value)| (name.into(), value.into())).collect();
     env.extend(toolchains.env.clone());
     let named: Vec<PathBuf> =
         settings.read.iter().map(|dir| dir.join("bin")).filter(|dir| dir.is_dir()).collect();

@@ -172,6 +172,7 @@ impl Toolchains {
             env,
             files: self.files.clone(),
             workdir: "/tmp".into(),
+            ..Default::default()
         }
     }
 

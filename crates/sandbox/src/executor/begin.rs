@@ -1,0 +1,43 @@
+//! Readies the sandbox before any command runs in it.
+
+use std::{
+    fs::File,
+    io,
+    net::{Ipv4Addr, TcpListener},
+    os::{fd::AsFd, unix::net::UnixStream},
+};
+
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+
+use super::{files, gauge::Gauge, spawn::Spawner, supervisor::Supervisor};
+use crate::{
+    FileError, descriptors,
+    protocol::{Begin, Begun, receive, send},
+};
+
+pub(super) fn begin(socket: &mut UnixStream) -> io::Result<Supervisor> {
+    let begin: Begin = receive(socket)?;
+    let mut cgroup_files = descriptors::receive(socket)?.into_iter().map(File::from);
+    let counters = begin.counters.iter().copied().zip(&mut cgroup_files).collect();
+    let spawner = Spawner::new(begin.env.clone());
+    // Commands run as the same user, and could otherwise trace this process or open its descriptors.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let written = begin.files.iter().try_for_each(|(path, text)| {
+        files::write(path, text.as_bytes(), true)
+            .map_err(|error| FileError::Other(format!("{path}: {error}")))
+    });
+    let (listeners, unbound) = listen(&begin.ports)?;
+    let enforced = Vec::new();
+    send(socket, &written.map(|()| Begun { enforced, unbound }))?;
+    descriptors::send(socket, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+    Supervisor::new(socket.try_clone()?, spawner, Gauge::new(&begin.caps, counters), begin.caps.output())
+}
+
+/// One listener for each port, and the ports that could not be bound. A free port stands in for each of those.
+fn listen(ports: &[u16]) -> io::Result<(Vec<TcpListener>, Vec<u16>)> {
+    let bind = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    let bound: Vec<_> = ports.iter().map(|port| bind(*port)).collect();
+    let unbound =
+        ports.iter().zip(&bound).filter(|(_, bound)| bound.is_err()).map(|(port, _)| *port).collect();
+    Ok((bound.into_iter().map(|bound| bound.or_else(|_| bind(0))).collect::<Result<_, _>>()?, unbound))
+}

@@ -1,0 +1,147 @@
+//! The mounts, variables and files of a sandbox around a copy, for each purpose.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use provost_core::{Digest, Problem};
+use provost_sandbox::{Error, Mount, Network, Spec};
+
+use super::{Environment, Purpose, variables};
+use crate::{Store, disk::io_problem, history, toolchains::CacheUse};
+
+/// A folder whose writes stay in the sandbox.
+pub(super) struct Layered {
+    pub(super) to: PathBuf,
+    pub(super) host: Option<PathBuf>,
+    pub(super) usage: CacheUse,
+}
+
+impl Environment {
+    /// A sandbox for a tool server. It sees the workspace, which is made first if it does not exist, and can
+    /// change nothing but caches of its own that end with `store`.
+    pub fn tool_spec(&self, store: &Store) -> Result<Spec, Error> {
+        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
+        let mut spec = self.spec(store, &store.workspace(), &store.scratch_dir()?, Purpose::Tool)?;
+        for mount in spec.mounts.iter_mut().filter(|mount| mount.to().starts_with(&self.root)) {
+            let (from, to) = match &*mount {
+                Mount::Writable { from, to } => (from.clone(), to.clone()),
+                Mount::Overlay { layers, to, .. } if !layers.is_empty() => (layers[0].clone(), to.clone()),
+                _ => continue,
+            };
+            // A mount needs a place, which cannot be made inside a sandbox that may not write.
+            let place = store.workspace().join(to.strip_prefix(&self.root).unwrap_or(&to));
+            let parent = place.parent().and_then(|parent| parent.canonicalize().ok());
+            if parent
+                .zip(store.workspace().canonicalize().ok())
+                .is_some_and(|(real, all)| real.starts_with(all))
+            {
+                let _ = fs::create_dir(place);
+            }
+            *mount = Mount::ReadOnly { from, to };
+        }
+        Ok(spec)
+    }
+
+    /// Gives `spec` a network, if there is one, and lets its package managers use it.
+    pub fn connect(&self, spec: &mut Spec, network: Option<Arc<dyn Network>>) {
+        if network.is_some() {
+            variables::go_online(&mut spec.env, &self.settings);
+            spec.network = network;
+        }
+    }
+
+    pub(super) fn layered(&self) -> Vec<Layered> {
+        let existing = |dir: &Path| dir.is_dir().then(|| dir.to_owned());
+        let folders = self
+            .inheritance
+            .folders
+            .iter()
+            .map(|(path, dir)| (self.root.join(path), dir.clone(), CacheUse::Installed));
+        let targets =
+            self.targets.iter().map(|path| (self.root.join(path), self.root.join(path), CacheUse::Compiled));
+        let caches = self.toolchains.caches.iter().filter(|cache| self.languages.contains(&cache.language));
+        let caches = caches.map(|cache| (cache.dir.clone(), cache.dir.clone(), cache.usage));
+        folders
+            .chain(targets)
+            .chain(caches)
+            .map(|(to, host, usage)| Layered { to, host: existing(&host), usage })
+            .collect()
+    }
+
+    pub(super) fn spec(
+        &self,
+        store: &Store,
+        copy: &Path,
+        scratch: &Path,
+        purpose: Purpose,
+    ) -> Result<Spec, Problem> {
+        let mut mounts = vec![Mount::Writable { from: copy.into(), to: self.root.clone() }];
+        mounts.extend(history::mounts(store));
+        mounts.extend_from_slice(&self.toolchains.mounts);
+        mounts.extend(self.settings.read.iter().map(Mount::same));
+        // A download cache can hold a package that was built from this repository.
+        for layered in self
+            .layered()
+            .into_iter()
+            .filter(|it| it.usage != CacheUse::Download || purpose != Purpose::Verifier)
+            .filter(|it| it.usage != CacheUse::Compiled || purpose != Purpose::Tool)
+        {
+            let compiled = self.compiled.as_ref().and_then(|kept| kept.layer(&layered.name()));
+            let layers =
+                layered.host.iter().filter_map(|dir| dir.canonicalize().ok()).chain(compiled).collect();
+            let (scratch, must_be_writable) =
+                (scratch.join(layered.name()), layered.usage != CacheUse::Installed);
+            mounts.push(Mount::Overlay { layers, scratch, to: layered.to, must_be_writable });
+        }
+        mounts.extend(self.mask_installed_copies(&store.dir)?);
+
+        let (mut env, mut files) = (self.manifest.env.clone(), self.toolchains.files.clone());
+        if purpose == Purpose::Setup {
+            env.remove("UV_NO_SYNC");
+        }
+        if !self.targets.is_empty() {
+            // The wrapper's path is part of cargo's name for all that it builds from the workspace. With one
+            // that is this sandbox's alone, nothing built elsewhere can pass as fresh, whatever its time.
+            let wrapper = format!("/provost/rustc-{:.16}", Digest::of(copy.as_os_str().as_encoded_bytes()));
+            files.push((wrapper.clone(), "#!/bin/sh\nexec \"$@\"\n".into()));
+            env.insert("RUSTC_WORKSPACE_WRAPPER".into(), wrapper);
+            env.extend((purpose != Purpose::Worker).then(|| ("CARGO_INCREMENTAL".into(), "0".into())));
+        }
+        Ok(Spec {
+            mounts,
+            env,
+            files,
+            workdir: self.root.clone(),
+            network: None,
+            caps: self.settings.caps.clone(),
+        })
+    }
+
+    /// An installed copy of the project's own Python code would be tested in place of the patch.
+    fn mask_installed_copies(&self, run_dir: &Path) -> Result<Vec<Mount>, Problem> {
+        let (empty, mut masks, mut seen) = (run_dir.join("empty"), Vec::new(), BTreeSet::new());
+        for (host, inside) in self.toolchains.site_dirs.iter().filter(|(_, inside)| seen.insert(inside)) {
+            for name in &self.python.names {
+                match fs::symlink_metadata(host.join(name)) {
+                    Ok(found) if found.is_dir() => masks.push(Mount::Empty { to: inside.join(name) }),
+                    Ok(found) if found.is_file() => {
+                        fs::write(&empty, "").map_err(io_problem(&empty))?;
+                        masks.push(Mount::ReadOnly { from: empty.clone(), to: inside.join(name) });
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(masks)
+    }
+}
+
+impl Layered {
+    pub(super) fn name(&self) -> String {
+        format!("{:.16}", Digest::of(self.to.as_os_str().as_encoded_bytes()))
+    }
+}
