@@ -34,8 +34,7 @@ pub fn client(url: &Url, headers: HeaderMap, env: Env) -> Result<reqwest::Client
         )
     };
     if let Some(proxy) = proxy {
-        let exempt =
-            first_set(env, &["NO_PROXY", "no_proxy"]).and_then(|(_, list)| NoProxy::from_string(&list));
+        let exempt = proxy_exemptions(env).and_then(|list| NoProxy::from_string(&list));
         builder = builder.proxy(Proxy::all(proxy).map_err(failed)?.no_proxy(exempt));
     }
     builder.build().map_err(failed)
@@ -62,9 +61,18 @@ fn tls(with_roots: bool) -> Result<ClientConfig, Problem> {
 }
 
 fn proxy_for(url: &Url, env: Env) -> Result<Option<Url>, Problem> {
-    let names =
-        if url.scheme() == "https" { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
-    let Some((name, address)) = first_set(env, &names).filter(|_| !is_local(url)) else {
+    if is_local(url) { Ok(None) } else { proxy(url.scheme(), env) }
+}
+
+/// The list of hosts that are reached without the operator's proxy.
+pub fn proxy_exemptions(env: Env) -> Option<String> {
+    first_set(env, &["NO_PROXY", "no_proxy"]).map(|(_, list)| list)
+}
+
+/// The operator's proxy for URLs with this scheme.
+pub fn proxy(scheme: &str, env: Env) -> Result<Option<Url>, Problem> {
+    let names = if scheme == "https" { ["HTTPS_PROXY", "https_proxy"] } else { ["HTTP_PROXY", "http_proxy"] };
+    let Some((name, address)) = first_set(env, &names) else {
         return Ok(None);
     };
     let address = if address.contains("://") { address } else { format!("http://{address}") };

@@ -1,0 +1,180 @@
+//! One run's rules, secrets and account of traffic, which all its sandboxes share.
+
+use std::{collections::BTreeMap, fmt, net::SocketAddr, sync::Arc};
+
+use provost_core::Problem;
+use provost_http::Env;
+use provost_sandbox::Network;
+use url::Url;
+
+use crate::{
+    Desk, Guard, HostRule, Route, Traffic,
+    desk::WaitingRoom,
+    destination::{Destination, HTTPS_PORT, Origin},
+    egress::{Egress, Outside, System},
+    gateway::Gateway,
+    guard::Service,
+    refusal::Refusal,
+    scrub::Scrubber,
+    traffic::Account,
+};
+
+/// Above the ports that Linux hands out by itself. One that a rule needs is passed over.
+const FIRST_OWN_PORT: u16 = 61_917;
+/// A sandbox has no capabilities, so it cannot listen on a lower one.
+const FIRST_OPEN_PORT: u16 = 1024;
+pub(crate) const STAND_IN_PREFIX: &str = "provost-stand-in-";
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    pub allow: Vec<HostRule>,
+    pub guards: Vec<Guard>,
+    /// Whether a sandbox with a desk gets a model endpoint, for a hosted agent.
+    pub serves_model: bool,
+}
+
+#[derive(Clone)]
+pub struct Broker(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub egress: Egress,
+    pub services: Vec<Service>,
+    pub scrubber: Scrubber,
+    pub account: Account,
+    pub waiting_room: WaitingRoom,
+    /// By variable.
+    pub stand_ins: BTreeMap<String, String>,
+    /// The ports of this machine that a sandbox has too.
+    pub mirrored: BTreeMap<u16, Destination>,
+    pub proxy_port: u16,
+    pub model_port: u16,
+    pub serves_model: bool,
+    model_key: String,
+}
+
+impl Broker {
+    /// `env` is the operator's environment, read for its proxies and `SSL_CERT_FILE`.
+    pub fn new(rules: Rules, env: Env) -> Result<Self, Problem> {
+        Self::reaching(Arc::new(System), rules, env)
+    }
+
+    pub(crate) fn reaching(outside: Arc<dyn Outside>, rules: Rules, env: Env) -> Result<Self, Problem> {
+        let Rules { allow, guards, serves_model } = rules;
+        let services = guards.iter().map(Service::new).collect::<Result<Vec<_>, _>>()?;
+        let credentials = || guards.iter().filter_map(|guard| guard.credential.as_ref());
+        let variables =
+            credentials().map(|credential| credential.env.clone()).filter(|name| !name.is_empty());
+
+        let guarded = services.iter().map(|service| service.origin.destination.clone());
+        let named = allow.iter().filter_map(HostRule::loopback).chain(guarded);
+        let mirrored: BTreeMap<_, _> = named
+            .filter(|named| named.host.is_loopback() && named.port >= FIRST_OPEN_PORT)
+            .map(|named| (named.port, named))
+            .collect();
+        let mut free = (FIRST_OWN_PORT..=u16::MAX).filter(|port| !mirrored.contains_key(port));
+        let (proxy_port, model_port) = free.next().zip(free.next()).ok_or_else(|| {
+            Problem::new("host_rule", "the rules leave the proxy no port", "name fewer ports on this machine")
+        })?;
+
+        // With nothing to reach, a proxy variable that cannot be used is no reason to stop a run.
+        let env: Env = if allow.is_empty() && guards.is_empty() { &|_| None } else { env };
+        let shared = Shared {
+            egress: Egress::new(allow, outside, env)?,
+            services,
+            scrubber: Scrubber::new(credentials().map(|credential| credential.value.trim())),
+            account: Account::default(),
+            waiting_room: WaitingRoom::default(),
+            stand_ins: variables.map(|name| (name, stand_in())).collect(),
+            mirrored,
+            proxy_port,
+            model_port,
+            serves_model,
+            model_key: stand_in(),
+        };
+        if shared.ends_tls() {
+            shared.egress.certificates.check_roots()?;
+        }
+        Ok(Self(Arc::new(shared)))
+    }
+
+    /// The way out for one sandbox, or for several. Without a desk, writes to guarded services are refused.
+    pub fn network(&self, desk: Option<Desk>) -> Arc<dyn Network> {
+        Arc::new(Gateway { shared: Arc::clone(&self.0), desk })
+    }
+
+    /// The model endpoint as a sandbox sees it, without a path.
+    pub fn model_url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.0.model_port)
+    }
+
+    /// For an agent that insists on a key. It opens nothing.
+    pub fn model_key(&self) -> String {
+        self.0.model_key.clone()
+    }
+
+    /// The checked addresses of a URL that Provost itself will connect to. An allow rule or a guard must
+    /// name its host.
+    pub fn resolve(&self, url: &str) -> Result<Vec<SocketAddr>, Problem> {
+        let origin = Url::parse(url).map_err(|_| "it is malformed").and_then(|url| Origin::of(&url));
+        let Origin { destination, .. } = origin.map_err(|why| {
+            Problem::new(
+                "url",
+                format!("the URL cannot be used: {why}"),
+                "write it like `https://tools.example/mcp`",
+            )
+        })?;
+        let is_guarded = self.0.services.iter().any(|service| service.origin.destination == destination);
+        if !is_guarded && !self.0.egress.allows(&destination) {
+            return Err(Refusal::not_allowed(&destination).into());
+        }
+        Ok(self.0.egress.addresses(&destination)?)
+    }
+
+    /// What happened since the last call, in all of this broker's sandboxes.
+    pub fn take_traffic(&self) -> Vec<Traffic> {
+        self.0.account.take()
+    }
+}
+
+impl fmt::Debug for Broker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Broker").field("allow", &self.0.egress.allow).finish_non_exhaustive()
+    }
+}
+
+impl Shared {
+    /// The origin as which traffic to `destination` must be read, if it is guarded.
+    pub(crate) fn guarded(&self, destination: &Destination) -> Option<Origin> {
+        let origins = self.services.iter().filter_map(|service| service.guards(destination));
+        origins.min_by_key(|origin| origin.destination != *destination)
+    }
+
+    pub(crate) fn ends_tls(&self) -> bool {
+        self.services.iter().any(|service| {
+            let host = service.origin.destination.host.clone();
+            service.origin.tls
+                || service.guards(&Destination { host, port: HTTPS_PORT }).is_some_and(|o| o.tls)
+        })
+    }
+
+    pub(crate) fn note(&self, destination: &Destination, route: Route, detail: &str) {
+        self.account.note(destination, route, detail, None);
+    }
+
+    pub(crate) fn note_refusal(&self, host: &impl ToString, refusal: &Refusal) {
+        if refusal.is_ruling() {
+            let rule = refusal.rule.as_ref().map(HostRule::to_string);
+            self.account.note(host, Route::Refused, &refusal.message(), rule);
+        }
+    }
+}
+
+fn stand_in() -> String {
+    format!("{STAND_IN_PREFIX}{}", random_hex())
+}
+
+pub(crate) fn random_hex() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system gives random bytes");
+    hex::encode(bytes)
+}
