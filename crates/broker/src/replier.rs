@@ -109,7 +109,8 @@ fn response(status: u16, headers: Vec<(String, String)>, body: Body) -> Response
     response
 }
 
-/// Needs no runtime, so it works after the sandbox's own has ended.
+/// Needs no runtime, so it works after the sandbox's own has ended. Inside another runtime, whose turn cannot
+/// come while this blocks, `work` must not be made to yield.
 fn wait_for<T>(work: impl Future<Output = T>) -> Option<T> {
     struct Unpark(Thread);
     impl Wake for Unpark {
@@ -117,7 +118,7 @@ fn wait_for<T>(work: impl Future<Output = T>) -> Option<T> {
             self.0.unpark();
         }
     }
-    let (mut work, deadline) = (pin!(work), Instant::now() + PATIENCE);
+    let (mut work, deadline) = (pin!(tokio::task::unconstrained(work)), Instant::now() + PATIENCE);
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     loop {
         if let Poll::Ready(outcome) = work.as_mut().poll(&mut Context::from_waker(&waker)) {

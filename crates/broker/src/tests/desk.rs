@@ -27,7 +27,9 @@ fn a_reply_streams_as_it_is_given() {
     client.read_exact(&mut first).unwrap();
     assert_eq!(&first, b"5\r\nfirst\r\n");
     let reader = thread::spawn(|| rest(client));
-    reply.chunk(&vec![b'x'; 16 << 20]);
+    // A model's client passes its chunks on from inside a runtime.
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    runtime.block_on(async { reply.chunk(&vec![b'x'; 16 << 20]) });
     reply.end();
     let received = reader.join().unwrap();
     assert!(received.matches('x').count() == 16 << 20 && received.ends_with("\r\n0\r\n\r\n"));
