@@ -2,12 +2,16 @@
 
 use serde_json::Value;
 
-use super::Api;
+use super::{Api, rules::from_model};
 use crate::http::Head;
+
+const BYTES_PER_TOKEN: u64 = 4;
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub body: Value,
+    /// Of the body, in bytes.
+    pub size: usize,
     pub(super) api: Api,
     pub(super) head: Head,
 }
@@ -41,6 +45,38 @@ impl Request {
             Api::Messages => texts(&self.body["system"]).concat(),
             Api::Responses => texts(&self.body["instructions"]).concat(),
         }
+    }
+
+    /// The names of the tools that are offered, in the request or in its input.
+    pub fn tools(&self) -> Vec<String> {
+        let lists = self.history().iter().chain([&self.body]).flat_map(|holder| list(&holder["tools"]));
+        let tools = lists.flat_map(|tool| [tool].into_iter().chain(list(&tool["tools"])));
+        let name = |tool: &Value| {
+            [&tool["function"]["name"], &tool["name"], &tool["type"]]
+                .iter()
+                .find_map(|name| name.as_str())
+                .map(Into::into)
+        };
+        tools.filter_map(name).collect()
+    }
+
+    /// How many turns the model has had in this history.
+    pub fn turns(&self) -> usize {
+        // Responses spreads one turn over several items.
+        let turns =
+            self.history().chunk_by(|a, b| self.api == Api::Responses && from_model(a) && from_model(b));
+        turns.filter(|items| from_model(&items[0])).count()
+    }
+
+    /// What the server makes of its size: one for every four bytes.
+    pub fn tokens(&self) -> u64 {
+        (self.size as u64).div_ceil(BYTES_PER_TOKEN)
+    }
+
+    pub fn output_cap(&self) -> Option<u64> {
+        ["max_tokens", "max_completion_tokens", "max_output_tokens"]
+            .iter()
+            .find_map(|name| self.body[name].as_u64())
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

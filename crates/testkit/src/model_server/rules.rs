@@ -54,7 +54,6 @@ pub(super) fn check(request: &Request, sealed: &dyn Fn(usize) -> bool) -> Result
 fn check_members(request: &Request) -> Verdict {
     let body = &request.body;
     require(!request.model().is_empty(), "the body must be JSON and name a model")?;
-    require(body["stream"] == true, "this server only streams")?;
     require(body["tools"] != Value::Array(Vec::new()), "`tools` must not be empty")?;
     for tool in list(&body["tools"]) {
         let (name, schema) = match request.api {
@@ -78,7 +77,7 @@ fn check_members(request: &Request) -> Verdict {
     }
 }
 
-fn from_model(item: &Value) -> bool {
+pub(super) fn from_model(item: &Value) -> bool {
     item["role"] == "assistant" || item["type"] == "reasoning" || item["type"] == "function_call"
 }
 
@@ -242,7 +241,7 @@ mod tests {
         let body = json!({
             "model": "m", "stream": true, "store": false, "max_tokens": 1, "messages": history, "input": history,
         });
-        check(&Request { body, api, head }, &|_| sealed).map(|next| next.number)
+        check(&Request { body, size: 0, api, head }, &|_| sealed).map(|next| next.number)
     }
 
     /// A call with these arguments, and its result.

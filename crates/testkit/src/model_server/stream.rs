@@ -99,17 +99,21 @@ fn chat(turn: &Turn, number: usize, seal: Option<&str>) -> (Vec<Value>, Vec<Valu
     }
     let reason = stop_reason(turn, ["length", "stop", "tool_calls"]);
     let mut usage = chunk(json!([]));
-    usage["usage"] = json!({
-        "prompt_tokens": turn.input_tokens,
-        "completion_tokens": turn.output_tokens,
-        "total_tokens": turn.input_tokens.saturating_add(turn.output_tokens),
-    });
+    usage["usage"] = chat_usage(turn);
     let content =
         deltas.iter().map(|delta| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}])));
     (content.collect(), vec![chunk(json!([{"index": 0, "delta": {}, "finish_reason": reason}])), usage])
 }
 
-fn stop_reason<'a>(turn: &Turn, [cut_off, done, tool_use]: [&'a str; 3]) -> &'a str {
+pub(super) fn chat_usage(turn: &Turn) -> Value {
+    json!({
+        "prompt_tokens": turn.input_tokens,
+        "completion_tokens": turn.output_tokens,
+        "total_tokens": turn.input_tokens.saturating_add(turn.output_tokens),
+    })
+}
+
+pub(super) fn stop_reason<'a>(turn: &Turn, [cut_off, done, tool_use]: [&'a str; 3]) -> &'a str {
     match (turn.cut_off, turn.calls.is_empty()) {
         (true, _) => cut_off,
         (false, true) => done,
@@ -154,7 +158,7 @@ fn messages(turn: &Turn, number: usize, seal: Option<&str>) -> (Vec<Value>, Vec<
     (content, vec![end, json!({"type": "message_stop"})])
 }
 
-fn responses(turn: &Turn, number: usize, seal: Option<&str>) -> (Vec<Value>, Vec<Value>) {
+pub(super) fn responses(turn: &Turn, number: usize, seal: Option<&str>) -> (Vec<Value>, Vec<Value>) {
     // Each item when finished, the members that it begins with instead, and the events in between.
     let mut items: Vec<(Value, Value, Vec<Value>)> = Vec::new();
     if let Some(seal) = seal {

@@ -27,6 +27,7 @@ pub struct Turn {
     pub(super) calls: Vec<(String, String)>,
     pub(super) input_tokens: u64,
     pub(super) output_tokens: u64,
+    pub(super) has_usage: bool,
     pub(super) cut_off: bool,
     pub(super) faults: Vec<Fault>,
 }
@@ -39,6 +40,7 @@ impl Turn {
             calls: Vec::new(),
             input_tokens: DEFAULT_INPUT_TOKENS,
             output_tokens: DEFAULT_OUTPUT_TOKENS,
+            has_usage: false,
             cut_off: false,
             faults: Vec::new(),
         }
@@ -73,7 +75,7 @@ impl Turn {
 
     /// The tokens to report, in place of 100 and 20.
     pub fn usage(self, input: u64, output: u64) -> Self {
-        Self { input_tokens: input, output_tokens: output, ..self }
+        Self { input_tokens: input, output_tokens: output, has_usage: true, ..self }
     }
 
     /// The turn ends at the output cap, inside its last call if it has any.
