@@ -8,6 +8,7 @@ use serde_json::{Map, Value, value::RawValue};
 use crate::{
     Api, Model, Reply, Stop,
     reply::Part,
+    truncation::least_tokens,
     wire::{self, Items, Wire, raw},
 };
 
@@ -39,6 +40,8 @@ pub struct Conversation {
     /// The request up to the end of the last reply.
     settled: Items,
     replies: usize,
+    /// Leaves out tools and reasoning, which a chat template may drop.
+    least_tokens: u64,
     ids: HashSet<String>,
     /// The last reply is to be continued, so nothing need follow it.
     paused: bool,
@@ -55,6 +58,7 @@ impl Conversation {
             model: model.clone(),
             settled: wire::of(model.api).open(model, system, tools),
             replies: 0,
+            least_tokens: system.map_or(0, least_tokens),
             ids: HashSet::new(),
             paused: false,
             unanswered: VecDeque::new(),
@@ -66,6 +70,7 @@ impl Conversation {
     /// Blank text is left out.
     pub fn push_user(&mut self, text: &str) {
         if !text.trim().is_empty() {
+            self.least_tokens += least_tokens(text);
             self.texts.push(raw(&text));
         }
     }
@@ -87,6 +92,7 @@ impl Conversation {
             if serde_json::from_str::<Map<String, Value>>(&call.arguments).is_err() {
                 "{}".clone_into(&mut call.arguments);
             }
+            self.least_tokens += least_tokens(&call.arguments);
             self.ids.insert(call.id.clone());
             self.unanswered.push_back(call.id.clone());
         }
@@ -95,6 +101,7 @@ impl Conversation {
             reply.parts.retain(|part| !matches!(part, Part::Text { .. }));
             reply.parts.push(Part::text(EMPTY_REPLY));
         }
+        self.least_tokens += least_tokens(&reply.text());
         self.wire().assistant_turn(&self.model, reply.parts, &mut settled);
         self.settled = settled;
         self.replies += 1;
@@ -104,11 +111,17 @@ impl Conversation {
     pub fn push_result(&mut self, text: &str, is_error: bool) {
         let Some(id) = self.unanswered.pop_front() else { return self.push_user(text) };
         let text = if text.trim().is_empty() { EMPTY_RESULT } else { text };
+        self.least_tokens += least_tokens(text);
         self.results.push(self.wire().result(&id, text, is_error));
     }
 
     pub(crate) fn replies(&self) -> usize {
         self.replies
+    }
+
+    /// The fewest tokens that a server which read all of it can count.
+    pub(crate) fn least_tokens(&self) -> u64 {
+        self.least_tokens
     }
 
     /// The body of the request for the next reply.

@@ -31,6 +31,10 @@ pub(crate) fn api_of(url: &Url) -> Option<Api> {
     PATHS.into_iter().find(|(_, end)| path.ends_with(end)).map(|(api, _)| api)
 }
 
+pub(crate) fn path_of(api: Api) -> Option<&'static str> {
+    PATHS.into_iter().find(|(of, _)| *of == api).map(|(_, path)| path)
+}
+
 /// Adds whatever `url` lacks of the version and the endpoint's path.
 pub(crate) fn complete(mut url: Url, api: Api) -> Result<Url, SetupError> {
     let mut path = url.path().trim_end_matches('/').to_owned();
@@ -51,7 +55,7 @@ pub(crate) fn complete(mut url: Url, api: Api) -> Result<Url, SetupError> {
             if path.is_empty() || (api == Api::Messages && !path.split('/').any(is_version)) {
                 path.push_str("/v1");
             }
-            path.extend(PATHS.into_iter().filter(|(of, _)| *of == api).map(|(_, end)| end));
+            path.extend(path_of(api));
         }
     }
     url.set_path(&path);

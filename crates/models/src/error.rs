@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::Pace;
+
 /// The model's settings cannot work. Nothing was sent.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -30,6 +32,9 @@ pub struct CallError {
     pub retry_after: Option<Duration>,
     /// False when nothing was sent, or the provider refused with an error status.
     pub maybe_billed: bool,
+    pub pace: Box<Pace>,
+    /// The size of the context in tokens, where an overflow states it.
+    pub window: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +98,30 @@ impl Failure {
             Self::Cancelled => ("cancelled", false, "resume the run to ask the model again"),
         };
         let (message, hint) = (message.into(), hint.to_owned());
-        CallError { code, message, hint, retryable, retry_after: None, maybe_billed: true }
+        CallError {
+            code,
+            message,
+            hint,
+            retryable,
+            retry_after: None,
+            maybe_billed: true,
+            pace: Box::default(),
+            window: None,
+        }
     }
 }
 
 impl CallError {
+    /// The provider asks for fewer calls. An account that is out of money is not that.
+    pub fn is_rate_limit(&self) -> bool {
+        self.code == "rate_limited"
+    }
+
+    /// A shorter history may succeed.
+    pub fn is_overflow(&self) -> bool {
+        self.code == "context_overflow"
+    }
+
     pub(crate) fn unbilled(self) -> Self {
         Self { maybe_billed: false, ..self }
     }

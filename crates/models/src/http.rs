@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use provost_http::{root_cause, unless};
 
-use reqwest::{Response, Url};
+use reqwest::{Response, Url, header::HeaderMap};
 use tokio::{runtime::Runtime, task::yield_now, time::timeout};
 
 use crate::{
-    CallError, Completion, Conversation, Env, Model, Reply, SetupError, endpoint,
+    CallError, Completion, Conversation, Env, Model, Pace, Reply, SetupError, endpoint,
     error::Failure,
     headers,
     key::{Key, MaskedText},
     rejection,
     sse::{Event, Events},
+    truncation,
     wire::{self, Decoded, Decoder},
 };
 
@@ -54,12 +55,38 @@ impl Http {
         cancelled: &dyn Fn() -> bool,
     ) -> Result<Completion, CallError> {
         let mut text = MaskedText::new(self.key.as_ref(), on_text);
+        let (Decoded { parts, stop, tokens }, pace) = self.attempt(cancelled, async {
+            let mut response = self.post(model, HeaderMap::new(), conversation.request()).await?;
+            if !response.status().is_success() {
+                let body = error_body(model, &mut response).await;
+                return Err(refusal(model, &response, &body));
+            }
+            read(model, &mut response, &mut |_| {}, &mut |piece| text.push(piece)).await
+        })?;
+        text.finish();
+        let mut reply = Reply::new(model, parts, stop);
+        if let Some(key) = &self.key {
+            reply.mask(key);
+        }
+        let truncated = truncation::check(model, conversation.least_tokens(), tokens);
+        Ok(Completion { reply, tokens, pace, truncated })
+    }
+
+    pub(crate) fn key(&self) -> Option<&Key> {
+        self.key.as_ref()
+    }
+
+    /// Runs one exchange until it ends or is cancelled.
+    pub(crate) fn attempt<T>(
+        &self,
+        cancelled: &dyn Fn() -> bool,
+        exchange: impl Future<Output = Result<T, CallError>>,
+    ) -> Result<T, CallError> {
         let runtime = self.runtime.as_ref().expect("the runtime lives until the drop");
         let outcome = runtime.block_on(async {
             // A connection that the server closed while we were away must be noticed before it is chosen.
             catch_up().await;
-            let mut on_text = |piece: &str| text.push(piece);
-            let outcome = unless(cancelled, self.exchange(model, conversation.request(), &mut on_text)).await;
+            let outcome = unless(cancelled, exchange).await;
             let outcome =
                 outcome.unwrap_or_else(|| Err(Failure::Cancelled.error("the model call was cancelled")));
             if outcome.is_err() {
@@ -68,47 +95,18 @@ impl Http {
             }
             outcome
         });
-        let Decoded { parts, stop, tokens } = outcome.map_err(|error| self.presentable(error))?;
-        text.finish();
-        let mut reply = Reply::new(model, parts, stop);
-        if let Some(key) = &self.key {
-            reply.mask(key);
-        }
-        Ok(Completion { reply, tokens })
+        outcome.map_err(|error| self.presentable(error))
     }
 
-    async fn exchange(
+    pub(crate) async fn post(
         &self,
         model: &Model,
-        request: Vec<u8>,
-        on_text: &mut dyn FnMut(&str),
-    ) -> Result<Decoded, CallError> {
-        let sent = timeout(model.stall, self.client.post(self.url.clone()).body(request).send()).await;
-        let mut response = sent.map_err(|_| stalled(model))?.map_err(|error| self.no_answer(&error))?;
-        if !response.status().is_success() {
-            return Err(refusal(model, response).await);
-        }
-        let mut decoder = wire::of(model.api).decoder();
-        let (mut splitter, mut events) = (Events::default(), Vec::new());
-        let cut_short = loop {
-            let chunk = match timeout(model.stall, response.chunk()).await {
-                Ok(Ok(Some(chunk))) => chunk,
-                Ok(Ok(None)) => break None,
-                Ok(Err(error)) => break Some(broken(&error)),
-                Err(_) => break Some(stalled(model)),
-            };
-            // What follows the last event does not matter, even if it is malformed.
-            let split = splitter.push(&chunk, &mut events);
-            if feed(decoder.as_mut(), &mut events, on_text)? {
-                let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
-                timeout(DRAIN_TIME, drain).await.ok();
-                return decoder.finish().ok_or_else(ended_early);
-            }
-            split?;
-        };
-        splitter.finish(&mut events)?;
-        feed(decoder.as_mut(), &mut events, on_text)?;
-        decoder.finish().ok_or_else(|| cut_short.unwrap_or_else(ended_early))
+        headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<Response, CallError> {
+        let sent =
+            timeout(model.stall, self.client.post(self.url.clone()).headers(headers).body(body).send()).await;
+        sent.map_err(|_| stalled(model))?.map_err(|error| self.no_answer(&error))
     }
 
     fn no_answer(&self, error: &reqwest::Error) -> CallError {
@@ -155,6 +153,58 @@ async fn catch_up() {
     yield_now().await;
 }
 
+/// Reads an answer that began with success. `on_bytes` gets all of it, as it came.
+pub(crate) async fn read(
+    model: &Model,
+    response: &mut Response,
+    on_bytes: &mut dyn FnMut(&[u8]),
+    on_text: &mut dyn FnMut(&str),
+) -> Result<(Decoded, Pace), CallError> {
+    let pace = Pace::read(response.headers());
+    match decode(model, response, on_bytes, on_text).await {
+        Ok(decoded) => Ok((decoded, pace)),
+        Err(error) => Err(CallError { pace: Box::new(pace), ..error }),
+    }
+}
+
+async fn decode(
+    model: &Model,
+    response: &mut Response,
+    on_bytes: &mut dyn FnMut(&[u8]),
+    on_text: &mut dyn FnMut(&str),
+) -> Result<Decoded, CallError> {
+    let mut decoder = wire::of(model.api).decoder();
+    let (mut splitter, mut events) = (Events::default(), Vec::new());
+    let cut_short = loop {
+        let chunk = match timeout(model.stall, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => break None,
+            Ok(Err(error)) => break Some(broken(&error)),
+            Err(_) => break Some(stalled(model)),
+        };
+        on_bytes(&chunk);
+        // What follows the last event does not matter, even if it is malformed.
+        let split = splitter.push(&chunk, &mut events);
+        if feed(decoder.as_mut(), &mut events, on_text)? {
+            drain(response, on_bytes).await;
+            return decoder.finish().ok_or_else(ended_early);
+        }
+        split?;
+    };
+    splitter.finish(&mut events)?;
+    feed(decoder.as_mut(), &mut events, on_text)?;
+    decoder.finish().ok_or_else(|| cut_short.unwrap_or_else(ended_early))
+}
+
+pub(crate) async fn drain(response: &mut Response, on_bytes: &mut dyn FnMut(&[u8])) {
+    let rest = async {
+        while let Ok(Some(chunk)) = response.chunk().await {
+            on_bytes(&chunk);
+        }
+    };
+    timeout(DRAIN_TIME, rest).await.ok();
+}
+
 /// Says whether the last event was among them.
 fn feed(
     decoder: &mut dyn Decoder,
@@ -170,7 +220,7 @@ fn feed(
     Ok(false)
 }
 
-async fn refusal(model: &Model, mut response: Response) -> CallError {
+pub(crate) async fn error_body(model: &Model, response: &mut Response) -> Vec<u8> {
     let mut body = Vec::new();
     let read = async {
         while body.len() < MAX_ERROR_BYTES
@@ -180,7 +230,11 @@ async fn refusal(model: &Model, mut response: Response) -> CallError {
         }
     };
     timeout(ERROR_BODY_TIME.min(model.stall), read).await.ok();
-    let mut error = rejection::from_status(response.status(), response.headers(), &body);
+    body
+}
+
+pub(crate) fn refusal(model: &Model, response: &Response, body: &[u8]) -> CallError {
+    let mut error = rejection::from_status(response.status(), response.headers(), body);
     if let ("unauthorized", Some(name)) = (error.code, &model.key_env) {
         error.hint = format!("check the key in {name}");
     }

@@ -104,3 +104,56 @@ impl<'a> MaskedText<'a> {
         }
     }
 }
+
+/// Passes a streamed body on. A key spans no lines, so only the end of an unfinished line is held back.
+pub(crate) struct MaskedBytes<'a> {
+    key: Option<&'a Key>,
+    held: Vec<u8>,
+    sink: &'a mut dyn FnMut(&[u8]),
+}
+
+impl<'a> MaskedBytes<'a> {
+    pub(crate) fn new(key: Option<&'a Key>, sink: &'a mut dyn FnMut(&[u8])) -> Self {
+        Self { key: key.filter(|key| key.0.len() >= MIN_BYTES_IN_REPLIES), held: Vec::new(), sink }
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        let Some(Key(key)) = self.key else { return (self.sink)(bytes) };
+        self.held.extend_from_slice(bytes);
+        let mut from = 0;
+        while let Some(at) = memchr::memmem::find(&self.held[from..], key.as_bytes()).map(|at| from + at) {
+            self.held.splice(at..at + key.len(), MASK.bytes());
+            from = at + MASK.len();
+        }
+        let doubtful = self.held.iter().rev().take(key.len() - 1).take_while(|byte| **byte != b'\n').count();
+        self.release(self.held.len() - doubtful);
+    }
+
+    pub(crate) fn finish(mut self) {
+        self.release(self.held.len());
+    }
+
+    fn release(&mut self, bytes: usize) {
+        if bytes > 0 {
+            (self.sink)(self.held.drain(..bytes).as_slice());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_masked_wherever_the_stream_is_cut() {
+        let (key, body) = (Key("dummy-0123456789".into()), b"a dummy-0123456789dummy-0123456789\ndummy-0");
+        for size in 1..body.len() {
+            let mut passed = Vec::new();
+            let mut sink = |bytes: &[u8]| passed.extend_from_slice(bytes);
+            let mut masked = MaskedBytes::new(Some(&key), &mut sink);
+            body.chunks(size).for_each(|chunk| masked.push(chunk));
+            masked.finish();
+            assert_eq!(passed, b"a [key][key]\ndummy-0");
+        }
+    }
+}

@@ -3,6 +3,7 @@
 //! [`resolve`] turns what the operator said into a [`Model`]. A [`Conversation`] holds the history in
 //! that model's wire form, and a [`Client`] makes one attempt at the next [`Reply`]. Retries are the
 //! caller's, so that each can be journalled. Variables are read only through the caller's closure.
+//! A hosted agent writes its own requests, which become a [`Relayed`] and are metered as they pass.
 
 mod client;
 mod conversation;
@@ -12,20 +13,25 @@ mod headers;
 mod http;
 mod key;
 mod model;
+mod overflow;
+mod pace;
 mod prices;
 mod provider;
 mod rejection;
+mod relay;
 mod reply;
 mod resolve;
 mod script;
 mod sse;
-
+mod truncation;
 mod wire;
 
 pub use client::{Client, Completion};
 pub use conversation::{Conversation, ToolSpec};
 pub use error::{CallError, SetupError};
 pub use model::{Api, Choice, Model};
+pub use pace::Pace;
+pub use relay::{Refused, RelayOutcome, Relayed};
 pub use reply::{Reply, Stop, ToolCall};
 pub use resolve::resolve;
 

@@ -1,14 +1,11 @@
 //! Reads a provider's account of an error, whether it came with a status or inside a stream.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-use crate::{CallError, error::Failure};
-
-/// The longest wait that a server can ask for.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
+use crate::{CallError, Pace, error::Failure, overflow, pace};
 
 // Providers share no codes for these, and use statuses that also mean other things.
 const OUT_OF_CREDIT: &[&str] = &[
@@ -17,18 +14,17 @@ const OUT_OF_CREDIT: &[&str] = &[
     "credit balance",
     "credit_balance",
     "spend_limit",
+    "spending limit",
+    "spending cap",
     "api usage limits",
-];
-const CONTEXT_OVERFLOW: &[&str] = &[
-    "context_length_exceeded",
-    "request_too_large",
-    "prompt is too long",
-    "context length",
-    "context size",
-    "context window",
-    "context limit",
-    "maximum model length",
-    "input token count",
+    "usage_limit_reached",
+    "billing_hard_limit",
+    "billing_not_active",
+    "insufficient balance",
+    "insufficient credits",
+    "budget_exceeded",
+    // Gemini words its daily quota as it does the one for a minute, and only the quota's id differs.
+    "perday",
 ];
 const BAD_KEY: &[&str] = &["authentication_error", "api_key_invalid", "invalid_api_key", "valid api key"];
 
@@ -47,13 +43,13 @@ pub(crate) fn from_status(status: StatusCode, headers: &HeaderMap, body: &[u8]) 
         Some(location) if failure == Failure::Redirected => format!("moved to {location}"),
         _ => describe(&body),
     };
-    let mut error = failure.error(format!("the model server answered {}: {detail}", status.as_u16()));
-    error.retryable = header("x-should-retry").and_then(|said| said.parse().ok()).unwrap_or(error.retryable);
-    error.retry_after = header("retry-after-ms")
-        .and_then(|milliseconds| Some(seconds(milliseconds)? / 1000))
-        .or_else(|| header("retry-after").and_then(|when| seconds(when).or_else(|| until(when))))
-        .or_else(|| retry_delay(&body))
-        .map(|wait| wait.min(MAX_RETRY_AFTER));
+    let mut error = error(failure, &body, format!("the model server answered {}: {detail}", status.as_u16()));
+    let is_final = matches!(failure, Failure::OutOfCredit | Failure::ContextOverflow);
+    let advice = header("x-should-retry").and_then(|said| said.parse().ok()).filter(|_| !is_final);
+    error.retryable = advice.unwrap_or(error.retryable);
+    *error.pace = Pace::read(headers);
+    error.retry_after = error.pace.retry_after.or_else(|| retry_delay(&body));
+    error.pace.retry_after = error.retry_after;
     error.unbilled()
 }
 
@@ -62,7 +58,15 @@ pub(crate) fn from_event(event: &Value) -> CallError {
     // OpenRouter and llama.cpp put the status that they would have sent in `code`.
     let status = inner(event)["code"].as_u64().and_then(|code| u16::try_from(code).ok());
     let failure = classify(event, status).unwrap_or(Failure::StreamError);
-    failure.error(format!("the model server reported an error: {}", describe(event)))
+    error(failure, event, format!("the model server reported an error: {}", describe(event)))
+}
+
+fn error(failure: Failure, body: &Value, message: String) -> CallError {
+    let window = || overflow::window(&inner(body).to_string().to_lowercase());
+    CallError {
+        window: (failure == Failure::ContextOverflow).then(window).flatten(),
+        ..failure.error(message)
+    }
 }
 
 fn classify(body: &Value, status: Option<u16>) -> Option<Failure> {
@@ -72,9 +76,11 @@ fn classify(body: &Value, status: Option<u16>) -> Option<Failure> {
         Some(401) => Failure::Unauthorized,
         Some(402) => Failure::OutOfCredit,
         _ if mentions(OUT_OF_CREDIT) => Failure::OutOfCredit,
+        // It is larger than a whole minute's allowance, so waiting cannot help.
+        Some(429) if mentions(&["request too large"]) => Failure::ContextOverflow,
         Some(429) => Failure::RateLimited,
         Some(413) => Failure::ContextOverflow,
-        _ if mentions(CONTEXT_OVERFLOW) => Failure::ContextOverflow,
+        _ if mentions(overflow::PHRASES) => Failure::ContextOverflow,
         _ if mentions(BAD_KEY) => Failure::Unauthorized,
         Some(403) => Failure::Forbidden,
         Some(404 | 405) => Failure::NotFound,
@@ -103,18 +109,10 @@ fn describe(body: &Value) -> String {
     }
 }
 
-fn seconds(text: &str) -> Option<Duration> {
-    Duration::try_from_secs_f64(text.parse().ok()?).ok()
-}
-
-fn until(date: &str) -> Option<Duration> {
-    Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
-}
-
 /// Gemini gives the wait in the body.
 fn retry_delay(body: &Value) -> Option<Duration> {
     let details = inner(body)["details"].as_array()?;
-    details.iter().find_map(|detail| seconds(detail["retryDelay"].as_str()?.strip_suffix('s')?))
+    details.iter().find_map(|detail| pace::wait(detail["retryDelay"].as_str()?))
 }
 
 #[cfg(test)]
@@ -133,7 +131,7 @@ mod tests {
         assert_eq!(wait(&both), Some(Duration::from_millis(250)));
         assert_eq!(wait(&[("retry-after", "1.5")]), Some(Duration::from_millis(1500)));
         assert_eq!(wait(&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")]), Some(Duration::ZERO));
-        assert_eq!(wait(&[("retry-after", "Fri, 31 Dec 9999 23:59:59 GMT")]), Some(MAX_RETRY_AFTER));
+        assert_eq!(wait(&[("retry-after", "Fri, 31 Dec 9999 23:59:59 GMT")]), Some(pace::MAX_WAIT));
         for nonsense in ["-1", "NaN", "1e400", "soon"] {
             assert_eq!(wait(&[("retry-after", nonsense)]), None, "{nonsense}");
         }
@@ -145,5 +143,16 @@ mod tests {
     fn the_server_may_forbid_a_retry() {
         assert!(limited(&[], "").retryable);
         assert!(!limited(&[("x-should-retry", "false")], "").retryable);
+    }
+
+    #[test]
+    fn money_that_ran_out_is_never_retried_whatever_the_server_advises() {
+        for said in
+            ["insufficient_quota", "usage_limit_reached", "Insufficient Balance", "RequestsPerDayPerProject"]
+        {
+            let error = limited(&[("x-should-retry", "true")], said);
+            assert_eq!((error.code, error.retryable, error.is_rate_limit()), ("out_of_credit", false, false));
+        }
+        assert!(limited(&[], "You exceeded your current quota: RequestsPerMinutePerProject").is_rate_limit());
     }
 }

@@ -9,7 +9,7 @@ use provost_core::Tokens;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use crate::{Api, CallError, Model, Stop, ToolSpec, reply::Part};
+use crate::{Api, CallError, Model, Stop, ToolSpec, provider::Provider, reply::Part};
 
 pub(crate) fn of(api: Api) -> &'static dyn Wire {
     match api {
@@ -17,6 +17,16 @@ pub(crate) fn of(api: Api) -> &'static dyn Wire {
         Api::Chat | Api::Script => &chat::Chat,
         Api::Messages => &messages::Messages,
         Api::Responses => &responses::Responses,
+    }
+}
+
+/// The member of a request that caps its output.
+pub(crate) fn cap_member(model: &Model) -> &'static str {
+    match model.api {
+        // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
+        Api::Chat if Provider::maker_of(&model.name) == Some(Provider::OpenAi) => "max_completion_tokens",
+        Api::Chat | Api::Messages | Api::Script => "max_tokens",
+        Api::Responses => "max_output_tokens",
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{
-    Decoded, Decoder, Items, Message, TextBlock, Wire, accumulate, append, chat_calls::Calls,
+    Decoded, Decoder, Items, Message, TextBlock, Wire, accumulate, append, cap_member, chat_calls::Calls,
     inclusive_tokens, into_list, into_members, raw, take, take_text, text_of, tool_list,
 };
 use crate::{CallError, Model, Stop, ToolSpec, error::Failure, provider::Provider, rejection, reply::Part};
@@ -17,14 +17,11 @@ pub(super) struct Chat;
 
 impl Wire for Chat {
     fn open(&self, model: &Model, system: Option<&str>, tools: &[ToolSpec]) -> Items {
-        // OpenAI's reasoning models refuse the old name, and Ollama ignores the new one.
-        let from_openai = Provider::maker_of(&model.name) == Some(Provider::OpenAi);
-        let cap = if from_openai { "max_completion_tokens" } else { "max_tokens" };
         // Anthropic's models cache only when asked to.
         let cache = model.provider == Some(Provider::OpenRouter) && model.name.contains("anthropic/");
         let members = json!({
             "model": model.name,
-            cap: model.max_output_tokens,
+            cap_member(model): model.max_output_tokens,
             "stream": true,
             "stream_options": {"include_usage": true},
             "cache_control": cache.then(|| json!({"type": "ephemeral"})),

@@ -4,5 +4,7 @@ mod choosing;
 mod dialects;
 mod failures;
 mod history;
+mod limits;
+mod relay;
 mod scripts;
 mod session;
