@@ -6,7 +6,7 @@ mod transport;
 use std::{error::Error, net::IpAddr, pin::pin, time::Duration};
 
 use reqwest::Url;
-pub use transport::{client, proxy, proxy_exemptions};
+pub use transport::{client, pinned_client, proxy, proxy_exemptions};
 
 /// Looks up an environment variable.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -1,6 +1,6 @@
 //! Sets up the HTTP client for one endpoint: TLS, the proxy and the kept connection.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use provost_core::Problem;
 use reqwest::{NoProxy, Proxy, Url, header::HeaderMap, redirect, retry};
@@ -16,7 +16,41 @@ const MAX_IDLE: Duration = Duration::from_secs(50);
 pub fn client(url: &Url, headers: HeaderMap, env: Env) -> Result<reqwest::Client, Problem> {
     let proxy = proxy_for(url, env)?;
     let uses_tls = url.scheme() == "https" || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
-    let mut builder = reqwest::Client::builder()
+    let mut builder = builder(headers, uses_tls)?;
+    if let Some(proxy) = proxy {
+        let exempt = proxy_exemptions(env).and_then(|list| NoProxy::from_string(&list));
+        builder = builder.proxy(Proxy::all(proxy).map_err(failed)?.no_proxy(exempt));
+    }
+    builder.build().map_err(failed)
+}
+
+/// A client for `url` that connects only to `addresses`, and afresh for each request. A failure to connect
+/// is then the one sure sign that nothing was sent.
+pub fn pinned_client(
+    url: &Url,
+    headers: HeaderMap,
+    addresses: &[SocketAddr],
+) -> Result<reqwest::Client, Problem> {
+    let host = url.host_str().unwrap_or_default();
+    // The URL's own port and address would be used, whatever the list says.
+    let literal = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().ok();
+    let fits = |address: &SocketAddr| {
+        url.port_or_known_default() == Some(address.port())
+            && literal.is_none_or(|ip| ip.to_canonical() == address.ip())
+    };
+    if addresses.is_empty() || !addresses.iter().all(fits) {
+        return Err(Problem::new(
+            "http_setup",
+            format!("the addresses that were checked are not those of {host}"),
+            "",
+        ));
+    }
+    let builder = builder(headers, url.scheme() == "https")?;
+    builder.resolve_to_addrs(host, addresses).pool_max_idle_per_host(0).build().map_err(failed)
+}
+
+fn builder(headers: HeaderMap, uses_tls: bool) -> Result<reqwest::ClientBuilder, Problem> {
+    Ok(reqwest::Client::builder()
         .tls_backend_preconfigured(tls(uses_tls)?)
         .default_headers(headers)
         .retry(retry::never())
@@ -25,19 +59,15 @@ pub fn client(url: &Url, headers: HeaderMap, env: Env) -> Result<reqwest::Client
         .no_proxy()
         .tcp_nodelay(true)
         .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(MAX_IDLE);
-    let failed = |error: reqwest::Error| {
-        Problem::new(
-            "http_setup",
-            format!("cannot set up HTTP: {}", error.without_url()),
-            "check the proxy variables",
-        )
-    };
-    if let Some(proxy) = proxy {
-        let exempt = proxy_exemptions(env).and_then(|list| NoProxy::from_string(&list));
-        builder = builder.proxy(Proxy::all(proxy).map_err(failed)?.no_proxy(exempt));
-    }
-    builder.build().map_err(failed)
+        .pool_idle_timeout(MAX_IDLE))
+}
+
+fn failed(error: reqwest::Error) -> Problem {
+    Problem::new(
+        "http_setup",
+        format!("cannot set up HTTP: {}", error.without_url()),
+        "check the proxy variables",
+    )
 }
 
 /// Reading the system's root certificates takes milliseconds, so plain HTTP goes without.
