@@ -12,14 +12,20 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use provost_core::Problem;
-
 use crate::{
-    Error, HOME, Halt, SYSTEM_PATH, Sandbox, Spec, descriptors::MAX_DESCRIPTORS, executor, mounts,
-    protocol::Begin, remedy,
+    Enforced, Error, HOME, Halt, SYSTEM_PATH, Sandbox, Spec, Strength,
+    cgroups::{self, Cgroup, Hierarchy},
+    descriptors::MAX_DESCRIPTORS,
+    disk::DiskWatch,
+    executor, mounts,
+    protocol::Begin,
+    remedy,
 };
 
 const EXECUTOR: &str = "/provost/executor";
@@ -43,6 +49,9 @@ pub struct Launcher {
     bubblewrap: Option<PathBuf>,
     private: Vec<PathBuf>,
     overlays: AtomicBool,
+    /// Whether bubblewrap can size a folder in memory, as it can from 0.7.
+    sizes: AtomicBool,
+    hierarchies: OnceLock<Vec<Hierarchy>>,
     halt: Halt,
 }
 
@@ -54,7 +63,14 @@ impl Launcher {
         let system = env::split_paths(search_path).filter(|dir| dir == Path::new("/usr/bin"));
         let bubblewrap = find_program("bwrap", system.chain(env::split_paths(search_path)));
         let private = private.iter().filter_map(|dir| dir.canonicalize().ok()).collect();
-        Self { bubblewrap, private, overlays: AtomicBool::new(true), halt }
+        Self {
+            bubblewrap,
+            private,
+            overlays: true.into(),
+            sizes: true.into(),
+            hierarchies: OnceLock::new(),
+            halt,
+        }
     }
 
     /// False once a sandbox has had to do without overlays.
@@ -64,7 +80,14 @@ impl Launcher {
 
     pub fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
         let bubblewrap = self.bubblewrap.as_ref().ok_or_else(remedy::not_installed)?;
-        let mut sandbox = self.spawn(bubblewrap, spec).map_err(|error| cannot_start(&error))?;
+        let mut sandbox = self
+            .spawn(bubblewrap, spec)
+            .map_err(|error| remedy::for_failure(&error.to_string(), bubblewrap))?;
+        // These are made while bubblewrap is at work.
+        let hierarchies =
+            self.hierarchies.get_or_init(|| Hierarchy::all().into_iter().inspect(cgroups::sweep).collect());
+        sandbox.cgroups =
+            hierarchies.iter().filter_map(|hierarchy| Cgroup::create(hierarchy, &spec.caps)).collect();
         let network = spec.network.as_deref();
         let mut env: BTreeMap<_, _> = network.into_iter().flat_map(|network| network.env()).collect();
         env.extend(spec.env.clone());
@@ -86,21 +109,39 @@ impl Launcher {
             files: [mounts::identity_files(), network_files, spec.files.clone()].concat(),
             ports: network.into_iter().flat_map(|network| network.ports()).take(MAX_DESCRIPTORS).collect(),
             caps: spec.caps.clone(),
-            writable: Vec::new(),
-            counters: Vec::new(),
-            cgroups: Vec::new(),
+            writable: spec.writable(),
+            counters: sandbox.cgroups.iter().flat_map(Cgroup::counters).map(|(counter, _)| counter).collect(),
+            cgroups: sandbox.cgroups.iter().map(Cgroup::description).collect(),
         };
-        match sandbox.begin(&begin, &[], network) {
+        match sandbox.begin(&begin, network) {
             Err(Error::Lost(lost)) => {
                 // Only bubblewrap and the executor write here, so no command can pose as a broken sandbox.
                 let mut said = String::new();
                 sandbox.end().map(|stderr| stderr.take(4096).read_to_string(&mut said));
-                if said.contains("overlay") && self.overlays.swap(false, Ordering::Relaxed) {
+                let lacks = |word, feature: &AtomicBool| {
+                    said.contains(word) && feature.swap(false, Ordering::Relaxed)
+                };
+                if lacks("--size", &self.sizes) || lacks("overlay", &self.overlays) {
                     return self.start(spec);
                 }
-                Err(remedy::for_failure(if said.is_empty() { &lost } else { said.trim() }).into())
+                Err(remedy::for_failure(if said.is_empty() { &lost } else { said.trim() }, bubblewrap).into())
             }
-            begun => begun.map(|()| sandbox),
+            begun => {
+                sandbox.enforced.push(self.overlays());
+                begun.map(|()| sandbox)
+            }
+        }
+    }
+
+    fn overlays(&self) -> Enforced {
+        if self.has_overlays() {
+            Enforced::new("overlays", Strength::Hard, "writes to dependencies and caches stay private")
+        } else {
+            Enforced::new(
+                "overlays",
+                Strength::Absent,
+                "bubblewrap or the file system refused them, so dependencies are read-only",
+            )
         }
     }
 
@@ -113,7 +154,8 @@ impl Launcher {
                 File::open("/proc/self/exe")?.into(),
             ),
         };
-        let mounts = mounts::arguments(&spec.mounts, &self.private, self.has_overlays())?;
+        let size = self.sizes.load(Ordering::Relaxed).then(|| spec.caps.temporary());
+        let mounts = mounts::arguments(&spec.mounts, &self.private, self.has_overlays(), size)?;
         let (ours, theirs) = UnixStream::pair()?;
         let child = Command::new(bubblewrap)
             .env_clear()
@@ -131,12 +173,8 @@ impl Launcher {
             // Ctrl-C is for Provost, which then ends the sandbox in good order.
             .process_group(0)
             .spawn()?;
-        Sandbox::new(child, ours, self.halt.clone())
+        Sandbox::new(child, ours, self.halt.clone(), DiskWatch::new(spec.written_to(), &spec.caps))
     }
-}
-
-fn cannot_start(error: &io::Error) -> Problem {
-    remedy::for_failure(&error.to_string())
 }
 
 /// The first executable file called `name` in `dirs`. Relative folders are passed over, since they

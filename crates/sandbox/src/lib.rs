@@ -4,7 +4,10 @@
 //! executor is this same program, run as process 1 of the sandbox. Whatever it sends is untrusted.
 
 mod caps;
+mod cgroups;
 mod descriptors;
+mod disk;
+mod error;
 mod executor;
 mod launch;
 mod mounts;
@@ -12,11 +15,14 @@ mod network;
 mod protocol;
 mod remedy;
 mod session;
+mod wait;
 
 pub use caps::{Caps, Enforced, Exceeded, Strength};
+pub use error::Error;
 pub use executor::{TEMPORARY_PREFIX, serve_if_executor};
 pub use launch::{Launcher, find_program};
 pub use mounts::{HOME, Mount, SYSTEM_PATH, Spec, is_system_path};
 pub use network::Network;
 pub use protocol::{Capture, Command, FileError, Finished, Matches};
-pub use session::{Error, Halt, Sandbox};
+pub use session::Sandbox;
+pub use wait::Halt;

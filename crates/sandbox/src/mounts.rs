@@ -14,6 +14,7 @@ use crate::{Caps, Network};
 pub const HOME: &str = "/home/provost";
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+const TEMPORARY_DIRS: [&str; 3] = ["/tmp", "/var/tmp", HOME];
 /// The system's programs and libraries.
 const SYSTEM_DIRS: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 /// What programs need from `/etc`. None of it holds credentials. A name ending in `*` is a prefix.
@@ -92,18 +93,41 @@ pub struct Spec {
     pub caps: Caps,
 }
 
+impl Spec {
+    /// The places inside that commands may write to.
+    pub(crate) fn writable(&self) -> Vec<PathBuf> {
+        let mounts = self.mounts.iter().filter(|mount| !matches!(mount, Mount::ReadOnly { .. }));
+        mounts.map(|mount| mount.to().into()).chain(TEMPORARY_DIRS.map(PathBuf::from)).collect()
+    }
+
+    /// The host's folders in which its writes end up.
+    pub(crate) fn written_to(&self) -> Vec<PathBuf> {
+        let place = |mount: &Mount| match mount {
+            Mount::Writable { from, .. } => Some(from.clone()),
+            Mount::Overlay { scratch, .. } => Some(scratch.join("upper")),
+            Mount::ReadOnly { .. } | Mount::Empty { .. } => None,
+        };
+        self.mounts.iter().filter_map(place).collect()
+    }
+}
+
 /// Whether every sandbox has `path` already.
 pub fn is_system_path(path: &Path) -> bool {
     SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
 }
 
 /// Bubblewrap's arguments for the system's folders and `mounts`. Nothing under `private` shows through
-/// a read-only mount of a folder above it.
-pub(crate) fn arguments(mounts: &[Mount], private: &[PathBuf], overlays: bool) -> io::Result<Vec<OsString>> {
+/// a read-only mount of a folder above it. Each folder in memory holds at most `size` bytes.
+pub(crate) fn arguments(
+    mounts: &[Mount],
+    private: &[PathBuf],
+    overlays: bool,
+    size: Option<u64>,
+) -> io::Result<Vec<OsString>> {
     let mut args = Arguments(Vec::new());
     args.add("--proc", &[Path::new("/proc")]);
     args.add("--dev", &[Path::new("/dev")]);
-    let mut all: Vec<Mount> = ["/tmp", "/var/tmp", HOME].map(|to| Mount::Empty { to: to.into() }).into();
+    let mut all: Vec<Mount> = TEMPORARY_DIRS.map(|to| Mount::Empty { to: to.into() }).into();
     for dir in SYSTEM_DIRS.map(Path::new) {
         match fs::read_link(dir) {
             Ok(target) => args.add("--symlink", &[&target, dir]),
@@ -118,6 +142,9 @@ pub(crate) fn arguments(mounts: &[Mount], private: &[PathBuf], overlays: bool) -
     all.sort_by_key(|mount| mount.to().components().count());
     for mount in &all {
         if make_way(mount.to(), &all)? {
+            if let (Mount::Empty { .. }, Some(size)) = (mount, size) {
+                args.add("--size", &[Path::new(&size.to_string())]);
+            }
             args.mount(mount, overlays)?;
         }
     }

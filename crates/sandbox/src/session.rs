@@ -2,32 +2,36 @@
 
 use std::{
     cell::Cell,
-    fmt,
-    io::{self, Read},
+    fmt, io,
     net::{Shutdown, TcpListener},
     os::{
         fd::{AsFd, BorrowedFd},
         unix::net::UnixStream,
     },
     process::{Child, ChildStderr},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
     thread,
     time::{Duration, Instant},
 };
 
 use provost_core::Problem;
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    net::{RecvFlags, recv},
+    process::{Pid, PidfdFlags, pidfd_open},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Capture, Command, Enforced, Exceeded, FileError, Finished, Matches, Network, descriptors,
+    Capture, Command, Enforced, Error, Exceeded, FileError, Finished, Halt, Matches, Network,
+    cgroups::Cgroup,
+    descriptors,
+    disk::DiskWatch,
     protocol::{self, Begin, Begun, Request},
+    wait::Answer,
 };
 
-/// How often a wait looks at the halt flag.
+/// How often a wait looks at the halt flag and the disk.
 const HALT_POLL: Duration = Duration::from_millis(50);
 /// How long the executor may take beyond a command's own time limit, or for any other request.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -35,49 +39,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How much of what attached programs wrote to standard error is given.
 const COMPLAINT_BYTES: usize = 4096;
-
-/// Raised from any thread to make waits give up.
-#[derive(Clone, Debug, Default)]
-pub struct Halt(Arc<AtomicBool>);
-
-impl Halt {
-    pub fn set(&self, raised: bool) {
-        self.0.store(raised, Ordering::SeqCst);
-    }
-
-    pub fn is_raised(&self) -> bool {
-        self.0.load(Ordering::SeqCst)
-    }
-
-    /// For a signal handler.
-    pub fn flag(&self) -> Arc<AtomicBool> {
-        Arc::clone(&self.0)
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The work could not be done, for a reason that a person can mend.
-    #[error(transparent)]
-    Unavailable(#[from] Problem),
-    /// The request may have been carried out in whole, in part or not at all.
-    #[error("the sandbox stopped answering: {0}")]
-    Lost(String),
-    #[error("the work was halted")]
-    Halted,
-}
-
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Unavailable(problem) => problem,
-            Error::Lost(_) => {
-                Self::new("sandbox_lost", error.to_string(), "the machine may be short of memory")
-            }
-            Error::Halted => Self::new("interrupted", error.to_string(), ""),
-        }
-    }
-}
 
 /// Dropping it ends every process inside. After [`Error::Lost`] or [`Error::Halted`] it is of no use.
 pub struct Sandbox {
@@ -88,6 +49,8 @@ pub struct Sandbox {
     unbound: Vec<u16>,
     allowance: (Duration, Option<Duration>),
     cpu_used: Cell<Duration>,
+    disk: DiskWatch,
+    pub(crate) cgroups: Vec<Cgroup>,
     serving: Option<Box<dyn Send>>,
 }
 
@@ -98,22 +61,25 @@ impl fmt::Debug for Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn new(bubblewrap: Child, socket: UnixStream, halt: Halt) -> io::Result<Self> {
-        let (enforced, unbound, cpu_used, serving) = Default::default();
+    pub(crate) fn new(
+        bubblewrap: Child,
+        socket: UnixStream,
+        halt: Halt,
+        disk: DiskWatch,
+    ) -> io::Result<Self> {
+        let (enforced, unbound, cpu_used, cgroups, serving) = Default::default();
         let allowance = (Duration::MAX, None);
-        let sandbox = Self { bubblewrap, socket, halt, enforced, unbound, allowance, cpu_used, serving };
+        let sandbox =
+            Self { bubblewrap, socket, halt, enforced, unbound, allowance, cpu_used, disk, cgroups, serving };
         sandbox.socket.set_read_timeout(Some(HALT_POLL))?;
         sandbox.socket.set_write_timeout(Some(PATIENCE))?;
         Ok(sandbox)
     }
 
-    pub(crate) fn begin(
-        &mut self,
-        begin: &Begin,
-        cgroup_files: &[BorrowedFd<'_>],
-        network: Option<&dyn Network>,
-    ) -> Result<(), Error> {
-        let begun: Result<Begun, FileError> = self.ask_with(begin, cgroup_files)?;
+    pub(crate) fn begin(&mut self, begin: &Begin, network: Option<&dyn Network>) -> Result<(), Error> {
+        let counters = self.cgroups.iter().flat_map(Cgroup::counters).map(|(_, file)| file);
+        let cgroup_files: Vec<_> = counters.chain(self.cgroups.iter().map(Cgroup::door)).collect();
+        let begun: Result<Begun, FileError> = self.ask_with(begin, &cgroup_files)?;
         Begun { enforced: self.enforced, unbound: self.unbound } =
             begun.map_err(|error| Error::Lost(error.to_string()))?;
         let listeners =
@@ -150,14 +116,39 @@ impl Sandbox {
     pub fn run(&mut self, command: Command) -> Result<Finished, Error> {
         let (wall, cpu) = self.allowance;
         let (timeout, max_cpu) = (command.timeout.min(wall), command.max_cpu.into_iter().chain(cpu).min());
-        let mut finished: Finished =
-            self.ask(&Request::Run(Command { timeout, max_cpu, ..command }), timeout)?;
+        let mut finished =
+            self.watch(Command { timeout, max_cpu, ..command }).map_err(|error| self.lost(&error))?;
         finished.out_of_allowance = match finished.exceeded {
             Some(Exceeded::Cpu(_)) => max_cpu == cpu,
             _ => finished.exit.is_none() && timeout == wall,
         };
         self.cpu_used.set(self.cpu_used.get().saturating_add(finished.cpu));
         Ok(finished)
+    }
+
+    /// Runs `command`, and ends it if the sandbox writes more than it may.
+    fn watch(&mut self, command: Command) -> io::Result<Finished> {
+        let limit = command.timeout.saturating_add(PATIENCE);
+        let mut answer = Answer { socket: &self.socket, halt: &self.halt, since: Instant::now(), limit };
+        // What the background wrote meanwhile is not held against this command.
+        let background = self.disk.command_starts();
+        background.map(|cap| protocol::send(&mut &self.socket, &Request::Stop(cap))).transpose()?;
+        protocol::send(&mut &self.socket, &Request::Run(command))?;
+        let mut full = None;
+        answer.patiently(|mut socket| {
+            let ready = recv(socket, &mut [0], RecvFlags::PEEK).map(drop);
+            if full.is_none() {
+                full = self.disk.exceeded();
+                full.map(|cap| protocol::send(&mut socket, &Request::Stop(cap))).transpose()?;
+            }
+            Ok(ready?)
+        })?;
+        let finished: Finished = protocol::receive(&mut answer)?;
+        if full.is_none() {
+            return Ok(finished);
+        }
+        self.disk.settle();
+        Ok(Finished { exit: Some(Finished::KILLED), exceeded: full, ..finished })
     }
 
     /// Starts a program that lives as long as the sandbox, with the stream that is returned as its standard
@@ -234,6 +225,13 @@ impl Sandbox {
     pub(crate) fn end(&mut self) -> Option<ChildStderr> {
         let _ = self.socket.shutdown(Shutdown::Both);
         let since = Instant::now();
+        // Where the kernel can tell of the end, the loop below need not sleep.
+        if let (Ok(None), Ok(ended)) =
+            (self.bubblewrap.try_wait(), pidfd_open(Pid::from_child(&self.bubblewrap), PidfdFlags::empty()))
+        {
+            let _ =
+                poll(&mut [PollFd::new(&ended, PollFlags::IN)], Timespec::try_from(EXIT_GRACE).ok().as_ref());
+        }
         while matches!(self.bubblewrap.try_wait(), Ok(None)) {
             if since.elapsed() > EXIT_GRACE {
                 let _ = self.bubblewrap.kill();
@@ -247,32 +245,5 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         self.end();
-    }
-}
-
-/// Reads from the socket until the time is up or the halt flag is raised.
-struct Answer<'a> {
-    socket: &'a UnixStream,
-    halt: &'a Halt,
-    since: Instant,
-    limit: Duration,
-}
-
-impl Answer<'_> {
-    fn patiently<T>(&mut self, mut read: impl FnMut(&UnixStream) -> io::Result<T>) -> io::Result<T> {
-        while !self.halt.is_raised() && self.since.elapsed() < self.limit {
-            match read(self.socket) {
-                Err(error)
-                    if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
-                read => return read,
-            }
-        }
-        Err(io::ErrorKind::TimedOut.into())
-    }
-}
-
-impl Read for Answer<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.patiently(|mut socket| socket.read(buffer))
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
-use super::{files, gauge::Gauge, spawn::Spawner, supervisor::Supervisor};
+use super::{confine::confine, files, gauge::Gauge, limits, spawn::Spawner, supervisor::Supervisor};
 use crate::{
     FileError, descriptors,
     protocol::{Begin, Begun, receive, send},
@@ -18,7 +18,7 @@ use crate::{
 pub(super) fn begin(socket: &mut UnixStream) -> io::Result<Supervisor> {
     let begin: Begin = receive(socket)?;
     let mut cgroup_files = descriptors::receive(socket)?.into_iter().map(File::from);
-    let counters = begin.counters.iter().copied().zip(&mut cgroup_files).collect();
+    let mut counters: Vec<_> = begin.counters.iter().copied().zip(&mut cgroup_files).collect();
     let spawner = Spawner::new(begin.env.clone());
     // Commands run as the same user, and could otherwise trace this process or open its descriptors.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -27,10 +27,16 @@ pub(super) fn begin(socket: &mut UnixStream) -> io::Result<Supervisor> {
             .map_err(|error| FileError::Other(format!("{path}: {error}")))
     });
     let (listeners, unbound) = listen(&begin.ports)?;
-    let enforced = Vec::new();
+    let (mut enforced, is_in_cgroups) = limits::apply(&begin, cgroup_files);
+    if !is_in_cgroups {
+        counters.clear();
+    }
+    enforced.extend(confine(&begin.writable));
     send(socket, &written.map(|()| Begun { enforced, unbound }))?;
     descriptors::send(socket, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
-    Supervisor::new(socket.try_clone()?, spawner, Gauge::new(&begin.caps, counters), begin.caps.output())
+    let mut gauge = Gauge::new(&begin.caps, counters);
+    gauge.accept_files();
+    Supervisor::new(socket.try_clone()?, spawner, gauge, begin.caps.output())
 }
 
 /// One listener for each port, and the ports that could not be bound. A free port stands in for each of those.

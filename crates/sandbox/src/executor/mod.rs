@@ -1,9 +1,11 @@
 //! The program inside the sandbox, which serves commands and file requests one at a time.
 
 mod begin;
+mod confine;
 mod files;
 mod gauge;
 mod keeper;
+mod limits;
 mod processes;
 mod search;
 mod spawn;
