@@ -18,7 +18,7 @@ const TOOLCHAIN_VARIABLES: [&str; 3] = ["CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOO
 /// How long a test waits for something that must happen, before it fails.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// The folder in which `scripts/setup` installs `python/`, `node/` and `gitea/`.
+/// The folder in which `scripts/setup` installs `python/`, `uv/`, `node/` and `gitea/`.
 pub fn tools_dir() -> PathBuf {
     let cache =
         env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
@@ -88,9 +88,9 @@ impl Lab {
             env::join_paths([tools_dir().join("python/bin")].into_iter().chain(env::split_paths(&own_path)));
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("PATH", path.unwrap()).env("TEST_KEY", Self::KEY);
-        command.envs(self.variables.iter().cloned());
         command.env("HOME", self.path("home")).env("PROVOST_HOME", self.path("state"));
         command.envs(TOOLCHAIN_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        command.envs(self.variables.iter().cloned());
         command
             .args(args)
             .current_dir(self.repo.root())

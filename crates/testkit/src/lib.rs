@@ -6,6 +6,7 @@ mod http;
 mod lab;
 mod model_server;
 mod query;
+mod registry;
 mod relay;
 mod repo;
 #[cfg(test)]
@@ -17,6 +18,7 @@ pub use forge_mock::ForgeMock;
 pub use gitea::Gitea;
 pub use lab::{Lab, Ran, tools_dir, wait_until};
 pub use model_server::{Fault, ModelServer, Request, Turn};
+pub use registry::Registry;
 pub use relay::{Mishap, Relay};
 pub use repo::Repo;
 pub use service::Service;

@@ -3,6 +3,7 @@
 
 mod baseline_cache;
 mod folder;
+mod installs;
 mod obstacle;
 mod probe;
 mod sides;

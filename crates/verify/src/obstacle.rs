@@ -20,7 +20,7 @@ pub(crate) fn obstacle(
     };
     if let Ending::Unavailable(why) = &run.ending {
         return Some(format!(
-            "{why}\nInstall what is missing, or name another command with --test. The sandbox has no network.{carry}"
+            "{why}\nInstall what is missing, or name another command with --test. Checks have no network.{carry}"
         ));
     }
     // An operator who names the tests that must pass knows that they may not even load yet.

@@ -14,7 +14,7 @@ use provost_runners::{Captured, MAX_REPORT_BYTES};
 use provost_sandbox::{Command, Error, Finished, Sandbox};
 use provost_workspace::{Environment, Listing, Purpose, Store, remove_tree};
 
-use crate::folder::Folder;
+use crate::{folder::Folder, installs::Installs};
 
 /// How much of a command's output is quoted in a verdict.
 const TAIL_BYTES: usize = 2000;
@@ -27,6 +27,7 @@ pub(crate) struct Bench<'a> {
     pub(crate) store: &'a Store,
     pub(crate) environment: &'a Environment,
     pub(crate) checks: &'a [Check],
+    pub(crate) installs: Installs,
 }
 
 pub(crate) struct Tried {
@@ -46,7 +47,7 @@ pub(crate) struct Stand {
     dir: Disposable,
 }
 
-struct Disposable(PathBuf);
+pub(crate) struct Disposable(pub(crate) PathBuf);
 
 impl Drop for Disposable {
     fn drop(&mut self) {
@@ -58,7 +59,13 @@ impl Bench<'_> {
     pub(crate) fn set_up(&self, tree: &GitId) -> Result<Stand, Error> {
         let dir = Disposable(self.store.scratch_dir()?);
         let listing = (*tree != self.store.base().tree).then(|| self.store.list(tree)).transpose()?;
-        let (sandbox, _) = self.environment.start_copy(self.store, tree, &dir.0, Purpose::Verifier)?;
+        let install = match &listing {
+            Some(listing) => self.installs.for_tree(self.store, self.environment, tree, listing)?,
+            None => None,
+        };
+        let own = install.as_ref().and_then(|install| install.environment.as_ref().ok());
+        let (sandbox, _) =
+            own.unwrap_or(self.environment).start_copy(self.store, tree, &dir.0, Purpose::Verifier)?;
         Ok(Stand { tree: tree.clone(), listing, sandbox, dir })
     }
 

@@ -12,10 +12,11 @@ use crate::{
 };
 
 pub(crate) struct Trials<'a> {
-    bench: Bench<'a>,
+    // Its sandbox must end before what the bench installed goes, and fields are dropped in order.
+    ready: Option<Stand>,
+    pub(crate) bench: Bench<'a>,
     watcher: &'a dyn Watcher,
     cache: BaselineCache,
-    ready: Option<Stand>,
     /// In the order in which they ran, beginning with the base.
     pub(crate) done: Vec<Trial>,
     /// Asked for in the first trial after the baseline.
@@ -26,7 +27,7 @@ impl<'a> Trials<'a> {
     pub(crate) fn new(verifier: &Verifier<'a>, checks: &'a [Check]) -> Self {
         let Verifier { store, environment, watcher, cache, .. } = *verifier;
         Self {
-            bench: Bench { store, environment, checks },
+            bench: Bench { store, environment, checks, installs: Default::default() },
             watcher,
             cache: BaselineCache::new(cache, &store.base().tree, verifier.environment_digest(), checks),
             ready: None,

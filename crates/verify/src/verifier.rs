@@ -135,6 +135,7 @@ impl Verifier<'_> {
             flagged: sides.flagged,
             ..self.evidence(sides.trees)
         };
+        trials.bench.installs.describe(&mut evidence);
         if judge(criteria, &evidence).verdict().outcome >= Outcome::Rejected {
             self.mark_obstacles(criteria, &mut evidence, &store.list(tree)?);
         }

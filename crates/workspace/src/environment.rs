@@ -1,7 +1,9 @@
 //! What surrounds a copy of the repository: toolchains, dependencies, caches and variables.
 
 mod compiled;
+mod reinstall;
 mod specs;
+mod start;
 mod variables;
 
 use std::{
@@ -12,9 +14,10 @@ use std::{
 };
 
 use provost_core::{Artifact, Digest, GitId, PathGlobs, Problem, Secrets, name_some};
-use provost_sandbox::{Caps, Command, Error, Mount, Network, Sandbox};
+use provost_sandbox::{Caps, Error, Mount, Network};
 use serde::{Deserialize, Serialize};
 
+pub use self::reinstall::Reinstall;
 use self::{compiled::Compiled, variables::variables};
 use crate::{
     Listing, Manifest, Store, Toolchains,
@@ -81,9 +84,14 @@ pub struct Environment {
     targets: Vec<String>,
     manifest: Manifest,
     /// Absent if nothing is compiled, or if the cache cannot be written.
-    compiled: Option<Compiled>,
+    compiled: Option<Arc<Compiled>>,
     network: Option<Arc<dyn Network>>,
     secrets: Secrets,
+    /// The overlays of the sandbox that installed the dependencies, with what it fetched into packages' caches.
+    fetched: Option<PathBuf>,
+    /// A folder of Python packages that were installed for this tree alone.
+    python_packages: Option<PathBuf>,
+    empty_submodules: Vec<String>,
 }
 
 impl Environment {
@@ -99,15 +107,16 @@ impl Environment {
         reach: Reach,
     ) -> Result<Self, Error> {
         let secrets = Secrets::new(reach.secrets.into_iter().chain(hidden_values::find(store)?));
+        let (base, checkout) = (store.list(&store.base.tree)?, &store.checkout);
+        let lacking = store.submodules(&base)?.into_iter().filter(|submodule| submodule.listing.is_none());
+        let empty_submodules: Vec<_> = lacking.map(|submodule| submodule.path).collect();
         let assemble = |base, inheritance, setup| Self {
             network: reach.network.clone(),
             secrets: secrets.clone(),
+            empty_submodules: empty_submodules.clone(),
             ..Self::assemble(store, settings, base, inheritance, setup)
         };
-        let (base, checkout) = (store.list(&store.base.tree)?, &store.checkout);
-        let carry = PathGlobs::new(&settings.carry)
-            .map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
-        let rules = Rules { base: &base, carry, hidden: &store.hidden };
+        let rules = Self::rules(store, settings, &base)?;
         let untracked = inherit::untracked_roots(checkout)?;
         let ignored = if untracked.is_empty() { Vec::new() } else { inherit::ignored_roots(checkout)? };
         let mut from_checkout = Inheritance::default();
@@ -121,7 +130,18 @@ impl Environment {
         let mut both = Inheritance::default();
         both.add(&made.root, &made.untracked, &made.ignored, &rules);
         both.add(checkout.root(), &untracked, &ignored, &rules);
-        Ok(assemble(base, both, Some(made.key)).with_compiled(store, cache))
+        let fetched = Some(made.root.with_file_name("overlays"));
+        Ok(Self { fetched, ..assemble(base, both, Some(made.key)) }.with_compiled(store, cache))
+    }
+
+    fn rules<'a>(
+        store: &'a Store,
+        settings: &SandboxSettings,
+        base: &'a Listing,
+    ) -> Result<Rules<'a>, Problem> {
+        let carry = PathGlobs::new(&settings.carry)
+            .map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
+        Ok(Rules { base, carry, hidden: &store.hidden })
     }
 
     fn assemble(
@@ -184,13 +204,18 @@ impl Environment {
             compiled: None,
             network: None,
             secrets: Secrets::default(),
+            fetched: None,
+            python_packages: None,
+            empty_submodules: Vec::new(),
         }
     }
 
     fn with_compiled(mut self, store: &Store, cache: &Path) -> Self {
         if self.layered().iter().any(|layered| layered.usage == CacheUse::Compiled) {
             self.compiled =
-                Compiled::open(cache, Artifact::json(&(&store.base.tree, &self.manifest)).digest()).ok();
+                Compiled::open(cache, Artifact::json(&(&store.base.tree, &self.manifest)).digest())
+                    .ok()
+                    .map(Arc::new);
         }
         self
     }
@@ -251,27 +276,14 @@ impl Environment {
                 name_some(&names)
             ));
         }
-        let submodules: Vec<_> =
-            self.base.iter().filter(|(_, entry)| entry.is_submodule()).map(|(path, _)| path).collect();
-        if !submodules.is_empty() {
-            limits.push(format!("submodules were empty: {}", name_some(&submodules)));
+        if !self.empty_submodules.is_empty() {
+            limits.push(format!(
+                "these submodules were empty, as the checkout lacks their commits (`git submodule update --init \
+                 --recursive` fetches them): {}",
+                name_some(&self.empty_submodules)
+            ));
         }
         limits
-    }
-
-    pub fn start_worker(&self, store: &Store) -> Result<Sandbox, Error> {
-        self.start_worker_with(store, Extras::default())
-    }
-
-    /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
-    pub fn start_worker_with(&self, store: &Store, extras: Extras) -> Result<Sandbox, Error> {
-        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
-        let mut spec = self.spec(store, &store.workspace(), &store.dir.join("overlays"), Purpose::Worker)?;
-        self.connect(&mut spec, extras.network);
-        spec.mounts.extend(extras.mounts);
-        spec.env.extend(extras.env);
-        spec.files.extend(extras.files);
-        store.launcher.start(&spec)
     }
 
     pub fn snapshot(&self, store: &Store) -> Result<GitId, Error> {
@@ -293,61 +305,11 @@ impl Environment {
             let name = file_name(path);
             let is_litter =
                 crate::staging::is_litter(name) || LOCK_FILES.contains(&name) || store.hidden.matches(path);
-            !is_litter
-                && !inherit::files_under(&workspace, path)
-                    .iter()
-                    .all(|file| is_as_carried(file) || store.hidden.matches(file))
+            // Only in a submodule can a file that is gone be beyond the snapshot.
+            let is_gone = size(&workspace.join(path)).is_none();
+            let mut files = inherit::files_under(&workspace, path).into_iter();
+            !is_litter && (is_gone || !files.all(|file| is_as_carried(&file) || store.hidden.matches(&file)))
         };
         Ok(store.beyond_snapshot()?.into_iter().filter(is_work).collect())
-    }
-
-    /// Starts a fresh sandbox on a new copy of `tree` under `dir`. Also returns the copy's index.
-    pub fn start_copy(
-        &self,
-        store: &Store,
-        tree: &GitId,
-        dir: &Path,
-        purpose: Purpose,
-    ) -> Result<(Sandbox, PathBuf), Error> {
-        let copy = dir.join("tree");
-        self.inheritance.copy_into(&copy)?;
-        let index = store.check_out(tree, &copy)?;
-        let mut spec = self.spec(store, &copy, &dir.join("overlays"), purpose)?;
-        self.connect(&mut spec, self.network.clone().filter(|_| purpose == Purpose::Setup));
-        let mut sandbox = store.launcher.start(&spec)?;
-        let packages = self.inheritance.folders.keys().filter(|path| file_name(path) == "node_modules");
-        let folders: Vec<&str> = packages
-            .filter(|_| store.launcher.has_overlays())
-            .chain(&self.targets)
-            .map(String::as_str)
-            .collect();
-        if !folders.is_empty() {
-            let script = ["bash", "-O", "extglob", "-c", include_str!("clean.sh"), "clean"];
-            let cleaned = sandbox.run(Command::program([&script[..], &folders].concat()))?;
-            if cleaned.exit != Some(0) {
-                let message = format!(
-                    "earlier build output could not be kept from the verifier: {}",
-                    cleaned.stderr.trim()
-                );
-                return Err(Problem::new(
-                    "stale_build",
-                    message,
-                    "remove it from the checkout, as `cargo clean` does",
-                )
-                .into());
-            }
-        }
-        Ok((sandbox, index))
-    }
-
-    /// Keeps the third-party code that a finished copy of the *base* under `dir` compiled, so that
-    /// later sandboxes need not. A patch's copy must never be kept: its code could have written anything.
-    pub fn keep_compiled(&self, dir: &Path) {
-        for layered in self.layered().iter().filter(|layered| layered.usage == CacheUse::Compiled) {
-            let name = layered.name();
-            self.compiled
-                .iter()
-                .for_each(|kept| kept.keep(&name, &dir.join("overlays").join(&name).join("upper")));
-        }
     }
 }

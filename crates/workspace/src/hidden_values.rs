@@ -1,11 +1,14 @@
 //! Finds the secret values in the files that `hide` names, so that they can be scrubbed wherever else they appear.
 
-use std::{collections::BTreeSet, fs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+};
 
 use provost_sandbox::Error;
 use serde_json::Value;
 
-use crate::{Store, git::Git};
+use crate::{Entry, Listing, Store, git::Git, submodules::Submodule};
 
 const MAX_FILES: usize = 256;
 const MAX_FILE_BYTES: usize = 256 << 10;
@@ -29,9 +32,20 @@ pub(crate) fn find(store: &Store) -> Result<BTreeSet<String>, Error> {
         let text = String::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_FILE_BYTES);
         values.extend(text.iter().flat_map(|text| values_in(text)).take(MAX_VALUES_IN_FILE));
     };
-    let tracked = store.git(None, None).list(&store.base.tree)?.retain(|path| store.hidden.matches(path));
+    let all = store.git(None, None).list(&store.base.tree)?;
+    let mut tracked: BTreeMap<String, Entry> =
+        all.iter().map(|(path, entry)| (path.into(), entry.clone())).collect();
+    for Submodule { path: folder, listing, .. } in store.submodules(&all)? {
+        tracked.extend(
+            listing
+                .iter()
+                .flat_map(Listing::iter)
+                .map(|(path, entry)| (format!("{folder}/{path}"), entry.clone())),
+        );
+    }
+    tracked.retain(|path, _| store.hidden.matches(path));
     let untracked = store.checkout.untracked_matching(&store.hidden)?;
-    let paths = untracked.iter().take(MAX_FILES).chain(tracked.paths().iter().take(MAX_FILES));
+    let paths = untracked.iter().take(MAX_FILES).chain(tracked.keys().take(MAX_FILES));
     for path in paths {
         let file = store.checkout.root().join(path);
         let found = fs::metadata(&file).ok();

@@ -53,7 +53,11 @@ fn dir_of(store: &Store) -> PathBuf {
 
 /// The mounts that a copy's `.git` relies on.
 pub(crate) fn mounts(store: &Store) -> Vec<Mount> {
-    let mut mounts = if store.hidden.is_empty() { borrowed_objects(&store.checkout).0 } else { Vec::new() };
+    let mut mounts = if store.hidden.is_empty() {
+        [borrowed_objects(&store.checkout).0, store.submodule_objects().0].concat()
+    } else {
+        Vec::new()
+    };
     mounts.push(Mount::ReadOnly { from: dir_of(store).join("objects"), to: OWN_OBJECTS.into() });
     mounts
 }

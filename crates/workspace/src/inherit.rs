@@ -82,7 +82,7 @@ pub(crate) fn is_generated_folder(root: &Path, path: &str) -> bool {
 }
 
 /// What copies inherit, by path in the repository, each with its place on the host.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Inheritance {
     /// Mounted as overlays.
     pub(crate) folders: BTreeMap<String, PathBuf>,

@@ -6,13 +6,13 @@ use std::{
     time::Duration,
 };
 
-use provost_core::{Artifact, Digest, Problem};
+use provost_core::{Artifact, Digest, GitId, Problem};
 use provost_sandbox::{Command, Error};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Environment, Purpose, Store,
-    disk::{io_problem, remove_tree},
+    disk::io_problem,
     git::file_name,
     inherit::{self, LOCK_FILES},
 };
@@ -45,6 +45,16 @@ pub(crate) struct Prepared {
     pub(crate) ignored: Vec<String>,
 }
 
+/// Whether what `command` installs can depend on the file `path`.
+pub(crate) fn is_input(path: &str, command: &str) -> bool {
+    let name = file_name(path);
+    MANIFESTS.contains(&name)
+        || LOCK_FILES.contains(&name)
+        || path.contains("requirements")
+        || command.contains(path)
+        || [".whl", ".tgz"].iter().any(|archive| name.ends_with(archive))
+}
+
 /// `bare` is the environment without any of the checkout's dependency folders.
 pub(crate) fn prepared(
     store: &Store,
@@ -52,22 +62,18 @@ pub(crate) fn prepared(
     command: &str,
     cache: &Path,
 ) -> Result<Prepared, Error> {
-    let is_input = |path: &str| {
-        let name = file_name(path);
-        MANIFESTS.contains(&name)
-            || LOCK_FILES.contains(&name)
-            || path.contains("requirements")
-            || command.contains(path)
-            || [".whl", ".tgz"].iter().any(|archive| name.ends_with(archive))
-    };
-    let inputs: Vec<_> = bare.base.iter().filter(|(path, _)| is_input(path)).collect();
+    let inputs: Vec<_> = bare.base.iter().filter(|(path, _)| is_input(path, command)).collect();
     let key = Artifact::json(&(inputs, bare.manifest())).digest();
     let dir = cache.join("setup").join(key.to_string());
     if !dir.exists() {
         let draft = store.scratch_dir()?;
-        let made = run(store, bare, command, &draft, key)?;
+        let made = run(store, bare, &store.base.tree, command, &draft, key)?.map_err(|said| {
+            let hint = "it has this machine's package caches and only the hosts in `allow_hosts` under [sandbox], so \
+                        name its registry there, or run it once in the checkout first";
+            Problem::new("setup_failed", format!("the set-up command `{command}` {said}"), hint)
+        })?;
         fs::write(draft.join("made.json"), Artifact::json(&made).bytes()).map_err(io_problem(&draft))?;
-        remove_tree(&draft.join("overlays"));
+        bare.drop_caches(&draft);
         // If another run got there first, its folder serves as well.
         let moved = fs::create_dir_all(cache.join("setup")).and_then(|()| fs::rename(&draft, &dir));
         moved.or_else(|error| if dir.exists() { Ok(()) } else { Err(error) }).map_err(io_problem(&dir))?;
@@ -85,17 +91,26 @@ pub(crate) fn prepared(
     Ok(Prepared { root: dir.join("tree"), ..made.ok_or_else(damaged)? })
 }
 
-fn run(store: &Store, bare: &Environment, command: &str, dir: &Path, key: Digest) -> Result<Prepared, Error> {
-    let (mut sandbox, index) = bare.start_copy(store, &store.base.tree, dir, Purpose::Setup)?;
+/// Runs `command` on a copy of `tree` under `dir`. The inner error tells how it failed.
+pub(crate) fn run(
+    store: &Store,
+    bare: &Environment,
+    tree: &GitId,
+    command: &str,
+    dir: &Path,
+    key: Digest,
+) -> Result<Result<Prepared, String>, Error> {
+    let (mut sandbox, index) = bare.start_copy(store, tree, dir, Purpose::Setup)?;
     let mut finished = sandbox.run(Command::shell(command, TIMEOUT, MAX_OUTPUT_BYTES))?;
     finished.output.bytes = bare.secrets().scrub(&finished.output.bytes).into_owned();
     drop(sandbox);
     if finished.exit != Some(0) {
-        let how = finished.exit.map_or("ran out of time".into(), |code| format!("exited with {code}"));
-        let message = format!("the set-up command `{command}` {how}:\n{}", finished.output.tail(2000));
-        let hint =
-            "it has no network and only this machine's package caches, so run it once in the checkout first";
-        return Err(Problem::new("setup_failed", message, hint).into());
+        let how = match (finished.exceeded, finished.exit) {
+            (Some(cap), _) => format!("was killed, as {cap}"),
+            (None, Some(code)) => format!("exited with {code}"),
+            (None, None) => "ran out of time".into(),
+        };
+        return Ok(Err(format!("{how}:\n{}", finished.output.tail(2000))));
     }
     let root = dir.join("tree");
     let git = store.git(Some(&index), Some(&root));
@@ -106,5 +121,5 @@ fn run(store: &Store, bare: &Environment, command: &str, dir: &Path, key: Digest
     };
     let untracked = inherit::untracked_roots(&git)?.into_iter().filter(is_plain).collect();
     let ignored = inherit::ignored_roots(&git)?;
-    Ok(Prepared { root: root.clone(), key, untracked, ignored })
+    Ok(Ok(Prepared { root: root.clone(), key, untracked, ignored }))
 }

@@ -17,7 +17,7 @@ use crate::{
     disk::{copy_index, io_problem, remove_tree},
     git::{Git, failure, joined, lossy, records},
     history::{self, History},
-    inherit, staging,
+    inherit, staging, submodules,
 };
 
 /// Where the run's folder is in the store's sandbox.
@@ -42,6 +42,7 @@ pub struct Store {
     pub(crate) hidden: PathGlobs,
     pub(crate) launcher: Rc<Launcher>,
     pub(crate) toolchains: Toolchains,
+    pub(crate) submodule_dirs: Vec<PathBuf>,
     sandbox: RefCell<Option<Sandbox>>,
     scratch: TempDir,
 }
@@ -74,6 +75,7 @@ impl Store {
         let toolchains = Toolchains::detect(&checkout.host, Some(checkout.root()));
         Ok(Self {
             dir: dir.into(),
+            submodule_dirs: submodules::object_dirs(&checkout),
             checkout,
             base: start.base,
             borrowed: start.borrowed,
@@ -185,6 +187,14 @@ impl Store {
     /// Writes `tree` into `dir`, over what is there, with a `.git` of its own. Returns its index.
     pub(crate) fn check_out(&self, tree: &GitId, dir: &Path) -> Result<PathBuf, Error> {
         fs::create_dir_all(dir).map_err(io_problem(dir))?;
+        let index = self.write_files(tree, dir, "")?;
+        self.fill_submodules(tree, dir)?;
+        History::of(self)?.install(&dir.join(".git"), &self.checkout).map_err(io_problem(dir))?;
+        Ok(index)
+    }
+
+    /// Writes what is shown of `tree` into `dir`, which is at `prefix` in the repository. Returns its index.
+    pub(crate) fn write_files(&self, tree: &GitId, dir: &Path, prefix: &str) -> Result<PathBuf, Error> {
         let index = self.scratch_dir()?.join("index");
         let git = self.git(Some(&index), Some(dir));
         if self.hidden.is_empty() {
@@ -192,10 +202,10 @@ impl Store {
         } else {
             git.run(&["read-tree", tree.as_str()], b"")?;
             let all = git.run(&["ls-files", "-z"], b"")?;
-            let shown = joined(records(&all).filter(|path| !self.hidden.matches(lossy(path))));
+            let shown =
+                joined(records(&all).filter(|path| !self.hidden.matches(format!("{prefix}{}", lossy(path)))));
             git.run(&["checkout-index", "--force", "-u", "-z", "--stdin"], &shown)?;
         }
-        History::of(self)?.install(&dir.join(".git"), &self.checkout).map_err(io_problem(dir))?;
         Ok(index.clone())
     }
 
@@ -243,7 +253,8 @@ impl Store {
         if !index.exists() {
             return Ok(Vec::new());
         }
-        inherit::untracked_roots(&self.git(Some(&index), Some(&workspace)))
+        let untracked = inherit::untracked_roots(&self.git(Some(&index), Some(&workspace)))?;
+        Ok([untracked, self.changed_in_submodules(self.first_tree(), &workspace)?].concat())
     }
 
     fn snapshot_index(&self) -> PathBuf {
@@ -270,7 +281,10 @@ impl Store {
     }
 
     fn spec(&self) -> Spec {
-        let (mut mounts, borrowed) = history::borrowed_objects(&self.checkout);
+        let (mut mounts, mut borrowed) = history::borrowed_objects(&self.checkout);
+        let (submodule_mounts, submodule_places) = self.submodule_objects();
+        mounts.extend(submodule_mounts);
+        borrowed.extend(submodule_places);
         mounts.push(Mount::Writable { from: self.dir.clone(), to: RUN_DIR.into() });
         mounts.extend_from_slice(&self.toolchains.mounts);
         let env = [

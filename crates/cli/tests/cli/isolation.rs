@@ -230,3 +230,54 @@ fn without_overlays_dependencies_are_read_only_and_the_run_still_works() {
     Ran::of(lab.command(&["run", &lab.task(&server, "reruns = 0", QUICK)]).env("PATH", path)).exits(0);
     assert_eq!(server.requests()[1].results()[0], "installed\n[exit code 1]");
 }
+
+#[test]
+fn field_report_17_a_hidden_value_is_in_no_model_request_or_log() {
+    const VALUES: [&str; 2] = ["dummy-tracked-0123", "dummy-ignored-4567"];
+    // A test that prints the values, as one would that had them from somewhere else.
+    let halves = VALUES.map(|value| format!("'{}' + '{}'", &value[..9], &value[9..])).join(" + ' ' + ");
+    let leak =
+        format!("import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail({halves})\n");
+    let lab = calc(&[
+        (".env", &format!("TOKEN={}\n", VALUES[0])),
+        (".gitignore", ".env.local\n"),
+        ("test_leak.py", &leak),
+    ]);
+    lab.repo.write(".env.local", format!("KEY='{}'\n", VALUES[1]));
+    std::os::unix::fs::symlink(".env", lab.repo.root().join("tracked-link")).unwrap();
+    lab.repo.commit(&[]);
+    let server = ModelServer::start(vec![
+        Turn::call("read", json!({"path": ".env"})),
+        Turn::call("read", json!({"path": "tracked-link"})),
+        Turn::call("search", json!({"pattern": "TOKEN=|KEY="})),
+        Turn::bash(
+            "ln -s $PWD/.env.local /tmp/link; cat .env .env.local tracked-link /tmp/link; git log -p --all | grep TOKEN",
+        ),
+        fix(),
+    ]);
+    let rest = format!("[sandbox]\nhide = ['.env*']\ncarry = ['.env.local']\n{QUICK}");
+    let ran = lab.provost(&["run", &lab.task(&server, "reruns = 0", &rest), "--json"]).exits(0);
+    let results = server.requests().last().unwrap().results();
+    // They were never found, which is more than their having been scrubbed.
+    assert!(
+        !results.concat().contains("[secret removed]") && results[0].contains("no such file"),
+        "{results:?}"
+    );
+    assert_eq!(results[3].matches("No such file").count(), 4, "{}", results[3]);
+    let log = lab.provost(&["log", "--full"]).says("[secret removed] [secret removed]");
+    let sent: String = server.requests().iter().map(|request| request.body.to_string()).collect();
+    for value in VALUES {
+        assert!(!format!("{sent}{ran}{log}").contains(value));
+        Ran::of(&mut lab.command_for("grep", &["-r", value, lab.path("state").to_str().unwrap()])).exits(1);
+    }
+}
+
+#[test]
+fn a_bubblewrap_that_cannot_size_its_folders_still_serves() {
+    let lab = calc(&[]);
+    let bin = Repo::create(&lab.path("bin"), &[]);
+    bin.write("bwrap", "#!/bin/sh\ncase \"$*\" in *--size*) echo 'bwrap: Unknown option --size' >&2; exit 1;; esac\nexec /usr/bin/bwrap \"$@\"\n");
+    Ran::of(lab.command(&["doctor"]).env("PATH", format!("{}:/bin", bin.root().display())))
+        .exits(0)
+        .says("works, with git");
+}

@@ -11,7 +11,13 @@ use provost_core::{Digest, Problem};
 use provost_sandbox::{Error, Mount, Network, Spec};
 
 use super::{Environment, Purpose, variables};
-use crate::{Store, disk::io_problem, history, toolchains::CacheUse};
+use crate::{
+    Store,
+    dependencies::PYTHON_PACKAGES,
+    disk::{io_problem, names_in},
+    history,
+    toolchains::CacheUse,
+};
 
 /// A folder whose writes stay in the sandbox.
 pub(super) struct Layered {
@@ -49,8 +55,9 @@ impl Environment {
     /// Gives `spec` a network, if there is one, and lets its package managers use it.
     pub fn connect(&self, spec: &mut Spec, network: Option<Arc<dyn Network>>) {
         if network.is_some() {
-            variables::go_online(&mut spec.env, &self.settings);
+            variables::go_online(&mut spec.env, &self.settings, &self.toolchains);
             spec.network = network;
+            self.toolchains.add_certificates(spec);
         }
     }
 
@@ -82,6 +89,9 @@ impl Environment {
         let mut mounts = vec![Mount::Writable { from: copy.into(), to: self.root.clone() }];
         mounts.extend(history::mounts(store));
         mounts.extend_from_slice(&self.toolchains.mounts);
+        mounts.extend(
+            self.toolchains.build_mounts.iter().filter(|it| !it.to().starts_with(&self.root)).cloned(),
+        );
         mounts.extend(self.settings.read.iter().map(Mount::same));
         // A download cache can hold a package that was built from this repository.
         for layered in self
@@ -91,10 +101,16 @@ impl Environment {
             .filter(|it| it.usage != CacheUse::Compiled || purpose != Purpose::Tool)
         {
             let compiled = self.compiled.as_ref().and_then(|kept| kept.layer(&layered.name()));
-            let layers =
-                layered.host.iter().filter_map(|dir| dir.canonicalize().ok()).chain(compiled).collect();
+            let is_cache = !layered.to.starts_with(&self.root);
+            let fetched = self.fetched.as_ref().map(|overlays| overlays.join(layered.name()).join("upper"));
+            let fetched = fetched.filter(|upper| {
+                is_cache && layered.usage == CacheUse::Installed && !names_in(upper).is_empty()
+            });
+            let on_host = layered.host.iter().filter_map(|dir| dir.canonicalize().ok());
+            let layers = on_host.chain(fetched).chain(compiled).collect();
+            let will_fetch = is_cache && purpose == Purpose::Setup && self.network.is_some();
             let (scratch, must_be_writable) =
-                (scratch.join(layered.name()), layered.usage != CacheUse::Installed);
+                (scratch.join(layered.name()), layered.usage != CacheUse::Installed || will_fetch);
             mounts.push(Mount::Overlay { layers, scratch, to: layered.to, must_be_writable });
         }
         mounts.extend(self.mask_installed_copies(&store.dir)?);
@@ -102,6 +118,18 @@ impl Environment {
         let (mut env, mut files) = (self.manifest.env.clone(), self.toolchains.files.clone());
         if purpose == Purpose::Setup {
             env.remove("UV_NO_SYNC");
+        }
+        if let Some(from) = self.python_packages.clone() {
+            fs::create_dir_all(&from).map_err(io_problem(&from))?;
+            let to = PYTHON_PACKAGES.into();
+            mounts.push(if purpose == Purpose::Setup {
+                Mount::Writable { from, to }
+            } else {
+                Mount::ReadOnly { from, to }
+            });
+            // The project's own folders stay ahead of any installed copy of it.
+            let search_path = env.entry("PYTHONPATH".into()).or_default();
+            *search_path = format!("{search_path}:{PYTHON_PACKAGES}").trim_start_matches(':').into();
         }
         if !self.targets.is_empty() {
             // The wrapper's path is part of cargo's name for all that it builds from the workspace. With one

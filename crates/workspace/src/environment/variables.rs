@@ -28,10 +28,15 @@ const OFFLINE: [(&str, &str); 5] = [
 ];
 
 /// Changes `env` for a sandbox that has a network. What the operator set stays.
-pub(super) fn go_online(env: &mut BTreeMap<String, String>, settings: &SandboxSettings) {
+pub(super) fn go_online(
+    env: &mut BTreeMap<String, String>,
+    settings: &SandboxSettings,
+    toolchains: &Toolchains,
+) {
     env.retain(|name, _| OFFLINE.iter().all(|(switch, _)| switch != name));
     // The network may not reach the registry, and what is cached must still install.
     env.insert("npm_config_prefer_offline".into(), "true".into());
+    env.extend(toolchains.online_env.clone());
     env.extend(settings.env.clone());
 }
 

@@ -1,5 +1,6 @@
 //! Finds the user's toolchains, so that a sandbox has them and nothing else of the home folder.
 
+mod mirrors;
 mod node;
 mod python;
 mod rust;
@@ -81,6 +82,11 @@ pub(crate) struct Cache {
 pub struct Toolchains {
     pub(crate) mounts: Vec<Mount>,
     pub(crate) env: BTreeMap<String, String>,
+    /// Further variables for a sandbox that has a network.
+    pub(crate) online_env: BTreeMap<String, String>,
+    /// Mounts that only a sandbox for building needs.
+    pub(crate) build_mounts: Vec<Mount>,
+    ca_files: Vec<PathBuf>,
     pub(crate) files: Vec<(String, String)>,
     pub(crate) caches: Vec<Cache>,
     /// Folders of installed Python packages, on the host and in the sandbox.
@@ -131,6 +137,7 @@ impl Toolchains {
         found.detect_rust(&search);
         found.detect_node(&search);
         found.detect_go(&search);
+        found.detect_mirrors(&search);
         for name in COMPANIONS {
             if find_program(name, found.bin_dirs.iter().map(|(dir, _)| dir.clone())).is_none() {
                 search.program(name).inspect(|program| found.adopt(program));

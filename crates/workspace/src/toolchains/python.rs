@@ -24,6 +24,16 @@ impl Toolchains {
             Language::Python,
             CacheUse::Download,
         );
+        // The cache and the copy are different mounts, between which uv cannot link.
+        self.env.extend(search.program("uv").map(|_| ("UV_LINK_MODE".into(), "copy".into())));
+        let managed = search
+            .host
+            .dir("UV_PYTHON_INSTALL_DIR")
+            .or_else(|| Some(search.dir("XDG_DATA_HOME", ".local/share")?.join("uv/python")));
+        if let Some(dir) = managed.filter(|dir| dir.is_dir()) {
+            self.mount(&dir);
+            self.env.insert("UV_PYTHON_INSTALL_DIR".into(), dir.to_string_lossy().into_owned());
+        }
         let first = find_program("python3", search.dirs.clone());
         let shims = first.as_deref().and_then(Path::parent).filter(|dir| dir.ends_with("shims"));
         let chosen = shims.and_then(Path::parent).and_then(|root| pyenv_version(root, search));

@@ -2,9 +2,10 @@
 
 use std::{fs, path::Path};
 
+use provost_sandbox::Mount;
 use toml::{Table, Value};
 
-use super::{Cache, CacheUse, Language, Search, Toolchains};
+use super::{Cache, CacheUse, Language, Search, Toolchains, mirrors::without_logins};
 use crate::disk::names_in;
 
 impl Toolchains {
@@ -34,7 +35,10 @@ impl Toolchains {
         self.mount(&home.join("bin"));
         // The same path as on the host, since cargo rebuilds a dependency whose source has moved.
         self.env.insert("CARGO_HOME".into(), home.to_string_lossy().into_owned());
-        for dir in ["registry", "git"].map(|name| home.join(name)).into_iter().filter(|dir| dir.is_dir()) {
+        // Cargo keeps its locks at the top of its home.
+        self.build_mounts.push(Mount::Empty { to: home.clone() });
+        self.build_mounts.extend(Some(home.join("bin")).filter(|bin| bin.is_dir()).map(Mount::same));
+        for dir in ["registry", "git"].map(|name| home.join(name)) {
             self.caches.push(Cache { dir, language: Language::Rust, usage: CacheUse::Installed });
         }
         let config = home.join("config.toml");
@@ -55,7 +59,7 @@ impl Toolchains {
 }
 
 /// The part of cargo's configuration that says where packages come from, without which its cache
-/// cannot be found. Tokens, and addresses that hold a login, stay out.
+/// cannot be found. Tokens and logins stay out.
 fn package_sources(config: &str) -> Option<String> {
     let mut config: Table = config.parse().ok()?;
     config.retain(|section, _| matches!(section, "source" | "registries"));
@@ -65,8 +69,12 @@ fn package_sources(config: &str) -> Option<String> {
         .flat_map(|section| section.iter_mut());
     for entry in entries.filter_map(|(_, entry)| entry.as_table_mut()) {
         let is_address = |key: &str| matches!(key, "index" | "registry" | "replace-with");
-        entry.retain(|key, value| {
-            is_address(key) && matches!(value, Value::String(text) if !text.contains('@'))
+        entry.retain(|key, value| match value {
+            Value::String(text) if is_address(key) => {
+                *text = without_logins(text);
+                true
+            }
+            _ => false,
         });
     }
     (!config.is_empty()).then(|| config.to_string())

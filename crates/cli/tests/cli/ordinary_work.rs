@@ -1,0 +1,267 @@
+//! Package managers, submodules and the like, with nothing configured for the sandbox.
+
+use std::{env, fs};
+
+use provost_testkit::{Lab, ModelServer, Ran, Registry, Repo, Turn, tools_dir};
+use serde_json::json;
+
+use crate::fixtures::{QUICK, calc, fix, lab, play};
+
+/// How one package manager adds the package `$1` and prints its name, and the files that it starts from.
+struct Manager {
+    files: &'static [(&'static str, &'static str)],
+    script: &'static str,
+}
+
+const PIP: Manager = Manager {
+    files: &[],
+    script: "pip install -q --disable-pip-version-check --target got $1 && cd got && python3 -c \"import $1; print($1.name())\"",
+};
+const UV: Manager = Manager {
+    files: &[("pyproject.toml", "[project]\nname = 'calc'\nversion = '1'\nrequires-python = '>=3.8'\n")],
+    script: "uv add -q $1 && uv run -q python -c \"import $1; print($1.name())\"",
+};
+const NPM: Manager = Manager {
+    files: &[("package.json", "{\"name\": \"calc\"}\n")],
+    script: "npm install --no-audit --no-fund --no-update-notifier $1 && node -p \"require('$1').name()\"",
+};
+const CARGO: Manager = Manager {
+    files: &[
+        ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n[dependencies]\n"),
+        ("src/main.rs", ""),
+    ],
+    script: "echo \"$1 = '1'\" >>Cargo.toml && echo \"fn main() { println!(\\\"{}\\\", $1::name()) }\" >src/main.rs && cargo run -q",
+};
+const GO: Manager = Manager {
+    files: &[("go.mod", "module calc\n\ngo 1.19\n")],
+    script: "printf 'package main\\nimport \"modules.test/%s\"\\nfunc main() { println(%s.Name()) }\\n' $1 $1 >main.go && \
+             go mod edit -require modules.test/$1@v1.0.0 && go mod tidy && go run .",
+};
+const IGNORED: (&str, &str) = (".gitignore", "node_modules\ntarget\n.venv\ngot\n");
+const PASSWORD: &str = "dummy-mirror-password";
+
+/// Points each package manager at `registry` in the way that a user would, with logins where they can have them.
+fn use_mirror(lab: &mut Lab, registry: &Registry) {
+    let (url, address) = (registry.url(), registry.address());
+    let with_login = format!("http://me:{PASSWORD}@{address}");
+    for (path, text) in [
+        (
+            ".config/pip/pip.conf",
+            format!("[global]\nindex-url = {with_login}/simple\ntrusted-host = {address}\n"),
+        ),
+        (".config/uv/uv.toml", format!("[[index]]\nurl = '{with_login}/simple'\ndefault = true\n")),
+        (".npmrc", format!("registry={url}/npm/\n//{address}/npm/:_authToken={PASSWORD}\n")),
+        (
+            ".cargo/config.toml",
+            format!(
+                "[source.crates-io]\nreplace-with = 'own'\n[source.own]\nregistry = 'sparse+{url}/cargo/'\n"
+            ),
+        ),
+        (".cargo/credentials.toml", format!("[registry]\ntoken = '{PASSWORD}'\n")),
+        (".config/go/env", format!("GOPROXY={url}/go\nGOSUMDB=off\nGOFLAGS=-modcacherw\n")),
+    ] {
+        let file = lab.path("home").join(path);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
+    }
+    let tools = tools_dir().display().to_string();
+    lab.set("PATH", &format!("{tools}/python/bin:{tools}/uv/bin:{}", env::var("PATH").unwrap()));
+    lab.set("CARGO_HOME", lab.path("home/.cargo").to_str().unwrap());
+}
+
+fn allowing(registry: &Registry) -> String {
+    format!("[sandbox]\nallow_hosts = ['{}']", registry.address())
+}
+
+fn on_host(lab: &Lab, script: &str) -> String {
+    Ran::of(&mut lab.command_for("bash", &["-c", script])).exits(0).stdout
+}
+
+fn home_folder(lab: &Lab) -> String {
+    on_host(lab, "cd && find . -printf '%p %m %T@\\n' -type f -exec sha256sum {} + | sort")
+}
+
+/// The package `cached` is in the user's cache, and `remote` only in the registry.
+fn installs_from_the_cache_and_then_the_registry(manager: &Manager) {
+    let registry = Registry::start(&["cached", "remote"]);
+    let mut lab = calc(&[manager.files, &[IGNORED, ("add.sh", manager.script)]].concat());
+    use_mirror(&mut lab, &registry);
+    on_host(&lab, "bash add.sh cached && git restore . && git clean -fdxq");
+    let before = home_folder(&lab);
+    registry.take_requests();
+
+    let look = Turn::bash("env; cat ~/.npmrc ~/.config/*/* $CARGO_HOME/*.toml");
+    let (ran, results) =
+        play(&lab, vec![Turn::bash("bash add.sh cached"), Turn::bash("bash add.sh remote"), look], "");
+    assert!(results[0].ends_with("cached\n[exit code 0]"), "{}\n{ran}", results[0]);
+    assert!(!results[1].ends_with("[exit code 0]"), "{}", results[1]);
+    assert!(results[2].contains(&registry.address()) && !results[2].contains(PASSWORD), "{}", results[2]);
+    assert_eq!(registry.take_requests(), [""; 0]);
+
+    let (ran, results) = play(&lab, vec![Turn::bash("bash add.sh remote")], &allowing(&registry));
+    assert!(
+        results.first().is_some_and(|result| result.ends_with("remote\n[exit code 0]")),
+        "{results:?}\n{ran}"
+    );
+    ran.exits(0);
+    assert_eq!(home_folder(&lab), before);
+}
+
+#[test]
+fn field_report_13_uv_works_through_a_private_cache() {
+    installs_from_the_cache_and_then_the_registry(&UV);
+}
+
+#[test]
+fn field_report_13_cargo_works_through_a_private_cache() {
+    installs_from_the_cache_and_then_the_registry(&CARGO);
+}
+
+#[test]
+fn field_report_13_npm_works_through_a_private_cache() {
+    installs_from_the_cache_and_then_the_registry(&NPM);
+}
+
+#[test]
+fn pip_works_through_a_private_cache() {
+    installs_from_the_cache_and_then_the_registry(&PIP);
+}
+
+#[test]
+fn go_works_through_a_private_cache() {
+    installs_from_the_cache_and_then_the_registry(&GO);
+}
+
+/// Runs a worker that takes `steps` in a project of `files`, with `rest` after the registry is allowed.
+fn work_with_registry(files: &[(&str, &str)], steps: &str, rest: &str) -> Ran {
+    let registry = Registry::start(&["remote"]);
+    let mut lab = lab(&[files, &[IGNORED]].concat());
+    use_mirror(&mut lab, &registry);
+    let server = ModelServer::start(vec![Turn::bash(steps)]);
+    let ran = lab.provost(&[
+        "run",
+        &lab.task(&server, "reruns = 0", &format!("{}\n{rest}", allowing(&registry))),
+        "--json",
+    ]);
+    let results = server.requests().last().map(|request| request.results()).unwrap_or_default();
+    assert!(results.first().is_some_and(|result| result.ends_with("[exit code 0]")), "{results:?}\n{ran}");
+    ran
+}
+
+const NODE_PROJECT: [(&str, &str); 3] = [
+    ("package.json", "{\"name\": \"calc\"}\n"),
+    ("calc.js", "exports.name = () => 'none';\n"),
+    (
+        "calc.test.js",
+        "require('node:test')('name', () => require('node:assert').equal(require('./calc').name(), 'remote'));\n",
+    ),
+];
+const NODE_CHECK: &str = "[[check]]\ncommand = 'node --test calc.test.js'";
+/// The worker's own install is spoilt, so the test passes only with another.
+const ADD_AND_SPOIL: &str = "npm install --no-audit remote && echo \"module.exports = require('remote');\" >calc.js && \
+                             echo 'throw 1' >node_modules/remote/index.js";
+
+#[test]
+fn a_new_node_dependency_is_installed_afresh_and_not_taken_from_the_worker() {
+    let ran = work_with_registry(&NODE_PROJECT, ADD_AND_SPOIL, NODE_CHECK);
+    ran.exits(0)
+        .says("the patch changes package-lock.json, package.json, so its dependencies were installed afresh");
+}
+
+#[test]
+fn setup_runs_again_on_a_tree_that_changes_its_inputs() {
+    let rest = format!("setup = 'npm install --no-audit'\n{NODE_CHECK}");
+    work_with_registry(&NODE_PROJECT, ADD_AND_SPOIL, &rest).exits(0).says("installed afresh");
+}
+
+#[test]
+fn a_new_python_dependency_is_installed_afresh() {
+    let test = "import calc, unittest\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(calc.name(), 'remote')\n";
+    let files = [UV.files[0], ("calc.py", "def name(): pass\n"), ("test_calc.py", test)];
+    for add in ["echo remote >requirements.txt", "uv add -q remote"] {
+        let steps = format!("{add} && echo 'from remote import name' >calc.py");
+        work_with_registry(&files, &steps, QUICK).exits(0).says("so its dependencies were installed afresh");
+    }
+}
+
+#[test]
+fn a_new_crate_is_fetched_afresh_and_not_taken_from_the_worker() {
+    let test = "#[test]\nfn name() { assert_eq!(calc::name(), \"remote\") }\n";
+    let files =
+        [CARGO.files[0], ("src/lib.rs", "pub fn name() -> &'static str { \"\" }\n"), ("tests/name.rs", test)];
+    let steps = "echo \"remote = '1'\" >>Cargo.toml && echo 'pub use remote::name;' >src/lib.rs && cargo fetch -q && \
+                 echo spoilt | tee $CARGO_HOME/registry/src/*/remote-1.0.0/src/lib.rs";
+    work_with_registry(&files, steps, "[[check]]\ncommand = 'cargo test --test name'")
+        .exits(0)
+        .says("installed afresh");
+}
+
+#[test]
+fn dependencies_that_cannot_be_installed_are_left_for_a_person_to_review() {
+    let lab = calc(&[]);
+    lab.repo.replace("calc.py", "a - b", "a + b");
+    lab.repo.write("requirements.txt", "./no-such-package\n");
+    let ran = lab.provost(&["verify", "--json", "--reruns", "0", "--test", "python3 -m unittest"]);
+    assert_eq!(
+        ran.exits(1).says("could not be installed afresh").says("no-such-package").reasons(),
+        ["flagged"]
+    );
+}
+
+#[test]
+fn make_builds_and_links_lead_where_they_do_in_the_checkout() {
+    let lab = calc(&[("Makefile", "hello: linked.c\n\tcc -o /tmp/hello linked.c && /tmp/hello\n")]);
+    std::os::unix::fs::symlink("real/hello.c", lab.repo.root().join("linked.c")).unwrap();
+    lab.repo.commit(&[("real/hello.c", "#include <stdio.h>\nint main() { puts(\"hello\"); }\n")]);
+    let (ran, results) = play(&lab, vec![Turn::bash("make -s -j2 && readlink linked.c")], "");
+    assert_eq!(results[0], "hello\nreal/hello.c\n[exit code 0]");
+    ran.exits(0);
+}
+
+/// A project whose tests need `vendor/outer/inner/value`, two submodules down.
+fn with_submodules() -> Lab {
+    let test = "import unittest\nclass T(unittest.TestCase):\n    def test(self): assert open('vendor/outer/inner/value').read() == 'deep'\n";
+    let lab = calc(&[("test_deep.py", test)]);
+    let inner = Repo::create(&lab.path("inner"), &[("value", "deep"), ("token", "dummy-in-submodule-1")]);
+    let outer = Repo::create(&lab.path("outer"), &[("notes", "")]);
+    let submodule = |repo: &Repo, args: &[&str]| {
+        repo.git(&[&["-c", "protocol.file.allow=always", "submodule", "-q"], args].concat())
+    };
+    submodule(&outer, &["add", inner.root().to_str().unwrap(), "inner"]);
+    outer.commit(&[]);
+    submodule(&lab.repo, &["add", outer.root().to_str().unwrap(), "vendor/outer"]);
+    submodule(&lab.repo, &["update", "--init", "--recursive"]);
+    lab.repo.commit(&[]);
+    lab
+}
+
+#[test]
+fn nested_submodules_are_filled_and_a_change_in_one_is_named_and_left_out() {
+    let lab = with_submodules();
+    let look = "git submodule -q update --init --recursive && git status -s && git -C vendor/outer rev-list --count HEAD && \
+                cat vendor/outer/inner/value && echo changed >vendor/outer/inner/value";
+    let (ran, results) = play(&lab, vec![Turn::bash(look)], "");
+    assert_eq!(results[0], "2\ndeep\n[exit code 0]");
+    let report = ran.exits(0).says("out of the patch: vendor/outer/inner/value").json();
+    assert_eq!((&report["changed"], &report["verdict"]["passed"]), (&json!(["calc.py"]), &json!(3)));
+    assert_eq!(lab.repo.read("vendor/outer/inner/value"), "deep");
+}
+
+#[test]
+fn hide_holds_inside_a_submodule() {
+    let look = "ls vendor/outer/inner; git -C vendor/outer/inner show HEAD:token 2>/dev/null; ls /provost/objects 2>/dev/null";
+    let (ran, results) =
+        play(&with_submodules(), vec![Turn::bash(look)], "[sandbox]\nhide = ['vendor/**/token']");
+    assert_eq!(results[0], "value\n[exit code 2]");
+    ran.exits(0);
+}
+
+#[test]
+fn a_submodule_that_the_checkout_lacks_is_empty_and_the_verdict_says_so() {
+    let mut lab = with_submodules();
+    lab.repo.git(&["clone", "-q", ".", lab.path("clone").to_str().unwrap()]);
+    lab.repo = Repo::open(&lab.path("clone"));
+    let server = ModelServer::start(vec![fix()]);
+    let ran = lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK), "--json"]);
+    ran.exits(0).says("these submodules were empty").says("fetches them): vendor/outer");
+}

@@ -1,0 +1,119 @@
+//! Starts the sandboxes of an environment, and keeps what is worth keeping when they have ended.
+
+use std::path::{Path, PathBuf};
+
+use provost_core::{GitId, Problem};
+use provost_sandbox::{Command, Error, Sandbox, Spec};
+
+use super::{Environment, Extras, Purpose};
+use crate::{
+    Store,
+    disk::{names_in, remove_tree},
+    git::file_name,
+    toolchains::{CacheUse, Language},
+};
+
+/// Where the wheels in pip's cache are linked under their names.
+const CACHED_WHEELS: &str = "/provost/wheels";
+
+impl Environment {
+    pub fn start_worker(&self, store: &Store) -> Result<Sandbox, Error> {
+        self.start_worker_with(store, Extras::default())
+    }
+
+    /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
+    pub fn start_worker_with(&self, store: &Store, extras: Extras) -> Result<Sandbox, Error> {
+        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
+        let mut spec = self.spec(store, &store.workspace(), &store.dir.join("overlays"), Purpose::Worker)?;
+        self.connect(&mut spec, extras.network);
+        spec.mounts.extend(extras.mounts);
+        spec.env.extend(extras.env);
+        spec.files.extend(extras.files);
+        self.start(store, spec, Purpose::Worker)
+    }
+
+    /// Starts a fresh sandbox on a new copy of `tree` under `dir`. Also returns the copy's index.
+    pub fn start_copy(
+        &self,
+        store: &Store,
+        tree: &GitId,
+        dir: &Path,
+        purpose: Purpose,
+    ) -> Result<(Sandbox, PathBuf), Error> {
+        let copy = dir.join("tree");
+        self.inheritance.copy_into(&copy)?;
+        let index = store.check_out(tree, &copy)?;
+        let mut spec = self.spec(store, &copy, &dir.join("overlays"), purpose)?;
+        self.connect(&mut spec, self.network.clone().filter(|_| purpose == Purpose::Setup));
+        let mut sandbox = self.start(store, spec, purpose)?;
+        let packages = self.inheritance.folders.keys().filter(|path| file_name(path) == "node_modules");
+        let folders: Vec<&str> = packages
+            .filter(|_| store.launcher.has_overlays())
+            .chain(&self.targets)
+            .map(String::as_str)
+            .collect();
+        if !folders.is_empty() {
+            let script = ["bash", "-O", "extglob", "-c", include_str!("../clean.sh"), "clean"];
+            let cleaned = sandbox.run(Command::program([&script[..], &folders].concat()))?;
+            if cleaned.exit != Some(0) {
+                let message = format!(
+                    "earlier build output could not be kept from the verifier: {}",
+                    cleaned.stderr.trim()
+                );
+                return Err(Problem::new(
+                    "stale_build",
+                    message,
+                    "remove it from the checkout, as `cargo clean` does",
+                )
+                .into());
+            }
+        }
+        Ok((sandbox, index))
+    }
+
+    /// Keeps the third-party code that a finished copy of the *base* under `dir` compiled, so that
+    /// later sandboxes need not. A patch's copy must never be kept: its code could have written anything.
+    pub fn keep_compiled(&self, dir: &Path) {
+        for layered in self.layered().iter().filter(|layered| layered.usage == CacheUse::Compiled) {
+            let name = layered.name();
+            self.compiled
+                .iter()
+                .for_each(|kept| kept.keep(&name, &dir.join("overlays").join(&name).join("upper")));
+        }
+    }
+
+    /// Removes from a finished copy under `dir` all but the packages that it fetched and that code needs to run.
+    pub(crate) fn drop_caches(&self, dir: &Path) {
+        for layered in self.layered().iter().filter(|layered| layered.usage != CacheUse::Installed) {
+            remove_tree(&dir.join("overlays").join(layered.name()));
+        }
+    }
+
+    fn start(&self, store: &Store, mut spec: Spec, purpose: Purpose) -> Result<Sandbox, Error> {
+        let installs_offline = spec.network.is_none()
+            && purpose != Purpose::Verifier
+            && self.languages.contains(&Language::Python);
+        let has_wheels = |cache: &String| {
+            names_in(Path::new(cache)).iter().any(|name| name.starts_with("http") || name == "wheels")
+        };
+        let Some(cache) =
+            spec.env.get("PIP_CACHE_DIR").cloned().filter(|cache| installs_offline && has_wheels(cache))
+        else {
+            return store.launcher.start(&spec);
+        };
+        let links = spec.env.entry("PIP_FIND_LINKS".into()).or_default();
+        *links = format!("{links} {CACHED_WHEELS}").trim().into();
+        let mut sandbox = store.launcher.start(&spec)?;
+        // If this fails, pip names what it cannot find.
+        sandbox.run(Command::program([
+            "python3",
+            "-I",
+            "-S",
+            "-c",
+            include_str!("../cached_wheels.py"),
+            &cache,
+            CACHED_WHEELS,
+        ]))?;
+        Ok(sandbox)
+    }
+}

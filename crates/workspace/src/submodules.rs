@@ -1,0 +1,154 @@
+//! Fills a copy's submodules from the objects that the checkout has. A change in one is never part of a patch.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use provost_core::GitId;
+use provost_sandbox::{Error, Mount};
+
+use crate::{
+    Checkout, Listing, Store,
+    disk::{io_problem, names_in},
+    git::{Git, lossy, records},
+    history,
+};
+
+const MAX_SUBMODULES: usize = 256;
+/// How deep below `.git` a submodule's repository is looked for, in folders.
+const MAX_DEPTH: usize = 24;
+
+pub(crate) struct Submodule {
+    /// From the root of the outermost repository.
+    pub(crate) path: String,
+    commit: GitId,
+    /// `None` if the checkout lacks the commit.
+    pub(crate) listing: Option<Listing>,
+}
+
+/// The object folders of the checkout's submodules, nested ones too. It runs no git in them.
+pub(crate) fn object_dirs(checkout: &Checkout) -> Vec<PathBuf> {
+    let mut folders = vec![(checkout.git_dir.join("modules"), 0), (checkout.common_dir.join("modules"), 0)];
+    // One that was cloned in place and then added keeps its repository in its own folder.
+    let mut roots = vec![checkout.root().to_owned()];
+    while let Some(root) = roots.pop().filter(|_| folders.len() < MAX_SUBMODULES) {
+        let declared = fs::read_to_string(root.join(".gitmodules")).unwrap_or_default();
+        let paths =
+            declared.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| key.trim() == "path");
+        let places =
+            paths.filter_map(|(_, path)| root.join(path.trim().trim_matches('"')).canonicalize().ok());
+        for place in places.filter(|place| place.starts_with(&root) && *place != root) {
+            folders.push((place.join(".git"), 0));
+            roots.push(place);
+        }
+    }
+    let mut found = Vec::new();
+    while let Some((dir, depth)) = folders.pop() {
+        if depth > MAX_DEPTH || !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            continue;
+        } else if dir.join("HEAD").is_file() && dir.join("objects").is_dir() {
+            found.push(dir.join("objects"));
+            folders.push((dir.join("modules"), depth + 1));
+        } else {
+            folders.extend(names_in(&dir).into_iter().map(|name| (dir.join(name), depth + 1)));
+        }
+    }
+    found.sort();
+    found.dedup();
+    found.truncate(MAX_SUBMODULES);
+    found
+}
+
+impl Store {
+    /// Mounts for the submodules' objects, and where they are in the sandbox.
+    pub(crate) fn submodule_objects(&self) -> (Vec<Mount>, Vec<String>) {
+        let place = |(number, from): (usize, &PathBuf)| {
+            let to = format!("/provost/objects/submodule-{number}");
+            (Mount::ReadOnly { from: from.clone(), to: to.clone().into() }, to)
+        };
+        self.submodule_dirs.iter().enumerate().map(place).unzip()
+    }
+
+    /// Those that `listing` names and all below them, each after the one that holds it.
+    pub(crate) fn submodules(&self, listing: &Listing) -> Result<Vec<Submodule>, Error> {
+        let named = |prefix: &str, listing: &Listing| -> Vec<Submodule> {
+            let links = listing.iter().filter(|(_, entry)| entry.is_submodule());
+            let all = links.map(|(path, entry)| Submodule {
+                path: format!("{prefix}{path}"),
+                commit: entry.id.clone(),
+                listing: None,
+            });
+            all.filter(|it| !self.hidden.matches(&it.path)).collect()
+        };
+        let (mut all, mut next) = (named("", listing), 0);
+        while next < all.len().min(MAX_SUBMODULES) && !self.submodule_dirs.is_empty() {
+            match self.git(None, None).list(&all[next].commit) {
+                Ok(listing) => {
+                    all.extend(named(&format!("{}/", all[next].path), &listing));
+                    all[next].listing = Some(listing);
+                }
+                Err(Error::Unavailable(_)) => {}
+                Err(other) => return Err(other),
+            }
+            next += 1;
+        }
+        Ok(all)
+    }
+
+    /// `dir` holds a new copy of `tree`.
+    pub(crate) fn fill_submodules(&self, tree: &GitId, dir: &Path) -> Result<(), Error> {
+        for (submodule, place) in self.filled_submodules(tree, dir)? {
+            let index = self.write_files(&submodule.commit, &place, &format!("{}/", submodule.path))?;
+            // With anything hidden, it gets no history to find that in.
+            if self.hidden.is_empty() {
+                let git_dir = place.join(".git");
+                history::write_git_dir(&git_dir, &self.checkout, "")
+                    .and_then(|()| fs::write(git_dir.join("HEAD"), format!("{}\n", submodule.commit)))
+                    .and_then(|()| {
+                        fs::write(
+                            git_dir.join("objects/info/alternates"),
+                            self.submodule_objects().1.join("\n"),
+                        )
+                    })
+                    .and_then(|()| fs::rename(index, git_dir.join("index")))
+                    .map_err(io_problem(&place))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The files that differ from their commits in the submodules of `dir`, a copy of `tree`.
+    pub(crate) fn changed_in_submodules(&self, tree: &GitId, dir: &Path) -> Result<Vec<String>, Error> {
+        let mut changed = Vec::new();
+        for (submodule, place) in self.filled_submodules(tree, dir)? {
+            let index = self.scratch_dir()?.join("index");
+            let git = self.git(Some(&index), Some(&place));
+            git.run(&["read-tree", submodule.commit.as_str()], b"")?;
+            let listed = git.run(
+                &["ls-files", "-z", "--modified", "--others", "--directory", "--exclude-standard"],
+                b"",
+            )?;
+            changed.extend(
+                records(&listed)
+                    .map(|path| format!("{}/{}", submodule.path, lossy(path).trim_end_matches('/'))),
+            );
+        }
+        Ok(changed)
+    }
+
+    /// Each with its place in `dir`, which is looked at only when its turn comes, and is reached through no link.
+    fn filled_submodules(
+        &self,
+        tree: &GitId,
+        dir: &Path,
+    ) -> Result<impl Iterator<Item = (Submodule, PathBuf)>, Error> {
+        let all =
+            if self.submodule_dirs.is_empty() { Vec::new() } else { self.submodules(&self.list(tree)?)? };
+        Ok(all.into_iter().filter(|submodule| submodule.listing.is_some()).filter_map(move |submodule| {
+            let place = dir.join(&submodule.path);
+            let is_plain = place.canonicalize().ok()? == dir.canonicalize().ok()?.join(&submodule.path);
+            (is_plain && place.is_dir()).then_some((submodule, place))
+        }))
+    }
+}
