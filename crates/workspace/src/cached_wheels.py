@@ -19,7 +19,9 @@ def is_archive(file: Path) -> bool:
 
 def wheel_name(file: Path) -> str:
     with zipfile.ZipFile(file) as archive:
-        (facts,) = (name for name in archive.namelist() if name.endswith(".dist-info/WHEEL") and name.count("/") == 1)
+        (facts,) = (
+            name for name in archive.namelist() if name.endswith(".dist-info/WHEEL") and name.count("/") == 1
+        )
         lines = archive.read(facts).decode().splitlines()
     tags = [line[4:].strip().split("-") for line in lines if line.startswith("Tag:")]
     parts = (".".join(sorted({tag[index] for tag in tags})) for index in range(3))

@@ -251,7 +251,7 @@ fn field_report_17_a_hidden_value_is_in_no_model_request_or_log() {
         Turn::call("read", json!({"path": "tracked-link"})),
         Turn::call("search", json!({"pattern": "TOKEN=|KEY="})),
         Turn::bash(
-            "ln -s $PWD/.env.local /tmp/link; cat .env .env.local tracked-link /tmp/link; git log -p --all | grep TOKEN",
+            "ln -s ~+/.env.local /tmp/link; cat .env .env.local tracked-link /tmp/link; git log -p --all | grep TOKEN",
         ),
         fix(),
     ]);

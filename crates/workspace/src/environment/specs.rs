@@ -16,6 +16,7 @@ use crate::{
     dependencies::PYTHON_PACKAGES,
     disk::{io_problem, names_in},
     history,
+    inherit::is_venv,
     toolchains::CacheUse,
 };
 
@@ -116,8 +117,11 @@ impl Environment {
         mounts.extend(self.mask_installed_copies(&store.dir)?);
 
         let (mut env, mut files) = (self.manifest.env.clone(), self.toolchains.files.clone());
-        if purpose == Purpose::Setup {
-            env.remove("UV_NO_SYNC");
+        let has_venv = self.inheritance.folders.values().any(|dir| is_venv(dir));
+        if purpose == Purpose::Setup || (purpose == Purpose::Worker && !has_venv) {
+            env.retain(|name, _| name != "UV_NO_SYNC" || self.settings.env.contains_key(name));
+        } else if self.python_packages.is_some() {
+            env.insert("UV_NO_SYNC".into(), "1".into());
         }
         if let Some(from) = self.python_packages.clone() {
             fs::create_dir_all(&from).map_err(io_problem(&from))?;

@@ -34,6 +34,7 @@ pub(super) fn go_online(
     toolchains: &Toolchains,
 ) {
     env.retain(|name, _| OFFLINE.iter().all(|(switch, _)| switch != name));
+    env.remove("UV_NO_SYNC");
     // The network may not reach the registry, and what is cached must still install.
     env.insert("npm_config_prefer_offline".into(), "true".into());
     env.extend(toolchains.online_env.clone());
