@@ -125,7 +125,7 @@ fn workspace(lab: &Lab) -> Duration {
     })
 }
 
-/// The mean time between two requests reaching an instant model, through the real binary. The first step
+/// The median time between two requests reaching an instant model, through the real binary. The first step
 /// makes the workspace, and is left out.
 fn step(lab: &Lab) -> Duration {
     let server = ModelServer::instant(vec![Turn::bash("true"); STEPS + 2]);
@@ -136,5 +136,7 @@ fn step(lab: &Lab) -> Duration {
     lab.provost(&["run", &lab.task(&server, "", &rest), "--json"]).exits(4);
     fs::read_dir(lab.path("state/runs")).unwrap().for_each(|run| remove_tree(&run.unwrap().path()));
     let arrivals = server.arrivals();
-    (arrivals[STEPS + 1] - arrivals[1]) / STEPS as u32
+    let mut gaps: Vec<_> = arrivals[1..].windows(2).map(|pair| pair[1] - pair[0]).collect();
+    gaps.sort();
+    gaps[gaps.len() / 2]
 }

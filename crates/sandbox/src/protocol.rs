@@ -60,8 +60,10 @@ impl Counter {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
     Run(Command),
-    /// Ends the command that is running, or else the background. It has no answer of its own.
+    /// Ends the latest command, or what is left of it if its result is already on the way. It has no answer.
     Stop(Exceeded),
+    /// Ends every process. It has no answer.
+    StopBackground(Exceeded),
     /// The stream follows it.
     Attach(Command),
     Complaints,

@@ -132,7 +132,7 @@ impl Sandbox {
         let mut answer = Answer { socket: &self.socket, halt: &self.halt, since: Instant::now(), limit };
         // What the background wrote meanwhile is not held against this command.
         let background = self.disk.command_starts();
-        background.map(|cap| protocol::send(&mut &self.socket, &Request::Stop(cap))).transpose()?;
+        background.map(|cap| protocol::send(&mut &self.socket, &Request::StopBackground(cap))).transpose()?;
         protocol::send(&mut &self.socket, &Request::Run(command))?;
         let mut full = None;
         answer.patiently(|mut socket| {

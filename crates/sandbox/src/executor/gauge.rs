@@ -52,6 +52,11 @@ impl Gauge {
         }
     }
 
+    /// Whether more than half of the places for processes are taken.
+    pub(super) fn is_crowded(&self) -> bool {
+        processes::all().values().map(|process| process.threads).sum::<u64>() > self.tasks / 2
+    }
+
     /// Takes what is in the folders now as given, after the executor's own write.
     pub(super) fn accept_files(&mut self) {
         self.seen[2] = temporary_bytes();

@@ -51,6 +51,10 @@ fn serve() -> io::Result<()> {
         supervisor.idle()?;
         match receive(&mut socket)? {
             Request::Stop(cap) => {
+                supervisor.stop_latest(Some(cap));
+                Ok(())
+            }
+            Request::StopBackground(cap) => {
                 supervisor.stop_background(cap);
                 Ok(())
             }

@@ -45,8 +45,10 @@ pub(super) struct Supervisor {
     /// Readable whenever a child has ended.
     child_ended: UnixStream,
     lingering: Vec<Lingering>,
-    /// The process groups of commands that have finished.
+    /// The process groups of attached programs, and of the commands before the latest.
     earlier: HashSet<i32>,
+    /// The latest command's group, and when it started.
+    latest: Option<(i32, (u64, i32))>,
     any_alive: bool,
     next_look: Instant,
     /// Why the background was killed, until a command's result has said so.
@@ -82,6 +84,7 @@ impl Supervisor {
             child_ended,
             lingering: Vec::new(),
             earlier: HashSet::new(),
+            latest: None,
             any_alive: false,
             next_look: Instant::now(),
             background: None,
@@ -99,6 +102,18 @@ impl Supervisor {
             if let Some(cap) = self.look(|this| this.gauge.exceeded(this.any_alive)) {
                 self.stop_background(cap);
             }
+        }
+    }
+
+    /// Kills all that the latest command started, and the background too if that is what presses on a cap.
+    pub(super) fn stop_latest(&mut self, why: Option<Exceeded>) {
+        self.latest.inspect(|(_, started)| victims::kill_command(*started, &self.earlier));
+        self.reap(0);
+        // The first reading clears what the command did.
+        self.gauge.exceeded(false);
+        let crowded = why.filter(|cap| matches!(cap, Exceeded::Processes(_)) && self.gauge.is_crowded());
+        if let Some(cap) = self.gauge.exceeded(self.any_alive).or(crowded) {
+            self.stop_background(cap);
         }
     }
 
@@ -142,7 +157,9 @@ impl Supervisor {
         // It has not been reaped yet, so it is listed even if it has just ended. With nothing older
         // alive, every process is the command's.
         let listed = self.any_alive.then(|| processes::read(pid)).flatten();
-        let (started, since, mut pipe) = (listed.map_or((0, 0), |it| it.started), Instant::now(), Some(pipe));
+        let before = self.latest.replace((pid, listed.map_or((0, 0), |process| process.started)));
+        self.earlier.extend(before.map(|(group, _)| group));
+        let (since, mut pipe) = (Instant::now(), Some(pipe));
         (self.any_alive, self.next_look) = (true, since + LOOK_EVERY);
         let (exit, exceeded) = loop {
             let Some(left) = command.timeout.checked_sub(since.elapsed()) else { break (None, None) };
@@ -172,13 +189,7 @@ impl Supervisor {
             }
         };
         if exit.is_none() || exceeded.is_some() {
-            victims::kill_command(started, &self.earlier);
-            self.reap(0);
-            // The first reading clears what the command did. If the second is still over, it was not alone.
-            self.gauge.exceeded(false);
-            if let Some(cap) = self.gauge.exceeded(self.any_alive) {
-                self.stop_background(cap);
-            }
+            self.stop_latest(exceeded);
         }
         if let Some(mut pipe) = pipe {
             // Only what is there now belongs to the command; a background process may write for ever.
@@ -187,7 +198,6 @@ impl Supervisor {
             kept.push(&rest);
             self.lingering.push(Lingering { pipe, drained: 0, is_attached: false });
         }
-        self.earlier.insert(pid);
         let mut said = Vec::new();
         if let Some(mut file) = stderr {
             file.rewind()?;
