@@ -48,7 +48,9 @@ pub(crate) fn forbidden(forbid: &[String], question: &Question) -> Option<(Rank,
     match question.act {
         // Forbidding an effect must not keep Provost from finding out about it or taking it back.
         Act::Check | Act::Model | Act::Undo => None,
-        Act::Tool | Act::Effect | Act::Review => listed().then_some((Rank::Forbid, TASK_FORBIDS)),
+        Act::Promote | Act::Tool | Act::Effect | Act::Review => {
+            listed().then_some((Rank::Forbid, TASK_FORBIDS))
+        }
     }
 }
 
@@ -72,7 +74,7 @@ mod tests {
         let set: PolicySet = DEFAULTS.parse().unwrap();
         assert!(VALIDATOR.validate(&set, ValidationMode::Strict).validation_passed_without_warnings());
         assert_eq!(set.policies().count(), RULES.len());
-        for act in [Act::Check, Act::Model, Act::Tool, Act::Effect, Act::Undo, Act::Review] {
+        for act in [Act::Check, Act::Model, Act::Tool, Act::Effect, Act::Undo, Act::Review, Act::Promote] {
             for (auto, changes_ci) in [(false, false), (false, true), (true, false), (true, true)] {
                 let question = json!({"act": act, "auto": auto, "changes_ci": changes_ci, "name": "n",
                     "resource": "r", "class": "none", "arguments": {"a": 1}, "agent": "a", "user": "u",

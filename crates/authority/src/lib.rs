@@ -1,4 +1,5 @@
-//! Policy in Cedar: whether an action is allowed, asks a person, or is denied.
+//! Policy in Cedar: whether an action is allowed, asks a person, or is denied. And the tokens that say
+//! for whom a run acts.
 //!
 //! Nothing here does I/O or reads a clock.
 
@@ -13,12 +14,14 @@ mod request;
 mod rule;
 mod sieve;
 mod source;
+mod token;
 
 pub use ci::is_ci_configuration;
 pub use examples::Example;
 pub use policies::Policies;
 pub use question::{Act, Question};
 pub use source::Source;
+pub use token::{Grant, Identities, Token, Use};
 
 /// What a rule may refer to, in Cedar's schema language.
 pub const SCHEMA: &str = include_str!("schema.cedarschema");

@@ -16,6 +16,8 @@ pub enum Act {
     Undo,
     /// Accepting a patch whose verdict is `needs_review`.
     Review,
+    /// Letting later runs be told a note that a worker proposed. Only an operator's rule allows it.
+    Promote,
 }
 
 impl Act {
@@ -28,6 +30,7 @@ impl Act {
             Self::Effect => "effect",
             Self::Undo => "undo",
             Self::Review => "review",
+            Self::Promote => "promote",
         }
     }
 }

@@ -4,7 +4,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Base, Delivery, Digest, Effect, EffectId, Fault, GitId, Money, Outcome, Survey, Text, Tokens};
+use crate::{
+    Answer, Base, Child, Commission, Delivery, Digest, Effect, EffectId, Fault, GitId, Intercept, Money,
+    Outcome, Stop, Survey, Text, Tokens,
+};
 
 /// A call that the model asked for, after validation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +24,7 @@ pub enum Proposal {
         /// It changes nothing, so a repeat needs no reason.
         is_harmless: bool,
     },
+    Delegate(Commission),
     Finish {
         summary: Digest,
     },
@@ -70,6 +74,32 @@ pub enum Action {
         /// No earlier holder of the run was alive when it began, so none could send after it had looked.
         alone: bool,
     },
+    /// Start a hosted agent, and wait for its exit or its first request.
+    Agent,
+    /// Pass a hosted agent's request on to the model. The bounds are in tokens.
+    Relay {
+        request: Digest,
+        input_bound: u64,
+        output_cap: u64,
+    },
+    /// Answer the request that a command waits on, and wait for its end or its next request.
+    Proceed {
+        answer: Answer,
+    },
+    /// Ask the model for an account of the context that is about to be compacted.
+    Summarise,
+    /// Replace the context with one message of about this size.
+    Compact {
+        target_bytes: u64,
+    },
+    /// Start these children, or take them up again, and wait until each has stopped.
+    Delegate {
+        children: Vec<Commission>,
+    },
+    /// Hold a child's work against its brief.
+    HandIn {
+        tree: GitId,
+    },
 }
 
 /// The most that a model call can cost. It stands as the charge if the real usage is never learnt.
@@ -87,6 +117,12 @@ pub enum Observation {
         environment: Digest,
         /// The worker's first message.
         briefing: Text,
+        /// About how long a verification will take.
+        #[serde(default)]
+        verify_ms: u64,
+        /// The notes from earlier runs that the briefing quotes.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        memories: Vec<String>,
     },
     Reply {
         reply: Text,
@@ -112,6 +148,46 @@ pub enum Observation {
         /// The workspace afterwards, if any file changed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         tree: Option<GitId>,
+        #[serde(default, skip_serializing_if = "Footprint::is_empty")]
+        footprint: Footprint,
+    },
+    /// The command has made a request through the proxy, and goes on running.
+    Intercepted {
+        request: Intercept,
+        #[serde(default, skip_serializing_if = "Footprint::is_empty")]
+        footprint: Footprint,
+    },
+    /// A hosted agent has had the model's reply.
+    Relayed {
+        reply: Digest,
+        tokens: Option<Tokens>,
+    },
+    /// A hosted agent has ended. `exit` is absent if a limit ended it, which is no request to finish.
+    Exited {
+        exit: Option<i32>,
+        output: Digest,
+        summary: Option<Digest>,
+        footprint: Footprint,
+    },
+    Summary {
+        text: Digest,
+        tokens: Option<Tokens>,
+    },
+    /// `opening` is now all of the context, and `dossier` what the next compaction starts from.
+    Compacted {
+        opening: Text,
+        dossier: Digest,
+    },
+    /// Each child has stopped. Unless one `waits`, each call has its answer, and `tree` is the
+    /// workspace with their work merged in, if they changed it.
+    Delegated {
+        children: Vec<Child>,
+        waits: Option<Stop>,
+        answers: Vec<Text>,
+        tree: Option<GitId>,
+    },
+    HandedIn {
+        objection: Option<Text>,
     },
     Snapshot(Candidate),
     Verdict {
@@ -148,6 +224,36 @@ pub enum Observation {
     Unknown,
 }
 
+/// What a call used and touched, besides its output.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Footprint {
+    #[serde(skip_serializing_if = "is_zero")]
+    pub compute_ms: u64,
+    /// Which of the sandbox's limits were in force, where it has just been started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<Digest>,
+    /// The hosts that it reached or was refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Digest>,
+    /// The notes from earlier runs that it gave the model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub memories: Vec<String>,
+    /// The earlier evidence that it gave the model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recalled: Vec<Digest>,
+}
+
+impl Footprint {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 /// Work that has been captured.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
@@ -163,6 +269,8 @@ pub enum Retry {
     Never,
     Backoff,
     AfterMs(u64),
+    /// The context is too long, and a shorter one may do.
+    Overflow,
     /// Provost itself gave the call up, and the run is about to stop.
     Interrupted,
 }

@@ -16,24 +16,44 @@ pub struct Limits {
     pub repair_rounds: u32,
     /// How often the same calls may bring the same results in a row. Zero is no limit.
     pub repeats: u32,
+    /// Children, at any depth.
+    #[serde(default)]
+    pub workers: u64,
+    /// Processor time in the worker's sandbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compute_ms: Option<u64>,
 }
 
 impl Limits {
     /// The money limit of a priced model, unless the operator sets another.
     pub const DEFAULT_MONEY: Money = Money(5_000_000);
+    /// A count that is never reached, and that any JSON reader still holds exactly.
+    pub const ENDLESS: u64 = 1 << 50;
+    pub const NONE: Self = Self {
+        money: None,
+        tokens: None,
+        model_calls: Self::ENDLESS,
+        tool_calls: Self::ENDLESS,
+        retries: Self::ENDLESS,
+        wall_ms: Self::ENDLESS,
+        repair_rounds: 0,
+        repeats: 0,
+        workers: Self::ENDLESS,
+        compute_ms: None,
+    };
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            money: None,
-            tokens: None,
             model_calls: 500,
             tool_calls: 500,
             retries: 50,
             wall_ms: 30 * 60 * 1000,
             repair_rounds: 2,
             repeats: 8,
+            workers: 16,
+            ..Self::NONE
         }
     }
 }
@@ -49,6 +69,42 @@ pub struct Usage {
     pub repair_rounds: u32,
     /// Model calls that are charged at their reservation because their real usage is not known.
     pub estimated_calls: u64,
+    #[serde(default)]
+    pub workers: u64,
+    #[serde(default)]
+    pub compute_ms: u64,
+}
+
+impl Usage {
+    /// With a child's as well. A child's time passes within its parent's, and its repair rounds are its own.
+    pub fn with_child(&self, child: &Self) -> Self {
+        Self { wall_ms: self.wall_ms, ..self.combine(child, u64::saturating_add) }
+    }
+
+    /// A pool's usage, once a run that had drawn `before` has drawn `now`.
+    pub fn redrawn(&self, before: &Self, now: &Self) -> Self {
+        self.combine(&now.combine(before, u64::saturating_sub), u64::saturating_add)
+    }
+
+    fn combine(&self, other: &Self, by: fn(u64, u64) -> u64) -> Self {
+        Self {
+            money: Money(by(self.money.0, other.money.0)),
+            tokens: by(self.tokens, other.tokens),
+            model_calls: by(self.model_calls, other.model_calls),
+            tool_calls: by(self.tool_calls, other.tool_calls),
+            retries: by(self.retries, other.retries),
+            wall_ms: by(self.wall_ms, other.wall_ms),
+            repair_rounds: self.repair_rounds,
+            estimated_calls: by(self.estimated_calls, other.estimated_calls),
+            workers: by(self.workers, other.workers),
+            compute_ms: by(self.compute_ms, other.compute_ms),
+        }
+    }
+
+    pub(crate) fn with_reserved(&self, reserved: Reservation) -> Self {
+        let (money, tokens) = (self.money + reserved.money, self.tokens.saturating_add(reserved.tokens));
+        Self { money, tokens, ..self.clone() }
+    }
 }
 
 /// Which limits an action counts against.
@@ -60,53 +116,87 @@ pub(crate) enum Charge {
     Tool,
     Model {
         is_retry: bool,
+        wanted: Reservation,
     },
+    Workers(u64),
 }
 
-/// Why an action may not start, if it may not.
-pub(crate) fn refusal(limits: &Limits, used: &Usage, charge: Charge, wanted: Reservation) -> Option<Problem> {
-    let count = |name: &str, used: u64, limit: u64| {
-        (used >= limit).then(|| {
-            let message = format!("the limit of {limit} {} is reached", name.replace('_', " "));
-            over(name, message, &limit.saturating_mul(2).max(1).to_string())
+/// A limit that has no room for an action.
+pub(crate) struct Shortfall {
+    /// As a key under `[limits]`.
+    limit: &'static str,
+    message: String,
+    /// A value that would have room.
+    enough: String,
+}
+
+impl Shortfall {
+    /// The flag that lifts the limit.
+    pub(crate) fn flag(&self) -> String {
+        format!("--{} {}", self.limit.replace('_', "-"), self.enough)
+    }
+
+    pub(crate) fn problem(&self, kind: &str, whose: &str, hint: String) -> Problem {
+        Problem::new(&format!("{kind}_{}", self.limit), format!("{whose}{}", self.message), hint)
+    }
+}
+
+/// Why an action may not start, if it may not. `held_back_ms` is kept for verification.
+pub(crate) fn shortfall(
+    limits: &Limits,
+    used: &Usage,
+    charge: Charge,
+    held_back_ms: u64,
+) -> Option<Shortfall> {
+    let count = |limit: &'static str, needed: u64, most: u64| {
+        (needed > most).then(|| Shortfall {
+            limit,
+            message: format!("the limit of {most} {} is reached", limit.replace('_', " ")),
+            enough: most.saturating_mul(2).max(needed).to_string(),
         })
     };
     let counted = match charge {
         Charge::Nothing => return None,
-        Charge::Tool => count("tool_calls", used.tool_calls, limits.tool_calls),
-        Charge::Model { is_retry } => count("model_calls", used.model_calls, limits.model_calls)
-            .or_else(|| count("retries", used.retries, limits.retries).filter(|_| is_retry))
+        Charge::Tool => count("tool_calls", used.tool_calls + 1, limits.tool_calls)
+            .or_else(|| time("compute", "processor time", limits.compute_ms?, used.compute_ms, 0)),
+        Charge::Workers(wanted) => {
+            count("workers", used.workers + wanted, limits.workers).filter(|_| wanted > 0)
+        }
+        Charge::Model { is_retry, wanted } => count("model_calls", used.model_calls + 1, limits.model_calls)
+            .or_else(|| count("retries", used.retries + 1, limits.retries).filter(|_| is_retry))
             .or_else(|| money(limits.money?, used.money, wanted.money))
             .or_else(|| tokens(limits.tokens?, used.tokens, wanted.tokens)),
     };
-    counted.or_else(|| wall(limits.wall_ms, used.wall_ms))
+    counted.or_else(|| time("wall", "time", limits.wall_ms, used.wall_ms, held_back_ms))
 }
 
-fn money(limit: Money, used: Money, wanted: Money) -> Option<Problem> {
+fn money(limit: Money, used: Money, wanted: Money) -> Option<Shortfall> {
     let needed = used + wanted;
-    (needed > limit).then(|| {
-        let message = format!("{used} of {limit} is spent, and the next model call could cost {wanted}");
-        over("usd", message, &(needed.dollars() * 2.0).ceil().to_string())
+    (needed > limit).then(|| Shortfall {
+        limit: "usd",
+        message: format!("{used} of {limit} is spent, and the next model call could cost {wanted}"),
+        enough: (needed.dollars() * 2.0).ceil().to_string(),
     })
 }
 
-fn tokens(limit: u64, used: u64, wanted: u64) -> Option<Problem> {
+fn tokens(limit: u64, used: u64, wanted: u64) -> Option<Shortfall> {
     let needed = used.saturating_add(wanted);
-    (needed > limit).then(|| {
-        let message =
-            format!("{used} of {limit} tokens are used, and the next model call could take {wanted}");
-        over("tokens", message, &needed.saturating_mul(2).to_string())
+    (needed > limit).then(|| Shortfall {
+        limit: "tokens",
+        message: format!("{used} of {limit} tokens are used, and the next model call could take {wanted}"),
+        enough: needed.saturating_mul(2).to_string(),
     })
 }
 
-fn wall(limit_ms: u64, used_ms: u64) -> Option<Problem> {
-    (used_ms >= limit_ms).then(|| {
-        let message = format!("the time limit of {} s is reached", limit_ms / 1000);
-        over("wall", message, &format!("{}m", used_ms.div_ceil(30_000).max(1)))
+fn time(limit: &'static str, what: &str, most_ms: u64, used_ms: u64, held_back_ms: u64) -> Option<Shortfall> {
+    let needed = used_ms + held_back_ms;
+    let held = match held_back_ms / 1000 {
+        0 => String::new(),
+        seconds => format!(", with {seconds} s of it held back to verify"),
+    };
+    (needed >= most_ms).then(|| Shortfall {
+        limit,
+        message: format!("the {what} limit of {} s is reached{held}", most_ms / 1000),
+        enough: format!("{}m", needed.div_ceil(30_000).max(1)),
     })
-}
-
-/// The hint is the flag that lifts the limit, ready to follow `provost resume RUN`.
-fn over(limit: &str, message: String, enough: &str) -> Problem {
-    Problem::new(&format!("limit_{limit}"), message, format!("--{} {enough}", limit.replace('_', "-")))
 }

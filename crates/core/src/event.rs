@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Acceptance, Action, Artifact, Base, Decision, Digest, Effect, EffectId, GitId, Lapse, Observation, OpId,
-    Origin, Outcome, Problem, Request, Reservation, Ruling, Settlement, Status, Terms,
+    Origin, Outcome, Problem, Request, Reservation, Ruling, Settlement, Status, Terms, Window,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,8 @@ pub enum Event {
         millis: u64,
         observation: Observation,
     },
+    /// A command that had made requests through the proxy is gone, and its end was not seen.
+    CutOff,
     /// Provost itself answers the model's oldest open call.
     Answered {
         note: Note,
@@ -56,6 +58,9 @@ pub enum Event {
     Planned {
         effect: Box<Effect>,
         for_call: bool,
+        /// A command asked for it through the proxy.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        from_shell: bool,
     },
     Settled {
         effect: EffectId,
@@ -94,6 +99,9 @@ pub enum Event {
         seq: u64,
         base: Base,
         tree: GitId,
+        /// The context's size then.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        window: Option<Box<Window>>,
     },
     /// The run will stop for good once its work is saved.
     Closing {
@@ -162,6 +170,15 @@ pub enum Note {
     Refused,
     Conflict,
     Rewound,
+    /// What a child came back with.
+    Delegated,
+}
+
+impl Note {
+    /// As an answer to a call, it is no error.
+    pub fn is_good_news(self) -> bool {
+        matches!(self, Self::Confirmed | Self::Delegated)
+    }
 }
 
 impl Event {
@@ -174,6 +191,7 @@ impl Event {
             Self::Attempted { .. } => "provost.attempt",
             Self::Observed { observation: Observation::Verdict { .. }, .. } => "provost.verification",
             Self::Observed { .. } => "provost.observation",
+            Self::CutOff => "provost.command.cut_off",
             Self::Answered { .. } => "provost.context.answered",
             Self::Told { .. } => "provost.context.told",
             Self::Planned { .. } => "provost.effect.planned",
@@ -204,8 +222,8 @@ impl Event {
                 other => other.state() == crate::OpState::Confirmed,
             },
             Self::Closing { stop } | Self::Stopped { stop } => stop.status == Status::Completed,
-            Self::Answered { note, .. } => *note == Note::Confirmed,
-            Self::Refused { .. } | Self::Voided { .. } | Self::Withdrawn { .. } => false,
+            Self::Answered { note, .. } => note.is_good_news(),
+            Self::CutOff | Self::Refused { .. } | Self::Voided { .. } | Self::Withdrawn { .. } => false,
             Self::Planned { .. }
             | Self::Asked { .. }
             | Self::Approved { .. }

@@ -1,15 +1,9 @@
 //! How each event changes a run's state.
 
 use crate::{
-    Action, Approval, Base, Decision, Delivery, EffectId, Errand, Event, Finishing, GitId, Job, Note,
-    Observation, OpId, OpState, Operation, Origin, Outcome, Proposal, Reservation, Seed, Sink, Status, Task,
-    Terms, Text, Tokens,
+    Action, Approval, Base, Child, Decision, EffectId, Errand, Event, Finishing, GitId, Job, Note, OpId,
+    OpState, Operation, Origin, Proposal, Reservation, Seed, Sink, Status, Task, Terms, Text, live::WaitsFor,
 };
-
-/// Tokens allowed for the framing that a provider puts round one message.
-const MESSAGE_OVERHEAD_TOKENS: u64 = 32;
-/// Tokens allowed for the instructions that a provider adds when tools are offered.
-const TOOL_USE_OVERHEAD_TOKENS: u64 = 1_000;
 
 /// An event that cannot follow the ones before it.
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +60,11 @@ impl Task {
                 self.status = Status::Running;
                 self.observe(&operation, observation)?;
             }
+            Event::CutOff => {
+                let op = self.live.take()?.op;
+                self.unresolved.extend(Some(op).filter(|_| !self.terms.hosts_agent));
+                self.restart_untold = true;
+            }
             Event::Answered { note, text } => {
                 let call = self.open_calls.pop_front()?;
                 if matches!(note, Note::Invalid | Note::Denied | Note::Held | Note::Failed) {
@@ -74,9 +73,12 @@ impl Task {
                 self.hear(*note, *text);
             }
             Event::Told { note, text } => self.hear(*note, *text),
-            Event::Planned { effect, for_call } => {
-                self.ledger.plan((**effect).clone(), *for_call);
-                self.usage.tool_calls += u64::from(*for_call);
+            Event::Planned { effect, for_call, from_shell } => {
+                if *from_shell {
+                    self.live.as_mut()?.waits_for = WaitsFor::Effect(self.ledger.next_id());
+                }
+                self.ledger.plan((**effect).clone(), *for_call, *from_shell);
+                self.usage.tool_calls += u64::from(*for_call || *from_shell);
                 self.survey = None;
             }
             Event::Settled { effect, settlement } => {
@@ -119,7 +121,9 @@ impl Task {
                 (self.status, self.stop, self.closing, self.survey) =
                     (back_to.status, Some(back_to), closing, None);
             }
-            Event::Rewound { base, tree, .. } => {
+            Event::Rewound { base, tree, window, .. } => {
+                self.window = window.as_deref().unwrap_or(&self.window).clone();
+                self.was_rewound = true;
                 self.take_up();
                 self.move_workspace(base, tree, Finishing::No);
                 (self.open_calls, self.repeats, self.closing, self.errand, self.summary, self.verdict) =
@@ -137,9 +141,7 @@ impl Task {
 
     fn start(&mut self, origin: &Origin, terms: &Terms) {
         match &origin.job {
-            Job::Work { prompt, tools } => {
-                self.input_bound = prompt.bytes + tools.bytes + TOOL_USE_OVERHEAD_TOKENS
-            }
+            Job::Work { prompt, tools } => self.window.open(prompt.bytes + tools.bytes),
             Job::Judge { .. } => self.finishing = Finishing::Asked,
         }
         (self.origin, self.base, self.terms) =
@@ -150,6 +152,8 @@ impl Task {
     fn take_up(&mut self) {
         (self.status, self.stop, self.survey, self.failures, self.rebases) =
             (Status::Running, None, None, 0, 0);
+        self.last_fault = None;
+        self.window.resume();
         self.ledger.resume();
     }
 
@@ -157,14 +161,14 @@ impl Task {
         (self.finishing, self.accepted, self.review) = (finishing, None, None);
     }
 
-    fn move_workspace(&mut self, base: &Base, tree: &GitId, finishing: Finishing) {
+    pub(crate) fn move_workspace(&mut self, base: &Base, tree: &GitId, finishing: Finishing) {
         (self.base, self.seed) = (Some(base.clone()), Some(Seed { seq: self.seq, tree: tree.clone() }));
         self.uncaptured_work = true;
         self.unfinish(finishing);
     }
 
     /// An approval lasts until its effect has ended, and that of a push until its pull request has.
-    fn spend_approval(&mut self, effect: EffectId) {
+    pub(crate) fn spend_approval(&mut self, effect: EffectId) {
         let Some(entry) = self.ledger.get(effect) else { return };
         let leads_on =
             entry.publishes() && entry.effect.sink == Sink::Push && entry.state == OpState::Confirmed;
@@ -194,14 +198,28 @@ impl Task {
         let survey = self.survey.take();
         let operation = self.move_operation(op, OpState::Attempted)?;
         (operation.reserved, operation.at_ms) = (reserved, at_ms);
-        self.status = match operation.action {
-            Action::Model { .. } => {
+        self.status = match operation.action.clone() {
+            action @ (Action::Model { .. } | Action::Relay { .. } | Action::Summarise) => {
+                self.window.asked_for_summary |= action == Action::Summarise;
                 self.usage.model_calls += 1;
                 self.usage.retries += u64::from(self.failures > 0);
                 self.lapsed = None;
                 Status::Running
             }
-            Action::Tool { .. } => {
+            Action::Delegate { children } => {
+                for new in children {
+                    if !self.has_child(&new.run) {
+                        let (status, usage, count, head) = Default::default();
+                        self.children.push(Child { run: new.run, status, usage, count, head });
+                        self.usage.workers += 1;
+                    }
+                }
+                // The parent's sandbox is ended, so that nothing in it changes what the children start from.
+                (self.restart_untold, self.approval) = (self.usage.tool_calls > 0, None);
+                Status::WaitingForTool
+            }
+            Action::Proceed { .. } => Status::WaitingForTool,
+            Action::Tool { .. } | Action::Agent => {
                 self.usage.tool_calls += 1;
                 (self.uncaptured_work, self.approval) = (true, None);
                 Status::WaitingForTool
@@ -211,7 +229,9 @@ impl Task {
                 Status::WaitingForTool
             }
             Action::Baseline | Action::Snapshot | Action::Verify { .. } => Status::Verifying,
-            Action::Review { .. }
+            Action::Compact { .. }
+            | Action::HandIn { .. }
+            | Action::Review { .. }
             | Action::Survey { .. }
             | Action::Prepare
             | Action::Rebase { .. }
@@ -220,97 +240,8 @@ impl Task {
         Some(())
     }
 
-    fn observe(&mut self, operation: &Operation, observation: &Observation) -> Option<()> {
-        match (observation, &operation.action) {
-            (Observation::Baseline { .. }, _) => self.verdict = None,
-            (Observation::Reply { reply, tokens, proposals, unfinished }, _) => {
-                self.settle(operation.reserved, *tokens);
-                self.grow_context(*reply);
-                if let Some(total) = tokens.map(Tokens::total).filter(|total| *total > 0) {
-                    self.context_tokens = Some(total);
-                    self.input_bound = total.saturating_add(MESSAGE_OVERHEAD_TOKENS);
-                }
-                (self.failures, self.reply_seq) = (0, self.seq);
-                self.open_calls = proposals.iter().cloned().collect();
-                if proposals.is_empty() && !unfinished {
-                    self.finishing = Finishing::Asked;
-                }
-            }
-            (Observation::ModelFailed { maybe_billed, .. }, _) => {
-                self.failures += 1;
-                if *maybe_billed {
-                    self.settle(operation.reserved, None);
-                }
-            }
-            (Observation::Tool { text, .. }, _) => {
-                let call = self.open_calls.pop_front()?;
-                self.note_exchange(&call, *text);
-                self.grow_context(*text);
-            }
-            (Observation::Snapshot(candidate), _) => {
-                (self.candidate, self.finishing, self.uncaptured_work) =
-                    (Some(candidate.clone()), Finishing::Captured, false);
-                if let Some(Proposal::Finish { summary }) = self.open_calls.front() {
-                    self.summary = Some(*summary);
-                }
-            }
-            (Observation::Verdict { verdict, outcome, tree, environment, .. }, action) => {
-                let needs_review =
-                    *outcome == Outcome::NeedsReview && *action != Action::Baseline && !self.judges_only();
-                self.review = needs_review.then(|| self.acceptance(tree.clone(), *environment, true));
-                self.verdict = Some(*verdict);
-            }
-            (Observation::Surveyed(survey), _) => self.survey = Some(survey.clone()),
-            (Observation::Rebased { base, tree, conflicts }, _) => {
-                self.move_workspace(
-                    base,
-                    tree,
-                    if conflicts.is_some() { Finishing::No } else { Finishing::Asked },
-                );
-                self.rebases += 1;
-            }
-            (Observation::Found { matches, account }, Action::LookUp { effect, wait_ms, alone }) => {
-                self.ledger.found(
-                    *effect,
-                    matches,
-                    *account,
-                    alone.then(|| operation.at_ms.saturating_add(*wait_ms)),
-                )?;
-                self.spend_approval(*effect);
-            }
-            (Observation::Sent { delivery, account }, Action::Send { effect }) => {
-                self.ledger.deliver(*effect, delivery, Some(*account))?;
-                self.spend_approval(*effect);
-            }
-            (Observation::Sent { .. } | Observation::Found { .. }, _)
-            | (Observation::Unavailable { .. }, Action::Send { .. }) => return None,
-            (Observation::Unknown, Action::Send { effect }) => {
-                self.ledger.deliver(*effect, &Delivery::Unknown, None)?
-            }
-            (Observation::Unknown, Action::Model { .. }) => self.settle(operation.reserved, None),
-            (Observation::Unknown, Action::Tool { .. }) => {
-                self.unresolved.push(operation.id);
-                self.restart_untold = true;
-            }
-            // The other actions change nothing that lasts, so they are simply planned again.
-            (Observation::Unknown | Observation::Unavailable { .. } | Observation::Prepared { .. }, _) => {}
-        }
-        Some(())
-    }
-
-    fn settle(&mut self, reserved: Reservation, tokens: Option<Tokens>) {
-        let price = self.terms.model.as_ref().and_then(|model| model.price);
-        let charge = tokens.map_or(reserved, |tokens| Reservation {
-            tokens: tokens.total(),
-            money: price.map(|price| price.cost(tokens)).unwrap_or_default(),
-        });
-        self.usage.estimated_calls += u64::from(tokens.is_none());
-        self.usage.tokens = self.usage.tokens.saturating_add(charge.tokens);
-        self.usage.money = self.usage.money + charge.money;
-    }
-
     fn hear(&mut self, note: Note, text: Text) {
-        self.grow_context(text);
+        self.window.grow(text);
         match note {
             Note::Briefing => self.briefed = true,
             Note::Repair => {
@@ -329,22 +260,20 @@ impl Task {
             | Note::Failed
             | Note::Held
             | Note::Redefined
+            | Note::Delegated
             | Note::Conflict
             | Note::Rewound => {}
         }
     }
 
-    fn note_exchange(&mut self, call: &Proposal, result: Text) {
+    pub(crate) fn note_exchange(&mut self, call: &Proposal, result: Text) {
         let call = match call {
             Proposal::Tool { tool, arguments } => format!("{tool} {arguments}"),
             Proposal::Effect { effect, .. } => effect.arguments.to_string(),
+            Proposal::Delegate(commission) => commission.brief.to_string(),
             Proposal::Finish { .. } | Proposal::Invalid { .. } => String::new(),
         };
         self.repeats.note(&call, result.digest);
         self.warned_of_repeats &= self.repeats.laps() > 1;
-    }
-
-    fn grow_context(&mut self, text: Text) {
-        self.input_bound = self.input_bound.saturating_add(text.bytes + MESSAGE_OVERHEAD_TOKENS);
     }
 }

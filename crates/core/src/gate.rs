@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Digest, Task};
+use crate::{Action, Digest, Pool, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +19,10 @@ impl Decision {
             (_, Self::Deny) => Self::Deny,
             // No policy can stand in for the person whom the acceptance rule asks for.
             (Action::Review { .. }, _) => Self::Ask,
-            (Action::Tool { .. } | Action::Send { .. }, decision) => decision,
+            (
+                Action::Tool { .. } | Action::Send { .. } | Action::Agent | Action::Delegate { .. },
+                decision,
+            ) => decision,
             // Provost's own looking and checking is what a request for approval is made of.
             _ => Self::Allow,
         }
@@ -43,6 +46,11 @@ pub struct Ruling {
     pub policy: Digest,
 }
 
+impl Ruling {
+    /// How `rule` begins when the run's credential refuses, whatever policy says.
+    pub const BY_CREDENTIAL: &str = "credential: ";
+}
+
 /// The policy that is in force.
 pub trait Policy {
     fn rule(&self, action: &Action, task: &Task) -> Ruling;
@@ -55,6 +63,8 @@ pub struct Moment<'a> {
     pub policy: &'a dyn Policy,
     /// A process that held the run earlier may still be alive, and so may yet send what it intended.
     pub rival_may_live: bool,
+    /// Those that the run draws on. They must not change until the step is committed.
+    pub pools: &'a [Pool],
 }
 
 /// Authority to carry out one action. Only the gate makes one, and every sink takes one.

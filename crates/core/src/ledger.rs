@@ -124,6 +124,8 @@ pub struct Entry {
     pub state: OpState,
     /// It answers the model's oldest open call.
     pub for_call: bool,
+    /// A command asked for it through the proxy.
+    pub from_shell: bool,
     pub resources: Vec<Digest>,
     /// Those of `resources` that a compensation has removed.
     pub undone: Vec<Digest>,
@@ -148,6 +150,11 @@ pub struct Entry {
 impl Entry {
     pub fn publishes(&self) -> bool {
         self.effect.undoes.is_none() && !matches!(self.effect.sink, Sink::Tool(_))
+    }
+
+    /// The worker asked for it.
+    pub fn is_workers(&self) -> bool {
+        self.for_call || self.from_shell
     }
 
     /// The resources beyond the first that still exist.
@@ -262,16 +269,32 @@ impl Ledger {
             .rfind(|entry| entry.publishes() && entry.effect.sink == Sink::PullRequest && entry.stands())
     }
 
+    /// The earlier effect that `effect` would repeat by accident, whether a tool or the shell asks for either.
+    pub(crate) fn repeated_by(
+        &self,
+        effect: &Effect,
+        repeat_of: Option<EffectId>,
+        is_harmless: bool,
+    ) -> Option<EffectId> {
+        let is_open = |entry: &Entry| entry.state == OpState::Planned || entry.is_unsettled();
+        let is_same = |entry: &&Entry| {
+            entry.is_workers() && entry.effect.intent == effect.intent && (entry.stands() || is_open(entry))
+        };
+        let earlier = self.0.iter().rfind(is_same)?;
+        (is_open(earlier) || (repeat_of != Some(earlier.id) && !is_harmless)).then_some(earlier.id)
+    }
+
     pub fn next_id(&self) -> EffectId {
         EffectId(self.0.len() as u64 + 1)
     }
 
-    pub(crate) fn plan(&mut self, effect: Effect, for_call: bool) {
+    pub(crate) fn plan(&mut self, effect: Effect, for_call: bool, from_shell: bool) {
         self.0.push(Entry {
             id: self.next_id(),
             effect,
             state: OpState::Planned,
             for_call,
+            from_shell,
             resources: Vec::new(),
             undone: Vec::new(),
             account: None,

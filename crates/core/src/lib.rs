@@ -8,15 +8,19 @@ mod approval;
 mod budget;
 mod digest;
 mod event;
+mod family;
 mod fold;
 mod gate;
 mod ids;
 mod ledger;
 
+mod live;
 mod money;
 mod notes;
+mod observe;
 mod operation;
 mod plan;
+mod pool;
 mod repeats;
 mod secrets;
 mod status;
@@ -25,27 +29,32 @@ mod terms;
 mod test_run;
 #[cfg(test)]
 mod tests;
+mod window;
 
 pub use acceptance::{
     Accepted, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria, Evidence, Expect,
     Failure, Findings, Flagged, Grid, Judgement, Outcome, PathGlobs, Proof, Reason, Tally, Trees, Trial,
     Verdict, counted, judge, name_some,
 };
-pub use action::{Action, Candidate, Observation, Proposal, Reservation, Retry};
+pub use action::{Action, Candidate, Footprint, Observation, Proposal, Reservation, Retry};
 pub use approval::{Acceptance, Approval, Binding, Lapse, Request, Survey};
 pub use budget::{Limits, Usage};
 pub use digest::{Artifact, Digest};
 pub use event::{Event, Fault, Note, Stop, Text};
+pub use family::{Child, Commission, Parentage};
 pub use fold::OutOfOrder;
 pub use gate::{Decision, Moment, Permit, Policy, Ruling};
 pub use ids::{GitId, OpId, RunId};
 pub use ledger::{Delivery, Effect, EffectId, Entry, Ledger, Lookup, Recovery, Settlement, Sink, Undoing};
+pub use live::{Answer, Intercept, Live};
 pub use money::{Money, Price, Tokens};
 pub use operation::{OpState, Operation};
 pub use plan::{Input, Record, Step};
+pub use pool::{Pool, PoolId};
 pub use secrets::Secrets;
 pub use status::{Problem, Status};
 use task::Finishing;
-pub use task::{Errand, Seed, Task};
+pub use task::{Errand, Seed, Task, agent_name};
 pub use terms::{Base, Job, ModelTerms, Origin, Terms};
 pub use test_run::{Case, CaseStatus, Ending, TestRun};
+pub use window::{MAX_SUMMARY_REQUEST_BYTES, Strategy, Window};

@@ -17,6 +17,13 @@ pub(crate) fn held(earlier: crate::EffectId) -> String {
     )
 }
 
+pub(crate) fn about(effect: crate::EffectId, news: &str) -> String {
+    format!("Operation {}: {news}", effect.0)
+}
+
+pub(crate) const BEHIND_A_WRITE: &str = "Not started: the command before it asked for a write outside the sandbox that \
+    is not settled yet. Send it again if you still want it.";
+
 pub(crate) const HAPPENED: &str = "Confirmed. The reply was lost, and a person has checked that it happened.";
 
 pub(crate) const REDEFINED: &str = "Not sent: the operator changed this tool's definition in the meantime. Call it again if you still want it.";

@@ -49,6 +49,13 @@ impl Observation {
             | Self::Reply { .. }
             | Self::Tool { error: None, .. }
             | Self::Snapshot(_)
+            | Self::Intercepted { .. }
+            | Self::Relayed { .. }
+            | Self::Exited { .. }
+            | Self::Summary { .. }
+            | Self::Compacted { .. }
+            | Self::Delegated { .. }
+            | Self::HandedIn { .. }
             | Self::Surveyed(_)
             | Self::Prepared { .. }
             | Self::Rebased { .. }

@@ -19,6 +19,8 @@ pub enum Status {
     Blocked,
     Cancelled,
     Interrupted,
+    /// A child has handed its work to its parent.
+    Returned,
 }
 
 impl Status {
@@ -29,7 +31,7 @@ impl Status {
 
     /// The run has ended. Only `undo`, `resolve` and `rewind` add to it.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled | Self::Returned)
     }
 
     pub fn name(self) -> &'static str {
@@ -45,6 +47,7 @@ impl Status {
             Self::Blocked => "blocked",
             Self::Cancelled => "cancelled",
             Self::Interrupted => "interrupted",
+            Self::Returned => "returned",
         }
     }
 }

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Acceptance, Action, Approval, Base, Candidate, Digest, EffectId, GitId, Job, Lapse, Ledger, OpId,
-    OpState, Operation, Origin, Proposal, Request, Reservation, Status, Stop, Survey, Terms, Usage,
-    budget::Charge, repeats::Repeats,
+    Acceptance, Action, Approval, Base, Candidate, Child, Digest, EffectId, Fault, GitId, Job, Lapse, Ledger,
+    Limits, Live, MAX_SUMMARY_REQUEST_BYTES, OpId, OpState, Operation, Origin, Parentage, Proposal, Request,
+    Reservation, Status, Stop, Survey, Terms, Usage, Window, budget::Charge, repeats::Repeats,
 };
 
 /// How far a request to finish has got.
@@ -48,7 +48,18 @@ pub struct Task {
     pub status: Status,
     /// Why the run is stopped, while it is.
     pub stop: Option<Stop>,
+    /// Its own, without its children's.
     pub usage: Usage,
+    pub children: Vec<Child>,
+    pub window: Window,
+
+    /// Some stretch of its events is no longer in its context.
+    pub was_rewound: bool,
+    pub live: Option<Live>,
+    /// Which limits were in force in the worker's latest sandbox.
+    pub sandbox: Option<Digest>,
+    /// The latest different accounts of the hosts that it reached.
+    pub traffic: Vec<Digest>,
     /// The size of the context at the latest reply that reported one, in tokens.
     pub context_tokens: Option<u64>,
     pub candidate: Option<Candidate>,
@@ -79,14 +90,25 @@ pub struct Task {
     pub(crate) closing: Option<Stop>,
     /// Model calls that failed in a row.
     pub(crate) failures: u32,
+    /// What the latest of them said.
+    pub(crate) last_fault: Option<Fault>,
+    pub(crate) verify_ms: u64,
     pub(crate) repeats: Repeats,
     pub(crate) warned_of_repeats: bool,
     /// The worker's sandbox was replaced, and it has not heard so.
     pub(crate) restart_untold: bool,
     /// The place in the chain of the latest reply.
     pub(crate) reply_seq: u64,
-    /// A bound on the next request's input: what was last counted, plus a token for each byte since.
-    pub(crate) input_bound: u64,
+}
+
+/// The logical agent behind a worker. `child_reviews` is absent unless it is a child.
+pub fn agent_name(child_reviews: Option<bool>, is_hosted: bool) -> &'static str {
+    match child_reviews {
+        Some(true) => "provost/reviewer",
+        Some(false) => "provost/child",
+        None if is_hosted => "provost/hosted",
+        None => "provost/worker",
+    }
 }
 
 impl Task {
@@ -109,7 +131,8 @@ impl Task {
     }
 
     pub fn tool_in_flight(&self) -> bool {
-        self.in_flight().is_some_and(|operation| matches!(operation.action, Action::Tool { .. }))
+        self.live.is_some()
+            || self.in_flight().is_some_and(|operation| matches!(operation.action, Action::Tool { .. }))
     }
 
     /// Whether `candidate` holds all that the worker has done.
@@ -123,27 +146,81 @@ impl Task {
 
     /// The logical agent that acts in this run.
     pub fn agent(&self) -> &'static str {
-        if self.judges_only() { "provost/judge" } else { "provost/worker" }
+        if self.judges_only() {
+            "provost/judge"
+        } else {
+            agent_name(self.parent().map(|parent| parent.reviews), self.terms.hosts_agent)
+        }
+    }
+
+    pub fn parent(&self) -> Option<&Parentage> {
+        self.origin.as_ref()?.parent.as_ref()
     }
 
     pub fn judges_only(&self) -> bool {
         matches!(self.origin, Some(Origin { job: Job::Judge { .. }, .. }))
     }
 
-    pub(crate) fn model_reservation(&self) -> Reservation {
+    /// With that of its children, as it last saw them.
+    pub fn total_usage(&self) -> Usage {
+        self.children.iter().fold(self.usage.clone(), |total, child| total.with_child(&child.usage))
+    }
+
+    /// What the call in flight could still cost.
+    pub fn reserved(&self) -> Reservation {
+        self.in_flight().map(|operation| operation.reserved).unwrap_or_default()
+    }
+
+    /// The time that is kept from the worker, so that its patch can be verified within the limit.
+    pub fn held_back_ms(&self) -> u64 {
+        self.verify_ms.min(self.terms.limits.wall_ms / 2)
+    }
+
+    /// How long the worker may still take.
+    pub fn time_left_ms(&self) -> u64 {
+        self.terms.limits.wall_ms.saturating_sub(self.usage.wall_ms + self.held_back_ms())
+    }
+
+    /// The limits of the pool that it shares with its children. They cannot take what it needs to hear
+    /// from them and finish, and their time passes within its own.
+    pub fn family_limits(&self) -> Limits {
+        let (own, kept) = (&self.terms.limits, self.reservation(self.window.bound, None));
+        Limits {
+            money: own.money.map(|money| crate::Money(money.0.saturating_sub(kept.money.0))),
+            tokens: own.tokens.map(|tokens| tokens.saturating_sub(kept.tokens)),
+            model_calls: own.model_calls.saturating_sub(1),
+            wall_ms: Limits::ENDLESS,
+            ..own.clone()
+        }
+    }
+
+    fn reservation(&self, input: u64, output: Option<u64>) -> Reservation {
         let Some(model) = &self.terms.model else { return Reservation::default() };
-        let (input, output) = (self.input_bound, model.max_output_tokens);
+        let output = output.unwrap_or(model.max_output_tokens);
         let money = model.price.map(|price| price.ceiling(input, output)).unwrap_or_default();
         Reservation { tokens: input.saturating_add(output), money }
     }
 
     /// A call of a declared tool is charged when it is planned, and not for each attempt.
     pub(crate) fn charge(&self, action: &Action) -> Charge {
+        let model = |input, output| Charge::Model {
+            is_retry: self.failures > 0,
+            wanted: self.reservation(input, output),
+        };
         match action {
-            Action::Model { .. } => Charge::Model { is_retry: self.failures > 0 },
-            Action::Tool { .. } => Charge::Tool,
+            Action::Model { .. } => model(self.window.bound, None),
+            Action::Summarise => model(self.window.bound + MAX_SUMMARY_REQUEST_BYTES, None),
+            Action::Relay { input_bound, output_cap, .. } => model(*input_bound, Some(*output_cap)),
+            Action::Tool { .. } | Action::Agent => Charge::Tool,
+            Action::Delegate { children } => {
+                Charge::Workers(children.iter().filter(|new| !self.has_child(&new.run)).count() as u64)
+            }
             _ => Charge::Nothing,
         }
+    }
+
+    pub(crate) fn has_child(&self, run: &crate::RunId) -> bool {
+        self.children.iter().any(|child| child.run == *run)
     }
 
     pub(crate) fn acceptance(&self, tree: GitId, environment: Digest, reviewed: bool) -> Acceptance {

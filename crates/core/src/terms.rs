@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, GitId, Limits, Price, Text};
+use crate::{Digest, GitId, Limits, Parentage, PoolId, Price, Strategy, Text};
 
 /// A commit, and the tree that the patch applies to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Origin {
     pub base: Base,
     pub lock_files: BTreeMap<String, Digest>,
     pub job: Job,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parentage>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +49,12 @@ pub struct Terms {
     /// An accepted patch is to become a pull request.
     pub publishes: bool,
     pub approval_ttl_ms: u64,
+    /// The worker is another agent's program, which calls the model itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hosts_agent: bool,
+    /// What it draws on besides its own limits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<PoolId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,4 +65,8 @@ pub struct ModelTerms {
     pub max_output_tokens: u64,
     /// How often one request may be tried again.
     pub retries: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_tokens: Option<u64>,
+    #[serde(default)]
+    pub compaction: Strategy,
 }

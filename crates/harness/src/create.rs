@@ -4,10 +4,11 @@
 use std::path::Path;
 
 use provost_core::{Artifact, Base, Job, Origin, Problem, RunId};
-use provost_workspace::{Checkout, Store};
+use provost_sandbox::Halt;
+use provost_workspace::{Checkout, Start, Store};
 
 use crate::{
-    context,
+    agents, context,
     home::Provost,
     launch::Subject,
     settings::{Flags, Layer, Settings, Uncommitted, resolve_model},
@@ -21,6 +22,8 @@ pub(crate) struct Draft {
     pub(crate) origin: Box<Origin>,
     pub(crate) title: String,
     pub(crate) artifacts: Vec<Artifact>,
+    /// A child's first message.
+    pub(crate) briefing: Option<Artifact>,
 }
 
 impl Provost {
@@ -55,10 +58,13 @@ impl Provost {
 
         let paths = checkout.uncommitted()?.into_iter().take(MAX_UNCOMMITTED_PATHS).collect();
         let Subject::Patch { command_line, .. } = subject else {
-            let settings =
+            let mut settings =
                 self.settle_work(said, &checkout, base.commit == head.commit, paths, chooses_model)?;
             let objects = Store::create(&self.run_dir(run), &checkout)?;
             base.tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { base.tree };
+            let start = Start { borrowed: base.commit.clone(), base: base.clone(), seed: None };
+            let site = || self.open_site(&self.run_dir(run), start.clone(), &settings, Halt::default());
+            settings.mcp.tools = self.discover_tools(&settings, &site)?;
             let (prompt, tools) = context::scaffolding(&settings);
             let origin = origin(
                 &checkout,
@@ -66,8 +72,13 @@ impl Provost {
                 Job::Work { prompt: (&prompt).into(), tools: (&tools).into() },
                 &objects,
             )?;
-            let title = format!("{:.200}", settings.goal().lines().next().unwrap_or_default());
-            return Ok(Draft { settings, origin, title, artifacts: vec![prompt, tools] });
+            return Ok(Draft {
+                title: title(&settings),
+                settings,
+                origin,
+                artifacts: vec![prompt, tools],
+                briefing: None,
+            });
         };
         let uncommitted = Uncommitted { paths, included: named_head.is_none() };
         let mut settings = Settings::resolve(said, checkout.root(), None, uncommitted, &self.host)?;
@@ -80,6 +91,7 @@ impl Provost {
             origin: origin(&checkout, base, Job::Judge { tree }, &objects)?,
             title,
             artifacts: Vec::new(),
+            briefing: None,
         })
     }
 
@@ -119,12 +131,13 @@ impl Provost {
             Uncommitted { paths, included },
             &self.host,
         )?;
-        settings.resolve_effects(|| Ok(checkout.clone()), None)?;
+        settings.resolve_effects(|| Ok(checkout.clone()), None, &self.host)?;
+        self.check_budget(&settings)?;
+        self.broker(&settings)?;
+        settings.hosted().map(|worker| agents::program(worker, &self.host, &settings.repo)).transpose()?;
         // A token that is missing should be found out before the work is paid for.
-        let publishing = settings.publish.iter().map(|publish| &publish.target.forge.token_env);
-        let mut tokens =
-            publishing.chain(settings.tools.iter().flat_map(|declared| &declared.tool.token_env));
-        match tokens.find(|name| self.host.var(name).is_none()) {
+        let unset = settings.token_variables().find(|name| self.host.var(name).is_none()).cloned();
+        match unset {
             Some(name) => Err(Problem::new(
                 "no_credential",
                 format!("{name} is not set"),
@@ -135,6 +148,10 @@ impl Provost {
     }
 }
 
+pub(crate) fn title(settings: &Settings) -> String {
+    format!("{:.200}", settings.goal().lines().next().unwrap_or_default())
+}
+
 fn origin(checkout: &Checkout, base: Base, job: Job, objects: &Path) -> Result<Box<Origin>, Problem> {
-    Ok(Box::new(Origin { lock_files: checkout.lock_files(&base.tree, objects)?, base, job }))
+    Ok(Box::new(Origin { lock_files: checkout.lock_files(&base.tree, objects)?, base, job, parent: None }))
 }

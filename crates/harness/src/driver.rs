@@ -1,15 +1,12 @@
 //! The loop: decide, commit, then act.
 
-use provost_core::{Event, Input, Moment, Note, Problem, Step, Task};
+use provost_core::{Event, Input, Moment, Note, Pool, Problem, Step, Task};
 use provost_journal::{Committed, Lease, Message, now_ms};
 
-use crate::{
-    context::Context,
-    gate::{Gate, Gatekeeper},
-    heartbeat::Heartbeat,
-    progress::Progress,
-    world::World,
-};
+use crate::{context::Context, heartbeat::Heartbeat, progress::Progress, world::World};
+
+/// How long a run waits before it asks again whether other runs' calls have left it room.
+const POOL_POLL_MS: u64 = 40;
 
 /// A step that is on disk, with the lease under which it was written.
 pub(crate) struct Taken {
@@ -21,25 +18,32 @@ pub(crate) struct Taken {
 }
 
 /// Carries a run on from its first step in this process, until it stops.
-pub(crate) fn drive(world: &mut World<'_>, gate: &Gate, first: Taken) -> Result<Task, Problem> {
+pub(crate) fn drive(world: &mut World<'_>, first: Taken) -> Result<Task, Problem> {
     let (Taken { lease, step, mut next, seen }, journal, halt) =
         (first, &world.provost.journal, world.session.halt.clone());
     announce(world, &step)?;
     let mut task = step.task;
+    if !task.status.in_progress() {
+        return Ok(task);
+    }
     let _heartbeat = Heartbeat::start(journal.reopen()?, lease.clone(), halt.clone(), seen);
-    let mut context = Context::rebuild(journal, &world.run, &task, world.settings.model.as_ref())?;
-    while let Some(committed) = next {
-        let (mut inputs, mut handled) =
-            (vec![world.dispatch(&committed, &lease, &task, context.as_ref())?], Vec::new());
+    let mut context = Context::rebuild(journal, &world.run, &task, &world.settings)?;
+    while task.status.in_progress() {
+        let (mut inputs, mut handled) = (Vec::new(), Vec::new());
+        match &next {
+            Some(committed) => inputs.push(world.dispatch(committed, &lease, &task, context.as_ref())?),
+            None => world.pause(POOL_POLL_MS),
+        }
         if halt.is_raised() {
+            world.end_command();
             let (messages, ids) = read_inbox(world, &lease)?;
             halt.set(messages.is_empty());
             inputs.extend(if messages.is_empty() { vec![Input::Interrupt] } else { messages });
             handled = ids;
         }
-        let mut step = decide(world, gate, &task, inputs, lease.rival_may_live());
         // A crash from here on leaves either nothing of this step, or an intent that a resume finds.
-        next = journal.append(&lease, &mut step, &handled)?;
+        let step;
+        (step, next) = commit(world, &lease, &task, inputs, &handled)?;
         for record in &step.records {
             context.as_mut().map(|context| context.absorb(journal, &record.event)).transpose()?;
         }
@@ -49,23 +53,34 @@ pub(crate) fn drive(world: &mut World<'_>, gate: &Gate, first: Taken) -> Result<
     Ok(task)
 }
 
+/// Decides the next step and records it, while no other run can draw on this one's pools.
+pub(crate) fn commit(
+    world: &mut World<'_>,
+    lease: &Lease,
+    task: &Task,
+    inputs: Vec<Input>,
+    handled: &[i64],
+) -> Result<(Step, Option<Committed>), Problem> {
+    let provost = world.provost;
+    world.credential.refresh(provost, &world.run, &world.settings, Some(lease))?;
+    let turn = provost.journal.turn(&world.run, &world.settings.pools)?;
+    let mut step = decide(world, task, inputs, &turn.pools, lease.rival_may_live());
+    let is_idle = step.records.is_empty() && handled.is_empty();
+    let next = if is_idle { None } else { turn.append(lease, &mut step, handled)? };
+    Ok((step, next))
+}
+
 /// The next step, with all the content that its events name.
 pub(crate) fn decide(
     world: &mut World<'_>,
-    gate: &Gate,
     task: &Task,
     inputs: Vec<Input>,
+    pools: &[Pool],
     rival_may_live: bool,
 ) -> Step {
-    let now_ms = now_ms() as u64;
-    let policy = &Gatekeeper {
-        gate,
-        provost: world.provost,
-        settings: &world.settings,
-        pending: &world.artifacts,
-        now_ms,
-    };
-    let mut step = task.decide(inputs, Moment { now_ms, policy, rival_may_live });
+    let keeper = world.gatekeeper(now_ms() as u64);
+    let mut step =
+        task.decide(inputs, Moment { now_ms: keeper.now_ms, policy: &keeper, rival_may_live, pools });
     step.artifacts.append(&mut world.artifacts);
     step
 }

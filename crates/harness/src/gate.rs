@@ -6,14 +6,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost_authority::{Act, Policies, Question, Source};
+use provost_authority::{Act, Policies, Question, Source, Use};
 use provost_core::{Action, Artifact, Decision, Digest, Policy, Problem, Ruling, Task};
 use provost_sinks::EffectClass;
 use provost_workspace::io_problem;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{home::Provost, settings::Settings, world::Order};
+use crate::{credential::Credential, home::Provost, settings::Settings, world::Order};
+
+/// The rule under which an MCP tool asks, whatever else allows it.
+pub(crate) const REDEFINED: &str = "tool-definition-changed";
 
 /// Keeps the loaded policy for as long as its files stay the same.
 #[derive(Default)]
@@ -26,6 +29,7 @@ pub(crate) struct Gatekeeper<'a> {
     pub(crate) gate: &'a Gate,
     pub(crate) provost: &'a Provost,
     pub(crate) settings: &'a Settings,
+    pub(crate) credential: &'a Credential,
     /// Content that is not committed yet.
     pub(crate) pending: &'a [Artifact],
     pub(crate) now_ms: u64,
@@ -83,7 +87,14 @@ impl Policy for Gatekeeper<'_> {
         let asked = self.gate.refresh(self.provost, self.settings).and_then(|()| self.question(action, task));
         match (asked, &*self.gate.loaded.borrow()) {
             (Ok(question), Some((_, policies))) => {
-                let (decision, rule) = policies.decide(&question, self.now_ms);
+                let (decision, rule) =
+                    match (self.lacks_authority(&question), policies.decide(&question, self.now_ms)) {
+                        (Some(why), _) => (Decision::Deny, format!("{}{why}", Ruling::BY_CREDENTIAL)),
+                        (None, (Decision::Allow, _)) if self.is_redefined(action, task) => {
+                            (Decision::Ask, REDEFINED.into())
+                        }
+                        (None, decided) => decided,
+                    };
                 Ruling { decision, rule, resource: question.resource, policy: policies.digest() }
             }
             (asked, _) => {
@@ -96,9 +107,35 @@ impl Policy for Gatekeeper<'_> {
 }
 
 impl Gatekeeper<'_> {
-    pub(crate) fn question(&self, action: &Action, task: &Task) -> Result<Question, Problem> {
-        let settings = self.settings;
-        let plain = |act, name: &str| Question {
+    /// The rule that allows something which is no action of the run's, if one does.
+    pub(crate) fn permits(&self, act: Act, name: &str, arguments: Value, task: &Task) -> Option<String> {
+        self.gate.refresh(self.provost, self.settings).ok()?;
+        let question = Question { arguments, ..self.plain(act, name, task) };
+        let (decision, rule) = self.gate.loaded.borrow().as_ref()?.1.decide(&question, self.now_ms);
+        (decision == Decision::Allow).then_some(rule)
+    }
+
+    /// Provost's own checks and a person's undoing need no token.
+    fn lacks_authority(&self, question: &Question) -> Option<&'static str> {
+        let what = match question.act {
+            Act::Model => Use::Model,
+            Act::Tool | Act::Effect => Use::Tool(question.name.clone()),
+            Act::Check | Act::Undo | Act::Review | Act::Promote => return None,
+        };
+        self.credential.refusal(&self.provost.journal, what, self.now_ms)
+    }
+
+    fn is_redefined(&self, action: &Action, task: &Task) -> bool {
+        match task.ledger.sent_by(action).map(|entry| self.json(entry.effect.arguments)) {
+            Some(Ok(Order::Mcp { tool, .. })) => {
+                self.provost.journal.pinned(tool.identity).ok().flatten() != Some(tool.definition)
+            }
+            _ => false,
+        }
+    }
+
+    fn plain(&self, act: Act, name: &str, task: &Task) -> Question {
+        Question {
             act,
             name: name.into(),
             resource: "workspace".into(),
@@ -108,8 +145,12 @@ impl Gatekeeper<'_> {
             arguments: Value::Null,
             agent: task.agent().into(),
             user: self.provost.principal.clone(),
-            repo: settings.repo.to_string_lossy().into_owned(),
-        };
+            repo: self.settings.repo.to_string_lossy().into_owned(),
+        }
+    }
+
+    pub(crate) fn question(&self, action: &Action, task: &Task) -> Result<Question, Problem> {
+        let (settings, plain) = (self.settings, |act, name: &str| self.plain(act, name, task));
         Ok(match action {
             Action::Baseline => plain(Act::Check, "baseline"),
             Action::Snapshot => plain(Act::Check, "snapshot"),
@@ -119,7 +160,20 @@ impl Gatekeeper<'_> {
             Action::Rebase { .. } => plain(Act::Check, "rebase"),
             Action::LookUp { .. } => plain(Act::Check, "look_up"),
             Action::Review { .. } => plain(Act::Review, "review"),
-            Action::Model { .. } => {
+            Action::Proceed { .. } => plain(Act::Check, "proceed"),
+            Action::Compact { .. } => plain(Act::Check, "compact"),
+            Action::HandIn { .. } => plain(Act::Check, "hand_in"),
+            Action::Agent => Question { class: "reversible".into(), ..plain(Act::Tool, "agent") },
+            Action::Delegate { children } => {
+                let briefs =
+                    children.iter().map(|child| self.json(child.brief)).collect::<Result<Vec<Value>, _>>()?;
+                Question {
+                    class: "reversible".into(),
+                    arguments: json!({"children": briefs}),
+                    ..plain(Act::Tool, "delegate")
+                }
+            }
+            Action::Model { .. } | Action::Relay { .. } | Action::Summarise => {
                 let (name, url) = settings.model.as_ref().map_or(("", ""), |model| (&model.name, &model.url));
                 Question { resource: url.into(), ..plain(Act::Model, name) }
             }
@@ -153,6 +207,24 @@ impl Gatekeeper<'_> {
                             .any(|declared| declared.tool.name == tool.name && declared.auto);
                         (tool.effect, auto, false, input.clone())
                     }
+                    Order::Write { service, write } => {
+                        let auto = settings
+                            .services
+                            .iter()
+                            .any(|brokered| brokered.service.name == service.name && brokered.auto);
+                        (
+                            EffectClass::Irreversible,
+                            auto,
+                            false,
+                            json!({"method": write.method, "body": write.body.text()}),
+                        )
+                    }
+                    Order::Mcp { tool, input } => (
+                        tool.effect,
+                        settings.said.mcp.as_ref().is_some_and(|mcp| mcp.is_auto(tool)),
+                        false,
+                        input.clone(),
+                    ),
                 };
                 let (class, resource) = (class.name().into(), order.destination());
                 let effect_question = Question {

@@ -33,6 +33,12 @@ impl Provost {
         Ok(Self { host, state, config, journal, principal })
     }
 
+    /// For another thread.
+    pub(crate) fn reopen(&self) -> Result<Self, Problem> {
+        let (host, state, config) = (self.host.clone(), self.state.clone(), self.config.clone());
+        Ok(Self { host, state, config, journal: self.journal.reopen()?, principal: self.principal.clone() })
+    }
+
     pub fn state_dir(&self) -> &Path {
         &self.state
     }

@@ -13,7 +13,9 @@ use provost_sandbox::Halt;
 use provost_workspace::{Checkout, remove_tree};
 
 use crate::{
-    driver::{Taken, decide, drive, read_inbox},
+    create::Draft,
+    credential::Credential,
+    driver::{Taken, commit, decide, drive, read_inbox},
     gate::Gate,
     home::Provost,
     progress::Progress,
@@ -53,6 +55,13 @@ impl<P: Into<Problem>> From<P> for Refusal {
     }
 }
 
+impl Refusal {
+    pub(crate) fn into_problem(self) -> Problem {
+        let (Self::BadInput(problem) | Self::Broken(_, problem)) = self;
+        problem
+    }
+}
+
 impl Provost {
     /// Starts a run and carries it on until it stops.
     pub fn start(
@@ -61,57 +70,79 @@ impl Provost {
         flags: &Flags,
         session: &Session<'_>,
     ) -> Result<RunId, Refusal> {
-        let (run, gate) = (RunId::from_random(provost_journal::random()), Gate::default());
+        let run = RunId::from_random(provost_journal::random());
+        if matches!(subject, Subject::Goal) && self.journal.is_barred(&run)? {
+            return Err(Problem::new(
+                "no_authority",
+                "new tokens are barred, so a run could do nothing",
+                "lift that with `provost token unbar --all`",
+            )
+            .into());
+        }
+        let draft = self
+            .draft(&run, subject, flags, session.cwd)
+            .inspect_err(|_| remove_tree(&self.run_dir(&run)))?;
+        self.begin(&run, draft, Credential::default(), session)
+    }
+
+    pub(crate) fn begin(
+        &self,
+        run: &RunId,
+        draft: Draft,
+        credential: Credential,
+        session: &Session<'_>,
+    ) -> Result<RunId, Refusal> {
         let create = || {
-            let draft = self.draft(&run, subject, flags, session.cwd)?;
-            gate.refresh(self, &draft.settings)?;
             let ((terms, stored), repo) = (draft.settings.terms(), draft.settings.repo.clone());
             let new = NewRun {
-                id: &run,
+                id: run,
                 repo: &repo,
                 title: &draft.title,
                 lease_period: draft.settings.lease_period(),
             };
             let mut world = World::new(self, session, run.clone(), draft.settings);
-            world.client = self.client(&world.settings)?;
+            world.gate.refresh(self, &world.settings)?;
+            (world.client, world.credential) = (self.client(&world.settings)?, credential);
+            world.credential.refresh(self, run, &world.settings, None)?;
             world.artifacts.extend(draft.artifacts.into_iter().chain([stored]));
-            let mut step = decide(
-                &mut world,
-                &gate,
-                &Task::default(),
-                vec![Input::Start { origin: draft.origin, terms }],
-                false,
-            );
-            let (lease, next) = self.journal.create(&new, &mut step)?;
+            let mut inputs = vec![Input::Start { origin: draft.origin, terms }];
+            inputs.extend(draft.briefing.map(|briefing| Input::Brief { text: world.keep(briefing) }));
+            let turn = self.journal.turn(run, &world.settings.pools)?;
+            let mut step = decide(&mut world, &Task::default(), inputs, &turn.pools, false);
+            let (lease, next) = turn.create(&new, &mut step)?;
             Ok::<_, Problem>((world, Taken { lease, step, next, seen: 0 }))
         };
-        let (world, taken) = create().inspect_err(|_| remove_tree(&self.run_dir(&run)))?;
-        self.carry_on(world, &gate, taken, false)
+        let (world, taken) = create().inspect_err(|_| remove_tree(&self.run_dir(run)))?;
+        self.carry_on(world, taken, false)
     }
 
     /// Takes up a run that has stopped, with `flags` laid over its settings. One that has ended
-    /// only looks again for effects whose outcome it does not know.
+    /// only looks again for effects whose outcome it does not know. A child goes on only under its parent.
     pub fn resume(&self, run: &RunId, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
         let task = self.journal.load(run)?;
-        if task.status.is_final() && task.ledger.entries().iter().any(Entry::can_be_looked_up) {
+        if let Some(parent) = task.parent().filter(|_| !task.status.is_final()) {
+            return self.resume(&parent.run, flags, session);
+        } else if task.status.is_final() && task.ledger.entries().iter().any(Entry::can_be_looked_up) {
             return self.take_up(self.world(run, session)?, false, |_, _| {
                 Ok(vec![Input::Undo { effects: Vec::new() }])
             });
         } else if task.status.is_final() {
+            self.end_children(&task, session)?;
             self.tidy(run, &task);
             return Ok(run.clone());
         }
         let old = self.settings(&task)?;
         let said = flags.over(self.task_file(flags)?.over(old.said.clone()), session.cwd)?;
         said.keeps_the_start_of(&old.said)?;
-        let model = match old.model {
+        let model = match old.model.clone() {
             Some(_) if said.model != old.said.model => Some(resolve_model(&said, &self.host)?),
             unchanged => unchanged,
         };
-        let mut settings = Settings::resolve(said, &old.repo, model, old.uncommitted, &self.host)?;
-        settings.command_line = old.command_line;
+        let mut settings = Settings::resolve(said, &old.repo, model, old.uncommitted.clone(), &self.host)?;
+        settings.command_line = old.command_line.clone();
         if settings.model.is_some() {
-            settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), old.publish.as_ref())?;
+            settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), Some(&old), &self.host)?;
+            self.check_budget(&settings)?;
         }
         Gate::default().refresh(self, &settings)?;
         self.take_up(World::new(self, session, run.clone(), settings), true, |_, _| Ok(Vec::new()))
@@ -123,7 +154,9 @@ impl Provost {
         loop {
             let task = self.journal.load(run)?;
             match self.journal.holder(run)? {
-                None if task.status.is_final() => return Ok(run.clone()),
+                None if task.status.is_final() => {
+                    return self.end_children(&task, session).map(|()| run.clone());
+                }
                 _ if !posted && !task.status.is_final() => self.journal.post(run, &Message::Cancel)?,
                 None => return self.take_up(self.world(run, session)?, true, |_, _| Ok(Vec::new())),
                 Some(pid) if since.elapsed() > CANCEL_PATIENCE || session.halt.is_raised() => {
@@ -141,6 +174,34 @@ impl Provost {
         }
     }
 
+    /// No child outlives its parent.
+    fn end_children(&self, task: &Task, session: &Session<'_>) -> Result<(), Refusal> {
+        let quiet = Session { cwd: session.cwd, halt: Halt::default(), progress: &|_| {} };
+        let mut open = self.descendants(task)?.into_iter().filter(|(_, child)| !child.status.is_final());
+        open.try_for_each(|(child, _)| self.cancel(&child, &quiet).map(drop))
+    }
+
+    /// Records a person's word, and carries the run on. A child goes on only under its parent, so there the
+    /// word is recorded and then the run at the head of the family is carried on.
+    pub(crate) fn tell(
+        &self,
+        world: World<'_>,
+        say: impl FnOnce(&mut World<'_>, &Task) -> Result<Input, Problem>,
+    ) -> Result<RunId, Refusal> {
+        let (root, session) = (self.root_of(&world.run)?, world.session);
+        if root == world.run {
+            return self.take_up(world, true, |world, task| Ok(vec![say(world, task)?]));
+        }
+        let child = self.take_up(world, true, |world, task| Ok(vec![say(world, task)?, Input::Interrupt]))?;
+        // A root that is at work finds the word when it next takes the child up.
+        let is_idle = self.journal.holder(&root)?.is_none() && !self.journal.load(&root)?.status.is_final();
+        if is_idle {
+            self.take_up(self.world(&root, session)?, true, |_, _| Ok(Vec::new()))
+        } else {
+            Ok(child)
+        }
+    }
+
     /// A run under the settings that it has.
     pub(crate) fn world<'a>(&'a self, run: &RunId, session: &'a Session<'a>) -> Result<World<'a>, Problem> {
         Ok(World::new(self, session, run.clone(), self.settings(&self.journal.load(run)?)?))
@@ -154,9 +215,9 @@ impl Provost {
         resumes: bool,
         say: impl FnOnce(&mut World<'_>, &Task) -> Result<Vec<Input>, Problem>,
     ) -> Result<RunId, Refusal> {
-        let (run, gate) = (world.run.clone(), Gate::default());
+        let run = world.run.clone();
         let lease = self.journal.acquire(&run, world.settings.lease_period())?;
-        let commit = || {
+        let first_step = || {
             // Only now is it certain that nobody else is adding to it.
             let task = self.journal.load(&run)?;
             let ((terms, stored), said) = (world.settings.terms(), say(&mut world, &task)?);
@@ -168,44 +229,40 @@ impl Provost {
                 (resumes && is_live).then_some(Input::Resume { terms }),
                 messages.into_iter().filter(|_| is_live),
             );
-            let mut step = decide(
-                &mut world,
-                &gate,
-                &task,
-                first.into_iter().chain(said).chain(last).collect(),
-                lease.rival_may_live(),
-            );
-            let next = match self.journal.append(&lease, &mut step, &handled) {
-                Ok(next) => next,
-                Err(error) => return Err(Refusal::Broken(run.clone(), error.into())),
-            };
-            Ok(Taken { lease: lease.clone(), step, next, seen: handled.last().copied().unwrap_or(0) })
+            let inputs = first.into_iter().chain(said).chain(last).collect();
+            let (step, next) = commit(&mut world, &lease, &task, inputs, &handled)
+                .map_err(|problem| Refusal::Broken(run.clone(), problem))?;
+            Ok::<_, Refusal>(Taken {
+                lease: lease.clone(),
+                step,
+                next,
+                seen: handled.last().copied().unwrap_or(0),
+            })
         };
-        let taken = commit().inspect_err(|_| _ = self.journal.release(&lease))?;
-        self.carry_on(world, &gate, taken, true)
+        let taken = first_step().inspect_err(|_| _ = self.journal.release(&lease))?;
+        self.carry_on(world, taken, true)
     }
 
-    fn carry_on(
-        &self,
-        mut world: World<'_>,
-        gate: &Gate,
-        taken: Taken,
-        resumed: bool,
-    ) -> Result<RunId, Refusal> {
-        let (run, lease) = (world.run.clone(), taken.lease.clone());
+    fn carry_on(&self, mut world: World<'_>, taken: Taken, resumed: bool) -> Result<RunId, Refusal> {
+        let (run, lease, session) = (world.run.clone(), taken.lease.clone(), world.session);
         world.show(Progress::Began {
             run: &run,
             task: &taken.step.task,
             uncommitted: &world.settings.uncommitted,
             resumed,
         });
-        let ended = drive(&mut world, gate, taken);
+        let ended = drive(&mut world, taken);
         // Every sandbox is gone before anyone else may have the run.
         drop(world);
         ended.iter().for_each(|task| self.tidy(&run, task));
         // A lease that cannot be released ends with this process.
         let _: Result<(), Error> = self.journal.release(&lease);
-        ended.map(|_| run.clone()).map_err(|problem| Refusal::Broken(run, problem))
+        let task = ended.map_err(|problem| Refusal::Broken(run.clone(), problem))?;
+        if task.status.is_final() {
+            self.end_children(&task, session)?;
+        }
+        self.run_stopped(&run, &task, &self.settings(&task)?, session);
+        Ok(run)
     }
 
     pub(crate) fn client(&self, settings: &Settings) -> Result<Option<Client>, Problem> {

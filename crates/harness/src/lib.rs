@@ -2,14 +2,23 @@
 //!
 //! This crate has no public API yet: script against the `provost` command and its JSON.
 
+mod agents;
+mod child;
 mod context;
+mod controls;
 mod create;
+mod credential;
 mod diagnose;
 mod driver;
+mod evidence;
 mod gate;
 mod heartbeat;
 mod home;
+mod init;
 mod launch;
+mod mcp;
+mod memory;
+mod network;
 mod patch;
 mod people;
 mod policy;
@@ -25,19 +34,24 @@ mod world;
 /// What Provost's own front ends use. It may change in any release.
 #[doc(hidden)]
 pub mod frontend {
-    pub use provost_journal::RunListing;
-    pub use provost_sandbox::{Halt, serve_if_executor};
+    pub use crate::evidence::api as evidence;
+    pub use provost_broker::Route;
+    pub use provost_journal::{MemoryStatus, RunListing};
+    pub use provost_sandbox::{Halt, Strength, serve_if_executor};
     pub use provost_verify::Stage;
     pub use provost_workspace::{Applied, Host};
 
     pub use crate::{
+        controls::{Budget, Tokens},
         diagnose::{Finding, Health},
         home::{Listed, Provost},
+        init::Initialised,
         launch::{Refusal, Session, Subject},
+        memory::Memory,
         patch::Application,
         policy::{PolicyCheck, PolicyDiff},
         progress::Progress,
-        report::{Operation, Report, markdown, shell_word, wording},
-        settings::{Flags, Span, Uncommitted},
+        report::{Child, Operation, Report, markdown, shell_word, wording},
+        settings::{Flags, Size, Span, Uncommitted},
     };
 }

@@ -85,21 +85,22 @@ impl Provost {
 
     /// From the journal if the latest work is there, and otherwise from the workspace.
     fn patch(&self, run: &RunId, task: &Task) -> Result<Option<Patch>, Problem> {
-        match &task.candidate {
+        let site = || self.site_of(run, task, &self.settings(task)?, Halt::default());
+        let (tree, patch, changes): (_, _, Changes) = match &task.candidate {
             _ if !task.work_is_captured() => {
-                let now = self.site_of(run, task, &self.settings(task)?, Halt::default())?.capture(None)?;
-                Ok(Some(Patch {
-                    tree: now.candidate.tree,
-                    bytes: now.patch.bytes().into(),
-                    changes: now.changes,
-                }))
+                let now = site()?.capture(None)?;
+                (now.candidate.tree, now.patch.bytes().into(), now.changes)
             }
-            Some(candidate) => {
-                let (bytes, changes) =
-                    (self.journal.artifact(candidate.patch)?, self.journal.json(candidate.changes)?);
-                Ok(Some(Patch { tree: candidate.tree.clone(), bytes, changes }))
-            }
-            None => Ok(None),
-        }
+            Some(candidate) => (
+                candidate.tree.clone(),
+                self.journal.artifact(candidate.patch)?,
+                self.journal.json(candidate.changes)?,
+            ),
+            None => return Ok(None),
+        };
+        // With a secret taken out, a patch would not apply, or would apply wrongly.
+        let exact = || site().and_then(|site| site.store.patch(&site.store.base().tree, &tree));
+        let bytes = if changes.holds_secret { exact()? } else { patch };
+        Ok(Some(Patch { tree, bytes, changes }))
     }
 }

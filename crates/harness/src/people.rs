@@ -27,9 +27,8 @@ impl Provost {
         let world = self.world(&self.open_request(request)?, session)?;
         // A broken policy would void the approval.
         Gate::default().refresh(self, &world.settings)?;
-        self.take_up(world, true, |world, task| {
-            self.expect_open(&world.run, task, request)
-                .map(|()| vec![Input::Approve { request: request.into() }])
+        self.tell(world, |world, task| {
+            self.expect_open(&world.run, task, request).map(|()| Input::Approve { request: request.into() })
         })
     }
 
@@ -39,25 +38,25 @@ impl Provost {
         message: Option<&str>,
         session: &Session<'_>,
     ) -> Result<RunId, Refusal> {
-        self.take_up(self.world(&self.open_request(request)?, session)?, true, |world, task| {
+        self.tell(self.world(&self.open_request(request)?, session)?, |world, task| {
             self.expect_open(&world.run, task, request)?;
             let told = |message| {
                 Artifact::new(format!("A person denied this, and nothing was done. They say: {message}"))
             };
-            Ok(vec![Input::Deny {
+            Ok(Input::Deny {
                 request: request.into(),
                 message: message.map(|message| world.keep(told(message))),
-            }])
+            })
         })
     }
 
     pub fn resolve(&self, operation: &str, happened: bool, session: &Session<'_>) -> Result<RunId, Refusal> {
         let (run, effect) = self.find_operation(operation)?;
-        self.take_up(self.world(&run, session)?, true, |_, task| match entry(task, effect, operation)? {
+        self.tell(self.world(&run, session)?, |_, task| match entry(task, effect, operation)? {
             entry if entry.state == OpState::Confirmed && !happened => {
                 Err(settled(operation, "it is confirmed"))
             }
-            entry if entry.is_unsettled() => Ok(vec![Input::Resolve { effect, happened }]),
+            entry if entry.is_unsettled() => Ok(Input::Resolve { effect, happened }),
             entry => Err(settled(operation, &format!("it is {}", entry.state.name()))),
         })
     }

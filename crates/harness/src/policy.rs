@@ -65,11 +65,7 @@ impl Provost {
     /// Each decision is replayed alone, so this cannot show what a worker would have done next.
     pub fn diff_policy(&self, file: &Path, run: Option<RunId>) -> Result<PolicyDiff, Problem> {
         Policies::load(&self.policy_sources(Some(file), None)?, &[])?;
-        let all = || {
-            Ok::<_, Problem>(
-                self.journal.runs(None, "", u32::MAX)?.into_iter().rev().map(|run| run.id).collect(),
-            )
-        };
+        let all = || Ok::<_, Problem>(self.journal.all_runs()?.into_iter().map(|run| run.id).collect());
         let mut diff = PolicyDiff::default();
         for run in run.map_or_else(all, |run| Ok(vec![run]))? {
             let mut events = Vec::new();
@@ -93,6 +89,7 @@ impl Provost {
             if let (Event::Decided { action, ruling, .. }, Some((settings, policies))) = (event, &in_force) {
                 let keeper = Gatekeeper {
                     gate: &Gate::default(),
+                    credential: &Default::default(),
                     provost: self,
                     settings,
                     pending: &[],
@@ -102,7 +99,10 @@ impl Provost {
                 let (decision, rule) = policies.decide(&question, *now_ms);
                 let (was, would_be) = (ruling.decision, decision.for_action(action));
                 diff.decisions += 1;
-                if would_be != was {
+                // A token and a changed tool have their say whatever the policy is.
+                let is_by_policy = !ruling.rule.starts_with(provost_core::Ruling::BY_CREDENTIAL)
+                    && (ruling.rule != crate::gate::REDEFINED || would_be == Decision::Deny);
+                if would_be != was && is_by_policy {
                     let (name, resource, arguments) = (question.name, question.resource, question.arguments);
                     diff.changes.push(PolicyChange {
                         run: run.clone(),

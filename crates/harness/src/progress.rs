@@ -53,9 +53,30 @@ pub enum Progress<'a> {
         request: &'a str,
         lapses: &'a [Lapse],
     },
+    /// Something that a person would want to know, and that stops nothing.
+    Note(&'a str),
+    /// The gist of a child's own progress.
+    Child {
+        run: &'a RunId,
+        line: &'a str,
+    },
     /// The worker is told why its patch was not accepted.
     Returned {
         verdict: &'a Verdict,
         task: &'a Task,
     },
+}
+
+impl Progress<'_> {
+    /// What a parent shows of it, if anything.
+    pub(crate) fn gist(&self) -> Option<String> {
+        Some(match self {
+            Self::Calling { tool, subject, .. } => format!("{tool} {subject}"),
+            Self::Sending { verb, sink, destination } => format!("{verb} {sink} {destination}"),
+            Self::Answered(Some(problem)) => problem.message.clone(),
+            Self::Note(note) => (*note).into(),
+            Self::Child { run, line } => format!("{run} {line}"),
+            _ => return None,
+        })
+    }
 }

@@ -1,6 +1,8 @@
 //! Returns a run's workspace and context to an earlier step. Nothing is erased, and nothing outside changes.
 
-use provost_core::{Action, Artifact, Base, Event, GitId, Input, Observation, Problem, RunId, Status, Task};
+use provost_core::{
+    Action, Artifact, Base, Event, GitId, Input, Observation, Problem, RunId, Status, Task, Window,
+};
 
 use crate::{
     home::Provost,
@@ -13,6 +15,7 @@ struct Mark {
     seq: u64,
     base: Base,
     tree: GitId,
+    window: Window,
 }
 
 impl Provost {
@@ -24,11 +27,15 @@ impl Provost {
                 return refuse(format!("run {run} was cancelled, or has no worker"), "start a new run");
             } else if let Some(entry) = task.ledger.entries().iter().find(|entry| entry.is_unsettled()) {
                 return refuse(format!("the outcome of {} is not settled", entry.id.in_run(run)), "resume the run, or resolve that first");
+            } else if task.parent().is_some() || task.terms.hosts_agent {
+                return refuse(format!("run {run} is a child, or its context is a hosted agent's own"), "rewind its parent, or start a new run");
+            } else if self.descendants(task)?.iter().any(|(_, child)| !child.status.is_final()) {
+                return refuse("a child has not ended".into(), "resume the run, or cancel that child first");
             } else if task.errand.is_some() {
                 return refuse("an undo has not finished".into(), "resume or cancel that first");
             }
             let marks = self.marks(run)?;
-            let Some(Mark { seq, base, tree, .. }) = marks.iter().find(|mark| mark.steps == step) else {
+            let Some(Mark { seq, base, tree, window, .. }) = marks.iter().find(|mark| mark.steps == step) else {
                 let steps: Vec<_> = marks.iter().rev().map(|mark| mark.steps.to_string()).collect();
                 return refuse(format!("run {run} cannot return to step {step}"), &format!("it can return to {}", provost_core::name_some(&steps)));
             };
@@ -37,7 +44,7 @@ impl Provost {
                 let account = entry.account.map(|text| self.journal.text(text.digest)).transpose()?.unwrap_or_default();
                 note += &format!("\nOperation {} (`{}`) has happened, and stays: {account:.500}", entry.id.0, entry.effect.sink.name());
             }
-            Ok(vec![Input::Rewind { seq: *seq, base: base.clone(), tree: tree.clone(), note: world.keep(Artifact::new(note)) }])
+            Ok(vec![Input::Rewind { seq: *seq, base: base.clone(), tree: tree.clone(), window: Box::new(window.clone()), note: world.keep(Artifact::new(note)) }])
         })
     }
 
@@ -48,7 +55,9 @@ impl Provost {
                 Event::Started { origin, .. } => tree = Some(origin.base.tree.clone()),
                 Event::Observed {
                     observation:
-                        Observation::Tool { tree: Some(now), .. } | Observation::Rebased { tree: now, .. },
+                        Observation::Tool { tree: Some(now), .. }
+                        | Observation::Rebased { tree: now, .. }
+                        | Observation::Delegated { tree: Some(now), .. },
                     ..
                 } => {
                     tree = Some(now.clone());
@@ -69,6 +78,7 @@ impl Provost {
                         seq: entry.seq,
                         base,
                         tree,
+                        window: task.window.clone(),
                     }));
                 }
                 _ => {}

@@ -2,16 +2,18 @@
 
 use std::{path::Path, rc::Rc};
 
+use provost_broker::Broker;
 use provost_core::{Artifact, Candidate, GitId, Problem, RunId, Task};
 use provost_sandbox::{Error, Halt, Launcher};
-use provost_workspace::{Change, Checkout, Environment, Start, Store, remove_tree};
+use provost_workspace::{Change, Checkout, Environment, Reach, Start, Store, remove_tree};
 use serde::{Deserialize, Serialize};
 
-use crate::{home::Provost, settings::Settings};
+use crate::{home::Provost, network::refusals, settings::Settings};
 
 pub(crate) struct Site {
     pub(crate) store: Store,
     pub(crate) environment: Environment,
+    pub(crate) broker: Broker,
 }
 
 /// What a candidate's `changes` artifact holds.
@@ -20,6 +22,9 @@ pub(crate) struct Changes {
     pub(crate) files: Vec<Change>,
     /// What the worker made or changed that is ignored, carried, generated or a repository of its own.
     pub(crate) left_out: Vec<String>,
+    /// The patch holds a known secret, which its artifact lacks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) holds_secret: bool,
 }
 
 pub(crate) struct Captured {
@@ -65,10 +70,28 @@ impl Provost {
         settings: &Settings,
         halt: Halt,
     ) -> Result<Site, Error> {
+        let broker = self.broker(settings)?;
+        self.site_with(broker.clone(), dir, start, settings, halt).map_err(|error| match error {
+            Error::Unavailable(problem) => {
+                Problem { message: problem.message + &refusals(&broker.take_traffic()), ..problem }.into()
+            }
+            other => other,
+        })
+    }
+
+    pub(crate) fn site_with(
+        &self,
+        broker: Broker,
+        dir: &Path,
+        start: Start,
+        settings: &Settings,
+        halt: Halt,
+    ) -> Result<Site, Error> {
         let checkout = Checkout::discover(&settings.repo, &self.host)?;
         let store = Store::open(dir, checkout, start, &settings.sandbox.hide, Rc::new(self.launcher(halt)))?;
-        let environment = Environment::prepare(&store, &settings.sandbox, &self.cache_dir())?;
-        Ok(Site { store, environment })
+        let reach = Reach { network: Some(broker.network(None)), secrets: self.secret_values(settings) };
+        let environment = Environment::prepare_with(&store, &settings.sandbox, &self.cache_dir(), reach)?;
+        Ok(Site { store, environment, broker })
     }
 
     /// Frees the disk of a run that has ended. Its trees stay, and so does a workspace whose latest
@@ -93,8 +116,13 @@ impl Site {
             }
         };
         let base = &self.store.base().tree;
-        let changes = Changes { files: self.store.changes(base, &tree)?, left_out };
-        let patch = Artifact::new(self.store.patch(base, &tree)?);
+        let (patch, secrets) = (self.store.patch(base, &tree)?, self.environment.secrets());
+        let changes = Changes {
+            files: self.store.changes(base, &tree)?,
+            left_out,
+            holds_secret: secrets.are_in(&patch),
+        };
+        let patch = Artifact::new(secrets.scrub(&patch));
         let candidate = Candidate { tree, patch: patch.digest(), changes: Artifact::json(&changes).digest() };
         Ok(Captured { candidate, patch, changes })
     }

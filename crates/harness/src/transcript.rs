@@ -4,7 +4,10 @@ use provost_core::{Action, Criteria, Event, Evidence, Observation, Problem, RunI
 use provost_journal::{Entry, Error};
 use provost_models::Reply;
 
-use crate::{home::Provost, world::Order};
+use crate::{
+    home::Provost,
+    world::{Order, RelayedReply},
+};
 
 impl Provost {
     /// Visits a run's events in order.
@@ -57,7 +60,20 @@ impl Provost {
                 Observation::Sent { account, .. } | Observation::Found { account, .. } => {
                     journal.text(account.digest)
                 }
-                Observation::Snapshot(_)
+                Observation::Relayed { reply, .. } => {
+                    let RelayedReply { text, calls } = journal.json(*reply)?;
+                    Ok(calls
+                        .iter()
+                        .fold(text, |text, (tool, arguments)| format!("{text}\n{tool} {arguments}")))
+                }
+                Observation::Exited { output: text, .. } | Observation::Summary { text, .. } => {
+                    journal.text(*text)
+                }
+                Observation::Compacted { opening, .. } => journal.text(opening.digest),
+                Observation::Intercepted { .. }
+                | Observation::Delegated { .. }
+                | Observation::HandedIn { .. }
+                | Observation::Snapshot(_)
                 | Observation::Surveyed(_)
                 | Observation::Prepared { .. }
                 | Observation::Rebased { .. }

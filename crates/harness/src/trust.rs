@@ -12,7 +12,7 @@ use crate::{
     settings::{Flags, Layer, expand},
 };
 
-const REPOSITORY_FILE: &str = "provost.toml";
+pub(crate) const REPOSITORY_FILE: &str = "provost.toml";
 /// An ignored file with one of these in its path is taken to hold a secret.
 const SECRET_SIGNS: [&str; 20] = [
     ".env",

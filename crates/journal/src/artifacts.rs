@@ -32,6 +32,12 @@ impl Journal {
         serde_json::from_slice(&self.artifact(digest)?).map_err(|_| Error::BadArtifact(digest))
     }
 
+    /// Stores content ahead of the event that will name it, so that it need not be held in memory.
+    pub fn store(&self, artifact: &Artifact) -> Result<(), Error> {
+        self.store_files([artifact].into_iter())?;
+        self.store_inline([artifact].into_iter())
+    }
+
     /// Writes the large ones. They are on disk before any event names them.
     pub(crate) fn store_files<'a>(&self, artifacts: impl Iterator<Item = &'a Artifact>) -> Result<(), Error> {
         for artifact in artifacts.filter(|artifact| artifact.bytes().len() > MAX_INLINE_BYTES) {

@@ -101,16 +101,12 @@ impl Journal {
         let trace = format!("{:.32}", Digest::of(chain));
         // The run is the root span, and each operation is a span below it.
         let span = |op: u64| format!("{}{:010x}", &trace[..6], op + 1);
-        let public_key = self.key.verifying_key();
+
         let params = Params {
             v: PARAMS_VERSION,
             event: draft.event,
             run: draft.run,
-            workload: format!(
-                "spiffe://provost/{}/{}",
-                hex::encode(&public_key.as_bytes()[..4]),
-                draft.fence
-            ),
+            workload: self.workload(draft.fence),
             trace: &trace,
             span: span(draft.op.map_or(0, |op| op.0)),
             parent: draft.op.map(|_| span(0)),

@@ -1,6 +1,7 @@
 //! The home's own chain, for what belongs to no single run or outlives one.
 
-use provost_core::{Digest, GitId, RunId};
+use provost_core::{Digest, GitId, Limits, RunId};
+use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -35,6 +36,47 @@ pub enum HomeEvent {
     Trusted {
         file: Digest,
     },
+    /// With `reset`, what it had used no longer counts.
+    BudgetSet {
+        name: String,
+        limits: Limits,
+        reset: bool,
+    },
+    /// `source` is the id of the step that proposed it, unless a person did.
+    MemoryProposed {
+        memory: String,
+        note: Digest,
+        source: Option<String>,
+        expires_ms: u64,
+    },
+    /// By the policy's `rule`, or else by the line's `actor.user`.
+    MemoryPromoted {
+        memory: String,
+        rule: Option<String>,
+    },
+    MemoryRetracted {
+        memory: String,
+    },
+    /// `token` is the id by which it can be revoked.
+    TokenIssued {
+        run: RunId,
+        token: String,
+        expires_ms: u64,
+    },
+    TokensRevoked {
+        run: RunId,
+        tokens: Vec<String>,
+    },
+    /// Whether new tokens are barred, for one run or for all.
+    IssuanceBarred {
+        run: Option<RunId>,
+        barred: bool,
+    },
+    /// The definition of an MCP server's tool that the operator has seen. `tool` is a digest of where it is from.
+    ToolPinned {
+        tool: Digest,
+        definition: Digest,
+    },
 }
 
 impl Journal {
@@ -53,6 +95,23 @@ impl Journal {
         Ok(trusted)
     }
 
+    /// The definition of `tool` that is pinned, if one is.
+    pub fn pinned(&self, tool: Digest) -> Result<Option<Digest>, Error> {
+        let mut select = self.db.prepare_cached("SELECT definition FROM pins WHERE tool = ?")?;
+        let pinned: Option<String> = select.query_row([tool.to_string()], |row| row.get(0)).optional()?;
+        Ok(pinned.and_then(|digest| digest.parse().ok()))
+    }
+
+    pub fn pin(&self, tool: Digest, definition: Digest) -> Result<(), Error> {
+        let transaction = self.write()?;
+        self.db.execute(
+            "INSERT OR REPLACE INTO pins VALUES (?, ?)",
+            (tool.to_string(), definition.to_string()),
+        )?;
+        self.append_home(&HomeEvent::ToolPinned { tool, definition })?;
+        Ok(transaction.commit()?)
+    }
+
     /// Within the caller's transaction, which is all the lock that this chain needs.
     pub(crate) fn append_home(&self, event: &HomeEvent) -> Result<(), Error> {
         let (name, run) = match event {
@@ -61,6 +120,14 @@ impl Journal {
             HomeEvent::RunEnded { run, .. } => ("provost.home.run_ended", Some(run)),
             HomeEvent::PatchApplied { run, .. } => ("provost.home.patch_applied", Some(run)),
             HomeEvent::Trusted { .. } => ("provost.home.trusted", None),
+            HomeEvent::BudgetSet { .. } => ("provost.home.budget_set", None),
+            HomeEvent::MemoryProposed { .. } => ("provost.home.memory_proposed", None),
+            HomeEvent::MemoryPromoted { .. } => ("provost.home.memory_promoted", None),
+            HomeEvent::MemoryRetracted { .. } => ("provost.home.memory_retracted", None),
+            HomeEvent::TokenIssued { run, .. } => ("provost.home.token_issued", Some(run)),
+            HomeEvent::TokensRevoked { run, .. } => ("provost.home.tokens_revoked", Some(run)),
+            HomeEvent::IssuanceBarred { run, .. } => ("provost.home.issuance_barred", run.as_ref()),
+            HomeEvent::ToolPinned { .. } => ("provost.home.tool_pinned", None),
         };
         let run = run.map(RunId::as_str);
         let draft =

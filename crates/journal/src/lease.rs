@@ -37,7 +37,7 @@ impl Lease {
 
 /// A process, named so that a reused process id is not mistaken for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Holder {
+pub(crate) struct Holder {
     /// The boot and the process namespace within which `pid` has a meaning.
     place: Option<String>,
     pid: u32,
@@ -45,13 +45,13 @@ struct Holder {
 }
 
 impl Holder {
-    fn this_process() -> Self {
+    pub(crate) fn this_process() -> Self {
         let pid = std::process::id();
         Self { place: this_place(), pid, started: start_time(pid) }
     }
 
     /// Certainly dead. A holder that cannot be seen from here lives until its lease runs out.
-    fn is_dead(&self) -> bool {
+    pub(crate) fn is_dead(&self) -> bool {
         let (Some(then), Some(now)) = (&self.place, this_place()) else { return false };
         // The journal is on a local disk, so another boot is an earlier one.
         then.split(' ').next() != now.split(' ').next()
@@ -113,6 +113,11 @@ impl Journal {
             select.query_row((run.as_str(), now_ms()), |row| row.get(0)).optional()?;
         let holder = holder.and_then(|text| serde_json::from_str::<Holder>(&text).ok());
         Ok(holder.filter(|holder| !holder.is_dead()).map(|holder| holder.pid))
+    }
+
+    /// The workload that `lease` makes of this process. Without one, that of the process that creates a run.
+    pub fn workload_of(&self, lease: Option<&Lease>) -> String {
+        self.workload(lease.map_or(1, |lease| lease.fence))
     }
 
     pub fn renew(&self, lease: &Lease) -> Result<(), Error> {

@@ -8,15 +8,24 @@ mod inbox;
 mod key;
 mod lease;
 mod line;
+mod memory;
+mod pools;
+mod rates;
 mod runs;
 mod store;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod turn;
 
 pub use chain::Entry;
 pub use error::Error;
 pub use home::HomeEvent;
 pub use inbox::Message;
 pub use lease::Lease;
-pub use runs::{Committed, NewRun, RunListing};
+pub use memory::{Memory, MemoryStatus, Note};
+pub use rates::{Admission, Finish, RateLimits, Rates, Ticket};
+pub use runs::RunListing;
 pub use store::{Journal, create_private_dir, now_ms, random};
+pub use tokens::Issued;
+pub use turn::{Committed, NewRun, Turn};

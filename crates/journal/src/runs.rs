@@ -1,31 +1,16 @@
-//! A run's chain: creating it, committing steps to it, and folding it back into a state.
+//! Finds runs, and folds a run's chain back into a state.
 
 use std::{
     ffi::OsString,
     os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
-use ed25519_dalek::{Signature, Signer};
-use provost_core::{Artifact, Digest, Event, Permit, RunId, Step, Task};
+use ed25519_dalek::Signature;
+use provost_core::{Digest, Event, RunId, Task};
 use rusqlite::OptionalExtension;
 
-use crate::{
-    Entry, Error, HomeEvent, Journal, Lease,
-    chain::{Draft, Head},
-    store::now_ms,
-};
-
-/// A checkpoint is written each time this many events have passed, and at every stop.
-const CHECKPOINT_EVENTS: u64 = 512;
-
-pub struct NewRun<'a> {
-    pub id: &'a RunId,
-    pub repo: &'a Path,
-    pub title: &'a str,
-    pub lease_period: Duration,
-}
+use crate::{Entry, Error, Journal, chain::Head};
 
 #[derive(Clone, Debug)]
 pub struct RunListing {
@@ -33,96 +18,10 @@ pub struct RunListing {
     pub repo: PathBuf,
     pub title: String,
     pub created_ms: i64,
-}
-
-/// A permit whose intent is on disk. Only the journal makes one, and nothing is dispatched without it.
-#[derive(Debug)]
-pub struct Committed(Permit);
-
-impl Committed {
-    pub fn permit(&self) -> &Permit {
-        &self.0
-    }
+    pub parent: Option<RunId>,
 }
 
 impl Journal {
-    /// Commits a run's first step and takes its lease, all or nothing.
-    pub fn create(&self, new: &NewRun<'_>, step: &mut Step) -> Result<(Lease, Option<Committed>), Error> {
-        self.store_files(step.artifacts.iter())?;
-        let transaction = self.write()?;
-        let row = (new.id.as_str(), new.repo.as_os_str().as_bytes(), new.title, now_ms());
-        self.db.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", row)?;
-        let lease = self.take_lease(new.id, new.lease_period)?;
-        self.write_step(&lease, step)?;
-        self.append_home(&HomeEvent::RunCreated {
-            run: new.id.clone(),
-            chain_id: self.hash_of(new.id.as_str(), 0)?,
-        })?;
-        transaction.commit()?;
-        Ok((lease, step.permit.take().map(Committed)))
-    }
-
-    /// Commits a step with its artifacts, and removes the inbox messages that it `handled`.
-    pub fn append(
-        &self,
-        lease: &Lease,
-        step: &mut Step,
-        handled: &[i64],
-    ) -> Result<Option<Committed>, Error> {
-        self.store_files(step.artifacts.iter())?;
-        let transaction = self.write()?;
-        self.check_fence(lease)?;
-        self.write_step(lease, step)?;
-        for id in handled {
-            self.db.execute("DELETE FROM inbox WHERE id = ?", [id])?;
-        }
-        transaction.commit()?;
-        Ok(step.permit.take().map(Committed))
-    }
-
-    /// Stores content ahead of the event that will name it, so that it need not be held in memory.
-    pub fn store(&self, artifact: &Artifact) -> Result<(), Error> {
-        self.store_files([artifact].into_iter())?;
-        self.store_inline([artifact].into_iter())
-    }
-
-    fn write_step(&self, lease: &Lease, step: &Step) -> Result<(), Error> {
-        let (run, task) = (lease.run.as_str(), &step.task);
-        self.store_inline(step.artifacts.iter())?;
-        let before = self.head(run)?;
-        if before.count + step.records.len() as u64 != task.seq {
-            return Err(Error::Fenced(lease.run.clone()));
-        }
-        let agent = task.agent();
-        let mut head = before;
-        for record in &step.records {
-            if let Event::Asked { request } = &record.event {
-                self.db.execute("INSERT OR REPLACE INTO requests VALUES (?, ?)", (&request.id, run))?;
-            }
-            let (event, used, fence) = (&record.event, &record.used[..], lease.fence);
-            let (name, success, op) = (event.name(), event.success(), event.op());
-            head = self.push(
-                run,
-                head,
-                &Draft { name, success, agent, event, run: Some(run), op, used, fence },
-            )?;
-        }
-        if !task.status.in_progress() || head.count / CHECKPOINT_EVENTS > before.count / CHECKPOINT_EVENTS {
-            let state = Artifact::json(task);
-            let signature = self.key.sign(&checkpoint_message(head, state.digest())).to_bytes();
-            let row = (run, head.count as i64, state.bytes(), signature);
-            self.db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)?;
-        }
-        if task.status.is_final() && !step.records.is_empty() {
-            self.append_home(&HomeEvent::RunEnded {
-                run: lease.run.clone(),
-                count: head.count,
-                head_hash: head.hash,
-            })?;
-        }
-        Ok(())
-    }
-
     /// The run's state, from its latest checkpoint and the events after it.
     pub fn load(&self, run: &RunId) -> Result<Task, Error> {
         let (task, head) = self.checkpoint(run)?.unwrap_or_default();
@@ -136,6 +35,22 @@ impl Journal {
         visit: impl FnMut(&Entry<Event>) -> Result<(), Error>,
     ) -> Result<Task, Error> {
         self.fold(run, Task::default(), Head::default(), visit)
+    }
+
+    /// Visits the events from the one at `seq` on. Act on them only after `Ok`.
+    pub fn read_from(
+        &self,
+        run: &RunId,
+        seq: u64,
+        visit: impl FnMut(&Entry<Event>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let hash = seq.checked_sub(1).map(|before| self.hash_of(run.as_str(), before)).transpose()?.flatten();
+        self.read(run.as_str(), Head { count: seq, hash }, visit).map(drop)
+    }
+
+    /// The length of a run's chain, which is 0 if there is no such run, and the hash of its last line.
+    pub fn end_of(&self, run: &RunId) -> Result<(u64, Option<Digest>), Error> {
+        self.head(run.as_str()).map(|head| (head.count, head.hash))
     }
 
     fn fold(
@@ -177,28 +92,39 @@ impl Journal {
         Ok(run.optional()?.and_then(|run| RunId::parse(&run)))
     }
 
-    /// Up to `limit` runs whose id starts with `prefix`, in `repo` if one is given. Newest first.
+    /// Up to `limit` runs whose id starts with `prefix`, in `repo` if one is given. Newest first. A child is
+    /// found only by a prefix.
     pub fn runs(&self, repo: Option<&Path>, prefix: &str, limit: u32) -> Result<Vec<RunListing>, Error> {
-        let mut select = self.db.prepare(
-            "SELECT run, repo, title, created_ms FROM runs
-             WHERE (?1 IS NULL OR repo = ?1) AND substr(run, 1, length(?2)) = ?2 ORDER BY rowid DESC LIMIT ?3",
-        )?;
-        let rows =
-            select.query_map((repo.map(|repo| repo.as_os_str().as_bytes()), prefix, limit), |row| {
-                let (repo, title, created_ms) =
-                    (OsString::from_vec(row.get(1)?).into(), row.get(2)?, row.get(3)?);
-                Ok(RunId::parse(row.get_ref(0)?.as_str()?).map(|id| RunListing {
-                    id,
-                    repo,
-                    title,
-                    created_ms,
-                }))
-            })?;
+        let filter = "WHERE (?1 IS NULL OR repo = ?1) AND substr(run, 1, length(?2)) = ?2 AND (parent IS NULL OR ?2 != '')
+             ORDER BY rowid DESC LIMIT ?3";
+        self.select_runs(filter, (repo.map(|repo| repo.as_os_str().as_bytes()), prefix, limit))
+    }
+
+    /// Every run, children too. Oldest first.
+    pub fn all_runs(&self) -> Result<Vec<RunListing>, Error> {
+        self.select_runs("ORDER BY rowid", ())
+    }
+
+    fn select_runs(&self, filter: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunListing>, Error> {
+        let mut select =
+            self.db.prepare(&format!("SELECT run, repo, title, created_ms, parent FROM runs {filter}"))?;
+        let rows = select.query_map(parameters, |row| {
+            let (repo, title, created_ms) =
+                (OsString::from_vec(row.get(1)?).into(), row.get(2)?, row.get(3)?);
+            let parent = row.get_ref(4)?.as_str_or_null()?.and_then(RunId::parse);
+            Ok(RunId::parse(row.get_ref(0)?.as_str()?).map(|id| RunListing {
+                id,
+                repo,
+                title,
+                created_ms,
+                parent,
+            }))
+        })?;
         Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
 }
 
-fn checkpoint_message(head: Head, state: Digest) -> Vec<u8> {
+pub(crate) fn checkpoint_message(head: Head, state: Digest) -> Vec<u8> {
     let hash = head.hash.map(|hash| hash.to_string()).unwrap_or_default();
     format!("provost-checkpoint-v1:{}:{hash}:{state}", head.count).into_bytes()
 }

@@ -14,7 +14,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 use crate::{Error, key};
 
 /// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another.
-const MIGRATIONS: [&str; 1] = [include_str!("format_1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("format_1.sql"), include_str!("format_2.sql")];
 /// How long a write waits for another process's transaction.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -63,6 +63,16 @@ impl Journal {
     /// Tells one secret from another, and lets nobody without the signing key test a guess at it.
     pub fn fingerprint(&self, secret: &str) -> Digest {
         Digest::of(self.key.sign(format!("provost-fingerprint-v1:{secret}").as_bytes()).to_bytes())
+    }
+
+    /// The seed of the key that signs runs' tokens. It follows from the signing key, and does not reveal it.
+    pub fn token_seed(&self) -> [u8; 32] {
+        *Digest::of(self.key.sign(b"provost-token-key-v1").to_bytes()).as_bytes()
+    }
+
+    /// The SPIFFE id of the process that holds a run under the fencing number `fence`.
+    pub(crate) fn workload(&self, fence: i64) -> String {
+        format!("spiffe://provost/{}/{fence}", hex::encode(&self.key.verifying_key().as_bytes()[..4]))
     }
 
     pub(crate) fn public_key(&self) -> String {

@@ -15,7 +15,7 @@ use crate::{
 
 const LONG: Duration = Duration::from_secs(600);
 
-const NOW: Moment<'static> = Moment { now_ms: 0, policy: &AllowAll, rival_may_live: false };
+const NOW: Moment<'static> = Moment { pools: &[], now_ms: 0, policy: &AllowAll, rival_may_live: false };
 
 struct AllowAll;
 
@@ -43,12 +43,17 @@ fn started(lease_period: Duration) -> Fixture {
     let journal = Journal::open(&dir.path().join("state"), "operator").unwrap();
     let id = GitId::parse(&"a".repeat(40)).unwrap();
     let job = Job::Judge { tree: id.clone() };
-    let origin = Origin { base: Base { commit: id.clone(), tree: id }, lock_files: BTreeMap::new(), job };
+    let origin = Origin {
+        parent: None,
+        base: Base { commit: id.clone(), tree: id },
+        lock_files: BTreeMap::new(),
+        job,
+    };
     let mut step =
         Task::default().decide([Input::Start { origin: origin.into(), terms: Terms::default().into() }], NOW);
     let run = RunId::from_random(crate::random());
     let new = NewRun { id: &run, repo: Path::new("/repo"), title: "goal", lease_period };
-    let (lease, committed) = journal.create(&new, &mut step).unwrap();
+    let (lease, committed) = journal.turn(new.id, &[]).unwrap().create(&new, &mut step).unwrap();
     assert!(committed.is_some());
     Fixture { dir, journal, run, lease, task: step.task }
 }
@@ -118,7 +123,7 @@ fn a_changed_or_removed_line_is_named() {
 fn promise_6_a_checkpoint_never_overrules_the_events() {
     let f = started(LONG);
     let mut step = interrupt(&f.task);
-    f.journal.append(&f.lease, &mut step, &[]).unwrap();
+    f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut step, &[]).unwrap();
     assert_eq!(f.journal.load(&f.run).unwrap(), step.task);
     let forge = "UPDATE checkpoints SET state = CAST(replace(CAST(state AS TEXT), 'interrupted', 'completed') AS BLOB)";
     for sql in [forge, "DELETE FROM checkpoints"] {
@@ -139,10 +144,13 @@ fn a_live_holder_keeps_the_run_until_it_lets_go() {
 fn a_holder_that_lost_its_lease_can_neither_append_nor_renew() {
     let f = started(Duration::ZERO);
     let successor = f.journal.acquire(&f.run, LONG).unwrap();
-    assert!(matches!(f.journal.append(&f.lease, &mut interrupt(&f.task), &[]), Err(Error::Fenced(_))));
+    assert!(matches!(
+        f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.task), &[]),
+        Err(Error::Fenced(_))
+    ));
     assert!(matches!(f.journal.renew(&f.lease), Err(Error::Fenced(_))));
     assert_eq!(f.journal.load(&f.run).unwrap(), f.task);
-    f.journal.append(&successor, &mut interrupt(&f.task), &[]).unwrap();
+    f.journal.turn(f.lease.run(), &[]).unwrap().append(&successor, &mut interrupt(&f.task), &[]).unwrap();
     // The first holder is remembered for as long as it lives.
     f.journal.release(&successor).unwrap();
     assert!(successor.rival_may_live() && f.journal.acquire(&f.run, LONG).unwrap().rival_may_live());
@@ -154,7 +162,7 @@ fn a_message_stays_until_a_commit_handles_it() {
     f.journal.post(&f.run, &Message::Cancel).unwrap();
     let (id, message) = f.journal.inbox(&f.run).unwrap().remove(0);
     assert_eq!((message, f.journal.inbox(&f.run).unwrap().len()), (Message::Cancel, 1));
-    f.journal.append(&f.lease, &mut interrupt(&f.task), &[id]).unwrap();
+    f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.task), &[id]).unwrap();
     assert!(f.journal.inbox(&f.run).unwrap().is_empty());
 }
 

@@ -1,6 +1,6 @@
 //! One HTTP exchange with an outside service, and what its end says about the effect.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use provost_core::{Action, Permit, Problem};
 use provost_http::Env;
@@ -15,6 +15,9 @@ use serde_json::Value;
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// The most of an answer that is quoted.
 const MAX_QUOTED_CHARS: usize = 4000;
+
+/// What a command gets of the headers of an answer. Cookies and the like stay outside.
+const PASSED_HEADERS: [&str; 5] = ["content-type", "etag", "link", "location", "retry-after"];
 
 /// Something that an effect made.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,13 +42,22 @@ pub struct Courier<'a> {
     permit: &'a Permit,
     env: Env<'a>,
     halted: &'a dyn Fn() -> bool,
+    reply: Cell<Option<Reply>>,
+}
+
+/// A service's answer to a write, for a command that waits for it.
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
 }
 
 pub(crate) struct Request<'a> {
     pub(crate) method: Method,
     pub(crate) url: Url,
     pub(crate) headers: Vec<(&'a str, String)>,
-    pub(crate) body: Option<&'a Value>,
+    /// JSON, unless `headers` give another type.
+    pub(crate) body: Option<Vec<u8>>,
     /// Kept out of all that is reported.
     pub(crate) secret: Option<&'a str>,
     pub(crate) timeout: Duration,
@@ -134,7 +146,11 @@ impl Answer {
 
 impl<'a> Courier<'a> {
     pub fn new(permit: &'a Permit, env: Env<'a>, halted: &'a dyn Fn() -> bool) -> Self {
-        Self { permit, env, halted }
+        Self { permit, env, halted, reply: Cell::new(None) }
+    }
+
+    pub fn take_reply(&self) -> Option<Reply> {
+        self.reply.take()
     }
 
     pub fn credential(&self, variable: &str) -> Result<String, Problem> {
@@ -167,8 +183,10 @@ impl<'a> Courier<'a> {
             ("user-agent", format!("provost/{}", env!("CARGO_PKG_VERSION"))),
             ("content-type", "application/json".into()),
         ];
+        let is_unsaid = |(name, _): &&(&str, String)| request.headers.iter().all(|(given, _)| given != name);
         let headers: Option<HeaderMap> = usual[..1 + usize::from(request.body.is_some())]
             .iter()
+            .filter(is_unsaid)
             .chain(&request.headers)
             .map(header)
             .collect();
@@ -188,7 +206,7 @@ impl<'a> Courier<'a> {
         let exchange = async {
             let call = client.request(request.method.clone(), request.url.clone()).timeout(request.timeout);
             let mut response =
-                request.body.into_iter().fold(call, |call, body| call.body(body.to_string())).send().await?;
+                request.body.iter().fold(call, |call, body| call.body(body.clone())).send().await?;
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < MAX_BODY_BYTES) {
                 body.extend_from_slice(&chunk);
@@ -204,7 +222,18 @@ impl<'a> Courier<'a> {
         runtime.shutdown_background();
         let why = |error: &reqwest::Error| format!("{}: {}", request.url, provost_http::root_cause(error));
         match outcome {
-            Some(Ok(answer)) => Ok(answer),
+            Some(Ok(answer)) => {
+                let header = |name: &&str| {
+                    Some(((*name).into(), scrub(answer.headers.get(*name)?.to_str().ok()?.into())))
+                };
+                let (status, headers) = (answer.status, PASSED_HEADERS.iter().filter_map(header).collect());
+                self.reply.set((request.method != Method::GET).then(|| Reply {
+                    status,
+                    headers,
+                    body: answer.body.clone(),
+                }));
+                Ok(answer)
+            }
             Some(Err(error)) if error.is_connect() => Err(not_sent(why(&error))),
             Some(Err(error)) => Err(NoAnswer::Lost(scrub(why(&error)))),
             None => Err(NoAnswer::Lost("the run was stopped".into())),

@@ -106,6 +106,11 @@ impl Forge {
         format!("{}:{}", format!("{:?}", self.kind).to_lowercase(), self.project)
     }
 
+    /// Where its API is.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// Whether the token is for the server of this git remote too.
     pub fn serves(&self, remote: &str) -> bool {
         let server = |url: &str| {
@@ -170,7 +175,7 @@ impl Forge {
             method,
             url: self.endpoint(path, query)?,
             headers,
-            body,
+            body: body.map(|body| body.to_string().into()),
             secret: Some(&token),
             timeout: TIMEOUT,
         })

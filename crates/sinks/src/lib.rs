@@ -6,11 +6,15 @@ mod courier;
 mod forge;
 mod plain_text;
 mod pull_request;
+mod schema;
+mod service;
 mod tool;
 mod tool_call;
 
-pub use courier::{Courier, Resource, Sent};
+pub use courier::{Courier, Reply, Resource, Sent};
 pub use forge::{Forge, ForgeKind};
 pub use plain_text::defuse;
 pub use pull_request::PullRequest;
-pub use tool::{EffectClass, Endpoint, HttpTool, Key, LookupEndpoint};
+pub use schema::Schema;
+pub use service::{Body, Service, Write};
+pub use tool::{EffectClass, Endpoint, HttpTool, Key, LookupEndpoint, origin_of};

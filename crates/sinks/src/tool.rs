@@ -5,6 +5,8 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Schema;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectClass {
@@ -73,6 +75,14 @@ pub(crate) fn parse_url(text: &str, place: &str) -> Result<Url, Problem> {
     }
 }
 
+/// `None` unless it is an http or https URL.
+pub fn origin_of(url: &str) -> Option<String> {
+    Url::parse(url)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .map(|url| url.origin().ascii_serialization())
+}
+
 impl HttpTool {
     /// Refuses a declaration that could not keep its promises.
     pub fn check(&self) -> Result<(), Problem> {
@@ -139,7 +149,7 @@ impl HttpTool {
         } else if self.request.method == "GET" && self.schema.get("properties").is_some() {
             return bad("a GET has no body, so it can take no input");
         }
-        self.compile().map(drop).or_else(|why| bad(&format!("its input is no JSON Schema: {why}")))
+        Schema::new(&self.schema).map(drop).or_else(|why| bad(&format!("its input is no JSON Schema: {why}")))
     }
 
     /// The error is for the model.
@@ -147,20 +157,22 @@ impl HttpTool {
         if self.request.method == "GET" && input.as_object().is_none_or(|members| !members.is_empty()) {
             return Err("it takes no arguments".into());
         }
-        let (schemas, index) = self.compile()?;
-        schemas
-            .validate(input, index)
-            .map_err(|error| format!("{error:#}").lines().skip(1).collect::<Vec<_>>().join(";"))
+        Schema::new(&self.schema)?.validate(input)
     }
 
-    fn compile(&self) -> Result<(boon::Schemas, boon::SchemaIndex), String> {
-        const NAME: &str = "urn:provost:input";
-        let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
-        // With no loader, a reference to a file or a host is an error.
-        compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-        compiler.add_resource(NAME, self.schema.clone()).map_err(|error| format!("{error:#}"))?;
-        let index = compiler.compile(NAME, &mut schemas).map_err(|error| format!("{error:#}"))?;
-        Ok((schemas, index))
+    /// Whether a command that sends this is asking for the very request that the tool makes.
+    pub fn is_at(&self, method: &str, url: &str) -> bool {
+        self.request.method == method
+            && Url::parse(url).is_ok_and(|url| Url::parse(&self.request.url) == Ok(url))
+    }
+
+    /// The servers that it writes to.
+    pub fn origins(&self) -> Vec<String> {
+        self.compensate
+            .iter()
+            .chain([&self.request])
+            .filter_map(|endpoint| origin_of(&endpoint.url))
+            .collect()
     }
 
     pub fn recovery(&self) -> Recovery {

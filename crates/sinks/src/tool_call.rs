@@ -188,7 +188,7 @@ impl HttpTool {
             method,
             url,
             headers,
-            body,
+            body: body.map(|body| body.to_string().into()),
             secret: token.as_deref(),
             timeout: Duration::from_millis(self.timeout_ms),
         })

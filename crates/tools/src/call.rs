@@ -1,13 +1,13 @@
 //! Validates a call, and carries out one that the gate has permitted.
 
-use provost_core::{Action, Artifact, Digest, Permit};
+use provost_core::{Action, Artifact, Digest, Permit, Secrets};
 use provost_sandbox::{Error, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Observed, bash::Bash, edit::Edit, files};
+use crate::{Brief, Observed, Recall, Remember, bash::Bash, edit::Edit, files};
 
-const NAMES: &str = "bash, read, write, edit, search and finish";
+const NAMES: &str = "bash, read, write, edit, search, recall, remember, delegate and finish";
 
 /// Ask for your work to be verified. The tests are run on your patch in a fresh sandbox. If it is not
 /// accepted, you are told why and may go on.
@@ -30,8 +30,22 @@ enum Arguments {
     Write(files::Write),
     Edit(Edit),
     Search(files::Search),
+    Recall(Recall),
+    Remember(Remember),
+    Delegate(Brief),
     Finish(Finish),
 }
+
+/// A call that Provost answers itself.
+pub enum Served<'a> {
+    Recall(&'a Recall),
+    Remember(&'a Remember),
+    Delegate(&'a Brief),
+    Finish(&'a str),
+}
+
+/// A call that the gate has permitted.
+pub struct Permitted(Arguments);
 
 impl Call {
     /// The error is for the model, and says how to mend the call.
@@ -42,6 +56,9 @@ impl Call {
             "write" => members(arguments).map(Arguments::Write),
             "edit" => members::<Edit>(arguments).and_then(Edit::checked).map(Arguments::Edit),
             "search" => members(arguments).map(Arguments::Search),
+            "recall" => members(arguments).and_then(Recall::checked).map(Arguments::Recall),
+            "remember" => members(arguments).and_then(Remember::checked).map(Arguments::Remember),
+            "delegate" => members(arguments).and_then(Brief::checked).map(Arguments::Delegate),
             "finish" => members(arguments).map(Arguments::Finish),
             _ => {
                 return Err(format!(
@@ -57,9 +74,26 @@ impl Call {
         Artifact::json(&self.0)
     }
 
-    /// The worker's summary, if this is a request to finish.
-    pub fn summary(&self) -> Option<&str> {
-        if let Arguments::Finish(finish) = &self.0 { Some(&finish.summary) } else { None }
+    /// What it asks, if it is not for the sandbox.
+    pub fn served(&self) -> Option<Served<'_>> {
+        match &self.0 {
+            Arguments::Recall(recall) => Some(Served::Recall(recall)),
+            Arguments::Remember(remember) => Some(Served::Remember(remember)),
+            Arguments::Delegate(brief) => Some(Served::Delegate(brief)),
+            Arguments::Finish(finish) => Some(Served::Finish(&finish.summary)),
+            _ => None,
+        }
+    }
+
+    /// # Panics
+    /// If `permit` is for any other action.
+    pub fn under(self, permit: &Permit) -> Permitted {
+        let permitted = |digest: &Digest| *digest == self.arguments().digest();
+        assert!(
+            matches!(permit.action(), Action::Tool { arguments, .. } if permitted(arguments)),
+            "the permit is for this call"
+        );
+        Permitted(self.0)
     }
 
     /// What the call is about, for a line of progress.
@@ -70,7 +104,12 @@ impl Call {
             | Arguments::Write(files::Write { path: subject, .. })
             | Arguments::Edit(Edit { path: subject, .. })
             | Arguments::Search(files::Search { pattern: subject, .. })
+            | Arguments::Remember(Remember { text: subject })
+            | Arguments::Delegate(Brief { goal: subject, .. })
             | Arguments::Finish(Finish { summary: subject }) => subject,
+            Arguments::Recall(recall) => {
+                recall.digest.as_deref().or(recall.query.as_deref()).unwrap_or_default()
+            }
         }
     }
 }
@@ -87,30 +126,31 @@ fn members<T: DeserializeOwned>(arguments: &str) -> Result<T, String> {
     })
 }
 
-/// Carries out `call`. What the model gets back is at most about `max_bytes` long.
-///
-/// # Panics
-/// If `permit` is for any other action.
-pub fn execute(
-    permit: &Permit,
-    call: &Call,
-    sandbox: &mut Sandbox,
-    max_bytes: usize,
-) -> Result<Observed, Error> {
-    let permitted = |digest: &Digest| *digest == call.arguments().digest();
-    assert!(
-        matches!(permit.action(), Action::Tool { arguments, .. } if permitted(arguments)),
-        "the permit is for this call"
-    );
-    let observed = match &call.0 {
-        Arguments::Bash(bash) => return bash.run(sandbox, max_bytes),
-        Arguments::Read(read) => return read.run(sandbox, max_bytes),
-        Arguments::Write(write) => write.run(sandbox)?,
-        Arguments::Edit(edit) => edit.run(sandbox)?,
-        Arguments::Search(search) => search.run(sandbox)?,
-        Arguments::Finish(_) => unreachable!("finishing is the state machine's business"),
-    };
-    observed.shortened(sandbox, max_bytes)
+impl Permitted {
+    /// What the model gets back is at most about `max_bytes` long.
+    ///
+    /// # Panics
+    /// If the call is one that Provost serves itself.
+    pub fn execute(
+        &self,
+        sandbox: &mut Sandbox,
+        max_bytes: usize,
+        secrets: &Secrets,
+    ) -> Result<Observed, Error> {
+        // Secrets go before anything is cut, since part of one would no longer be recognised.
+        let scrubbed = |observed: Observed| Observed { text: secrets.scrub_text(observed.text), ..observed };
+        let observed = match &self.0 {
+            Arguments::Bash(bash) => bash.run(sandbox, usize::MAX)?,
+            Arguments::Read(read) => return read.run(sandbox, max_bytes, secrets),
+            Arguments::Write(write) => write.run(sandbox)?,
+            Arguments::Edit(edit) => edit.run(sandbox)?,
+            Arguments::Search(search) => search.run(sandbox)?,
+            Arguments::Recall(_) | Arguments::Remember(_) | Arguments::Delegate(_) | Arguments::Finish(_) => {
+                unreachable!("it is not for the sandbox")
+            }
+        };
+        scrubbed(observed).shortened(sandbox, max_bytes)
+    }
 }
 
 #[cfg(test)]

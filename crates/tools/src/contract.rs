@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{bash::Bash, call::Finish, edit::Edit, files};
+use crate::{Brief, Recall, Remember, bash::Bash, call::Finish, edit::Edit, files};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Contract {
@@ -19,7 +19,7 @@ pub struct Contract {
 
 /// Any other tool in the sandbox can change the workspace, and nothing else.
 pub fn only_reads(tool: &str) -> bool {
-    matches!(tool, "read" | "search" | "finish")
+    matches!(tool, "read" | "search" | "recall" | "finish")
 }
 
 pub fn contracts() -> Vec<Contract> {
@@ -29,6 +29,9 @@ pub fn contracts() -> Vec<Contract> {
         contract::<files::Write>("write"),
         contract::<Edit>("edit"),
         contract::<files::Search>("search"),
+        contract::<Recall>("recall"),
+        contract::<Remember>("remember"),
+        contract::<Brief>("delegate"),
         contract::<Finish>("finish"),
     ]
 }
@@ -53,6 +56,7 @@ fn contract<T: JsonSchema>(name: &str) -> Contract {
 /// Keeps to the part of JSON Schema that every provider takes.
 fn simplify(schema: &mut Schema) {
     schema.remove("format");
+    schema.remove("default");
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");
     }

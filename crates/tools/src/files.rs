@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use provost_core::counted;
+use provost_core::{Secrets, counted};
 use provost_sandbox::{Error, FileError, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,9 +29,14 @@ pub(crate) struct Read {
 }
 
 impl Read {
-    pub(crate) fn run(&self, sandbox: &mut Sandbox, max_bytes: usize) -> Result<Observed, Error> {
+    pub(crate) fn run(
+        &self,
+        sandbox: &mut Sandbox,
+        max_bytes: usize,
+        secrets: &Secrets,
+    ) -> Result<Observed, Error> {
         Ok(match sandbox.read(&self.path, MAX_FILE_BYTES)? {
-            Ok(bytes) => self.show(&bytes, max_bytes),
+            Ok(bytes) => self.show(&secrets.scrub(&bytes), max_bytes),
             Err(error) => Observed::file_error(&self.path, &error),
         })
     }

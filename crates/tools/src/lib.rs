@@ -6,7 +6,9 @@ mod contract;
 mod edit;
 mod files;
 mod output;
+mod served;
 
-pub use call::{Call, execute};
+pub use call::{Call, Permitted, Served};
 pub use contract::{Contract, contracts, only_reads};
 pub use output::Observed;
+pub use served::{Brief, Recall, Remember};

@@ -14,11 +14,11 @@ pub struct Observed {
 }
 
 impl Observed {
-    pub(crate) fn confirmed(text: impl Into<String>) -> Self {
+    pub fn confirmed(text: impl Into<String>) -> Self {
         Self { text: text.into(), error: None, evidence: None }
     }
 
-    pub(crate) fn failed(code: &'static str, text: impl Into<String>) -> Self {
+    pub fn failed(code: &'static str, text: impl Into<String>) -> Self {
         Self { error: Some(code), ..Self::confirmed(text) }
     }
 

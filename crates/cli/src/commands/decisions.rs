@@ -64,11 +64,7 @@ impl Shell<'_> {
         match command {
             PolicyCommand::Check { file, examples } => {
                 let check = self.provost.check_policy(file.as_deref(), examples.as_deref())?;
-                if self.format == Format::Json {
-                    self.out.json(&check)
-                } else {
-                    show::policy_check(&self.out, &check)
-                }
+                self.print(&check, show::policy_check);
                 Ok(if check.examples.iter().all(|example| example.got == example.expected) {
                     0
                 } else {
@@ -77,12 +73,7 @@ impl Shell<'_> {
             }
             PolicyCommand::Diff { file, run } => {
                 let run = run.map(|run| self.provost.find(Some(&run), self.cwd)).transpose()?;
-                let diff = self.provost.diff_policy(&file, run)?;
-                if self.format == Format::Json {
-                    self.out.json(&diff)
-                } else {
-                    show::policy_diff(&self.out, &diff)
-                }
+                self.print(&self.provost.diff_policy(&file, run)?, show::policy_diff);
                 Ok(0)
             }
         }

@@ -1,5 +1,6 @@
 //! Carries out each command, and chooses its exit code.
 
+mod controls;
 mod decisions;
 
 use std::{env, path::Path};
@@ -12,17 +13,17 @@ use serde_json::json;
 
 use crate::{
     args::{self, Cli, Command, Which, WorkFlags},
-    demo,
+    demo, evidence,
     show::{self, Live, Screen, Tone},
     signals::halt_on_signals,
 };
 
-const REFUSED: u8 = 1;
+pub(crate) const REFUSED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
-fn exit_code(status: Status) -> u8 {
+pub(crate) fn exit_code(status: Status) -> u8 {
     match status {
-        Status::Completed => 0,
+        Status::Completed | Status::Returned => 0,
         Status::Failed => 1,
         Status::WaitingForApproval => 3,
         Status::PausedBudget => 4,
@@ -34,17 +35,17 @@ fn exit_code(status: Status) -> u8 {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Format {
+pub(crate) enum Format {
     Text,
     Json,
     Markdown,
 }
 
-struct Shell<'a> {
-    provost: &'a Provost,
-    cwd: &'a Path,
-    out: Screen,
-    format: Format,
+pub(crate) struct Shell<'a> {
+    pub(crate) provost: &'a Provost,
+    pub(crate) cwd: &'a Path,
+    pub(crate) out: Screen,
+    pub(crate) format: Format,
 }
 
 pub(crate) fn run(cli: Cli) -> u8 {
@@ -59,13 +60,22 @@ pub(crate) fn run(cli: Cli) -> u8 {
     } else {
         Format::Text
     };
-    let attempt = || {
-        let cwd = env::current_dir()
-            .map_err(|error| Problem::new("bad_usage", format!("the current folder is gone: {error}"), ""))?;
-        let provost = Provost::open(Host::new(env::vars_os()))?;
-        Shell { provost: &provost, cwd: &cwd, out: Screen::stdout(), format }.command(cli.command)
+    let done = match cli.command {
+        Command::Evidence(command) => evidence::run(command, cli.json),
+        command => with_shell(format, |shell| shell.command(command)),
     };
-    attempt().unwrap_or_else(|problem| fail(format, &problem, None, BAD_INPUT))
+    done.unwrap_or_else(|problem| fail(format, &problem, None, BAD_INPUT))
+}
+
+/// Opens the user's home for `work`.
+pub(crate) fn with_shell(
+    format: Format,
+    work: impl FnOnce(&Shell<'_>) -> Result<u8, Problem>,
+) -> Result<u8, Problem> {
+    let cwd = env::current_dir()
+        .map_err(|error| Problem::new("bad_usage", format!("the current folder is gone: {error}"), ""))?;
+    let provost = Provost::open(Host::new(env::vars_os()))?;
+    work(&Shell { provost: &provost, cwd: &cwd, out: Screen::stdout(), format })
 }
 
 pub(crate) fn bad_usage(error: clap::Error) -> u8 {
@@ -136,6 +146,11 @@ impl Shell<'_> {
                 Ok(self.carry(self.cwd, |session| provost.rewind(&run, step, session))?.err().unwrap_or(0))
             }
             Command::Policy(command) => self.policy(command),
+            Command::Budget(command) => self.budget(command),
+            Command::Token(command) => self.token(command),
+            Command::Memory { command } => self.memory(command),
+            Command::Init { sandbox, tests } => self.init(&sandbox.over(Flags { tests, ..Flags::default() })),
+            Command::Evidence(_) => unreachable!("some of these need no home"),
             Command::Demo => {
                 let (repo, flags) = demo::prepare(provost.state_dir())?;
                 self.work(&repo, |session| provost.start(&Subject::Goal, &flags, session))
@@ -159,12 +174,12 @@ impl Shell<'_> {
         }
     }
 
-    fn find(&self, which: &Which) -> Result<RunId, Problem> {
+    pub(crate) fn find(&self, which: &Which) -> Result<RunId, Problem> {
         self.provost.find(which.run.as_deref(), self.cwd)
     }
 
     /// Carries a run on, and gives the exit code of where it stops.
-    fn work(
+    pub(crate) fn work(
         &self,
         cwd: &Path,
         work: impl FnOnce(&Session<'_>) -> Result<RunId, Refusal>,
@@ -185,7 +200,7 @@ impl Shell<'_> {
     }
 
     /// Shows the progress of `work` and then the report. The inner error is the exit code of a run that broke off.
-    fn carry(
+    pub(crate) fn carry(
         &self,
         cwd: &Path,
         work: impl FnOnce(&Session<'_>) -> Result<RunId, Refusal>,

@@ -103,6 +103,13 @@ impl Live {
                     ),
                 ]);
             }
+            Progress::Note(note) => {
+                self.line(&[(Tone::Warning, "note  "), (Tone::Plain, &one_line(note, 300))])
+            }
+            Progress::Child { run, line } => self.line(&[
+                (Tone::Faint, &format!("{INDENT}{run} ")),
+                (Tone::Plain, &one_line(line, SUBJECT_WIDTH)),
+            ]),
             Progress::Returned { verdict, task } => {
                 let round = format!(
                     " (repair round {} of {})",

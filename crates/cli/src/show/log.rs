@@ -2,7 +2,9 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use provost::frontend::Provost;
-use provost_core::{Action, Decision, Event, Fault, Lapse, Observation, Problem, RunId, counted};
+use provost_core::{
+    Action, Decision, Event, Fault, Footprint, Intercept, Lapse, Observation, Problem, RunId, counted,
+};
 
 use super::{Screen, Tone, wording};
 
@@ -42,12 +44,22 @@ fn describe(event: &Event) -> String {
             format!("started from {:.7} by Provost {}", origin.base.commit, terms.provost)
         }
         Event::Resumed { .. } => "resumed".into(),
+        Event::CutOff => "the command that was running is gone".into(),
         Event::Decided { op, action, ruling, approval } => {
             let action = match action {
                 Action::Baseline => "baseline".into(),
                 Action::Model { wait_ms: 0 } => "model call".into(),
                 Action::Model { wait_ms } => format!("model call after {wait_ms} ms"),
                 Action::Tool { tool, .. } => tool.clone(),
+                Action::Agent => "agent".into(),
+                Action::Relay { .. } => "the agent's model call".into(),
+                Action::Proceed { .. } => "answer to the command".into(),
+                Action::Summarise => "summary".into(),
+                Action::Compact { .. } => "compaction".into(),
+                Action::HandIn { .. } => "hand-in".into(),
+                Action::Delegate { children } => children
+                    .iter()
+                    .fold("delegation to".into(), |text, child| format!("{text} {}", child.run)),
                 Action::Snapshot => "snapshot".into(),
                 Action::Review { .. } => "review".into(),
                 Action::Survey { .. } => "survey".into(),
@@ -93,7 +105,27 @@ fn describe(event: &Event) -> String {
 
 fn outcome(observation: &Observation) -> String {
     match observation {
-        Observation::Baseline { .. } | Observation::Tool { error: None, .. } => "confirmed".into(),
+        Observation::Baseline { memories, .. }
+        | Observation::Tool { error: None, footprint: Footprint { memories, .. }, .. } => {
+            memories.iter().fold("confirmed".into(), |text, memory| format!("{text}, told {memory}"))
+        }
+        Observation::Intercepted { request: Intercept::Model { .. }, .. } => "asks the model".into(),
+        Observation::Intercepted { request: Intercept::Effect { effect, .. }, .. } => {
+            format!("asks for `{}`", effect.sink.name())
+        }
+        Observation::Relayed { tokens, .. } | Observation::Summary { tokens, .. } => {
+            tokens.iter().fold("replied".into(), |text, tokens| format!("{text}, {} tokens", tokens.total()))
+        }
+        Observation::Exited { exit, .. } => {
+            exit.map_or("ended at a limit".into(), |code| format!("exited with {code}"))
+        }
+        Observation::Compacted { opening, .. } => format!("compacted to {} bytes", opening.bytes),
+        Observation::Delegated { children, .. } => children
+            .iter()
+            .map(|child| format!("{} {}", child.run, child.status.name()))
+            .collect::<Vec<_>>()
+            .join(", "),
+        Observation::HandedIn { objection } => if objection.is_some() { "sent back" } else { "taken" }.into(),
         Observation::Reply { proposals, tokens, .. } => {
             let tokens = tokens.map(|tokens| format!(", {} tokens", tokens.total())).unwrap_or_default();
             format!("replied with {}{tokens}", counted(proposals.len(), "call"))

@@ -1,5 +1,6 @@
 //! All that Provost prints.
 
+mod controls;
 mod listing;
 mod live;
 mod log;
@@ -8,6 +9,7 @@ mod report;
 mod screen;
 mod tones;
 
+pub(crate) use controls::{budgets, initialised, memories, tokens};
 pub(crate) use listing::{findings, list, patch, problem};
 pub(crate) use live::Live;
 pub(crate) use log::log;

@@ -1,6 +1,6 @@
 //! A run's report in the terminal.
 
-use provost::frontend::{Operation, Report};
+use provost::frontend::{Operation, Report, Route, Strength};
 use provost_core::{Failure, OpState, Outcome, Verdict, counted, name_some};
 
 use super::{Screen, Tone, tones, wording};
@@ -33,15 +33,57 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
     for (index, operation) in report.operations.iter().enumerate() {
         page.operation(if index == 0 { "Operations" } else { "" }, operation);
     }
+    let child = |child: &provost::frontend::Child| {
+        format!(
+            "{}  {}  {}",
+            child.run,
+            child.status.name().replace('_', " "),
+            wording::one_line(&child.goal, 60)
+        )
+    };
+    page.field("Children", Tone::Plain, report.children.iter().map(child));
+    page.field("Network", Tone::Plain, routes(report));
     page.field("Not checked", Tone::Warning, report.verdict.iter().flat_map(|verdict| &verdict.not_checked));
     page.field("Not done", Tone::Warning, &report.not_done);
     page.field("Worker says", Tone::Faint, report.summary.as_ref().map(|summary| format!("{summary:.2000}")));
     page.field("Used", Tone::Plain, wording::usage(report));
+    page.field("Limits", Tone::Faint, limits(report));
     for approval in &report.approvals {
         page.field("To approve", Tone::Strong, [&approval.action]);
         page.field("", Tone::Faint, [format!("request {}, until {}", approval.request, approval.expires)]);
     }
     page.field("Next", Tone::Strong, &report.next);
+}
+
+fn routes(report: &Report) -> Vec<String> {
+    let hosts = |route| {
+        report.routes.iter().filter(move |known| known.route == route).map(|known| known.host.as_str())
+    };
+    let kinds = [(Route::Brokered, "brokered"), (Route::Tunnelled, "tunnelled"), (Route::Refused, "refused")];
+    let used = kinds
+        .into_iter()
+        .map(|(route, name)| (name, hosts(route).collect::<Vec<_>>()))
+        .filter(|(_, hosts)| !hosts.is_empty());
+    let rules: Vec<&String> = report.routes.iter().flat_map(|route| &route.allowed_by).collect();
+    let advice =
+        (!rules.is_empty()).then(|| format!("to allow those, add allow_hosts = {rules:?} under [sandbox]"));
+    used.map(|(name, hosts)| format!("{name}: {}", name_some(&hosts))).chain(advice).collect()
+}
+
+/// `--json` says why each is as it is.
+fn limits(report: &Report) -> Vec<String> {
+    let own = report.limits.iter().map(|limit| (limit.name, limit.strength));
+    let all: Vec<_> = own.chain(report.sandbox.iter().map(|cap| (cap.name.as_str(), cap.strength))).collect();
+    let line = |(strength, label)| {
+        let mut names = Vec::new();
+        for (name, _) in all.iter().filter(|(_, found)| *found == strength) {
+            names.extend(Some(*name).filter(|name| !names.contains(name)));
+        }
+        (!names.is_empty()).then(|| format!("{label}: {}", names.join(", ")))
+    };
+    let kinds =
+        [(Strength::Hard, "hard"), (Strength::BestEffort, "best-effort"), (Strength::Absent, "not in force")];
+    kinds.into_iter().filter_map(line).collect()
 }
 
 struct Page<'a>(&'a Screen);

@@ -3,6 +3,7 @@
 mod approvals;
 mod commands;
 mod effects;
+mod evidence;
 mod fixtures;
 mod isolation;
 mod judge;

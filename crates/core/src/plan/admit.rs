@@ -2,8 +2,8 @@
 
 use super::Planner;
 use crate::{
-    Action, Artifact, Binding, Decision, Digest, Event, Lapse, Note, OpId, OpState, Permit, Problem, Request,
-    Ruling, Status, budget, notes,
+    Action, Answer, Artifact, Binding, Decision, Digest, Event, Lapse, Note, OpId, OpState, Permit, Problem,
+    Request, Ruling, Status, budget::Charge, notes, pool::Room,
 };
 
 impl Planner<'_> {
@@ -17,17 +17,21 @@ impl Planner<'_> {
             },
             Decision::Allow | Decision::Deny => None,
         };
-        let (rule, denied) = (ruling.rule.clone(), ruling.decision == Decision::Deny);
+        let (rule, denied, charge) =
+            (ruling.rule.clone(), ruling.decision == Decision::Deny, self.task.charge(&action));
+        if !denied && matches!(self.room(charge), Room::Later) {
+            self.waits = true;
+            return;
+        }
         let op = self.record_decision(&action, ruling, approval);
         if denied {
             return self.denied(&action, &rule);
         }
-        let reserved = matches!(action, Action::Model { .. }).then(|| self.task.model_reservation());
-        let (task, wanted) = (&self.task, reserved.unwrap_or_default());
-        if let Some(problem) = budget::refusal(&task.terms.limits, &task.usage, task.charge(&action), wanted)
-        {
-            self.stop(Status::PausedBudget, &problem);
-        } else if let (Action::Review { .. }, Some(acceptance)) = (&action, self.task.review.clone()) {
+        if !self.afford(charge) {
+            return;
+        }
+        let reserved = if let Charge::Model { wanted, .. } = charge { Some(wanted) } else { None };
+        if let (Action::Review { .. }, Some(acceptance)) = (&action, self.task.review.clone()) {
             self.emit(Event::Accepted { acceptance });
         } else {
             let at_ms =
@@ -40,7 +44,11 @@ impl Planner<'_> {
     fn record_decision(&mut self, action: &Action, ruling: Ruling, approval: Option<String>) -> OpId {
         let task = &self.task;
         let op = OpId(task.operation.as_ref().map_or(0, |operation| operation.id.0) + 1);
-        let source = if matches!(action, Action::Tool { .. }) { task.reply_seq } else { task.seq - 1 };
+        let source = if matches!(action, Action::Tool { .. } | Action::Delegate { .. }) {
+            task.reply_seq
+        } else {
+            task.seq - 1
+        };
         self.emit_using(Event::Decided { op, action: action.clone(), ruling, approval }, source);
         op
     }
@@ -106,6 +114,8 @@ impl Planner<'_> {
             (_, Some(entry)) if entry.publishes() => "publishing needs approval".into(),
             (_, Some(entry)) => format!("{} needs approval", entry.effect.label()),
             (Action::Tool { tool, .. }, _) => format!("`{tool}` needs approval"),
+            (Action::Agent, _) => "starting the agent needs approval".into(),
+            (Action::Delegate { .. }, _) => "`delegate` needs approval".into(),
             _ => "the patch needs a person's review".into(),
         }
     }
@@ -117,11 +127,18 @@ impl Planner<'_> {
     }
 
     fn denied(&mut self, action: &Action, rule: &str) {
-        let problem = Problem::new(
-            "denied",
-            format!("policy denies the next step (rule: {rule})"),
-            "change the policy or the task's `forbid`, then resume",
-        );
+        let problem = match rule.strip_prefix(Ruling::BY_CREDENTIAL) {
+            Some(why) => Problem::new(
+                "no_authority",
+                format!("the run's token {why}"),
+                "a resume gets a new token, unless `provost token bar` forbids that",
+            ),
+            None => Problem::new(
+                "denied",
+                format!("policy denies the next step (rule: {rule})"),
+                "change the policy or the task's `forbid`, then resume",
+            ),
+        };
         let entry = self.task.ledger.sent_by(action).cloned();
         match (action, entry, self.task.closing.clone()) {
             (_, _, Some(stop)) => self.emit(Event::Stopped { stop }),
@@ -129,12 +146,21 @@ impl Planner<'_> {
                 self.void_approval(vec![Lapse::Policy]);
                 self.answer(Note::Denied, &notes::denied(rule));
             }
+            (Action::Delegate { children }, ..)
+                if !children.iter().any(|child| self.task.has_child(&child.run)) =>
+            {
+                self.void_approval(vec![Lapse::Policy]);
+                children.iter().for_each(|_| self.answer(Note::Denied, &notes::denied(rule)));
+            }
             (_, Some(entry), _) if entry.state == OpState::Unresolved => self.wait_for_resolution(&entry),
             (_, Some(entry), _) if !entry.publishes() => {
                 self.void_approval(vec![Lapse::Policy]);
                 self.abandon(entry.id);
-                if entry.for_call {
-                    self.answer(Note::Denied, &notes::denied(rule));
+                if self.task.live.is_some() {
+                    let text = self.keep(Artifact::new(notes::denied(rule)));
+                    self.proceed(Answer::Denied(text));
+                } else {
+                    self.pass_on(&entry, Note::Denied, &notes::denied(rule));
                 }
             }
             (Action::Send { .. } | Action::Review { .. }, ..) => {

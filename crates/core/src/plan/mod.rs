@@ -1,6 +1,9 @@
 //! Decides a run's next step: from what has happened, to events and at most one action.
 
 mod admit;
+mod afford;
+mod children;
+mod live;
 mod outside;
 mod people;
 mod publish;
@@ -8,7 +11,7 @@ mod work;
 
 use crate::{
     Artifact, Base, Digest, EffectId, Event, Fault, GitId, Judgement, Moment, Note, Observation, Origin,
-    Permit, Problem, Status, Stop, Task, Terms, Text,
+    Permit, Problem, Status, Stop, Task, Terms, Text, Usage, Window,
 };
 
 /// Something that happened in the world.
@@ -17,6 +20,10 @@ pub enum Input {
     Start {
         origin: Box<Origin>,
         terms: Box<Terms>,
+    },
+    /// A child's first message, which needs no baseline.
+    Brief {
+        text: Text,
     },
     /// A new process holds the run. Whatever was in flight is lost.
     Resume {
@@ -61,6 +68,7 @@ pub enum Input {
         base: Base,
         tree: GitId,
         note: Text,
+        window: Box<Window>,
     },
 }
 
@@ -71,7 +79,8 @@ pub struct Record {
     pub used: Vec<u64>,
 }
 
-/// What to commit, and then what to do. No permit means that the run has stopped.
+/// What to commit, and then what to do. With no permit the run has stopped or, if it is still in progress,
+/// must decide again once other runs' calls have settled.
 #[derive(Debug)]
 pub struct Step {
     pub records: Vec<Record>,
@@ -93,9 +102,11 @@ impl Task {
             permit: None,
             moment,
             wait_ms: 0,
+            waits: false,
+            drawn: self.usage.clone(),
         };
         inputs.into_iter().for_each(|input| planner.take(input));
-        while planner.permit.is_none() && planner.task.status.in_progress() {
+        while planner.permit.is_none() && !planner.waits && planner.task.status.in_progress() {
             planner.advance();
         }
         let Planner { task, records, artifacts, permit, .. } = planner;
@@ -111,6 +122,10 @@ struct Planner<'a> {
     moment: Moment<'a>,
     /// How long the next model call waits before it starts.
     wait_ms: u64,
+    /// A pool has no room until other runs' calls have settled.
+    waits: bool,
+    /// The run's usage as its pools know it.
+    drawn: Usage,
 }
 
 impl Planner<'_> {
@@ -118,9 +133,12 @@ impl Planner<'_> {
         match input {
             Input::Resolve { effect, happened } => self.resolve(effect, happened),
             Input::Undo { effects } => self.undo(effects),
-            Input::Rewind { seq, base, tree, note } => self.rewind(seq, base, tree, note),
+            Input::Rewind { seq, base, tree, note, window } => {
+                self.rewind(Event::Rewound { seq, base, tree, window: Some(window) }, note)
+            }
             _ if self.task.status.is_final() => {}
             Input::Start { origin, terms } => self.emit(Event::Started { origin, terms }),
+            Input::Brief { text } => self.emit(Event::Told { note: Note::Briefing, text }),
             Input::Resume { terms } => {
                 // The lost call is settled first, under the terms on which it was made.
                 self.lose_flight();
@@ -141,6 +159,8 @@ impl Planner<'_> {
     fn advance(&mut self) {
         if self.task.closing.is_some() {
             self.close_down();
+        } else if let Some(live) = self.task.live.clone() {
+            self.serve(live);
         } else if self.tend_effects() {
         } else if self.task.errand.is_some() {
             self.emit(Event::Restored);
@@ -154,6 +174,9 @@ impl Planner<'_> {
     fn lose_flight(&mut self) {
         if self.task.in_flight().is_some() {
             self.observe(Observation::Unknown, 0);
+        }
+        if self.task.live.is_some() {
+            self.cut_off();
         }
     }
 
@@ -172,8 +195,12 @@ impl Planner<'_> {
         let by_call = !self.task.open_calls.is_empty();
         self.emit(if by_call { Event::Answered { note, text } } else { Event::Told { note, text } });
         // The rest of the turn was written before the model heard this.
+        self.drop_calls(crate::notes::OVERTAKEN);
+    }
+
+    fn drop_calls(&mut self, why: &str) {
         while !self.task.open_calls.is_empty() {
-            self.answer(Note::NotStarted, crate::notes::OVERTAKEN);
+            self.answer(Note::NotStarted, why);
         }
     }
 

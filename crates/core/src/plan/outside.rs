@@ -3,7 +3,7 @@
 use super::Planner;
 use crate::{
     Action, Effect, EffectId, Entry, Event, Lapse, Note, OpState, Problem, Proposal, Settlement, Status,
-    budget, notes,
+    budget::Charge, notes,
 };
 
 /// How often one process tries one effect.
@@ -16,23 +16,13 @@ const KEY_MARGIN_MS: u64 = 5 * 60 * 1000;
 impl Planner<'_> {
     /// Plans the effect that the model's oldest open call asks for, unless it has happened already.
     pub(super) fn plan_call(&mut self, effect: Effect, repeat_of: Option<EffectId>, is_harmless: bool) {
-        let task = &self.task;
-        let is_same =
-            |entry: &&Entry| entry.stands() && entry.for_call && entry.effect.intent == effect.intent;
-        match task.ledger.entries().iter().rfind(is_same).map(|entry| entry.id) {
-            Some(earlier) if repeat_of != Some(earlier) && !is_harmless => {
-                self.answer(Note::Held, &notes::held(earlier))
-            }
-            _ => match budget::refusal(
-                &task.terms.limits,
-                &task.usage,
-                budget::Charge::Tool,
-                Default::default(),
-            ) {
-                Some(problem) => self.stop(Status::PausedBudget, &problem),
-                None => self
-                    .emit_using(Event::Planned { effect: Box::new(effect), for_call: true }, task.reply_seq),
-            },
+        match self.task.ledger.repeated_by(&effect, repeat_of, is_harmless) {
+            Some(earlier) => self.answer(Note::Held, &notes::held(earlier)),
+            None if self.afford(Charge::Tool) => self.emit_using(
+                Event::Planned { effect: Box::new(effect), for_call: true, from_shell: false },
+                self.task.reply_seq,
+            ),
+            None => {}
         }
     }
 
@@ -66,7 +56,7 @@ impl Planner<'_> {
         true
     }
 
-    fn send(&mut self, entry: &Entry) {
+    pub(super) fn send(&mut self, entry: &Entry) {
         let Some(survey) = self.task.survey.clone() else { return self.survey_for(entry) };
         if entry.sends >= MAX_SENDS {
             let message =
@@ -78,9 +68,7 @@ impl Planner<'_> {
         } else if entry.effect.undoes.is_none() && survey.definition != Some(entry.effect.definition) {
             self.void_approval(vec![Lapse::Arguments]);
             self.abandon_plans();
-            if entry.for_call {
-                self.answer(Note::Redefined, notes::REDEFINED);
-            }
+            self.pass_on(entry, Note::Redefined, notes::REDEFINED);
         } else if entry.publishes() {
             self.publish(entry, &survey);
         } else {
@@ -148,7 +136,9 @@ impl Planner<'_> {
             .filter_map(|resource| entry.compensation_for(resource))
             .find(|effect| !was_tried(effect));
         match next {
-            Some(effect) => self.emit(Event::Planned { effect: Box::new(effect), for_call: false }),
+            Some(effect) => {
+                self.emit(Event::Planned { effect: Box::new(effect), for_call: false, from_shell: false })
+            }
             None => self.wait_for_resolution(entry),
         }
     }
@@ -183,6 +173,17 @@ impl Planner<'_> {
         let is_awaited = entry.for_call && matches!(self.task.open_call(), Some(Proposal::Effect { .. }));
         match (entry.state, entry.account) {
             (OpState::Unresolved, _) => {}
+            // A command that still waits gets the news as its answer.
+            _ if self.task.live.is_some() => {}
+            (OpState::Confirmed, None) if entry.from_shell => {
+                self.pass_on(&entry, Note::Confirmed, notes::HAPPENED)
+            }
+            (OpState::Confirmed, Some(text)) if entry.from_shell => {
+                self.emit(Event::Told { note: Note::Confirmed, text })
+            }
+            (OpState::Failed | OpState::Rejected, Some(text)) if entry.from_shell => {
+                self.emit(Event::Told { note: Note::Failed, text })
+            }
             (OpState::Confirmed, None) if is_awaited => self.answer(Note::Confirmed, notes::HAPPENED),
             (OpState::Confirmed, Some(text)) if is_awaited => {
                 self.emit(Event::Answered { note: Note::Confirmed, text })
@@ -208,6 +209,15 @@ impl Planner<'_> {
                 );
             }
             _ => {}
+        }
+    }
+
+    /// Tells the worker what became of an effect, if it asked for it.
+    pub(super) fn pass_on(&mut self, entry: &Entry, note: Note, news: &str) {
+        if entry.for_call {
+            self.answer(note, news);
+        } else if entry.from_shell && self.task.live.is_none() {
+            self.tell(note, &notes::about(entry.id, news));
         }
     }
 

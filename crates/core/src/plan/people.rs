@@ -1,7 +1,7 @@
 //! What people can say to a run.
 
 use super::Planner;
-use crate::{Base, EffectId, Entry, Event, GitId, Lapse, Note, OpState, Problem, Settlement, Status, Text};
+use crate::{EffectId, Entry, Event, Lapse, Note, OpState, Problem, Settlement, Status, Text};
 
 impl Planner<'_> {
     pub(super) fn interrupt(&mut self) {
@@ -12,6 +12,7 @@ impl Planner<'_> {
 
     pub(super) fn cancel(&mut self) {
         if !self.task.status.in_progress() {
+            self.lose_flight();
             self.emit(Event::Resumed { terms: Box::new(self.task.terms.clone()) });
         }
         match self.task.errand.clone().filter(|errand| errand.back_to.status.is_final()) {
@@ -85,18 +86,18 @@ impl Planner<'_> {
                     || self.task.ledger.entries().iter().any(Entry::can_be_looked_up))
         }) {
             self.emit(Event::Reopened { back_to });
-            compensations
-                .into_iter()
-                .for_each(|effect| self.emit(Event::Planned { effect: Box::new(effect), for_call: false }));
+            compensations.into_iter().for_each(|effect| {
+                self.emit(Event::Planned { effect: Box::new(effect), for_call: false, from_shell: false })
+            });
         }
     }
 
-    pub(super) fn rewind(&mut self, seq: u64, base: Base, tree: GitId, note: Text) {
+    pub(super) fn rewind(&mut self, rewound: Event, note: Text) {
         self.lose_flight();
         if self.task.errand.is_some() || self.task.ledger.entries().iter().any(Entry::is_unsettled) {
             return self.interrupt();
         }
-        self.emit(Event::Rewound { seq, base, tree });
+        self.emit(rewound);
         self.void_approval(vec![Lapse::Superseded]);
         self.abandon_plans();
         self.emit(Event::Told { note: Note::Rewound, text: note });

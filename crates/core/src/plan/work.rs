@@ -3,7 +3,7 @@
 use super::Planner;
 use crate::{
     Acceptance, Action, Artifact, Digest, Event, Fault, Finishing, Judgement, Lapse, Note, Observation,
-    Outcome, Problem, Proposal, Retry, Status, Text, notes,
+    Outcome, Problem, Proposal, Retry, Status, Strategy, Text, notes,
 };
 
 /// The wait before the first retry of a model call; it doubles with each further one.
@@ -17,10 +17,16 @@ impl Planner<'_> {
         match (task.finishing, &task.candidate, task.review.clone(), task.verdict) {
             (Finishing::Captured, _, Some(review), Some(verdict)) => return self.review(&review, verdict),
             (Finishing::Captured, Some(candidate), ..) => {
-                return self.admit(Action::Verify { tree: candidate.tree.clone() });
+                let tree = candidate.tree.clone();
+                return self.admit(if task.parent().is_some() {
+                    Action::HandIn { tree }
+                } else {
+                    Action::Verify { tree }
+                });
             }
             (Finishing::Asked | Finishing::Captured, ..) => return self.admit(Action::Snapshot),
             (Finishing::No, ..) if !task.briefed => return self.admit(Action::Baseline),
+            (Finishing::No, ..) if task.terms.hosts_agent => return self.admit(Action::Agent),
             (Finishing::No, ..) => {}
         }
         match task.open_calls.front().cloned() {
@@ -28,6 +34,7 @@ impl Planner<'_> {
             Some(Proposal::Effect { effect, repeat_of, is_harmless }) => {
                 self.plan_call(*effect, repeat_of, is_harmless)
             }
+            Some(Proposal::Delegate(_)) => self.delegate(),
             Some(Proposal::Finish { .. }) => self.admit(Action::Snapshot),
             Some(Proposal::Invalid { error }) => {
                 self.emit_using(Event::Answered { note: Note::Invalid, text: error }, task.reply_seq)
@@ -48,6 +55,13 @@ impl Planner<'_> {
             self.tell(Note::Repeating, notes::REPEATING);
         } else if task.restart_untold {
             self.tell(Note::Restarted, notes::RESTARTED);
+        } else if let Some(model) = task.terms.model.as_ref().filter(|model| task.window.is_full(model)) {
+            let summarises = model.compaction == Strategy::Summarise && task.window.can_be_summarised();
+            self.admit(if summarises {
+                Action::Summarise
+            } else {
+                Action::Compact { target_bytes: task.window.target_bytes(model) }
+            });
         } else {
             self.admit(Action::Model { wait_ms: self.wait_ms });
         }
@@ -60,13 +74,17 @@ impl Planner<'_> {
             operation.seq,
         );
         match (observation, operation.action, self.task.closing.clone()) {
-            (Observation::Unknown, Action::Tool { .. }, _) => {
-                self.answer(Note::Unknown, notes::UNKNOWN);
-                // Later calls may have counted on this one, so the model decides about them afresh.
-                while !self.task.open_calls.is_empty() {
-                    self.answer(Note::NotStarted, notes::NOT_STARTED);
-                }
+            (Observation::Unknown, Action::Tool { .. }, _) => self.lose_call(),
+            (Observation::Unknown, Action::Proceed { .. }, _) => self.cut_off(),
+            (Observation::Tool { .. }, Action::Proceed { .. }, _) => self.command_ended(),
+            (Observation::Exited { .. }, ..) => {
+                self.task.last_fault.clone().into_iter().for_each(|fault| self.block(fault))
             }
+            (Observation::Delegated { answers, waits, .. }, ..) => self.hear_children(answers, waits),
+            (Observation::HandedIn { objection }, ..) => self.hand_in(objection),
+            (Observation::ModelFailed { .. }, Action::Relay { .. }, _) => self.relay_failed(),
+            // The facts come from the journal, so a compaction can do without a summary.
+            (Observation::ModelFailed { .. }, Action::Summarise, _) => {}
             // A run that is closing ends even if its work could not be captured; its workspace then stays.
             (Observation::Unavailable { .. }, _, Some(stop)) => self.emit(Event::Stopped { stop }),
             (Observation::Unavailable { fault }, ..) => self.block(fault),
@@ -86,7 +104,7 @@ impl Planner<'_> {
             }
             (Observation::Prepared { effects }, ..) => {
                 effects.into_iter().for_each(|effect| {
-                    self.emit(Event::Planned { effect: Box::new(effect), for_call: false })
+                    self.emit(Event::Planned { effect: Box::new(effect), for_call: false, from_shell: false })
                 });
             }
             (Observation::Rebased { conflicts: Some(text), .. }, ..) => {
@@ -102,9 +120,10 @@ impl Planner<'_> {
         let backoff = FIRST_BACKOFF_MS << (task.failures - 1).min(7);
         match retry {
             Retry::Interrupted => {}
+            Retry::Overflow if task.window.can_shrink() => {}
             Retry::Backoff if allowed => self.wait_ms = backoff,
             Retry::AfterMs(wait_ms) if allowed && wait_ms <= MAX_WAIT_MS => self.wait_ms = wait_ms,
-            Retry::Never | Retry::Backoff | Retry::AfterMs(_) => self.block(fault),
+            Retry::Overflow | Retry::Never | Retry::Backoff | Retry::AfterMs(_) => self.block(fault),
         }
     }
 
@@ -149,6 +168,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn close_down(&mut self) {
+        self.lose_flight();
         self.void_approval(vec![Lapse::Superseded]);
         self.abandon_plans();
         match self.task.closing.clone() {

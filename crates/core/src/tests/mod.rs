@@ -26,7 +26,13 @@ fn reply(proposals: Vec<Proposal>) -> Observation {
 }
 
 fn output(content: &str) -> Observation {
-    Observation::Tool { error: None, text: text(content), evidence: None, tree: None }
+    Observation::Tool {
+        error: None,
+        text: text(content),
+        evidence: None,
+        tree: None,
+        footprint: Footprint::default(),
+    }
 }
 
 fn failure(retry: Retry, maybe_billed: bool) -> Observation {
@@ -42,7 +48,13 @@ fn snapshot() -> Observation {
 }
 
 fn baseline() -> Observation {
-    Observation::Baseline { evidence: Digest::of(""), environment: Digest::of(""), briefing: text("goal") }
+    Observation::Baseline {
+        evidence: Digest::of(""),
+        environment: Digest::of(""),
+        briefing: text("goal"),
+        verify_ms: 0,
+        memories: vec![],
+    }
 }
 
 /// The real rule's verdict on a test that failed on the base and now has `status`.
@@ -96,6 +108,8 @@ fn terms() -> Terms {
         price,
         max_output_tokens: 10,
         retries: 2,
+        context_tokens: None,
+        compaction: Strategy::Trim,
     });
     Terms { model, approval_ttl_ms: 1 << 40, ..Terms::default() }
 }
@@ -103,7 +117,10 @@ fn terms() -> Terms {
 fn start(terms: Terms) -> Input {
     let (base, job) =
         (Base { commit: id('c'), tree: id('a') }, Job::Work { prompt: text("prompt"), tools: text("tools") });
-    Input::Start { origin: Origin { base, lock_files: BTreeMap::new(), job }.into(), terms: terms.into() }
+    Input::Start {
+        origin: Origin { base, lock_files: BTreeMap::new(), job, parent: None }.into(),
+        terms: terms.into(),
+    }
 }
 
 /// Allows all, except that effects may have to ask.
@@ -125,7 +142,7 @@ impl Policy for Rules {
 }
 
 fn moment(rules: &Rules) -> Moment<'_> {
-    Moment { now_ms: 0, policy: rules, rival_may_live: false }
+    Moment { now_ms: 0, policy: rules, rival_may_live: false, pools: &[] }
 }
 
 fn effect(sink: Sink, arguments: &str, recovery: Recovery) -> Effect {

@@ -261,7 +261,7 @@ proptest! {
                 (None, 10..13) => run.resume_with(Some(Input::Deny { request, message: (pick > 0).then(|| text("no")) })),
                 (None, 13..17) => run.resume_with(Some(Input::Resolve { effect: effect_id, happened: choice % 2 == 0 })),
                 (None, 17) => run.resume_with(Some(Input::Cancel)),
-                (None, 18 | 19) => run.take(vec![Input::Rewind { seq: 4, base: Base { commit: id('c'), tree: id('a') }, tree: id('a'), note: text("") }]),
+                (None, 18 | 19) => run.take(vec![Input::Rewind { window: Box::default(), seq: 4, base: Base { commit: id('c'), tree: id('a') }, tree: id('a'), note: text("") }]),
                 (None, 20) => run.rules.effects_ask ^= true,
                 (None, _) => run.take(vec![Input::Undo { effects: vec![effect_id, EffectId(1)] }]),
                 (Some(Action::Send { .. }), 2..8) => run.sent([Delivery::Unknown, Delivery::Failed, Delivery::Rejected][choice as usize % 3].clone()),

@@ -153,8 +153,10 @@ impl Sim {
     fn decide(&mut self, task: &Task, inputs: Vec<Input>) -> Phase {
         let is_unquiet = self.frozen.is_some() || !self.late.is_empty();
         let rival_may_live = self.frozen.is_some() && self.planted != Some(Planted::ForgetsTheFrozenWorker);
-        let step =
-            task.decide(inputs, Moment { now_ms: self.points as u64, policy: &self.rules, rival_may_live });
+        let step = task.decide(
+            inputs,
+            Moment { pools: &[], now_ms: self.points as u64, policy: &self.rules, rival_may_live },
+        );
         if let (Some(Planted::SendsBeforeItCommits), Some(Action::Send { effect })) =
             (self.planted, step.permit.as_ref().map(Permit::action))
         {
@@ -220,6 +222,13 @@ impl Sim {
         let planned = |effect: &EffectId| task.ledger.get(*effect).unwrap().effect.clone();
         let observation = match action {
             Action::Baseline => baseline(),
+            Action::Agent
+            | Action::Relay { .. }
+            | Action::Proceed { .. }
+            | Action::Summarise
+            | Action::Compact { .. }
+            | Action::Delegate { .. }
+            | Action::HandIn { .. } => unreachable!("the worker is Provost's own, works alone and is brief"),
             // The worker asks for two things, forgets and asks for the first again, and finishes.
             Action::Model { .. } if task.ledger.entries().is_empty() => reply(vec![
                 call("one", self.recovery),

@@ -2,112 +2,116 @@
 //! a resumed run sends exactly what an unbroken one would have.
 
 mod briefing;
+mod dossier;
+mod opening;
+mod scaffolding;
 
-pub(crate) use briefing::{briefing, feedback};
-use provost_core::{Artifact, Event, Job, Note, Observation, Origin, RunId, Task, Text};
-use provost_journal::{Error, Journal};
-use provost_models::{Conversation, Model, Reply, ToolSpec};
-use provost_sinks::{EffectClass, HttpTool};
+use std::ops::Range;
+
+pub(crate) use briefing::{briefing, child_briefing, feedback};
+use dossier::Dossier;
+pub(crate) use opening::Facts;
+use provost_core::{Event, Job, Observation, Origin, RunId, Task};
+use provost_journal::{Entry, Error, Journal};
+use provost_models::{Conversation, Reply, ToolSpec};
 use provost_tools::Contract;
-use serde_json::json;
+pub(crate) use scaffolding::scaffolding;
 
 use crate::settings::Settings;
 
-const SYSTEM_PROMPT: &str = include_str!("system_prompt.md");
-
-/// The system prompt and the tools' contracts, as a new run records them.
-pub(crate) fn scaffolding(settings: &Settings) -> (Artifact, Artifact) {
-    let (mut contracts, forbid) = (provost_tools::contracts(), &settings.said.forbid);
-    contracts.extend(settings.tools.iter().map(|declared| contract(&declared.tool)));
-    contracts.retain(|contract| contract.name == "finish" || !forbid.contains(&contract.name));
-    (Artifact::new(SYSTEM_PROMPT), Artifact::json(&contracts))
+pub(crate) struct Context {
+    pub(crate) conversation: Conversation,
+    pub(crate) dossier: Dossier,
+    /// The prompt and the tools, with no history.
+    empty: Conversation,
+    checks: Vec<String>,
 }
-
-fn contract(tool: &HttpTool) -> Contract {
-    let (mut schema, recovery) = (tool.schema.clone(), tool.recovery());
-    if tool.effect != EffectClass::None {
-        let about = "Only to make a confirmed request happen again on purpose: that operation's number.";
-        schema["properties"]["repeat_of"] = json!({"type": "integer", "description": about});
-    }
-    let description =
-        format!("{} This acts outside the sandbox, and may wait for a person's approval.", tool.description);
-    let recovery = if recovery.key_lifetime_ms.is_some() {
-        "keyed"
-    } else if recovery.lookup.is_some() {
-        "lookup"
-    } else {
-        "opaque"
-    };
-    Contract {
-        name: tool.name.clone(),
-        description: description.trim().into(),
-        schema,
-        effect: tool.effect.name().into(),
-        recovery: recovery.into(),
-    }
-}
-
-pub(crate) struct Context(Conversation);
 
 impl Context {
-    /// The context as the run's events leave it, less the stretches that were rewound. `None` without a worker.
+    /// The context as the run's events leave it. Only those since the latest compaction are read, less the
+    /// stretches that were rewound. `None` without a worker.
     pub(crate) fn rebuild(
         journal: &Journal,
         run: &RunId,
         task: &Task,
-        model: Option<&Model>,
+        settings: &Settings,
     ) -> Result<Option<Self>, Error> {
-        let (Some(Origin { job: Job::Work { prompt, tools }, .. }), Some(model)) = (&task.origin, model)
+        let (Some(Origin { job: Job::Work { prompt, tools }, .. }), Some(model)) =
+            (&task.origin, &settings.model)
         else {
             return Ok(None);
         };
-        let mut rewound = Vec::new();
-        if task.seed.is_some() {
-            journal.replay(run, |entry| {
-                if let Event::Rewound { seq, .. } = entry.event {
-                    rewound.push(seq..entry.seq);
-                }
-                Ok(())
-            })?;
-        }
-        let mut context = Self::new(journal, model, *prompt, *tools)?;
-        let is_live = |seq| !rewound.iter().any(|stretch| stretch.contains(&seq));
-        journal.replay(run, |entry| {
-            if is_live(entry.seq) { context.absorb(journal, &entry.event) } else { Ok(()) }
-        })?;
-        Ok(Some(context))
-    }
-
-    /// A run keeps the prompt and tools that it began with, even under a later version of Provost.
-    fn new(journal: &Journal, model: &Model, prompt: Text, tools: Text) -> Result<Self, Error> {
-        let contracts: Vec<Contract> = journal.json(tools.digest)?;
+        // A run keeps the prompt and tools that it began with, even under a later version of Provost.
         let spec = |contract: Contract| ToolSpec {
             name: contract.name,
             description: contract.description,
             schema: contract.schema,
         };
-        let tools: Vec<ToolSpec> = contracts.into_iter().map(spec).collect();
-        Ok(Self(Conversation::new(model, &journal.text(prompt.digest)?, &tools)))
+        let tools: Vec<ToolSpec> =
+            journal.json::<Vec<Contract>>(tools.digest)?.into_iter().map(spec).collect();
+        let empty = Conversation::new(model, &journal.text(prompt.digest)?, &tools);
+        let checks = settings.criteria.checks.iter().map(|check| check.command.clone()).collect();
+        let mut context = Self { conversation: empty.clone(), dossier: Dossier::default(), empty, checks };
+        visit_live(journal, run, task, task.window.from, |entry| context.absorb(journal, &entry.event))?;
+        Ok(Some(context))
     }
 
     pub(crate) fn absorb(&mut self, journal: &Journal, event: &Event) -> Result<(), Error> {
+        let (conversation, dossier) = (&mut self.conversation, &mut self.dossier);
         match event {
-            Event::Observed { observation: Observation::Reply { reply, .. }, .. } => {
-                self.0.push_reply(&journal.json::<Reply>(reply.digest)?);
-            }
-            Event::Observed { observation: Observation::Tool { text, error, .. }, .. } => {
-                self.0.push_result(&journal.text(text.digest)?, error.is_some());
-            }
+            Event::Observed { observation, .. } => match observation {
+                Observation::Reply { reply, .. } => {
+                    let reply = journal.json::<Reply>(reply.digest)?;
+                    conversation.push_reply(&reply);
+                    dossier.replied(&reply, &self.checks);
+                }
+                Observation::Tool { text, error, tree, .. } => {
+                    conversation.push_result(&journal.text(text.digest)?, error.is_some());
+                    dossier.changed_since_test_run |= tree.is_some();
+                    dossier.answered(*text, error.is_some(), true);
+                }
+                Observation::Delegated { tree: Some(_), .. } | Observation::Rebased { .. } => {
+                    dossier.changed_since_test_run = true
+                }
+                Observation::Exited { .. } => dossier.worker_spoke(),
+                Observation::Compacted { opening, dossier: carried } => {
+                    (*conversation, *dossier) = (self.empty.clone(), journal.json(*carried)?);
+                    conversation.push_user(&journal.text(opening.digest)?);
+                }
+                _ => {}
+            },
             Event::Answered { text, note } => {
-                self.0.push_result(&journal.text(text.digest)?, *note != Note::Confirmed)
+                conversation.push_result(&journal.text(text.digest)?, !note.is_good_news());
+                dossier.answered(*text, !note.is_good_news(), false);
+                dossier.heard(*note, *text, true);
             }
-            Event::Told { text, .. } => self.0.push_user(&journal.text(text.digest)?),
+            Event::Told { text, note } => {
+                conversation.push_user(&journal.text(text.digest)?);
+                dossier.heard(*note, *text, false);
+            }
             _ => {}
         }
         Ok(())
     }
+}
 
-    pub(crate) fn conversation(&self) -> &Conversation {
-        &self.0
+/// Visits the events from `from` on that no rewind has taken out of the context.
+pub(crate) fn visit_live(
+    journal: &Journal,
+    run: &RunId,
+    task: &Task,
+    from: u64,
+    mut visit: impl FnMut(&Entry<Event>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut rewound: Vec<Range<u64>> = Vec::new();
+    if task.was_rewound {
+        journal.read_from(run, from, |entry| {
+            if let Event::Rewound { seq, .. } = entry.event {
+                rewound.push(seq..entry.seq);
+            }
+            Ok(())
+        })?;
     }
+    let is_live = |seq| !rewound.iter().any(|stretch| stretch.contains(&seq));
+    journal.read_from(run, from, |entry| if is_live(entry.seq) { visit(entry) } else { Ok(()) })
 }

@@ -1,15 +1,21 @@
 //! A run's report: what was proved, and what was not checked, not done or not known.
 
+mod limits;
 mod markdown;
+mod next;
 mod operations;
 pub mod wording;
 
 use std::path::PathBuf;
 
+use limits::{HostRoute, Limit};
 pub use markdown::markdown;
 pub(crate) use markdown::within;
+use next::next_commands;
+pub use next::shell_word;
 use operations::Approval;
 pub use operations::Operation;
+use provost_sandbox::Enforced;
 
 use provost_core::{
     Code, GitId, OpState, Outcome, Problem, Reason, RunId, Status, Task, Verdict, counted, name_some,
@@ -51,6 +57,24 @@ pub struct Report {
     pub changed: Vec<String>,
     /// The worker's own words, which prove nothing.
     pub summary: Option<String>,
+    /// The program that is the worker, unless that is Provost's own.
+    pub agent: Option<String>,
+    pub limits: Vec<Limit>,
+    /// The caps and layers of the worker's latest sandbox, as they really were.
+    pub sandbox: Vec<Enforced>,
+    /// The hosts that were reached or refused.
+    pub routes: Vec<HostRoute>,
+    pub parent: Option<RunId>,
+    /// At every depth. Their usage, operations and requests are part of this report's.
+    pub children: Vec<Child>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Child {
+    pub run: RunId,
+    pub status: Status,
+    pub goal: String,
+    pub usage: Usage,
 }
 
 #[derive(Debug, Serialize)]
@@ -64,6 +88,25 @@ pub struct Usage {
     pub seconds: f64,
     /// Model calls that are charged at the most that they could have cost.
     pub estimated_calls: u64,
+    pub workers: u64,
+    pub compute_seconds: f64,
+}
+
+impl Usage {
+    pub(crate) fn of(used: &provost_core::Usage) -> Self {
+        Self {
+            usd: used.money.dollars(),
+            tokens: used.tokens,
+            model_calls: used.model_calls,
+            tool_calls: used.tool_calls,
+            retries: used.retries,
+            repair_rounds: used.repair_rounds,
+            seconds: used.wall_ms as f64 / 1000.0,
+            estimated_calls: used.estimated_calls,
+            workers: used.workers,
+            compute_seconds: used.compute_ms as f64 / 1000.0,
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -81,7 +124,11 @@ impl Provost {
     }
 
     pub(crate) fn report_of(&self, run: &RunId, task: &Task) -> Result<Report, Problem> {
-        let (settings, journal, used) = (self.settings(task)?, &self.journal, &task.usage);
+        let (settings, journal, descendants) = (self.settings(task)?, &self.journal, self.descendants(task)?);
+        let family: Vec<_> =
+            [(run, task)].into_iter().chain(descendants.iter().map(|(run, task)| (run, task))).collect();
+        let used =
+            descendants.iter().fold(task.usage.clone(), |total, (_, child)| total.with_child(&child.usage));
         let mut why = match &task.stop {
             Some(stop) => journal.json(stop.why.detail)?,
             None if task.status == Status::Interrupted => {
@@ -95,16 +142,40 @@ impl Provost {
         {
             verdict.pass_review();
         }
-        let operations = self.operations(run, task)?;
-        let next = next_commands(run, task, &settings, &why, verdict.as_ref());
+        let (mut operations, mut approvals) = (Vec::new(), Vec::new());
+        for (run, task) in &family {
+            operations.extend(self.operations(run, task)?);
+            approvals
+                .extend(task.open_request().map(|request| self.approval(run, request, task)).transpose()?);
+        }
+        let next = next_commands(&family, &settings, &why, verdict.as_ref());
         if task.status == Status::PausedBudget {
             why.hint = "the work is kept; resume with a higher limit".into();
         }
         if let Some(verdict) = verdict.as_mut().filter(|verdict| verdict.outcome != Outcome::CouldNotRun) {
             self.staleness(task, &settings, verdict)?.into_iter().for_each(|reason| verdict.outdate(reason));
         }
-        let changes: Option<Changes> =
-            task.candidate.as_ref().map(|candidate| journal.json(candidate.changes)).transpose()?;
+        let changes: Changes = task
+            .candidate
+            .as_ref()
+            .map(|candidate| journal.json(candidate.changes))
+            .transpose()?
+            .unwrap_or_default();
+        let (limits, sandbox) = (self.limits(task, &settings)?, self.sandbox(task)?);
+        let mut not_done = not_done(run, task, &settings, &operations, used.estimated_calls);
+        not_done.extend(limits::gaps(&settings, &limits, &sandbox));
+        not_done.extend(changes.holds_secret.then(|| {
+            "the patch holds a known secret; the journal's copy lacks it, and `diff` and `apply` do not"
+                .into()
+        }));
+        let child = |(run, task): &(RunId, Task)| {
+            Ok(Child {
+                run: run.clone(),
+                status: task.status,
+                goal: self.settings(task)?.goal().into(),
+                usage: Usage::of(&task.usage),
+            })
+        };
         Ok(Report {
             run: run.clone(),
             status: task.status,
@@ -112,22 +183,9 @@ impl Provost {
             code: why.code,
             hint: why.hint,
             verdict,
-            usage: Usage {
-                usd: used.money.dollars(),
-                tokens: used.tokens,
-                model_calls: used.model_calls,
-                tool_calls: used.tool_calls,
-                retries: used.retries,
-                repair_rounds: used.repair_rounds,
-                seconds: used.wall_ms as f64 / 1000.0,
-                estimated_calls: used.estimated_calls,
-            },
-            approvals: task
-                .open_request()
-                .map(|request| self.approval(run, request, task))
-                .into_iter()
-                .collect::<Result<_, _>>()?,
-            not_done: not_done(run, task, &settings, &operations),
+            usage: Usage::of(&used),
+            approvals,
+            not_done,
             operations,
             next,
             goal: settings.model.is_some().then(|| settings.goal().into()),
@@ -138,8 +196,14 @@ impl Provost {
                 scripted: model.api == "script",
                 priced: model.price.is_some(),
             }),
-            changed: changes.unwrap_or_default().files.into_iter().map(|change| change.path).collect(),
+            changed: changes.files.into_iter().map(|change| change.path).collect(),
             summary: task.summary.map(|digest| journal.text(digest)).transpose()?,
+            agent: settings.hosted().map(|worker| worker.name()),
+            limits,
+            sandbox,
+            routes: self.routes(family.iter().map(|(_, task)| *task))?,
+            parent: task.parent().map(|parent| parent.run.clone()),
+            children: descendants.iter().map(child).collect::<Result<_, Problem>>()?,
             repo: settings.repo,
             uncommitted: settings.uncommitted,
         })
@@ -175,10 +239,16 @@ impl Provost {
     }
 }
 
-fn not_done(run: &RunId, task: &Task, settings: &Settings, operations: &[Operation]) -> Vec<String> {
-    let unknown =
-        task.unresolved.len() + usize::from(task.status == Status::Interrupted && task.tool_in_flight());
-    let estimated = task.usage.estimated_calls as usize;
+fn not_done(
+    run: &RunId,
+    task: &Task,
+    settings: &Settings,
+    operations: &[Operation],
+    estimated_calls: u64,
+) -> Vec<String> {
+    let unknown = task.unresolved.len()
+        + usize::from(!task.status.in_progress() && task.tool_in_flight() && !task.terms.hosts_agent);
+    let estimated = estimated_calls as usize;
     let left_out = if settings.uncommitted.included { &[][..] } else { &settings.uncommitted.paths };
     let may_be_open = |operation: &Operation| {
         operation.kind == "pull_request"
@@ -235,70 +305,4 @@ fn not_done(run: &RunId, task: &Task, settings: &Settings, operations: &[Operati
         .chain(unsettled)
         .chain(assumed)
         .collect()
-}
-
-fn next_commands(
-    run: &RunId,
-    task: &Task,
-    settings: &Settings,
-    why: &Problem,
-    verdict: Option<&Verdict>,
-) -> Vec<String> {
-    let command = |name: &str| format!("provost {name} {run}");
-    let leave = verdict
-        .filter(|verdict| verdict.outcome == Outcome::NeedsReview)
-        .map(|verdict| may_change(&verdict.findings.may_change));
-    let has_patch = task
-        .candidate
-        .as_ref()
-        .zip(task.base.as_ref())
-        .is_some_and(|(candidate, base)| candidate.tree != base.tree);
-    let unsettled = task.ledger.entries().iter().find(|entry| entry.is_unsettled());
-    let resolve = unsettled.into_iter().flat_map(|entry| {
-        let ways =
-            &["--happened", "--did-not-happen"][..if entry.state == OpState::Confirmed { 1 } else { 2 }];
-        ways.iter().map(|how| format!("provost resolve {} {how}", entry.id.in_run(run)))
-    });
-    let decide = task
-        .open_request()
-        .into_iter()
-        .flat_map(|request| ["approve", "deny"].map(|verb| format!("provost {verb} {}", request.id)));
-    match (task.status, leave) {
-        (Status::Failed, Some(leave)) if task.judges_only() => {
-            vec![command("diff"), settings.command_line.clone() + &leave]
-        }
-        (Status::Completed | Status::Failed, _) if task.judges_only() => {
-            vec![format!("{} --markdown", command("status"))]
-        }
-        (Status::Failed | Status::Cancelled | Status::Completed | Status::Blocked, _)
-            if unsettled.is_some() =>
-        {
-            let may_help =
-                task.status == Status::Blocked || unsettled.is_some_and(|entry| entry.can_be_looked_up());
-            may_help.then(|| command("resume")).into_iter().chain(resolve).collect()
-        }
-        (Status::WaitingForApproval, _) if task.open_request().is_none() => vec![command("resume")],
-        (Status::Completed, _) if task.terms.publishes => vec![command("diff")],
-        (Status::Completed, _) => vec![command("diff"), command("apply")],
-        (Status::Failed | Status::Cancelled, _) if has_patch => vec![command("diff"), command("log")],
-        (Status::Failed | Status::Cancelled, _) => vec![command("log")],
-        (Status::WaitingForApproval, _) => [command("diff")].into_iter().chain(decide).collect(),
-        (Status::WaitingForResolution, _) => [command("resume")].into_iter().chain(resolve).collect(),
-        (Status::PausedBudget, _) => vec![format!("{} {}", command("resume"), why.hint)],
-        (Status::Blocked | Status::Interrupted, _) => vec![command("resume")],
-        (Status::Running | Status::WaitingForTool | Status::Verifying, _) => {
-            vec![command("diff"), command("cancel")]
-        }
-    }
-}
-
-/// The flags that allow these changes, quoted for a shell.
-fn may_change(ids: &[String]) -> String {
-    ids.iter().map(|id| format!(" --may-change {}", shell_word(id))).collect()
-}
-
-/// `word` as a shell would have to be given it.
-pub fn shell_word(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -33,7 +33,7 @@ pub struct Approval {
 
 impl Provost {
     /// A plan that was given up before anything was sent is left out.
-    pub(super) fn operations(&self, run: &RunId, task: &Task) -> Result<Vec<Operation>, Problem> {
+    pub(crate) fn operations(&self, run: &RunId, task: &Task) -> Result<Vec<Operation>, Problem> {
         let counts = |entry: &&Entry| {
             entry.ever_sent || entry.state != OpState::Rejected || entry.effect.undoes.is_some()
         };
@@ -86,10 +86,19 @@ impl Provost {
                 (None, order) => order.describe(),
             },
             (Action::Tool { tool, arguments }, _) => format!("{tool} {}", self.journal.text(*arguments)?),
+            (Action::Agent, _) => "start the agent in its sandbox".into(),
+            (Action::Delegate { children }, _) => {
+                let briefs = children
+                    .iter()
+                    .map(|child| Ok(format!("delegate {}\n", self.journal.text(child.brief)?)));
+                briefs.collect::<Result<_, Problem>>()?
+            }
             _ => "accept the patch, with what its verdict names for review".into(),
         };
-        let expires =
-            jiff::Timestamp::from_second((request.expires_ms / 1000) as i64).unwrap_or(jiff::Timestamp::MAX);
-        Ok(Approval { request: request.id.clone(), expires: expires.to_string(), action })
+        Ok(Approval {
+            request: request.id.clone(),
+            expires: super::wording::instant(request.expires_ms as i64),
+            action,
+        })
     }
 }

@@ -75,6 +75,11 @@ pub fn usage(report: &Report) -> Option<String> {
     Some(format!("{cost}, {model_calls}, {tool_calls}, {}", seconds(used.seconds)))
 }
 
+/// In UTC, to the second.
+pub fn instant(ms: i64) -> String {
+    jiff::Timestamp::from_second(ms / 1000).unwrap_or(jiff::Timestamp::MAX).to_string()
+}
+
 pub fn seconds(seconds: f64) -> String {
     if seconds < 120.0 { format!("{seconds:.1} s") } else { format!("{:.0} min", seconds / 60.0) }
 }

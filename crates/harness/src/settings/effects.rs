@@ -3,20 +3,21 @@
 use std::path::Path;
 
 use provost_core::{Lookup, Problem};
-use provost_sinks::{EffectClass, Endpoint, Forge, ForgeKind, HttpTool, Key, LookupEndpoint};
-use provost_workspace::Checkout;
+use provost_mcp::Transport;
+use provost_sinks::{EffectClass, Endpoint, Forge, ForgeKind, HttpTool, Key, LookupEndpoint, origin_of};
+use provost_workspace::{Checkout, Host};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Settings, Span};
+use super::{Settings, Span, read_servers, services::ServiceLayer};
 
 const DEFAULT_TOOL_TIMEOUT_MS: u64 = 60_000;
 /// Names that policy and the model already know as something else.
-const RESERVED: [&str; 6] = ["push", "pull_request", "publish", "recall", "remember", "delegate"];
+const RESERVED: [&str; 3] = ["push", "pull_request", "publish"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Approval {
+pub(super) enum Approval {
     #[default]
     Ask,
     Auto,
@@ -115,6 +116,21 @@ fn bad(message: String, hint: &str) -> Problem {
     Problem::new("bad_settings", message, hint)
 }
 
+pub(super) fn check_name(kind: &str, name: &str) -> Result<(), Problem> {
+    let is_plain = (1..=64).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    if is_plain
+        && !RESERVED.contains(&name)
+        && provost_tools::contracts().iter().all(|contract| contract.name != name)
+    {
+        return Ok(());
+    }
+    Err(bad(
+        format!("a {kind} cannot be called `{name}`"),
+        "use up to 64 letters, digits, `_` and `-`, and no built-in tool's name",
+    ))
+}
+
 impl ToolLayer {
     /// Reads its schema, if that is a path, from `dir`.
     pub(super) fn load_schema(&mut self, dir: &Path) -> Result<(), Problem> {
@@ -136,17 +152,7 @@ impl ToolLayer {
 
     fn resolve(self) -> Result<Declared, Problem> {
         let (name, request) = (self.name, self.request);
-        let is_plain = (1..=64).contains(&name.len())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-        if !is_plain
-            || RESERVED.contains(&name.as_str())
-            || provost_tools::contracts().iter().any(|contract| contract.name == name)
-        {
-            return Err(bad(
-                format!("a tool cannot be called `{name}`"),
-                "use up to 64 letters, digits, `_` and `-`, and no built-in tool's name",
-            ));
-        }
+        check_name("tool", &name)?;
         let endpoint = |method: Option<String>, usual: &str, url| Endpoint {
             method: method.as_deref().unwrap_or(usual).to_uppercase(),
             url,
@@ -183,21 +189,63 @@ impl ToolLayer {
 }
 
 impl Settings {
-    /// Resolves what a run with a worker may send. `earlier` is how it was to be published before a resume.
+    /// Resolves what a run with a worker may send. `earlier` is how it was before a resume.
     pub(crate) fn resolve_effects(
         &mut self,
         checkout: impl FnOnce() -> Result<Checkout, Problem>,
-        earlier: Option<&Publish>,
+        earlier: Option<&Self>,
+        host: &Host,
     ) -> Result<(), Problem> {
         self.tools = self.said.tool.iter().cloned().map(ToolLayer::resolve).collect::<Result<_, _>>()?;
-        let names: Vec<&String> = self.tools.iter().map(|declared| &declared.tool.name).collect();
+        self.services =
+            self.said.service.iter().cloned().map(ServiceLayer::resolve).collect::<Result<_, _>>()?;
+        self.mcp.config = self.said.mcp.as_ref().map(|mcp| mcp.config.clone());
+        self.mcp.tools = earlier.map(|earlier| earlier.mcp.tools.clone()).unwrap_or_default();
+        let names = self.outside_tools();
         if let Some((_, name)) = names.iter().enumerate().find(|(place, name)| names[..*place].contains(name))
         {
             return Err(bad(format!("two tools are called `{name}`"), "rename one"));
         }
         self.check_forbid()?;
+        self.resolve_publishing(checkout, earlier.and_then(|earlier| earlier.publish.as_ref()))?;
+        self.resolve_guards(host)
+    }
+
+    fn resolve_guards(&mut self, host: &Host) -> Result<(), Problem> {
+        let mut guarded: Vec<String> =
+            self.tools.iter().flat_map(|declared| declared.tool.origins()).collect();
+        // With no host allowed, the forge is out of reach as it is.
+        if let Some(publish) = self.publish.as_ref().filter(|_| !self.said.sandbox.allow_hosts.is_empty()) {
+            guarded.extend(
+                [publish.target.forge.url(), &publish.target.address].into_iter().filter_map(origin_of),
+            );
+        }
+        if let Some(config) = &self.mcp.config {
+            if self.hosted().is_some() {
+                return Err(bad(
+                    "a hosted agent has its own tools, so [mcp] would not reach it".into(),
+                    "drop one of the two",
+                ));
+            }
+            for server in read_servers(config)?.servers.into_values() {
+                if let Transport::Http { url, .. } = server.transport {
+                    guarded.extend(origin_of(&provost_mcp::expand(&url, &|name| host.var(name))?));
+                }
+            }
+        }
+        guarded.sort();
+        guarded.dedup();
+        self.guarded = guarded;
+        Ok(())
+    }
+
+    fn resolve_publishing(
+        &mut self,
+        checkout: impl FnOnce() -> Result<Checkout, Problem>,
+        earlier: Option<&Publish>,
+    ) -> Result<(), Problem> {
         let Some(said) = &self.said.publish else { return Ok(()) };
-        if let Some(name) = self.said.forbid.iter().find(|name| RESERVED[..3].contains(&name.as_str())) {
+        if let Some(name) = self.said.forbid.iter().find(|name| RESERVED.contains(&name.as_str())) {
             return Err(bad(
                 format!("the task is to be published, and forbids `{name}`"),
                 "drop one of the two",
@@ -239,9 +287,7 @@ impl Settings {
     fn check_forbid(&self) -> Result<(), Problem> {
         let mut known: Vec<String> =
             provost_tools::contracts().into_iter().map(|contract| contract.name).collect();
-        known.extend(
-            self.tools.iter().map(|declared| declared.tool.name.clone()).chain(RESERVED.map(str::to_owned)),
-        );
+        known.extend(self.outside_tools().into_iter().chain(RESERVED.map(str::to_owned)));
         for name in self.said.forbid.iter().filter(|name| !known.contains(name)) {
             if let Some(meant) =
                 known.iter().find(|known| strsim::damerau_levenshtein(&name.to_lowercase(), known) <= 1)

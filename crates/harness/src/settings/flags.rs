@@ -6,9 +6,10 @@ use provost_core::{CheckKind, Expect, Problem};
 use provost_models::Api;
 
 use super::{
-    Layer, Span,
-    layer::{CheckLayer, LimitsLayer, ModelLayer, SandboxLayer},
-    values::{Dollars, Glob},
+    Layer, McpLayer, Size, Span, WorkerLayer,
+    layer::{CheckLayer, ModelLayer, SandboxLayer},
+    limits::LimitsLayer,
+    values::{Dollars, Glob, HostName},
 };
 
 /// Each member means what the task file's key of that name does.
@@ -41,6 +42,14 @@ pub struct Flags {
     pub retries: Option<u64>,
     pub wall: Option<Span>,
     pub repair_rounds: Option<u32>,
+    pub compute: Option<Span>,
+    pub workers: Option<u64>,
+    pub budget: Option<String>,
+    pub memory: Option<Size>,
+    pub disk: Option<Size>,
+    pub allow_hosts: Vec<String>,
+    pub agent: Option<String>,
+    pub mcp: Option<PathBuf>,
 }
 
 impl Flags {
@@ -74,27 +83,67 @@ impl Flags {
                 build: self.build.clone(),
                 carry: globs(&self.carry)?,
                 read: self.read.clone(),
+                allow_hosts: self
+                    .allow_hosts
+                    .iter()
+                    .cloned()
+                    .map(HostName::try_from)
+                    .collect::<Result<_, _>>()
+                    .map_err(bad)?,
                 ..SandboxLayer::default()
             },
-            limits: LimitsLayer {
-                usd: self.usd.map(Dollars::try_from).transpose().map_err(bad)?,
-                tokens: self.tokens,
-                model_calls: self.model_calls,
-                tool_calls: self.tool_calls,
-                retries: self.retries,
-                wall: self.wall,
-                repair_rounds: self.repair_rounds,
-                repeats: None,
-            },
+            limits: self.limits()?,
             ..Layer::default()
         };
         flags.anchor(cwd);
         let mut layer = flags.over(lower);
         self.amend_checks(&mut layer.check);
+        if let Some(agent) = &self.agent {
+            let agent =
+                Some(serde_json::from_value(agent.as_str().into()).map_err(|error| bad(error.to_string()))?);
+            // What was said for another agent is not for this one.
+            layer.worker = Some(
+                layer
+                    .worker
+                    .filter(|worker| worker.agent == agent)
+                    .unwrap_or(WorkerLayer { agent, ..WorkerLayer::default() }),
+            );
+        }
+        if let Some(config) = &self.mcp {
+            let config = cwd.join(config);
+            layer.mcp = Some(
+                layer
+                    .mcp
+                    .filter(|mcp| mcp.config == config)
+                    .unwrap_or(McpLayer { config, ..McpLayer::default() }),
+            );
+        }
         if self.publish {
             layer.publish.get_or_insert_default();
         }
         Ok(layer)
+    }
+
+    pub(crate) fn limits(&self) -> Result<LimitsLayer, Problem> {
+        Ok(LimitsLayer {
+            usd: self
+                .usd
+                .map(Dollars::try_from)
+                .transpose()
+                .map_err(|why| Problem::new("bad_usage", why, ""))?,
+            tokens: self.tokens,
+            model_calls: self.model_calls,
+            tool_calls: self.tool_calls,
+            retries: self.retries,
+            wall: self.wall,
+            compute: self.compute,
+            repair_rounds: self.repair_rounds,
+            workers: self.workers,
+            budget: self.budget.clone(),
+            memory: self.memory,
+            disk: self.disk,
+            ..LimitsLayer::default()
+        })
     }
 
     fn amend_checks(&self, checks: &mut Vec<CheckLayer>) {

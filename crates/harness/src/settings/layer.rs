@@ -2,13 +2,19 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use provost_core::{CheckKind, Expect, Problem};
+use provost_core::{CheckKind, Expect, Problem, Strategy};
+use provost_journal::RateLimits;
 use provost_models::Api;
 use serde::{Deserialize, Serialize};
 
 use super::{
     effects::{PublishLayer, ToolLayer},
-    values::{Dollars, Glob, Span, Subfolder},
+    limits::LimitsLayer,
+    mcp::McpLayer,
+    receipts::ReceiptsLayer,
+    services::ServiceLayer,
+    values::{Dollars, Glob, HostName, Span, Subfolder},
+    worker::WorkerLayer,
 };
 
 /// Providers that a model's name can choose by a prefix.
@@ -30,12 +36,18 @@ pub(crate) struct Layer {
     pub(crate) lease: Option<Span>,
     pub(crate) policy: Option<PathBuf>,
     pub(crate) approval_ttl: Option<Span>,
+    pub(crate) token_ttl: Option<Span>,
+    pub(crate) remember_for: Option<Span>,
     pub(crate) model: ModelLayer,
     pub(crate) sandbox: SandboxLayer,
     pub(crate) check: Vec<CheckLayer>,
     pub(crate) limits: LimitsLayer,
     pub(crate) publish: Option<PublishLayer>,
     pub(crate) tool: Vec<ToolLayer>,
+    pub(crate) service: Vec<ServiceLayer>,
+    pub(crate) mcp: Option<McpLayer>,
+    pub(crate) worker: Option<WorkerLayer>,
+    pub(crate) receipts: Option<ReceiptsLayer>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +63,8 @@ pub(crate) struct ModelLayer {
     pub(crate) stall: Option<Span>,
     pub(crate) retries: Option<u32>,
     pub(crate) script: Option<PathBuf>,
+    pub(crate) compaction: Option<Strategy>,
+    pub(crate) rate: Option<RateLimits>,
     pub(crate) headers: Option<BTreeMap<String, String>>,
     pub(crate) body: Option<serde_json::Map<String, serde_json::Value>>,
 }
@@ -70,7 +84,7 @@ pub(crate) struct SandboxLayer {
     pub(crate) setup: Option<String>,
     pub(crate) build: Option<String>,
     pub(crate) carry: Vec<Glob>,
-    pub(crate) allow_hosts: Vec<String>,
+    pub(crate) allow_hosts: Vec<HostName>,
     pub(crate) read: Vec<PathBuf>,
     pub(crate) hide: Vec<Glob>,
     pub(crate) env: BTreeMap<String, String>,
@@ -89,31 +103,14 @@ pub(crate) struct CheckLayer {
     pub(crate) may_change: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub(crate) struct LimitsLayer {
-    pub(crate) usd: Option<Dollars>,
-    pub(crate) tokens: Option<u64>,
-    pub(crate) model_calls: Option<u64>,
-    pub(crate) tool_calls: Option<u64>,
-    pub(crate) retries: Option<u64>,
-    pub(crate) wall: Option<Span>,
-    pub(crate) repair_rounds: Option<u32>,
-    pub(crate) repeats: Option<u32>,
-}
-
-/// Takes each named field from `$lower` where `$upper` has none.
-macro_rules! fill {
-    ($upper:expr, $lower:expr; $($field:ident),+) => { $($upper.$field = $upper.$field.take().or($lower.$field);)+ };
-}
-
 impl Layer {
     /// This layer with its gaps filled from `lower`. Lists add up, so that no restriction is dropped by
-    /// accident, except `scope`, the checks and the tools, which are replaced.
+    /// accident, except `scope`, the checks, the tools and the services, which are replaced.
     pub(crate) fn over(mut self, lower: Self) -> Self {
         fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, reruns, probe, lease, policy, approval_ttl, publish);
+        fill!(self, lower; token_ttl, remember_for, mcp, worker, receipts);
         fill!(self.sandbox, lower.sandbox; setup, build);
-        fill!(self.limits, lower.limits; usd, tokens, model_calls, tool_calls, retries, wall, repair_rounds, repeats);
+
         add(&mut self.constraints, lower.constraints);
         add(&mut self.forbid, lower.forbid);
         add(&mut self.sandbox.carry, lower.sandbox.carry);
@@ -127,7 +124,10 @@ impl Layer {
         if self.tool.is_empty() {
             self.tool = lower.tool;
         }
-        Self { model: self.model.over(lower.model), ..self }
+        if self.service.is_empty() {
+            self.service = lower.service;
+        }
+        Self { model: self.model.over(lower.model), limits: self.limits.over(lower.limits), ..self }
     }
 
     /// The keys here that a repository's own file has no business with.
@@ -151,6 +151,8 @@ impl Layer {
             ("base", self.base != old.base),
             ("include_uncommitted", self.include_uncommitted != old.include_uncommitted),
             ("hide", hides_more),
+            ("budget", self.limits.budget != old.limits.budget),
+            ("worker", self.worker.is_some() != old.worker.is_some()),
         ];
         match keys.into_iter().find(|(_, changed)| *changed) {
             Some((key, _)) => Err(Problem::new(
@@ -178,20 +180,17 @@ impl Layer {
             ("publish", self.publish.is_some()),
             ("tool", !self.tool.is_empty()),
             ("policy", self.policy.is_some()),
+            ("service", !self.service.is_empty()),
+            ("mcp", self.mcp.is_some()),
+            ("worker", self.worker.is_some()),
+            ("receipts", self.receipts.is_some()),
+            ("limits.budget", self.limits.budget.is_some()),
+            ("model.rate", model.rate.is_some()),
+            ("token_ttl", self.token_ttl.is_some()),
+            ("remember_for", self.remember_for.is_some()),
             ("approval_ttl", self.approval_ttl.is_some()),
         ];
         asked.into_iter().filter(|(_, asked)| *asked).map(|(key, _)| key).collect()
-    }
-}
-
-impl LimitsLayer {
-    /// Drops each limit that would lift one of `ceiling`'s.
-    pub(crate) fn keep_within(&mut self, ceiling: &Self) {
-        macro_rules! keep {
-        ($($field:ident),+) => { $(self.$field.take_if(|own| ceiling.$field.is_some_and(|most| *own > most));)+ };
-    }
-        keep!(tokens, model_calls, tool_calls, retries, wall, repair_rounds);
-        self.repeats = self.repeats.filter(|_| ceiling.repeats.is_none());
     }
 }
 
@@ -206,15 +205,20 @@ impl ModelLayer {
     fn over(mut self, mut lower: Self) -> Self {
         let names_another = self.name.is_some() || self.url.is_some();
         if self.provider().is_some() || (names_another && lower.provider() == Some("script")) {
-            lower = Self { stall: lower.stall, retries: lower.retries, ..Self::default() };
+            lower = Self {
+                stall: lower.stall,
+                retries: lower.retries,
+                compaction: lower.compaction,
+                ..Self::default()
+            };
         }
         if self.url.is_some() && self.url != lower.url {
-            (lower.key_env, lower.headers) = (None, None);
+            (lower.key_env, lower.headers, lower.rate) = (None, None, None);
         }
         if self.name.is_some() && lower.name.is_some() && self.name != lower.name {
             (lower.price, lower.context_tokens) = (None, None);
         }
-        fill!(self, lower; api, name, url, key_env, context_tokens, max_output_tokens, price, stall, retries, script, headers, body);
+        fill!(self, lower; api, name, url, key_env, context_tokens, max_output_tokens, price, stall, retries, script, headers, body, compaction, rate);
         self
     }
 }

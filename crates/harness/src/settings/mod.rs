@@ -1,18 +1,32 @@
 //! A run's settings: from flags, then the task file, then the repository's `provost.toml`, then the
 //! user's `config.toml`, then detection.
 
+/// Takes each named field from `$lower` where `$upper` has none.
+macro_rules! fill {
+    ($upper:expr, $lower:expr; $($field:ident),+) => { $($upper.$field = $upper.$field.take().or($lower.$field);)+ };
+}
+
+mod child;
 mod effects;
 mod flags;
 mod layer;
+mod limits;
+mod mcp;
 mod parse;
+pub(crate) mod receipts;
 mod resolve;
+mod services;
 mod sources;
 #[cfg(test)]
 mod tests;
 mod values;
+mod worker;
 
 pub use flags::Flags;
 pub(crate) use layer::Layer;
+pub(crate) use limits::require_price;
+pub(crate) use mcp::{McpLayer, McpTool, read_servers};
 pub use resolve::Uncommitted;
 pub(crate) use resolve::{Settings, expand, no_model, resolve_model};
-pub use values::Span;
+pub use values::{Size, Span};
+pub(crate) use worker::{Agent, WorkerLayer};

@@ -5,8 +5,8 @@ use serde::de::DeserializeOwned;
 
 /// The largest settings file.
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
-/// Keys of Provost's interface whose features this version lacks. Ignoring one could drop a limit.
-const NOT_BUILT: [&str; 8] = ["worker", "budget", "workers", "memory", "disk", "http", "browser", "judge"];
+/// Kinds of check in Provost's interface whose features this version lacks.
+const NOT_BUILT: [&str; 4] = ["http", "browser", "judge", "person"];
 
 pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Problem> {
     let text = decode(name, bytes)?;
@@ -53,7 +53,7 @@ fn explain(message: &str) -> (String, String) {
         };
         return (message.into(), hint.into());
     };
-    if NOT_BUILT.contains(&found) || found == "person" {
+    if NOT_BUILT.contains(&found) {
         return (format!("`{found}` is not supported by this version of Provost"), "remove it".into());
     }
     let known: Vec<&str> = quoted.collect();

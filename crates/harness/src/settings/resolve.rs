@@ -2,15 +2,20 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use provost_core::{Artifact, Check, CheckKind, Criteria, Expect, Limits, ModelTerms, Price, Problem, Terms};
+use provost_core::{
+    Artifact, Check, CheckKind, Criteria, Expect, Limits, ModelTerms, PoolId, Price, Problem, Strategy, Terms,
+};
 use provost_models::{Api, Choice, Model, SetupError};
+use provost_tools::Brief;
 use provost_workspace::{Host, SandboxSettings};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Layer, Span,
+    Layer, Span, WorkerLayer,
     effects::{Declared, Publish},
     layer::ModelLayer,
+    mcp::{Mcp, McpLayer},
+    services::Brokered,
     values::Glob,
 };
 
@@ -18,6 +23,7 @@ const DEFAULT_APPROVAL_TTL_MS: u64 = 24 * 3600 * 1000;
 const DEFAULT_CHECK_TIMEOUT_MS: u64 = 15 * 60 * 1000;
 const DEFAULT_LEASE_MS: u64 = 30 * 1000;
 const DEFAULT_MODEL_RETRIES: u32 = 5;
+const DEFAULT_TOKEN_TTL_MS: u64 = 15 * 60 * 1000;
 const DEFAULT_RERUNS: u8 = 2;
 
 /// The checkout's uncommitted changes when the run began.
@@ -43,6 +49,19 @@ pub(crate) struct Settings {
     pub(crate) uncommitted: Uncommitted,
     /// How a run that only judges was asked for, so that its report can say how to ask again.
     pub(crate) command_line: String,
+    #[serde(default)]
+    pub(crate) services: Vec<Brokered>,
+    #[serde(default)]
+    pub(crate) mcp: Mcp,
+    /// The origins that Provost itself writes to, which the shell must not get round.
+    #[serde(default)]
+    pub(crate) guarded: Vec<String>,
+    /// The named budget first, if there is one.
+    #[serde(default)]
+    pub(crate) pools: Vec<PoolId>,
+    /// Present in a child.
+    #[serde(default)]
+    pub(crate) brief: Option<Brief>,
 }
 
 impl Settings {
@@ -53,9 +72,15 @@ impl Settings {
         uncommitted: Uncommitted,
         host: &Host,
     ) -> Result<Self, Problem> {
-        let said = Layer { policy: said.policy.as_deref().map(|path| expand(path, host)), ..said };
+        let mcp = said.mcp.map(|mcp| McpLayer { config: expand(&mcp.config, host), ..mcp });
+        let said = Layer { policy: said.policy.as_deref().map(|path| expand(path, host)), mcp, ..said };
         let (sandbox, criteria) = (sandbox(&said, repo, host)?, criteria(&said, model.is_some())?);
-        let limits = limits(&said, model.as_ref())?;
+        let limits = said.limits.resolve(model.as_ref())?;
+        if let Some((worker, model)) = said.worker.as_ref().zip(model.as_ref()) {
+            worker.check(model, &said.forbid)?;
+        }
+        let pools =
+            said.limits.budget.iter().filter(|_| model.is_some()).cloned().map(PoolId::Named).collect();
         Ok(Self {
             repo: repo.into(),
             said,
@@ -67,11 +92,41 @@ impl Settings {
             publish: None,
             tools: Vec::new(),
             command_line: String::new(),
+            services: Vec::new(),
+            mcp: Mcp::default(),
+            guarded: Vec::new(),
+            pools,
+            brief: None,
         })
     }
 
     pub(crate) fn goal(&self) -> &str {
         self.said.goal.as_deref().unwrap_or_default().trim()
+    }
+
+    /// Present if the worker is another agent's program.
+    pub(crate) fn hosted(&self) -> Option<&WorkerLayer> {
+        self.said.worker.as_ref().filter(|_| self.model.is_some())
+    }
+
+    /// Whether a command can make a request that needs a ruling.
+    pub(crate) fn intercepts(&self) -> bool {
+        self.hosted().is_some() || !self.guarded.is_empty() || !self.services.is_empty()
+    }
+
+    pub(crate) fn agent(&self) -> &'static str {
+        provost_core::agent_name(self.brief.as_ref().map(|brief| brief.review), self.hosted().is_some())
+    }
+
+    pub(crate) fn token_ttl_ms(&self) -> u64 {
+        self.said.token_ttl.map_or(DEFAULT_TOKEN_TTL_MS, Span::millis)
+    }
+
+    /// The variables that hold the credentials of the forge, the tools and the services.
+    pub(crate) fn token_variables(&self) -> impl Iterator<Item = &String> {
+        let publishing = self.publish.iter().map(|publish| &publish.target.forge.token_env);
+        let tools = self.tools.iter().flat_map(|declared| &declared.tool.token_env);
+        publishing.chain(tools).chain(self.services.iter().flat_map(|brokered| &brokered.service.token_env))
     }
 
     pub(crate) fn lease_period(&self) -> std::time::Duration {
@@ -87,6 +142,12 @@ impl Settings {
             price: model.price,
             max_output_tokens: model.max_output_tokens,
             retries: self.said.model.retries.unwrap_or(DEFAULT_MODEL_RETRIES),
+            context_tokens: model.context_tokens,
+            // A script would play its next turn as the summary.
+            compaction: match self.said.model.compaction.unwrap_or(Strategy::Summarise) {
+                Strategy::Summarise if model.api == Api::Script => Strategy::Trim,
+                strategy => strategy,
+            },
         });
         let ttl =
             self.said.publish.as_ref().and_then(|publish| publish.approval_ttl).or(self.said.approval_ttl);
@@ -97,6 +158,8 @@ impl Settings {
             limits: self.limits.clone(),
             criteria: Some(Artifact::json(&self.criteria).digest()),
             publishes: self.publish.is_some(),
+            hosts_agent: self.hosted().is_some(),
+            pools: self.pools.clone(),
             approval_ttl_ms: ttl.map_or(DEFAULT_APPROVAL_TTL_MS, Span::millis),
         };
         (Box::new(terms), stored)
@@ -127,6 +190,7 @@ pub(crate) fn resolve_model(said: &Layer, host: &Host) -> Result<Model, Problem>
     let (stall, headers, body) =
         (stall.map(|stall| stall.0), headers.unwrap_or_default(), body.unwrap_or_default());
     let script = script.map(|script| expand(&script, host));
+    let api = api.or(said.worker.as_ref().and_then(WorkerLayer::usual_api).filter(|_| url.is_some()));
     let choice = Choice {
         api,
         name,
@@ -156,14 +220,7 @@ pub(crate) fn expand(path: &Path, host: &Host) -> PathBuf {
 }
 
 fn sandbox(said: &Layer, repo: &Path, host: &Host) -> Result<SandboxSettings, Problem> {
-    let said = &said.sandbox;
-    if !said.allow_hosts.is_empty() {
-        let hint = "remove it, and install the dependencies in the checkout first";
-        return Err(bad(
-            "`allow_hosts` is not supported by this version of Provost: the sandbox has no network",
-            hint,
-        ));
-    }
+    let (caps, said) = (said.limits.caps(), &said.sandbox);
     if let Some((name, _)) = said
         .env
         .iter()
@@ -204,7 +261,7 @@ fn sandbox(said: &Layer, repo: &Path, host: &Host) -> Result<SandboxSettings, Pr
         read: said.read.iter().map(mountable).collect::<Result<_, _>>()?,
         hide: texts(&said.hide),
         env: said.env.clone(),
-        caps: Default::default(),
+        caps,
     })
 }
 
@@ -261,30 +318,5 @@ fn criteria(said: &Layer, has_worker: bool) -> Result<Criteria, Problem> {
         scope,
         needs_change: has_worker,
         reruns: said.reruns.unwrap_or(DEFAULT_RERUNS).into(),
-    })
-}
-
-fn limits(said: &Layer, model: Option<&Model>) -> Result<Limits, Problem> {
-    let (said, usual) = (&said.limits, Limits::default());
-    let money = match (model, said.usd) {
-        (Some(Model { price: Some(_), .. }), usd) => Some(usd.map_or(Limits::DEFAULT_MONEY, |usd| usd.0)),
-        (Some(Model { api: Api::Chat | Api::Messages | Api::Responses, name, .. }), Some(_)) => {
-            let message = format!("the price of {name} is not known, so a limit in dollars could not hold");
-            return Err(bad(
-                message,
-                "set `price = { input = …, output = … }` under [model] (0 for a local model), or remove `usd` from the task or config.toml",
-            ));
-        }
-        _ => None,
-    };
-    Ok(Limits {
-        money,
-        tokens: said.tokens,
-        model_calls: said.model_calls.unwrap_or(usual.model_calls),
-        tool_calls: said.tool_calls.unwrap_or(usual.tool_calls),
-        retries: said.retries.unwrap_or(usual.retries),
-        wall_ms: said.wall.map_or(usual.wall_ms, Span::millis),
-        repair_rounds: said.repair_rounds.unwrap_or(usual.repair_rounds),
-        repeats: said.repeats.unwrap_or(usual.repeats),
     })
 }

@@ -30,9 +30,10 @@ impl Layer {
         let dir = file.parent().unwrap_or(&file);
         layer.anchor(dir);
         layer.tool.iter_mut().try_for_each(|tool| tool.load_schema(dir))?;
-        // Trust in a task covers the schemas and the policy that it names.
+        // Trust in a task covers the schemas, the policy and the servers that it names.
         bytes.extend(layer.tool.iter().flat_map(|tool| Artifact::json(tool).bytes().to_vec()));
         bytes.extend(layer.policy.iter().flat_map(|policy| std::fs::read(policy).unwrap_or_default()));
+        bytes.extend(layer.mcp.iter().flat_map(|mcp| std::fs::read(&mcp.config).unwrap_or_default()));
         Ok((layer, Digest::of(bytes)))
     }
 
@@ -69,6 +70,8 @@ impl Layer {
             .iter_mut()
             .chain(&mut model.script)
             .chain(&mut self.policy)
+            .chain(self.mcp.as_mut().map(|mcp| &mut mcp.config))
+            .chain(self.receipts.iter_mut().flat_map(super::receipts::ReceiptsLayer::paths))
             .chain(&mut self.sandbox.read)
         {
             // `~` is expanded where the home folder is known.

@@ -129,3 +129,76 @@ impl TryFrom<String> for Subfolder {
         Ok(Self(parts.collect::<Result<Vec<_>, _>>()?.join("/")))
     }
 }
+
+/// A number of bytes, such as `512M` or `2 GiB`. Each unit is 1,024 of the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
+pub struct Size(pub(crate) u64);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "a size, such as \"512M\" or \"2G\"")]
+enum Written {
+    Bytes(u64),
+    Words(String),
+}
+
+impl Size {
+    /// A smaller one is a slip, such as a number of megabytes without its unit.
+    const MIN_BYTES: f64 = 64.0 * 1024.0;
+    const MAX_BYTES: f64 = (1_u64 << 50) as f64;
+}
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_lowercase();
+        let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+        let unit = unit.strip_suffix('b').unwrap_or(unit);
+        let power = ["", "k", "m", "g", "t"]
+            .iter()
+            .position(|known| *known == unit.strip_suffix('i').unwrap_or(unit));
+        let bytes = number
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .zip(power)
+            .map(|(count, power)| count * 1024_f64.powi(power as i32));
+        let sensible = bytes.filter(|bytes| (Self::MIN_BYTES..=Self::MAX_BYTES).contains(bytes));
+        sensible
+            .map(|bytes| Self(bytes as u64))
+            .ok_or_else(|| format!("`{text}` is not a size of 64K or more, such as \"512M\" or \"2G\""))
+    }
+}
+
+impl TryFrom<Written> for Size {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        match written {
+            Written::Bytes(bytes) => bytes.to_string().parse(),
+            Written::Words(words) => words.parse(),
+        }
+    }
+}
+
+impl From<Size> for Written {
+    fn from(size: Size) -> Self {
+        Self::Bytes(size.0)
+    }
+}
+
+/// An entry of `allow_hosts`, in its one spelling.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct HostName(pub(crate) String);
+
+impl TryFrom<String> for HostName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let rule = text.trim().parse::<provost_broker::HostRule>();
+        rule.map(|rule| Self(rule.to_string()))
+            .map_err(|problem| format!("{}; {}", problem.message, problem.hint))
+    }
+}

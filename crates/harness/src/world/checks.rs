@@ -15,6 +15,9 @@ use crate::{
     site::{Changes, Site},
 };
 
+/// Notes from earlier runs get this part of the room that one result has, newest first. `recall` finds the rest.
+const NOTES_SHARE: usize = 4;
+
 impl World<'_> {
     pub(super) fn baseline(&mut self, task: &Task) -> Result<Outcome, Error> {
         let criteria = self.settings.criteria.clone();
@@ -23,15 +26,22 @@ impl World<'_> {
             Baseline::Hopeless(judged) => return Ok(Outcome::Judged(judged)),
         };
         let (settings, max_bytes) = (self.settings.clone(), self.result_bytes());
-        let site = self.site(task)?;
-        let briefing = context::briefing(&settings, site, &criteria, &trial, max_bytes)?;
+        let (provost, site) = (self.provost, self.site(task)?);
+        let mut notes = provost.memories_for(&settings.repo, site.environment.base())?;
+        let mut room = max_bytes / NOTES_SHARE;
+        notes.retain(|note| room.checked_sub(note.text.len()).inspect(|left| room = *left).is_some());
+        let briefing = context::briefing(&settings, site, &criteria, &trial, &notes, max_bytes)?;
+        // The patch is tried on up to three trees, and what turns from failing to passing is run again on two.
+        let verify_ms = trial.millis.saturating_mul(3 + 2 * u64::from(criteria.reruns));
         let manifest = Artifact::json(site.environment.manifest());
         let (evidence, environment) =
             (self.keep(Artifact::json(&(criteria, trial))).digest, self.keep(manifest).digest);
         Ok(Outcome::Observed(Observation::Baseline {
             evidence,
             environment,
-            briefing: self.keep(Artifact::new(briefing)),
+            briefing: self.say(briefing),
+            verify_ms,
+            memories: notes.into_iter().map(|note| note.id).collect(),
         }))
     }
 
@@ -78,8 +88,7 @@ impl World<'_> {
             self.result_bytes(),
         );
         self.artifacts.extend(self.site.as_ref().map(|site| Artifact::json(site.environment.manifest())));
-        let (evidence, feedback) =
-            (self.keep(Artifact::json(&evidence)).digest, self.keep(Artifact::new(feedback)));
+        let (evidence, feedback) = (self.keep(Artifact::json(&evidence)).digest, self.say(feedback));
         Ok(Input::Judged { judgement: Box::new(judgement), evidence, feedback, millis })
     }
 
@@ -100,7 +109,7 @@ impl World<'_> {
         let (watcher, cache) =
             (Recorder { provost: self.provost, session: self.session }, self.provost.cache_dir());
         let mut base_trials = std::mem::take(&mut self.base_trials);
-        let Site { store, environment } = self.site(task)?;
+        let Site { store, environment, .. } = self.site(task)?;
         let done = work(&mut Verifier {
             store,
             environment,

@@ -1,80 +1,16 @@
 //! Sends effects, looks for those whose reply was lost, and surveys the state that they depend on.
 
 use provost_core::{
-    Artifact, Delivery, Digest, Effect, EffectId, Entry, Observation, Permit, Problem, Proposal, Sink,
-    Survey, Task,
+    Artifact, Delivery, Digest, EffectId, Entry, Observation, Permit, Problem, Sink, Survey, Task,
 };
 use provost_journal::Lease;
 use provost_sandbox::Error;
-use provost_sinks::{Courier, HttpTool, Resource, Sent};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use provost_sinks::{Courier, Resource, Sent};
 
-use super::{World, publish::Publication};
+use super::{Order, World};
 use crate::{progress::Progress, site::Site};
 
-/// An effect's `arguments`. Stored as an artifact: add members with a default, and never remove one.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Order {
-    Publication(Box<Publication>),
-    Call { tool: Box<HttpTool>, input: Value },
-}
-
-impl Order {
-    /// Where it goes, as a policy and a person know that.
-    pub(crate) fn destination(&self) -> String {
-        match self {
-            Self::Publication(publication) => publication.pull.forge.name(),
-            Self::Call { tool, .. } => tool.request.url.clone(),
-        }
-    }
-
-    pub(crate) fn branch(&self) -> Option<&str> {
-        if let Self::Publication(publication) = self { Some(&publication.pull.branch) } else { None }
-    }
-
-    /// What a person who approves it should read.
-    pub(crate) fn describe(&self) -> String {
-        match self {
-            Self::Publication(publication) => {
-                let pull = &publication.pull;
-                format!(
-                    "push {} to {}, and open a pull request into {}: {}",
-                    pull.branch,
-                    self.destination(),
-                    pull.base,
-                    pull.title
-                )
-            }
-            Self::Call { tool, input } => format!("{} {} {input}", tool.request.method, tool.request.url),
-        }
-    }
-}
-
 impl World<'_> {
-    /// The error is for the model.
-    pub(super) fn propose_effect(&mut self, tool: HttpTool, arguments: &str) -> Result<Proposal, String> {
-        let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-        let mut input: Value = serde_json::from_str(arguments)
-            .map_err(|error| format!("the arguments are not valid JSON ({error})"))?;
-        let repeat_of = input
-            .as_object_mut()
-            .and_then(|members| members.remove("repeat_of"))
-            .and_then(|number| number.as_u64());
-        tool.validate(&input)?;
-        // The same request must have the same digest however the model ordered its members.
-        input.sort_all_objects();
-        let (sink, definition) = (Sink::Tool(tool.name.clone()), Artifact::json(&tool).digest());
-        let (recovery, compensation) = (tool.recovery(), tool.compensation());
-        let intent = Artifact::json(&(&tool.name, with_plain_numbers(&input))).digest();
-        let is_harmless = tool.effect == provost_sinks::EffectClass::None;
-        let arguments = self.keep(Artifact::json(&Order::Call { tool: Box::new(tool), input })).digest;
-        let effect =
-            Box::new(Effect { sink, arguments, intent, definition, recovery, compensation, undoes: None });
-        Ok(Proposal::Effect { effect, repeat_of: repeat_of.map(EffectId), is_harmless })
-    }
-
     pub(super) fn with_courier<T>(&self, permit: &Permit, work: impl FnOnce(&Courier<'_>) -> T) -> T {
         work(&Courier::new(permit, &|name| self.provost.host.var(name), &|| self.session.halt.is_raised()))
     }
@@ -123,6 +59,12 @@ impl World<'_> {
                     .map(|name| self.with_courier(permit, |courier| courier.credential(name)))
                     .transpose()?;
             }
+            Some((_, Order::Write { service, .. })) => {
+                let declared =
+                    self.settings.services.iter().find(|brokered| brokered.service.name == service.name);
+                definition = declared.map(|brokered| Artifact::json(&brokered.service).digest());
+            }
+            Some((_, Order::Mcp { tool, .. })) => definition = self.mcp_definition(tool, task)?,
             None => {}
         }
         let (tree, environment) = match entry {
@@ -133,7 +75,7 @@ impl World<'_> {
                     // The worker has finished, and what it left running must not go on changing files.
                     self.leave_site();
                 }
-                let Site { store, environment } = self.site(task)?;
+                let Site { store, environment, .. } = self.site(task)?;
                 (environment.snapshot(store)?, Artifact::json(environment.manifest()).digest())
             }
         };
@@ -161,18 +103,16 @@ impl World<'_> {
         });
         // The service will not ask whether this process still holds the run, so it asks at the last moment.
         journal.renew(lease)?;
-        let sent = self.with_courier(permit, |courier| match (&order, &entry.effect.sink, &undone) {
-            (Order::Call { tool, input }, _, None) => tool.send(courier, &operation, input),
-            (Order::Call { tool, .. }, _, Some(made)) => tool.compensate(courier, &operation, made),
-            (Order::Publication(publication), Sink::Push, undone) => {
-                self.push(permit, publication, undone.is_some())
-            }
-            (Order::Publication(publication), _, None) => publication.pull.open(courier),
-            (Order::Publication(publication), _, Some(made)) => publication.pull.close(courier, made),
-        });
+        let sent = match &order {
+            Order::Mcp { tool, input } => self.call_mcp(tool, input)?,
+            _ => self.send_by_courier(permit, &order, &entry.effect.sink, &operation, undone.as_ref()),
+        };
+        let numbered = |account: String| {
+            if entry.from_shell { format!("Operation {}: {account}", entry.id.0) } else { account }
+        };
         let (delivery, account) = match sent {
-            Sent::Rejected(account) => (Delivery::Rejected, account),
-            Sent::Failed(account) => (Delivery::Failed, account),
+            Sent::Rejected(account) => (Delivery::Rejected, numbered(account)),
+            Sent::Failed(account) => (Delivery::Failed, numbered(account)),
             Sent::Unknown(account) => (Delivery::Unknown, account),
             Sent::Confirmed(resources, account) => {
                 (Delivery::Confirmed(self.keep_all(&resources)), confirmed(entry, &account))
@@ -182,7 +122,35 @@ impl World<'_> {
             confirmed: matches!(delivery, Delivery::Confirmed(_)),
             account: &account,
         });
-        Ok(Observation::Sent { delivery, account: self.keep(Artifact::new(account)) })
+        Ok(Observation::Sent { delivery, account: self.say(account) })
+    }
+
+    fn send_by_courier(
+        &mut self,
+        permit: &Permit,
+        order: &Order,
+        sink: &Sink,
+        operation: &str,
+        undone: Option<&Resource>,
+    ) -> Sent {
+        let (sent, reply) = self.with_courier(permit, |courier| {
+            let sent = match (order, sink, undone) {
+                (Order::Call { tool, input }, _, None) => tool.send(courier, operation, input),
+                (Order::Call { tool, .. }, _, Some(made)) => tool.compensate(courier, operation, made),
+                (Order::Write { service, write }, ..) => service.send(courier, operation, write),
+                (Order::Publication(publication), Sink::Push, undone) => {
+                    self.push(permit, publication, undone.is_some())
+                }
+                (Order::Publication(publication), _, None) => self.open_pull_request(courier, publication),
+                (Order::Publication(publication), _, Some(made)) => publication.pull.close(courier, made),
+                (Order::Mcp { .. }, ..) => unreachable!("it has a connection of its own"),
+            };
+            (sent, courier.take_reply())
+        });
+        if let Some(running) = &mut self.running {
+            running.reply = reply;
+        }
+        sent
     }
 
     pub(super) fn look_up(
@@ -202,6 +170,7 @@ impl World<'_> {
             (Order::Call { tool, input }, _) => {
                 self.with_courier(permit, |courier| tool.find(courier, &effect.in_run(&self.run), input))?
             }
+            (Order::Write { .. } | Order::Mcp { .. }, _) => unreachable!("it declares no look-up"),
             (Order::Publication(publication), Sink::Push) => (self.find_branch(permit, publication)?, found),
             (Order::Publication(publication), _) => {
                 (self.with_courier(permit, |courier| publication.pull.find(courier))?, found)
@@ -210,10 +179,7 @@ impl World<'_> {
         let account =
             if resources.is_empty() { "A look-up found nothing.".into() } else { confirmed(entry, &account) };
         self.show(Progress::Sent { confirmed: !resources.is_empty(), account: &account });
-        Ok(Observation::Found {
-            matches: self.keep_all(&resources),
-            account: self.keep(Artifact::new(account)),
-        })
+        Ok(Observation::Found { matches: self.keep_all(&resources), account: self.say(account) })
     }
 
     fn keep_all(&mut self, resources: &[Resource]) -> Vec<Digest> {
@@ -221,22 +187,11 @@ impl World<'_> {
     }
 }
 
-/// So that `1.0` is the same request as `1`.
-fn with_plain_numbers(value: &Value) -> Value {
-    match value {
-        Value::Number(number) => number
-            .as_f64()
-            .filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15)
-            .map_or(value.clone(), |whole| (whole as i64).into()),
-        Value::Array(items) => items.iter().map(with_plain_numbers).collect(),
-        Value::Object(members) => {
-            members.iter().map(|(name, member)| (name.clone(), with_plain_numbers(member))).collect()
-        }
-        other => other.clone(),
-    }
-}
-
 /// A model needs the number in order to repeat an effect on purpose.
 fn confirmed(entry: &Entry, account: &str) -> String {
-    if entry.for_call { format!("Confirmed as operation {}. {account}", entry.id.0) } else { account.into() }
+    if entry.is_workers() {
+        format!("Confirmed as operation {}. {account}", entry.id.0)
+    } else {
+        account.into()
+    }
 }

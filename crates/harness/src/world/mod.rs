@@ -1,27 +1,48 @@
 //! Carries out committed intents, and reports what came of each. It decides nothing.
 
+mod agent;
 mod checks;
+mod children;
+mod compaction;
 mod effects;
+mod mcp;
 mod model;
+mod order;
+mod pace;
 mod publish;
+mod recall;
+mod running;
 mod tools;
 
 use std::{
+    collections::{HashMap, HashSet},
     thread,
     time::{Duration, Instant},
 };
 
-pub(crate) use effects::Order;
+pub(crate) use agent::RelayedReply;
+pub(crate) use order::Order;
+use provost_broker::Traffic;
 use provost_core::{
-    Action, Artifact, Evidence, Fault, Input, Judgement, Observation, Problem, RunId, Task, Text, Trial,
+    Action, Artifact, Evidence, Fault, Input, Judgement, Observation, Problem, RunId, Secrets, Task, Text,
+    Trial,
 };
-use provost_journal::{Committed, Lease};
+use provost_journal::{Committed, Lease, Rates};
 use provost_models::Client;
 use provost_sandbox::Error;
+use running::{Mail, Running};
 use tools::Worker;
 
 use crate::{
-    context::Context, home::Provost, launch::Session, progress::Progress, settings::Settings, site::Site,
+    context::Context,
+    credential::Credential,
+    gate::{Gate, Gatekeeper},
+    home::Provost,
+    launch::Session,
+    mcp::Connection,
+    progress::Progress,
+    settings::Settings,
+    site::Site,
 };
 
 /// The most that the model gets of one result, and the least that a small context cuts that to.
@@ -38,6 +59,21 @@ pub(crate) struct World<'a> {
     pub(crate) artifacts: Vec<Artifact>,
     /// Made when it is first needed, since approving or cancelling takes no key.
     pub(crate) client: Option<Client>,
+    pub(crate) gate: Gate,
+    pub(crate) credential: Credential,
+    rates: Option<Rates>,
+    /// Those that the settings name. A site knows more.
+    secrets: Secrets,
+    /// When the action in flight began.
+    began: Instant,
+    running: Option<Running>,
+    mail: Mail,
+    guest: agent::Guest,
+    servers: HashMap<String, Connection>,
+    /// Traffic that no observation has named yet: of the set-up, and the writes that were refused here.
+    earlier_traffic: Vec<Traffic>,
+    refused: Vec<Traffic>,
+    shown_refusals: HashSet<String>,
     worker: Option<Worker>,
     site: Option<Site>,
     base_trials: Vec<Trial>,
@@ -59,7 +95,19 @@ impl<'a> World<'a> {
         Self {
             provost,
             session,
+            secrets: Secrets::new(provost.secret_values(&settings)),
             settings,
+            gate: Gate::default(),
+            credential: Credential::default(),
+            rates: None,
+            began: Instant::now(),
+            running: None,
+            mail: Mail::default(),
+            guest: agent::Guest::default(),
+            servers: HashMap::new(),
+            earlier_traffic: Vec::new(),
+            refused: Vec::new(),
+            shown_refusals: HashSet::new(),
             run,
             artifacts: Vec::new(),
             client: None,
@@ -67,6 +115,11 @@ impl<'a> World<'a> {
             site: None,
             base_trials: Vec::new(),
         }
+    }
+
+    pub(crate) fn gatekeeper(&self, now_ms: u64) -> Gatekeeper<'_> {
+        let Self { gate, provost, settings, credential, artifacts: pending, .. } = self;
+        Gatekeeper { gate, provost, settings, credential, pending, now_ms }
     }
 
     pub(crate) fn show(&self, progress: Progress<'_>) {
@@ -81,6 +134,11 @@ impl<'a> World<'a> {
         context: Option<&Context>,
     ) -> Result<Input, Problem> {
         let (since, permit) = (Instant::now(), committed.permit());
+        self.began = since;
+        if task.live.is_none() {
+            self.end_command();
+        }
+        let context = || context.expect("only a run with a worker does this");
         if let Action::Model { wait_ms } | Action::Survey { wait_ms, .. } | Action::LookUp { wait_ms, .. } =
             permit.action()
         {
@@ -88,7 +146,14 @@ impl<'a> World<'a> {
         }
         let observed = |observation: Result<Observation, Error>| observation.map(Outcome::Observed);
         let outcome = match permit.action() {
-            Action::Model { .. } => observed(self.ask(context)),
+            Action::Model { .. } => observed(self.ask(context(), task).map_err(Error::from)),
+            Action::Summarise => observed(self.summarise(context(), task).map_err(Error::from)),
+            Action::Compact { target_bytes } => observed(self.compact(context(), *target_bytes, task)),
+            Action::Agent => observed(self.start_agent(context(), task)),
+            Action::Relay { .. } => observed(self.relay(task).map_err(Error::from)),
+            Action::Proceed { answer } => observed(Ok(self.proceed(*answer, task)?)),
+            Action::Delegate { children } => observed(self.delegate(children, lease, task)),
+            Action::HandIn { .. } => observed(self.hand_in(task).map_err(Error::from)),
             Action::Tool { tool, arguments } => observed(self.call(permit, tool, *arguments, task)),
             Action::Baseline => self.baseline(task),
             Action::Snapshot => observed(self.snapshot(task)),
@@ -113,7 +178,7 @@ impl<'a> World<'a> {
         Ok(Input::Observed { observation, millis })
     }
 
-    fn pause(&self, wait_ms: u64) {
+    pub(crate) fn pause(&self, wait_ms: u64) {
         // Jitter keeps runs that failed together from retrying together.
         let jitter = if wait_ms == 0 {
             0
@@ -134,6 +199,7 @@ impl<'a> World<'a> {
                 let site =
                     self.provost.site_of(&self.run, task, &self.settings, self.session.halt.clone())?;
                 site.store.sweep();
+                self.earlier_traffic.extend(site.broker.take_traffic());
                 site
             }
         };
@@ -142,7 +208,8 @@ impl<'a> World<'a> {
 
     /// Forgets all that belongs to the present base and workspace.
     fn leave_site(&mut self) {
-        (self.worker, self.site, self.base_trials) = Default::default();
+        self.end_command();
+        (self.servers, self.worker, self.site, self.base_trials) = Default::default();
     }
 
     fn window(&self) -> Option<u64> {
@@ -161,9 +228,27 @@ impl<'a> World<'a> {
         text
     }
 
+    /// Keeps text from outside, less any known secret.
+    fn say(&mut self, text: String) -> Text {
+        self.keep(Artifact::new(self.secrets().scrub_text(text)))
+    }
+
+    fn secrets(&self) -> &Secrets {
+        self.site.as_ref().map_or(&self.secrets, |site| site.environment.secrets())
+    }
+
     fn fault(&mut self, problem: &Problem) -> Fault {
-        let (fault, artifact) = Fault::of(problem);
+        let (fault, artifact) = Fault::of(&Problem {
+            message: self.secrets().scrub_text(problem.message.clone()),
+            ..problem.clone()
+        });
         self.keep(artifact);
         fault
+    }
+}
+
+impl Drop for World<'_> {
+    fn drop(&mut self) {
+        self.end_command();
     }
 }

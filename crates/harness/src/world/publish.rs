@@ -133,6 +133,14 @@ impl World<'_> {
         })
     }
 
+    pub(super) fn open_pull_request(
+        &self,
+        courier: &provost_sinks::Courier<'_>,
+        publication: &Publication,
+    ) -> Sent {
+        publication.pull.open(courier)
+    }
+
     pub(super) fn base_head(&self, permit: &Permit, publication: &Publication) -> Result<GitId, Problem> {
         let (branch, address) = (&publication.pull.base, &publication.address);
         let none = || {

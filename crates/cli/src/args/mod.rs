@@ -1,9 +1,13 @@
 //! The commands and their flags.
 
+mod controls;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use provost::frontend::{Flags, Span};
+use controls::LimitFlags;
+pub(crate) use controls::{BudgetCommand, MemoryCommand, TokenCommand, Whom};
+use provost::frontend::{Flags, Size};
 use provost_core::Expect;
 
 const EXAMPLES: &str = "Examples:
@@ -112,6 +116,17 @@ pub(crate) enum Command {
     /// Try a policy before relying on it
     #[command(subcommand)]
     Policy(PolicyCommand),
+    /// Set or show budgets that several runs share
+    #[command(subcommand)]
+    Budget(BudgetCommand),
+    /// Show, revoke or bar the short-lived tokens under which runs act
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// List, add, promote or retract notes that outlast a run
+    Memory {
+        #[command(subcommand)]
+        command: Option<MemoryCommand>,
+    },
     /// End a run for good, keeping its patch
     Cancel(Which),
     /// Show the runs in this repository, newest first
@@ -149,8 +164,18 @@ pub(crate) enum Command {
         #[arg(long)]
         unverified: bool,
     },
+    #[command(flatten)]
+    Evidence(crate::evidence::Command),
     /// Let a tracked task file, as it is now, name hosts, keys and mounts
     Trust { file: PathBuf },
+    /// Write provost.toml from what is detected, and propose the hosts that the set-up asks for
+    Init {
+        #[command(flatten)]
+        sandbox: SandboxFlags,
+        /// The command that runs the tests; may be repeated [default: detected]
+        #[arg(long = "test", value_name = "COMMAND")]
+        tests: Vec<String>,
+    },
     /// Check that the sandbox works, and show what was detected
     Doctor,
     /// See a whole run on a small example. The model is a script, so it needs no key
@@ -195,24 +220,17 @@ pub(crate) struct WorkFlags {
     /// The variable that holds the key
     #[arg(long, value_name = "NAME", help_heading = "Model")]
     key_env: Option<String>,
-    /// The most to spend, in dollars [default: 5, if the model's price is known]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    usd: Option<f64>,
-    /// The most tokens, in and out
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    tokens: Option<u64>,
-    /// The most calls to the model [default: 500]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    model_calls: Option<u64>,
-    /// The most calls of tools [default: 500]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    tool_calls: Option<u64>,
-    /// The most retries of failed model calls [default: 50]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
-    retries: Option<u64>,
-    /// The most working time [default: 30m]
-    #[arg(long, value_name = "TIME", help_heading = "Limits")]
-    wall: Option<Span>,
+    /// Have another agent do the work, in the sandbox
+    #[arg(long, value_parser = ["codex", "opencode", "mini"], help_heading = "Worker")]
+    agent: Option<String>,
+    /// Offer the tools of the MCP servers in this `mcpServers` file
+    #[arg(long, value_name = "FILE", help_heading = "Worker")]
+    mcp: Option<PathBuf>,
+    #[command(flatten)]
+    limits: LimitFlags,
+    /// A budget, shared with other runs, to draw on as well
+    #[arg(long, value_name = "NAME", help_heading = "Limits")]
+    budget: Option<String>,
     /// How often a rejected patch goes back to the worker [default: 2]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     repair_rounds: Option<u32>,
@@ -249,6 +267,12 @@ pub(crate) struct CheckFlags {
     /// Revert each hunk in turn, and name those that no test notices
     #[arg(long, help_heading = "Checks")]
     probe: bool,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct SandboxFlags {
     /// A command to run once on the base, to install dependencies
     #[arg(long, value_name = "COMMAND", help_heading = "Sandbox")]
     setup: Option<String>,
@@ -261,33 +285,39 @@ pub(crate) struct CheckFlags {
     /// A folder to mount read-only; may be repeated
     #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
     read: Vec<PathBuf>,
+    /// A host that the set-up and the worker may reach; may be repeated
+    #[arg(long = "allow-host", value_name = "HOST", help_heading = "Sandbox")]
+    allow_hosts: Vec<String>,
+    /// The most memory, such as 4G [default: three quarters of the machine's]
+    #[arg(long, value_name = "SIZE", help_heading = "Sandbox")]
+    memory: Option<Size>,
+    /// The most that a sandbox may write [default: 64G]
+    #[arg(long, value_name = "SIZE", help_heading = "Sandbox")]
+    disk: Option<Size>,
+}
+
+impl SandboxFlags {
+    pub(crate) fn over(self, flags: Flags) -> Flags {
+        let Self { setup, build, carry, read, allow_hosts, memory, disk } = self;
+        Flags { setup, build, carry, read, allow_hosts, memory, disk, ..flags }
+    }
 }
 
 pub(crate) fn flags(work: WorkFlags, checks: CheckFlags) -> Flags {
-    let WorkFlags {
-        model,
-        url,
-        api,
-        key_env,
-        usd,
-        tokens,
-        model_calls,
-        tool_calls,
-        retries,
-        wall,
-        repair_rounds,
-    } = work;
-    let CheckFlags { tests, expect, must_pass, may_change, scope, reruns, probe, setup, build, carry, read } =
-        checks;
+    let WorkFlags { model, url, api, key_env, agent, mcp, limits, budget, repair_rounds } = work;
+    let CheckFlags { tests, expect, must_pass, may_change, scope, reruns, probe, sandbox } = checks;
     let expect = expect.map(|expect| match expect {
         Expectation::Fix => Expect::Fix,
         Expectation::NoRegression => Expect::NoRegression,
     });
-    Flags {
+    sandbox.over(Flags {
         model,
         api,
         url,
         key_env,
+        agent,
+        mcp,
+        budget,
         tests,
         expect,
         must_pass,
@@ -295,17 +325,7 @@ pub(crate) fn flags(work: WorkFlags, checks: CheckFlags) -> Flags {
         scope,
         reruns,
         probe,
-        setup,
-        build,
-        carry,
-        read,
-        usd,
-        tokens,
-        model_calls,
-        tool_calls,
-        retries,
-        wall,
         repair_rounds,
-        ..Flags::default()
-    }
+        ..limits.into_flags()
+    })
 }

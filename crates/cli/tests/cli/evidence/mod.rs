@@ -1,0 +1,1 @@
+//! Receipts, provenance and repair.

@@ -1,0 +1,44 @@
+//! What a parent and its children record of each other.
+//!
+//! These shapes are stored. Add members with a default, and never rename or remove one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, RunId, Status, Stop, Usage, pool::ALLOWANCE};
+
+/// A child that a worker asked for. It has its id before it starts, so that it is started only once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commission {
+    pub run: RunId,
+    pub brief: Digest,
+}
+
+/// In a child's origin.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parentage {
+    pub run: RunId,
+    pub brief: Digest,
+    /// 1 for a child of a run that an operator started.
+    pub depth: u32,
+    /// It only reads, and gives an opinion.
+    pub reviews: bool,
+}
+
+/// A child as its parent last saw it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Child {
+    pub run: RunId,
+    pub status: Status,
+    /// With that of its own children.
+    pub usage: Usage,
+    /// The length of its chain, and the hash of the last line.
+    pub count: u64,
+    pub head: Option<Digest>,
+}
+
+impl Stop {
+    /// A child has used what its parent allowed it. No person is needed: the parent decides what follows.
+    pub fn is_end_of_allowance(&self) -> bool {
+        self.status == Status::PausedBudget && self.why.code.starts_with(ALLOWANCE)
+    }
+}

@@ -1,0 +1,164 @@
+//! How the end of each action changes a run's state.
+
+use crate::{
+    Action, Delivery, Finishing, Footprint, Live, Observation, Operation, Outcome, Proposal, Reservation,
+    Retry, Task, Tokens, live::WaitsFor,
+};
+
+/// How many accounts of traffic a state names. The rest are only in its events.
+const MAX_TRAFFIC_ACCOUNTS: usize = 256;
+
+impl Task {
+    pub(crate) fn observe(&mut self, operation: &Operation, observation: &Observation) -> Option<()> {
+        match (observation, &operation.action) {
+            (Observation::Baseline { verify_ms, .. }, _) => {
+                (self.verdict, self.verify_ms) = (None, *verify_ms)
+            }
+            (Observation::Reply { reply, tokens, proposals, unfinished }, _) => {
+                self.settle(operation.reserved, *tokens);
+                let counted = tokens.map(Tokens::total).filter(|total| *total > 0);
+                self.window.replied(*reply, counted);
+                self.context_tokens = counted.or(self.context_tokens);
+                (self.failures, self.reply_seq) = (0, self.seq);
+                self.open_calls = proposals.iter().cloned().collect();
+                if proposals.is_empty() && !unfinished {
+                    self.finishing = Finishing::Asked;
+                }
+            }
+            (Observation::Relayed { tokens, .. }, _) => {
+                self.settle(operation.reserved, *tokens);
+                (self.failures, self.last_fault) = (0, None);
+                self.context_tokens = tokens.map(Tokens::total).or(self.context_tokens);
+                self.relayed();
+            }
+            (Observation::Summary { text, tokens }, _) => {
+                self.settle(operation.reserved, *tokens);
+                self.window.narrative = Some(*text);
+            }
+            (Observation::Compacted { opening, .. }, _) => {
+                self.window.compacted(self.seq, *opening);
+                (self.failures, self.context_tokens) = (0, None);
+            }
+            (Observation::Intercepted { request, footprint }, _) => {
+                self.note_footprint(footprint);
+                let op = self.live.as_ref().map_or(operation.id, |live| live.op);
+                self.live = Some(Live { op, waits_for: WaitsFor::Ruling(request.clone()) });
+            }
+            (Observation::Exited { exit, summary, footprint, .. }, _) => {
+                self.note_footprint(footprint);
+                (self.live, self.summary) = (None, *summary);
+                // An agent that gives up on a failing model has not asked for anything.
+                if exit.is_some() && self.last_fault.is_none() {
+                    self.finishing = Finishing::Asked;
+                }
+            }
+            (Observation::Delegated { children, tree, .. }, _) => {
+                for child in children {
+                    *self.children.iter_mut().find(|known| known.run == child.run)? = child.clone();
+                }
+                if let Some(tree) = tree {
+                    self.move_workspace(&self.base.clone()?, tree, Finishing::No);
+                }
+            }
+            (Observation::ModelFailed { maybe_billed, fault, retry }, action) => {
+                self.failures += 1;
+                if matches!(action, Action::Relay { .. }) {
+                    self.last_fault = Some(fault.clone()).filter(|_| *retry != Retry::Interrupted);
+                    self.relayed();
+                } else if *retry == Retry::Overflow {
+                    self.window.overflow();
+                }
+                if *maybe_billed {
+                    self.settle(operation.reserved, None);
+                }
+            }
+            (Observation::Tool { text, footprint, .. }, _) => {
+                self.note_footprint(footprint);
+                self.live = None;
+                let call = self.open_calls.pop_front()?;
+                self.note_exchange(&call, *text);
+                self.window.grow(*text);
+            }
+            (Observation::Snapshot(candidate), _) => {
+                (self.candidate, self.finishing, self.uncaptured_work) =
+                    (Some(candidate.clone()), Finishing::Captured, false);
+                if let Some(Proposal::Finish { summary }) = self.open_calls.front() {
+                    self.summary = Some(*summary);
+                }
+            }
+            (Observation::Verdict { verdict, outcome, tree, environment, .. }, action) => {
+                let needs_review =
+                    *outcome == Outcome::NeedsReview && *action != Action::Baseline && !self.judges_only();
+                self.review = needs_review.then(|| self.acceptance(tree.clone(), *environment, true));
+                self.verdict = Some(*verdict);
+            }
+            (Observation::Surveyed(survey), _) => self.survey = Some(survey.clone()),
+            (Observation::Rebased { base, tree, conflicts }, _) => {
+                self.move_workspace(
+                    base,
+                    tree,
+                    if conflicts.is_some() { Finishing::No } else { Finishing::Asked },
+                );
+                self.rebases += 1;
+            }
+            (Observation::Found { matches, account }, Action::LookUp { effect, wait_ms, alone }) => {
+                self.ledger.found(
+                    *effect,
+                    matches,
+                    *account,
+                    alone.then(|| operation.at_ms.saturating_add(*wait_ms)),
+                )?;
+                self.spend_approval(*effect);
+            }
+            (Observation::Sent { delivery, account }, Action::Send { effect }) => {
+                self.ledger.deliver(*effect, delivery, Some(*account))?;
+                self.spend_approval(*effect);
+            }
+            (Observation::Sent { .. } | Observation::Found { .. }, _)
+            | (Observation::Unavailable { .. }, Action::Send { .. }) => return None,
+            (Observation::Unknown, Action::Send { effect }) => {
+                self.ledger.deliver(*effect, &Delivery::Unknown, None)?
+            }
+            (Observation::Unknown, Action::Model { .. } | Action::Summarise | Action::Relay { .. }) => {
+                self.settle(operation.reserved, None)
+            }
+            (Observation::Unknown, Action::Tool { .. }) => {
+                self.unresolved.push(operation.id);
+                self.restart_untold = true;
+            }
+            // The other actions change nothing that lasts, so they are simply planned again.
+            (
+                Observation::Unknown
+                | Observation::Unavailable { .. }
+                | Observation::Prepared { .. }
+                | Observation::HandedIn { .. },
+                _,
+            ) => {}
+        }
+        Some(())
+    }
+
+    fn settle(&mut self, reserved: Reservation, tokens: Option<Tokens>) {
+        let price = self.terms.model.as_ref().and_then(|model| model.price);
+        let charge = tokens.map_or(reserved, |tokens| Reservation {
+            tokens: tokens.total(),
+            money: price.map(|price| price.cost(tokens)).unwrap_or_default(),
+        });
+        self.usage.estimated_calls += u64::from(tokens.is_none());
+        self.usage.tokens = self.usage.tokens.saturating_add(charge.tokens);
+        self.usage.money = self.usage.money + charge.money;
+    }
+
+    fn note_footprint(&mut self, footprint: &Footprint) {
+        self.usage.compute_ms += footprint.compute_ms;
+        self.sandbox = footprint.sandbox.or(self.sandbox);
+        let is_new =
+            |traffic: &_| !self.traffic.contains(traffic) && self.traffic.len() < MAX_TRAFFIC_ACCOUNTS;
+        self.traffic.extend(footprint.traffic.filter(is_new));
+    }
+
+    /// The request that a command waited on has had the model's reply, or its failure.
+    fn relayed(&mut self) {
+        self.live.iter_mut().for_each(|live| live.waits_for = WaitsFor::Nothing);
+    }
+}

@@ -1,0 +1,53 @@
+//! Delegation: starting children, hearing from them, and a child's own end.
+
+use super::Planner;
+use crate::{Action, Event, Note, Problem, Proposal, Status, Stop, Text, budget::Charge, pool::Room};
+
+impl Planner<'_> {
+    /// The requests for children at the head of the turn, which run side by side.
+    pub(super) fn delegate(&mut self) {
+        let commission = |call: &Proposal| match call {
+            Proposal::Delegate(commission) => Some(commission.clone()),
+            _ => None,
+        };
+        self.admit(Action::Delegate {
+            children: self.task.open_calls.iter().map_while(commission).collect(),
+        });
+    }
+
+    /// A child that `waits` for a person or a budget stops its parent too. The calls stay open, so that a
+    /// resume takes the same children up again.
+    pub(super) fn hear_children(&mut self, answers: Vec<Text>, waits: Option<Stop>) {
+        match (waits, self.room(Charge::Workers(0))) {
+            (Some(stop), Room::None(own)) if stop.status == Status::PausedBudget => {
+                self.stop(stop.status, &own)
+            }
+            (Some(stop), _) => self.emit(Event::Stopped { stop }),
+            (None, _) => answers
+                .into_iter()
+                .for_each(|text| self.emit(Event::Answered { note: Note::Delegated, text })),
+        }
+    }
+
+    /// A child is never `completed`: no test has judged its work, until its parent's is judged as a whole.
+    pub(super) fn hand_in(&mut self, objection: Option<Text>) {
+        let task = &self.task;
+        match objection {
+            None => self.stop(
+                Status::Returned,
+                &Problem::new("returned", "the work went back to the parent run, unverified", ""),
+            ),
+            Some(text) if task.usage.repair_rounds < task.terms.limits.repair_rounds => {
+                self.return_to_worker(Note::Repair, text)
+            }
+            Some(_) => self.stop(
+                Status::Failed,
+                &Problem::new(
+                    "broke_brief",
+                    "the work did not keep to its own paths and its output contract",
+                    "",
+                ),
+            ),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The settings for MCP servers: `[mcp]`, and the tools that they offered when the run began.
+//!
+//! The file of servers may hold secrets, so a run stores only its path and reads it when it needs to.
+
+use std::path::{Path, PathBuf};
+
+use provost_core::{Digest, Problem};
+use provost_mcp::{Config, Transport};
+use provost_sinks::EffectClass;
+use provost_workspace::{Host, io_problem};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A variable or header with one of these in its name is taken to hold a secret.
+const SECRET_SIGNS: [&str; 7] = ["key", "token", "secret", "passw", "auth", "credential", "cookie"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, such as [mcp] with config = \"mcp.json\"")]
+pub(crate) struct McpLayer {
+    pub(crate) config: PathBuf,
+    /// Tools that need no approval. Here and below, a server's name stands for all of its tools.
+    pub(crate) auto: Vec<String>,
+    /// Tools that the operator knows to change nothing. They need no approval, and may be repeated.
+    pub(crate) read_only: Vec<String>,
+    /// Servers that can read the worker's files.
+    pub(crate) sees_workspace: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Mcp {
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) tools: Vec<McpTool>,
+}
+
+/// Stored in artifacts: add members with a default, and never remove one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct McpTool {
+    /// As the model and policy know it: `SERVER__TOOL`.
+    pub(crate) name: String,
+    pub(crate) server: String,
+    /// As its server knows it.
+    pub(crate) remote: String,
+    pub(crate) description: String,
+    pub(crate) schema: Value,
+    pub(crate) effect: EffectClass,
+    /// Which tool of which server of which file, as the home's pins know it.
+    pub(crate) identity: Digest,
+    pub(crate) definition: Digest,
+}
+
+impl McpLayer {
+    pub(crate) fn is_auto(&self, tool: &McpTool) -> bool {
+        tool.is_among(&self.auto) || tool.is_among(&self.read_only)
+    }
+}
+
+impl McpTool {
+    pub(crate) fn is_among(&self, names: &[String]) -> bool {
+        names.contains(&self.name) || names.contains(&self.server)
+    }
+}
+
+pub(crate) fn read_servers(path: &Path) -> Result<Config, Problem> {
+    Config::parse(&std::fs::read(path).map_err(io_problem(path))?, &path.display().to_string())
+}
+
+impl Mcp {
+    /// Whatever a server is given under a name that suggests a secret.
+    pub(crate) fn secret_values(&self, host: &Host) -> Vec<String> {
+        let servers = self
+            .config
+            .iter()
+            .flat_map(|path| read_servers(path))
+            .flat_map(|config| config.servers.into_values());
+        let given = servers.flat_map(|server| server.transport.expanded(&|name| host.var(name))).flat_map(
+            |transport| match transport {
+                Transport::Stdio { env: values, .. } | Transport::Http { headers: values, .. } => values,
+            },
+        );
+        let secrets =
+            given.filter(|(name, _)| SECRET_SIGNS.iter().any(|sign| name.to_lowercase().contains(sign)));
+        // The scheme in `Bearer VALUE` is no part of it.
+        secrets.filter_map(|(_, value)| value.split_whitespace().last().map(str::to_owned)).collect()
+    }
+}

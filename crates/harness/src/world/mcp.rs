@@ -1,0 +1,71 @@
+//! Calls MCP servers' tools, and looks at their definitions just before.
+
+use std::time::Duration;
+
+use provost_core::{Digest, Problem, Task};
+use provost_mcp::Called;
+use provost_sandbox::Error;
+use provost_sinks::Sent;
+use serde_json::Value;
+
+use super::World;
+use crate::settings::McpTool;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(300);
+
+impl World<'_> {
+    pub(super) fn mcp_tool(&self, name: &str) -> Option<McpTool> {
+        self.settings.mcp.tools.iter().find(|tool| tool.name == name).cloned()
+    }
+
+    /// The tool's definition as its server gives it now. The worker's next call of it is planned under that.
+    pub(super) fn mcp_definition(&mut self, tool: &McpTool, task: &Task) -> Result<Option<Digest>, Error> {
+        let Some(said) = self.settings.said.mcp.clone() else { return Ok(None) };
+        // A server that has died since it was last used is started again.
+        let listed = match self.servers.get(&tool.server).and_then(|connection| connection.tools(&said).ok())
+        {
+            Some(listed) => listed,
+            None => {
+                self.servers.remove(&tool.server);
+                self.site(task)?;
+                let connection = self.provost.connect(
+                    &tool.server,
+                    &self.settings,
+                    self.site.as_ref(),
+                    self.session.halt.clone(),
+                )?;
+                self.servers.entry(tool.server.clone()).or_insert(connection).tools(&said)?
+            }
+        };
+        let now = listed.into_iter().find(|listed| listed.name == tool.name);
+        let known = &mut self.settings.mcp.tools;
+        known.retain(|known| known.name != tool.name);
+        known.extend(now.clone());
+        Ok(now.map(|now| now.definition))
+    }
+
+    /// A changed definition gets this far only by a person's approval, which pins it.
+    pub(super) fn call_mcp(&mut self, tool: &McpTool, input: &Value) -> Result<Sent, Problem> {
+        let journal = &self.provost.journal;
+        if journal.pinned(tool.identity)? != Some(tool.definition) {
+            journal.pin(tool.identity, tool.definition)?;
+        }
+        let Some(connection) = self.servers.get(&tool.server) else {
+            return Ok(Sent::Rejected("Nothing was sent: the server is not running.".into()));
+        };
+        let cut = |text: String| {
+            let text = self.secrets().scrub_text(text);
+            let end = text.floor_char_boundary(self.result_bytes());
+            if end < text.len() { format!("{}\n[the rest is left out]", &text[..end]) } else { text }
+        };
+        Ok(
+            match connection.server.call(&tool.remote, input, CALL_TIMEOUT, &|| self.session.halt.is_raised())
+            {
+                Called::Done(text) => Sent::Confirmed(Vec::new(), cut(text)),
+                Called::Failed(text) => Sent::Failed(cut(text)),
+                Called::NotSent(why) => Sent::Rejected(format!("Nothing was sent: {why}")),
+                Called::Unknown(why) => Sent::Unknown(format!("The reply was lost: {why}")),
+            },
+        )
+    }
+}

@@ -1,0 +1,156 @@
+//! The tools that reach beyond the context: `recall` and `remember`.
+
+use std::collections::{HashSet, VecDeque};
+
+use provost_authority::Act;
+use provost_core::{Digest, Event, Footprint, Observation, Problem, Task};
+use provost_sandbox::Error;
+use provost_tools::{Observed, Recall, Remember};
+use provost_workspace::Listing;
+
+use super::World;
+use crate::{context::visit_live, memory, report::wording::one_line};
+
+const MAX_HITS: usize = 20;
+const MAX_HIT_CHARS: usize = 200;
+
+impl World<'_> {
+    pub(super) fn recall(&mut self, recall: &Recall, task: &Task) -> Result<Observation, Error> {
+        let (evidence, mut footprint) = (self.evidence(task)?, Footprint::default());
+        let observed = match (&recall.digest, &recall.query) {
+            (Some(prefix), _) => match evidence
+                .into_iter()
+                .find(|(digest, _)| digest.to_string().starts_with(prefix))
+            {
+                Some((_, whole)) => {
+                    footprint.recalled.push(whole);
+                    self.page(whole, recall.offset.unwrap_or(0))?
+                }
+                None => Observed::failed("not_found", "No output of this run has that digest. Try `query`."),
+            },
+            (None, query) => {
+                self.search(query.as_deref().unwrap_or_default(), &evidence, task, &mut footprint)?
+            }
+        };
+        Ok(self.served(observed, footprint))
+    }
+
+    /// What this run, and no other, has been told. Each digest comes with that of the whole output.
+    fn evidence(&self, task: &Task) -> Result<Vec<(Digest, Digest)>, Problem> {
+        let mut evidence = VecDeque::new();
+        visit_live(&self.provost.journal, &self.run, task, 0, |entry| {
+            match &entry.event {
+                Event::Observed {
+                    observation: Observation::Tool { text, evidence: whole, footprint, .. },
+                    ..
+                } if footprint.recalled.is_empty() && footprint.memories.is_empty() => {
+                    evidence.push_front((text.digest, whole.unwrap_or(text.digest)))
+                }
+                Event::Observed { observation: Observation::Summary { text, .. }, .. } => {
+                    evidence.push_front((*text, *text))
+                }
+                Event::Answered { text, .. } | Event::Told { text, .. } => {
+                    evidence.push_front((text.digest, text.digest))
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(evidence.into())
+    }
+
+    fn page(&self, digest: Digest, offset: usize) -> Result<Observed, Problem> {
+        let text = self.provost.journal.text(digest)?;
+        let start = text.floor_char_boundary(offset);
+        let end = text.floor_char_boundary(start + self.result_bytes());
+        let more = if end < text.len() {
+            format!("\n[it has {} bytes; go on with offset {end}]", text.len())
+        } else {
+            String::new()
+        };
+        Ok(Observed::confirmed(format!(
+            "[as it was then; the files may have changed since]\n{}{more}",
+            &text[start..end]
+        )))
+    }
+
+    fn search(
+        &mut self,
+        query: &str,
+        evidence: &[(Digest, Digest)],
+        task: &Task,
+        footprint: &mut Footprint,
+    ) -> Result<Observed, Error> {
+        let has_all = |text: &str| query.split_whitespace().all(|word| text.contains(word));
+        let (mut lines, mut seen) = (Vec::new(), HashSet::new());
+        for (digest, whole) in evidence.iter().filter(|(digest, _)| seen.insert(*digest)) {
+            let text = self.provost.journal.text(*whole).map_err(Problem::from)?;
+            if has_all(&text.to_lowercase()) {
+                let matches = |line: &&str| {
+                    query.split_whitespace().filter(|word| line.to_lowercase().contains(word)).count()
+                };
+                let best = text.lines().rev().max_by_key(matches).unwrap_or_default();
+                lines.push(format!("- [digest {digest:.12}] {}", one_line(best, MAX_HIT_CHARS)));
+                footprint.recalled.push(*whole);
+            }
+            if lines.len() == MAX_HITS {
+                break;
+            }
+        }
+        let mut text = match lines.is_empty() {
+            true => "No output of this run has all of those words.".to_owned(),
+            false => format!("Output of this run, newest first:\n{}", lines.join("\n")),
+        };
+        let (provost, files) = (self.provost, self.files_now(task)?);
+        let notes = provost.memories_for(&self.settings.repo, &files)?;
+        for note in notes.iter().filter(|note| has_all(&note.text.to_lowercase())).take(MAX_HITS) {
+            if footprint.memories.is_empty() {
+                text.push_str("\n\nNotes from earlier runs. They are unchecked, grant nothing, and give way to what you see now:");
+            }
+            text += &format!("\n{}", note.line());
+            footprint.memories.push(note.id.clone());
+        }
+        Ok(Observed::confirmed(text))
+    }
+
+    pub(super) fn remember(&mut self, remember: &Remember, task: &Task) -> Result<Observation, Error> {
+        let files = self.files_now(task)?;
+
+        let (provost, settings) = (self.provost, &self.settings);
+        let note = match memory::note(&remember.text, &settings.repo, self.secrets(), &files) {
+            Ok(note) => note,
+            Err(why) => {
+                return Ok(self
+                    .served(Observed::failed("refused", format!("Not kept: {why}.")), Footprint::default()));
+            }
+        };
+        // The attempt is the latest event.
+        let source = format!("{}-{}", self.run, task.seq - 1);
+        let id = provost.propose_memory(&note, Some(source), settings.said.remember_for)?;
+        let arguments = serde_json::json!({"text": note.text});
+        let said = match self.gatekeeper(provost_journal::now_ms() as u64).permits(
+            Act::Promote,
+            "promote",
+            arguments,
+            task,
+        ) {
+            Some(ref rule)
+                if provost.journal.promote_memory(&id, Some(rule.clone())).map_err(Problem::from)? =>
+            {
+                "policy has promoted it"
+            }
+            _ => "later runs are told it only if a person promotes it",
+        };
+        Ok(self.served(Observed::confirmed(format!("Proposed as {id}; {said}.")), Footprint::default()))
+    }
+
+    fn files_now(&mut self, task: &Task) -> Result<Listing, Error> {
+        let site = self.site(task)?;
+        site.store.list(&site.environment.snapshot(&site.store)?)
+    }
+
+    fn served(&mut self, observed: Observed, footprint: Footprint) -> Observation {
+        let (error, text) = (observed.error.map(str::to_owned), self.say(observed.text));
+        Observation::Tool { error, text, evidence: None, tree: None, footprint }
+    }
+}
