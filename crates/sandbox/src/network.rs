@@ -13,6 +13,11 @@ pub trait Network: Debug + Send + Sync {
     /// Text files to create in the sandbox, by absolute path.
     fn files(&self) -> Vec<(String, String)>;
 
+    /// False if it would refuse every host. Package managers are then told to keep to their caches.
+    fn allows_any_host(&self) -> bool {
+        true
+    }
+
     /// Serves one listener for each of `ports`, in that order, until what it returns is dropped.
     fn serve(&self, listeners: Vec<TcpListener>) -> Box<dyn Send>;
 }

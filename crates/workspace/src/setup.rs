@@ -18,6 +18,7 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const ASKING_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// Files that say what is to be installed. So do lock files, and any file that the command names.
 const MANIFESTS: [&str; 12] = [
@@ -103,6 +104,13 @@ pub(crate) fn run(
     let (mut sandbox, index) = bare.start_copy(store, tree, dir, Purpose::Setup)?;
     let mut finished = sandbox.run(Command::shell(command, TIMEOUT, MAX_OUTPUT_BYTES))?;
     finished.output.bytes = bare.secrets().scrub(&finished.output.bytes).into_owned();
+    let has_failed = finished.exit.is_some_and(|code| code != 0) && finished.exceeded.is_none();
+    if let Some(prefix) = bare.asking_prefix().filter(|_| has_failed && *tree == store.base.tree) {
+        // The caches were not enough. This try is refused, and so shows which hosts it would need.
+        let mut again = Command::shell(command, ASKING_TIMEOUT, 0);
+        again.argv.splice(0..0, prefix);
+        sandbox.run(again)?;
+    }
     drop(sandbox);
     if finished.exit != Some(0) {
         let how = match (finished.exceeded, finished.exit) {

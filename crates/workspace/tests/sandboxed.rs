@@ -13,7 +13,9 @@ use std::{
 use provost_core::{Base, GitId};
 use provost_sandbox::{Command, Exceeded, Finished, Halt, Launcher, Network, Sandbox};
 use provost_testkit::Repo;
-use provost_workspace::{Checkout, Environment, Extras, Host, SandboxSettings, Start, Store, remove_tree};
+use provost_workspace::{
+    Checkout, Environment, Extras, Host, Reach, SandboxSettings, Start, Store, remove_tree,
+};
 
 macro_rules! trials {
     ($($test:ident),* $(,)?) => {
@@ -27,6 +29,7 @@ fn main() {
         an_allowance_cuts_time_and_cpu_time,
         an_attached_program_outlives_commands_and_its_complaints_are_kept,
         a_port_that_cannot_be_bound_spares_the_others_and_the_hosts_authorities_are_trusted,
+        with_no_host_allowed_set_up_keeps_to_its_caches_and_asks_only_when_they_fail,
         a_tool_server_sees_the_workspace_and_can_change_none_of_it,
         a_childs_changes_are_laid_over_its_parents_tree,
     ];
@@ -121,7 +124,10 @@ fn an_attached_program_outlives_commands_and_its_complaints_are_kept() {
 }
 
 #[derive(Debug, Default)]
-struct Listeners(Mutex<Vec<TcpListener>>);
+struct Listeners {
+    given: Mutex<Vec<TcpListener>>,
+    is_closed: bool,
+}
 
 impl Network for Listeners {
     fn ports(&self) -> Vec<u16> {
@@ -136,8 +142,12 @@ impl Network for Listeners {
         vec![("/provost/network.pem".into(), CERTIFICATE.replace("ZHVtbXk=", "bmV0d29yaw=="))]
     }
 
+    fn allows_any_host(&self) -> bool {
+        !self.is_closed
+    }
+
     fn serve(&self, listeners: Vec<TcpListener>) -> Box<dyn Send> {
-        *self.0.lock().unwrap() = listeners;
+        *self.given.lock().unwrap() = listeners;
         Box::new(())
     }
 }
@@ -149,8 +159,29 @@ fn a_port_that_cannot_be_bound_spares_the_others_and_the_hosts_authorities_are_t
     let script = "echo -n inside >/dev/tcp/127.0.0.1/8123; echo ${UV_OFFLINE:-online}; grep -cxE 'ZHVtbXk=|bmV0d29yaw==' $PIP_CERT";
     assert_eq!(shell(&mut sandbox, script).output.text(), "online\n2\n");
     let mut heard = String::new();
-    network.0.lock().unwrap()[1].accept().unwrap().0.read_to_string(&mut heard).unwrap();
+    network.given.lock().unwrap()[1].accept().unwrap().0.read_to_string(&mut heard).unwrap();
     assert_eq!(heard, "inside");
+}
+
+fn with_no_host_allowed_set_up_keeps_to_its_caches_and_asks_only_when_they_fail() {
+    let (rig, network) = (Rig::new(), Arc::new(Listeners { is_closed: true, ..Listeners::default() }));
+    let (store, _) = rig.run("run", None);
+    for (exit, expected) in [(0, &["offline"][..]), (1, &["offline", "online"])] {
+        let setup = format!(
+            "[[ $UV_OFFLINE ]] && how=offline; echo -n ${{how:-online}} >/dev/tcp/127.0.0.1/8123; exit {exit}"
+        );
+        let settings = SandboxSettings { setup: Some(setup), ..Default::default() };
+        let reach = Reach { network: Some(network.clone()), ..Reach::default() };
+        assert_eq!(
+            Environment::prepare_with(&store, &settings, &rig.dir.join("cache"), reach).is_ok(),
+            exit == 0
+        );
+        let listener = network.given.lock().unwrap().remove(1);
+        listener.set_nonblocking(true).unwrap();
+        let heard =
+            listener.incoming().map_while(Result::ok).map(|stream| io::read_to_string(stream).unwrap());
+        assert_eq!(heard.collect::<Vec<_>>(), expected);
+    }
 }
 
 fn a_tool_server_sees_the_workspace_and_can_change_none_of_it() {

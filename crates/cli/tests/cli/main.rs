@@ -1,6 +1,7 @@
 //! Tests of the real binary, with real git, bubblewrap and test runners. Only the model is scripted.
 
 mod approvals;
+mod caps;
 mod commands;
 mod effects;
 mod evidence;
@@ -8,6 +9,7 @@ mod fixtures;
 mod isolation;
 mod judge;
 mod models;
+mod ordinary_work;
 mod policy;
 mod publishing;
 mod recovery;

@@ -55,11 +55,27 @@ impl Environment {
 
     /// Gives `spec` a network, if there is one, and lets its package managers use it.
     pub fn connect(&self, spec: &mut Spec, network: Option<Arc<dyn Network>>) {
-        if network.is_some() {
+        if is_open(&network) {
             variables::go_online(&mut spec.env, &self.settings, &self.toolchains);
-            spec.network = network;
-            self.toolchains.add_certificates(spec);
         }
+        spec.network = network;
+        self.toolchains.add_certificates(spec);
+    }
+
+    /// What goes before a command to have it try the network, if set-up has one that allows no host.
+    pub(crate) fn asking_prefix(&self) -> Option<Vec<String>> {
+        self.network.as_ref().filter(|network| !network.allows_any_host())?;
+        let (offline, mut online) = (&self.manifest.env, self.manifest.env.clone());
+        variables::go_online(&mut online, &self.settings, &self.toolchains);
+        let unset = offline.keys().filter(|name| !online.contains_key(*name)).map(|name| format!("-u{name}"));
+        let changed = online.iter().filter(|(name, value)| offline.get(*name) != Some(value));
+        Some(
+            ["env".into()]
+                .into_iter()
+                .chain(unset)
+                .chain(changed.map(|(name, value)| format!("{name}={value}")))
+                .collect(),
+        )
     }
 
     pub(super) fn layered(&self) -> Vec<Layered> {
@@ -109,7 +125,7 @@ impl Environment {
             });
             let on_host = layered.host.iter().filter_map(|dir| dir.canonicalize().ok());
             let layers = on_host.chain(fetched).chain(compiled).collect();
-            let will_fetch = is_cache && purpose == Purpose::Setup && self.network.is_some();
+            let will_fetch = is_cache && purpose == Purpose::Setup && is_open(&self.network);
             let (scratch, must_be_writable) =
                 (scratch.join(layered.name()), layered.usage != CacheUse::Installed || will_fetch);
             mounts.push(Mount::Overlay { layers, scratch, to: layered.to, must_be_writable });
@@ -170,6 +186,10 @@ impl Environment {
         }
         Ok(masks)
     }
+}
+
+pub(super) fn is_open(network: &Option<Arc<dyn Network>>) -> bool {
+    network.as_ref().is_some_and(|network| network.allows_any_host())
 }
 
 impl Layered {

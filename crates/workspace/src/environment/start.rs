@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use provost_core::{GitId, Problem};
 use provost_sandbox::{Command, Error, Sandbox, Spec};
 
-use super::{Environment, Extras, Purpose};
+use super::{Environment, Extras, Purpose, specs::is_open};
 use crate::{
     Store,
     disk::{names_in, remove_tree},
@@ -90,7 +90,7 @@ impl Environment {
     }
 
     fn start(&self, store: &Store, mut spec: Spec, purpose: Purpose) -> Result<Sandbox, Error> {
-        let installs_offline = spec.network.is_none()
+        let installs_offline = !is_open(&spec.network)
             && purpose != Purpose::Verifier
             && self.languages.contains(&Language::Python);
         let has_wheels = |cache: &String| {
