@@ -43,7 +43,7 @@ fn a_mistake_is_named_by_its_line_with_a_way_to_mend_it() {
         ),
         (b"[[check]]\nexpect = 'no_regression'", "line 2: unknown value", "`no-regression`"),
         (b"zzz = 1", "line 1: unknown key", "the keys here are goal"),
-        (b"[limits]\nmemory = '1G'", "line 2: `memory` is not supported", "remove"),
+        (b"[limits]\nmemory = '1Q'", "line 2: `1Q` is not a size", ""),
         (b"[limits]\nwall = 'soon'", "line 2: `soon` is not a length of time", ""),
         (b"[limits]\nusd = -1", "line 2: -1 is not an amount of money", ""),
         (b"[sandbox]\nhide = ['secrets\\**']", "line 2: `secrets\\**` must be a path", ""),
