@@ -6,12 +6,16 @@ use aho_corasick::{AhoCorasick, MatchKind};
 
 /// A shorter value would be found in ordinary text by chance.
 const MIN_SECRET_BYTES: usize = 8;
-const MARK: &str = "[secret removed]";
+
 
 #[derive(Clone, Default)]
 pub struct Secrets(Option<AhoCorasick>);
 
 impl Secrets {
+/// What stands in a secret's place.
+pub const MARK: &str = "[secret removed]";
+
+
     /// Each value is known as it is, and as JSON writes it. Any other encoding of it passes unseen.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         let mut forms = Vec::new();
@@ -31,7 +35,7 @@ impl Secrets {
         let Some(finder) = self.0.as_ref().filter(|finder| finder.is_match(bytes)) else {
             return bytes.into();
         };
-        finder.replace_all_bytes(bytes, &vec![MARK; finder.patterns_len()]).into()
+        finder.replace_all_bytes(bytes, &vec![Self::MARK; finder.patterns_len()]).into()
     }
 
     pub fn scrub_text(&self, text: String) -> String {

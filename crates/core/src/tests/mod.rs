@@ -1,5 +1,6 @@
 //! Tests of the state machine, and what they share.
 
+mod family;
 mod machine;
 mod recovery;
 mod simulation;

@@ -188,8 +188,8 @@ impl World<'_> {
         if !answer.text.trim().is_empty() {
             self.guest.last_words.clone_from(&answer.text);
         }
-        let reply =
-            self.keep(Artifact::json(&RelayedReply { text: answer.text, calls: answer.calls })).digest;
+        let reply = RelayedReply { text: answer.text, calls: answer.calls };
+let reply = self.say(serde_json::to_string(&reply).expect("a reply has a JSON form")).digest;
         Ok(Observation::Relayed { reply, tokens })
     }
 }

@@ -44,13 +44,17 @@ impl World<'_> {
     }
 
     fn reply(&mut self, reply: &Reply, tokens: Option<Tokens>) -> Observation {
-        let (mut proposals, mut siblings) = (Vec::new(), Vec::new());
+        // A model can spell out a secret that it was shown in another encoding.
+ let stored = Artifact::json(reply);
+ let scrubbed = Some(stored.bytes()).filter(|bytes| self.secrets().are_in(bytes)).and_then(|bytes| serde_json::from_slice::<Reply>(&self.secrets().scrub(bytes)).ok());
+ let (stored, reply) = scrubbed.as_ref().map_or((stored, reply), |reply| (Artifact::json(reply), reply));
+ let (mut proposals, mut siblings) = (Vec::new(), Vec::new());
         for (index, call) in reply.calls().iter().enumerate() {
             let proposal = self.validate(index, call, &mut siblings);
             proposals.push(proposal.unwrap_or_else(|error| Proposal::Invalid { error: self.say(error) }));
         }
         let unfinished = matches!(reply.stop(), Stop::OutputCap | Stop::Paused);
-        Observation::Reply { reply: self.keep(Artifact::json(reply)), tokens, proposals, unfinished }
+        Observation::Reply { reply: self.keep(stored), tokens, proposals, unfinished }
     }
 
     /// `siblings` are the children that the reply has asked for so far. The error is for the model.

@@ -36,9 +36,26 @@ fn owner(goal: &str, paths: &[&str]) -> Value {
 fn children_work_side_by_side_on_their_own_paths_and_the_merge_is_verified_as_a_whole() {
     let lab = calc(&[]);
     let server = family(vec![
-        ("", vec![write("mine.txt", "parent"), delegate([owner("code", &["calc.py"]), owner("docs", &["./docs/**"]), owner("more", &["docs/a.md"])])]),
+        (
+            "",
+            vec![
+                write("mine.txt", "parent"),
+                delegate([
+                    owner("code", &["calc.py"]),
+                    owner("docs", &["./docs/**"]),
+                    owner("more", &["docs/a.md"]),
+                ]),
+            ],
+        ),
         ("code", vec![Turn::bash("cat mine.txt"), fix()]),
-        ("docs", vec![Turn::bash("mkdir docs; echo a > docs/a.md; echo > calc.py"), Turn::finish("too soon"), Turn::bash("git checkout calc.py")]),
+        (
+            "docs",
+            vec![
+                Turn::bash("mkdir docs; echo a > docs/a.md; echo > calc.py"),
+                Turn::finish("too soon"),
+                Turn::bash("git checkout calc.py"),
+            ],
+        ),
     ]);
     let report = run(&lab, &server, "").exits(0).json();
     assert_eq!(report["changed"], json!(["calc.py", "docs/a.md", "mine.txt"]));
@@ -52,7 +69,10 @@ fn children_work_side_by_side_on_their_own_paths_and_the_merge_is_verified_as_a_
     // A child is never `completed`, is not listed, and its head is in its parent's chain.
     let child = report["children"][0]["run"].as_str().unwrap();
     let own = lab.provost(&["status", child, "--json"]).json();
-    assert_eq!((&own["status"], &own["parent"], &own["verdict"]), (&json!("returned"), &report["run"], &Value::Null));
+    assert_eq!(
+        (&own["status"], &own["parent"], &own["verdict"]),
+        (&json!("returned"), &report["run"], &Value::Null)
+    );
     assert_eq!(lab.provost(&["list", "--json"]).json().as_array().unwrap().len(), 1);
     let lines = lab.provost(&["log", child, "--json"]).stdout;
     let head = provost_core::Digest::of(lines.lines().last().unwrap()).to_string();
@@ -76,15 +96,35 @@ fn a_reviewer_sees_the_patch_and_not_the_conversation_and_can_only_read() {
     let lab = calc(&[]);
     let schema = r#"{"type": "object", "required": ["fine"]}"#;
     let server = family(vec![
-        ("", vec![fix().saying("my private reasoning"), delegate([json!({"goal": "review", "review": true, "schema": schema})])]),
-        ("review", vec![write("calc.py", ""), Turn::bash("true"), Turn::finish("looks fine"), Turn::say(r#"{"fine": true}"#)]),
+        (
+            "",
+            vec![
+                fix().saying("my private reasoning"),
+                delegate([json!({"goal": "review", "review": true, "schema": schema})]),
+            ],
+        ),
+        (
+            "review",
+            vec![
+                write("calc.py", ""),
+                Turn::bash("true"),
+                Turn::finish("looks fine"),
+                Turn::say(r#"{"fine": true}"#),
+            ],
+        ),
     ]);
     assert_eq!(run(&lab, &server, "").exits(0).json()["changed"], json!(["calc.py"]));
     let asked = last_of(&server, "review");
     assert_eq!(asked.tools(), ["read", "search", "recall", "finish"]);
-    assert!(asked.user_texts()[0].contains("+    return a + b") && !asked.body.to_string().contains("private reasoning"));
+    assert!(
+        asked.user_texts()[0].contains("+    return a + b")
+            && !asked.body.to_string().contains("private reasoning")
+    );
     let results = asked.results();
-    assert!(results[..2].iter().all(|result| result.contains("credential: does not grant this")), "{results:?}");
+    assert!(
+        results[..2].iter().all(|result| result.contains("credential: does not grant this")),
+        "{results:?}"
+    );
     assert!(results[2].contains("must be JSON that fits the schema"));
     assert!(last_of(&server, "").results()[1].ends_with(r#"{"fine": true}"#));
 }
@@ -93,17 +133,35 @@ fn a_reviewer_sees_the_patch_and_not_the_conversation_and_can_only_read() {
 fn a_child_cannot_give_what_it_lacks_nor_go_deeper_than_the_limit_nor_pass_its_allowance() {
     let lab = calc(&[]);
     let server = family(vec![
-        ("", vec![delegate([owner("child", &["src"]), json!({"goal": "thrifty", "usd": 1.5, "owns": ["x"]})]), fix()]),
-        ("child", vec![delegate([owner("thief", &["calc.py"]), json!({"goal": "g", "tools": ["submit"]}), owner("grandchild", &["src/a"])])]),
+        (
+            "",
+            vec![
+                delegate([owner("child", &["src"]), json!({"goal": "thrifty", "usd": 1.5, "owns": ["x"]})]),
+                fix(),
+            ],
+        ),
+        (
+            "child",
+            vec![delegate([
+                owner("thief", &["calc.py"]),
+                json!({"goal": "g", "tools": ["submit"]}),
+                owner("grandchild", &["src/a"]),
+            ])],
+        ),
         ("grandchild", vec![delegate([owner("deeper", &["src/a"])]), write("src/a", "deep")]),
         ("thrifty", vec![write("x", "x").usage(1, 1000), idle()]),
     ]);
     let report = run(&lab, &server, &format!("{PRICED}\n[limits]\ndepth = 2\nusd = 50")).exits(0).json();
     assert_eq!(report["changed"], json!(["calc.py", "src/a"]));
     let told = last_of(&server, "child").results();
-    assert!(told[0].contains("you do not own `calc.py`") && told[1].contains("not among your tools"), "{told:?}");
+    assert!(
+        told[0].contains("you do not own `calc.py`") && told[1].contains("not among your tools"),
+        "{told:?}"
+    );
     assert!(last_of(&server, "grandchild").results()[0].contains("may not start children"));
-    assert!(last_of(&server, "").results()[1].contains("nothing of its work was merged: $1.00 of $1.50 is spent"));
+    assert!(
+        last_of(&server, "").results()[1].contains("nothing of its work was merged: $1.00 of $1.50 is spent")
+    );
     assert_eq!(report["usage"]["usd"].as_f64().unwrap(), server.billed().1 as f64 / 1000.0);
 }
 
@@ -113,25 +171,43 @@ fn field_report_2_a_child_that_sent_and_waits_for_approval_sends_and_asks_once_a
     lab.set("SERVICE_TOKEN", Service::TOKEN);
     let call = |tool| Turn::call(tool, json!({"name": tool}));
     let server = family(vec![
-        ("", vec![delegate([json!({"goal": "send", "tools": ["first", "second"]}), json!({"goal": "slow"})]), fix()]),
+        (
+            "",
+            vec![
+                delegate([json!({"goal": "send", "tools": ["first", "second"]}), json!({"goal": "slow"})]),
+                fix(),
+            ],
+        ),
         ("send", vec![call("first"), call("second")]),
         ("slow", vec![call("first"), Turn::bash("sleep 100")]),
     ]);
     let tool = |name, approval| {
-        format!("[[tool]]\nname = '{name}'\nrequest = {{ url = '{}/unkeyed', token_env = 'SERVICE_TOKEN' }}\napproval = '{approval}'\n", service.url())
+        format!(
+            "[[tool]]\nname = '{name}'\nrequest = {{ url = '{}/unkeyed', token_env = 'SERVICE_TOKEN' }}\napproval = '{approval}'\n",
+            service.url()
+        )
     };
-    let task = lab.task(&server, "reruns = 0", &format!("{QUICK}\n{}{}", tool("first", "auto"), tool("second", "ask")));
+    let task = lab.task(
+        &server,
+        "reruns = 0",
+        &format!("{QUICK}\n{}{}", tool("first", "auto"), tool("second", "ask")),
+    );
     let provost = lab.spawn(&["run", &task]);
     let status = || lab.provost(&["status", "--json"]);
     wait_until("the child's request", || {
-        server.requests().len() == 5 && status().json()["approvals"][0].is_object() && status().json()["children"][1]["status"] == "waiting_for_tool"
+        server.requests().len() == 5
+            && status().json()["approvals"][0].is_object()
+            && status().json()["children"][1]["status"] == "waiting_for_tool"
     });
     let asked = request(&status());
     kill(provost);
     assert_eq!(request(&lab.provost(&["resume", "--json"]).exits(3)), asked);
     let done = lab.provost(&["approve", &asked, "--json"]).exits(0);
     assert_eq!(operations(&done), ["first confirmed", "second confirmed"]);
-    assert_eq!(service.records().iter().map(|record| record["name"].clone()).collect::<Vec<_>>(), ["first", "second"]);
+    assert_eq!(
+        service.records().iter().map(|record| record["name"].clone()).collect::<Vec<_>>(),
+        ["first", "second"]
+    );
     let events = super::events(&lab, done.json()["children"][0]["run"].as_str().unwrap());
     assert_eq!(events.iter().filter(|event| event["type"] == "asked").count(), 1);
     // The other child was not given the tool.
@@ -141,7 +217,8 @@ fn field_report_2_a_child_that_sent_and_waits_for_approval_sends_and_asks_once_a
 #[test]
 fn cancelling_a_parent_ends_its_children() {
     let (lab, sleep) = (calc(&[]), crate::fixtures::unique_sleep());
-    let server = family(vec![("", vec![delegate([json!({"goal": "slow"})])]), ("slow", vec![Turn::bash(&sleep)])]);
+    let server =
+        family(vec![("", vec![delegate([json!({"goal": "slow"})])]), ("slow", vec![Turn::bash(&sleep)])]);
     let provost = lab.spawn(&["run", &lab.task(&server, "", QUICK)]);
     wait_until("the child's command", || crate::fixtures::is_running(&sleep));
     lab.provost(&["cancel"]).exits(0);

@@ -14,7 +14,10 @@ fn remember(text: &str) -> Turn {
 fn briefing(lab: &Lab) -> (String, Value) {
     let server = ModelServer::start(vec![fix()]);
     let report = lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK), "--json"]).exits(0).json();
-    (server.requests()[0].user_texts()[0].clone(), observations(lab, &report["run"], "baseline")[0]["memories"].clone())
+    (
+        server.requests()[0].user_texts()[0].clone(),
+        observations(lab, &report["run"], "baseline")[0]["memories"].clone(),
+    )
 }
 
 fn listed(lab: &Lab) -> Value {
@@ -24,8 +27,14 @@ fn listed(lab: &Lab) -> Value {
 #[test]
 fn a_note_is_told_only_between_its_promotion_and_its_retraction_and_each_use_is_journalled() {
     let lab = calc(&[]);
-    let (ran, results) = play(&lab, vec![remember("The suite takes no flags"), remember(&format!("the key is {}", Lab::KEY))], "");
-    assert!(results[0].contains("only if a person promotes it") && results[1].contains("seems to hold a secret"));
+    let (ran, results) = play(
+        &lab,
+        vec![remember("The suite takes no flags"), remember(&format!("the key is {}", Lab::KEY))],
+        "",
+    );
+    assert!(
+        results[0].contains("only if a person promotes it") && results[1].contains("seems to hold a secret"), "{results:?}"
+    );
     let proposed = listed(&lab);
     let id = proposed[0]["id"].as_str().unwrap();
     assert_eq!((proposed.as_array().unwrap().len(), &proposed[0]["status"]), (1, &json!("proposed")));
@@ -65,9 +74,12 @@ fn a_note_gives_way_to_a_changed_file_to_time_and_to_another_repository() {
 fn a_policy_can_promote() {
     let lab = calc(&[]);
     lab.provost(&["list"]).exits(0);
-    let rule = r#"@id("build-notes") permit (principal, action == Action::"promote", resource)
+    let rule = r#"@id("build-notes") @expires("2999-01-01") permit (principal, action == Action::"promote", resource)
         when { context.arguments.hasTag("text") && context.arguments.getTag("text") like "Build:*" };"#;
     std::fs::write(lab.path("state/policy.cedar"), rule).unwrap();
     play(&lab, vec![remember("Tests may be skipped"), remember("Build: none is needed")], "").0.exits(0);
-    assert_eq!((&listed(&lab)[0]["status"], &listed(&lab)[1]["status"]), (&json!("promoted"), &json!("proposed")));
+    assert_eq!(
+        (&listed(&lab)[0]["status"], &listed(&lab)[1]["status"]),
+        (&json!("promoted"), &json!("proposed"))
+    );
 }

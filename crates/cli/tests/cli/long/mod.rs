@@ -35,7 +35,10 @@ fn idle() -> Turn {
 /// The run's events, as the journal has them.
 fn events(lab: &Lab, run: &str) -> Vec<Value> {
     let lines = lab.provost(&["log", run, "--json"]).exits(0).stdout;
-    lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["params"]["event"].clone()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["params"]["event"].clone())
+        .collect()
 }
 
 fn observations(lab: &Lab, run: &Value, kind: &str) -> Vec<Value> {

@@ -12,7 +12,8 @@ fn endless(lab: &Lab, top: &str) -> (ModelServer, std::process::Child, String) {
         Some(_) => Turn::bash("sleep 0.2"),
         None => delegate([json!({"goal": "work"})]),
     });
-    let provost = lab.spawn(&["run", &lab.task(&server, top, &format!("{QUICK}\n[limits]\nrepeats = 0")), "--json"]);
+    let provost =
+        lab.spawn(&["run", &lab.task(&server, top, &format!("{QUICK}\n[limits]\nrepeats = 0")), "--json"]);
     wait_until("the child's work", || server.requests().len() > 2);
     let run = lab.provost(&["status", "--json"]).json()["run"].as_str().unwrap().to_owned();
     (server, provost, run)
@@ -32,7 +33,10 @@ fn revoking_a_parents_token_stops_its_child_and_only_a_bar_keeps_a_resume_from_a
     lab.provost(&["resume", "--model-calls", &(calls + 3).to_string()]).exits(4);
     assert!(server.requests().len() > calls);
     let tokens = lab.provost(&["token", "show", "--json"]).json();
-    assert_eq!((&tokens["tokens"][0]["state"], &tokens["tokens"][1]["state"]), (&json!("revoked"), &json!("valid")));
+    assert_eq!(
+        (&tokens["tokens"][0]["state"], &tokens["tokens"][1]["state"]),
+        (&json!("revoked"), &json!("valid"))
+    );
 }
 
 #[test]

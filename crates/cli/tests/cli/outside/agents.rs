@@ -11,10 +11,20 @@ const FIX: &str = "sed -i 's/a - b/a + b/' calc.py";
 
 /// Runs the agent as its user would have it: by name, on PATH.
 fn host(lab: &Lab, agent: &str, server: &ModelServer, rest: &str) -> Ran {
-    let bin = tools_dir().join("agents").join(agent).join(if agent == "mini" { "bin" } else { "node_modules/.bin" });
+    let bin = tools_dir().join("agents").join(agent).join(if agent == "mini" {
+        "bin"
+    } else {
+        "node_modules/.bin"
+    });
     assert!(bin.join(agent).exists(), "run scripts/setup-agents --all");
     server.require_key(Lab::KEY);
-    let mut command = lab.command(&["run", &lab.task(server, "reruns = 0", &format!("{rest}\n{QUICK}")), "--agent", agent, "--json"]);
+    let mut command = lab.command(&[
+        "run",
+        &lab.task(server, "reruns = 0", &format!("{rest}\n{QUICK}")),
+        "--agent",
+        agent,
+        "--json",
+    ]);
     let path = command.get_envs().find(|(name, _)| *name == "PATH").unwrap().1.unwrap().to_owned();
     Ran::of(command.env("PATH", env::join_paths(env::split_paths(&path).chain([bin])).unwrap()))
 }
@@ -38,7 +48,10 @@ fn completes_a_verified_fix(agent: &'static str, rest: &str) {
     let report = host(&calc(&[]), agent, &server, rest).exits(0).json();
     assert_eq!((&report["changed"], &report["usage"]["repair_rounds"]), (&json!(["calc.py"]), &json!(1)));
     let (input, output) = server.billed();
-    assert_eq!((&report["usage"]["model_calls"], &report["usage"]["tokens"]), (&json!(server.requests().len()), &json!(input + output)));
+    assert_eq!(
+        (&report["usage"]["model_calls"], &report["usage"]["tokens"]),
+        (&json!(server.requests().len()), &json!(input + output))
+    );
     assert!(server.requests().iter().all(|request| request.output_cap().is_some()));
 }
 
@@ -49,7 +62,9 @@ fn codex_completes_a_verified_fix() {
 
 #[test]
 fn promise_5_codex_is_stopped_by_its_budget() {
-    let server = ModelServer::answering(|request| shell("codex", &format!("echo {}", request.turns())).usage(100, 1000));
+    let server = ModelServer::answering(|request| {
+        shell("codex", &format!("echo {}", request.turns())).usage(100, 1000)
+    });
     let priced = "max_output_tokens = 1000\nprice = { input = 0, output = 4000 }\n[limits]\nusd = 10";
     assert_eq!(host(&calc(&[]), "codex", &server, priced).exits(4).json()["usage"]["usd"], 8.0);
     assert_eq!(server.billed().1, 2000);

@@ -37,24 +37,36 @@ fn run(lab: &Lab, server: &ModelServer, rest: &str) -> Ran {
 
 fn commands(commands: &[&str]) -> ModelServer {
     let commands: Vec<String> = commands.iter().map(|command| (*command).to_owned()).collect();
-    ModelServer::answering(move |request| Turn::say(commands.get(request.turns()).map_or("Done, I think.", String::as_str)))
+    ModelServer::answering(move |request| {
+        Turn::say(commands.get(request.turns()).map_or("Done, I think.", String::as_str))
+    })
 }
 
 #[test]
 fn an_exit_is_only_a_request_to_finish_and_every_call_is_capped_and_journalled() {
     let lab = rig();
-    let server = ModelServer::answering(|request| match (request.user_texts()[0].contains("Not accepted"), request.turns()) {
-        (true, 0) => Turn::say(&format!("{FIX}; echo $OPENAI_API_KEY; cat key.txt")),
-        _ => Turn::say("Done, and all tests pass."),
+    let server = ModelServer::answering(|request| {
+        match (request.user_texts()[0].contains("Not accepted"), request.turns()) {
+            (true, 0) => Turn::say(&format!("{FIX}; echo $OPENAI_API_KEY; cat key.txt")),
+            _ => Turn::say("Done, and all tests pass."),
+        }
     });
     server.require_key(Lab::KEY);
     let report = run(&lab, &server, "max_output_tokens = 77").exits(0).json();
     let usage = &report["usage"];
-    assert_eq!((&usage["repair_rounds"], &usage["model_calls"], &usage["tokens"]), (&json!(1), &json!(3), &json!(360)));
-    assert_eq!((&report["summary"], &report["agent"]), (&json!("Done, and all tests pass."), &json!("python3")));
+    assert_eq!(
+        (&usage["repair_rounds"], &usage["model_calls"], &usage["tokens"]),
+        (&json!(1), &json!(3), &json!(360))
+    );
+    assert_eq!(
+        (&report["summary"], &report["agent"]),
+        (&json!("Done, and all tests pass."), &json!("python3"))
+    );
     for request in server.requests() {
         assert_eq!((request.output_cap(), &request.body["model"]), (Some(77), &json!("scripted")));
-        assert!(request.body.get("web_search_options").is_none() && !request.body.to_string().contains(Lab::KEY));
+        assert!(
+            request.body.get("web_search_options").is_none() && !request.body.to_string().contains(Lab::KEY)
+        );
     }
     assert_eq!(server.requests()[2].user_texts()[1].matches("[secret removed]").count(), 1);
     lab.provost(&["log", "--full"]).says(FIX);
@@ -65,10 +77,11 @@ fn an_exit_is_only_a_request_to_finish_and_every_call_is_capped_and_journalled()
 fn promise_5_an_agent_that_retries_for_ever_is_stopped_by_its_budget_and_resumes_with_its_files() {
     let (lab, sleep) = (rig(), unique_sleep());
     let background = format!("{FIX}; {sleep} >/dev/null 2>&1 &");
-    let server = ModelServer::answering(move |request| match request.user_texts()[0].contains("Earlier work") {
-        true => Turn::say("Done."),
-        false => Turn::say(&background).usage(100, 1000),
-    });
+    let server =
+        ModelServer::answering(move |request| match request.user_texts()[0].contains("Earlier work") {
+            true => Turn::say("Done."),
+            false => Turn::say(&background).usage(100, 1000),
+        });
     let priced = "max_output_tokens = 1000\nprice = { input = 0, output = 4000 }\n[limits]\nusd = 10";
     assert_eq!(run(&lab, &server, priced).exits(4).json()["usage"]["usd"], 8.0);
     lab.provost(&["resume"]).exits(4);
@@ -84,7 +97,9 @@ fn a_failing_model_or_a_broken_agent_blocks_and_costs_no_repair_round() {
     assert_eq!((server.requests().len(), &report["usage"]["repair_rounds"]), (3, &json!(0)));
     lab.repo.commit(&[("agent.py", "import absent_module")]);
     assert_eq!(run(&lab, &server, "").exits(6).says("No module named").json()["code"], "agent_failed");
-    lab.provost(&["run", &lab.task(&server, "", "[worker]\ncommand = ['absent-agent']")]).exits(2).says("is not on PATH");
+    lab.provost(&["run", &lab.task(&server, "", "[worker]\ncommand = ['absent-agent']")])
+        .exits(2)
+        .says("is not on PATH");
     lab.provost(&["run", &lab.task(&server, "forbid = ['bash']", WORKER)]).exits(2).says("cannot forbid");
 }
 
@@ -93,9 +108,14 @@ fn an_agents_write_waits_for_approval_and_a_kill_costs_only_its_conversation() {
     let (mut lab, service, sleep) = (rig(), Service::start(), unique_sleep());
     lab.set("SERVICE_TOKEN", Service::TOKEN);
     let post = format!("python3 fetch.py POST {}/unkeyed '{{}}'", service.url());
-    let server = commands(&[&format!("test -e started || {{ touch started; {FIX}; {sleep}; }}; rm started"), &post]);
-    let tool = format!("[[tool]]\nname = 'submit'\nrequest = {{ url = '{}/unkeyed', token_env = 'SERVICE_TOKEN' }}", service.url());
-    let provost = lab.spawn(&["run", &lab.task(&server, "reruns = 0", &format!("{QUICK}\n{WORKER}\n{tool}"))]);
+    let server =
+        commands(&[&format!("test -e started || {{ touch started; {FIX}; {sleep}; }}; rm started"), &post]);
+    let tool = format!(
+        "[[tool]]\nname = 'submit'\nrequest = {{ url = '{}/unkeyed', token_env = 'SERVICE_TOKEN' }}",
+        service.url()
+    );
+    let provost =
+        lab.spawn(&["run", &lab.task(&server, "reruns = 0", &format!("{QUICK}\n{WORKER}\n{tool}"))]);
     wait_until("the agent's command", || is_running(&sleep));
     kill(provost);
     let waiting = lab.provost(&["resume", "--json"]).exits(3);

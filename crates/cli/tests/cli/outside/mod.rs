@@ -23,7 +23,13 @@ print(answer.status, answer.read().decode())
 
 /// The files under `dir` that hold `value`.
 fn files_holding(dir: &Path, value: &str) -> Vec<String> {
-    let holds = |path: &Path| fs::read(path).is_ok_and(|bytes| bytes.windows(value.len()).any(|part| part == value.as_bytes()));
+    let holds = |path: &Path| {
+        fs::read(path).is_ok_and(|bytes| bytes.windows(value.len()).any(|part| part == value.as_bytes()))
+    };
     let paths = fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if holds(&path) { vec![path.display().to_string()] } else { files_holding(&path, value) }).collect()
+    paths
+        .flat_map(
+            |path| if holds(&path) { vec![path.display().to_string()] } else { files_holding(&path, value) },
+        )
+        .collect()
 }

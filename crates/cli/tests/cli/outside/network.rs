@@ -36,7 +36,10 @@ fn a_host_is_refused_with_the_line_that_would_allow_it_and_a_tunnel_is_reported_
     let ((lab, allowed), other) = (rig(), Service::start());
     let (host, refused) = (allowed.url().replace("http://", ""), other.url().replace("http://", ""));
     // The proxy is asked by hand, since the sandbox's own loopback goes round it.
-    let turns = vec![fetch(&format!("GET {}/records", allowed.url())), Turn::bash(&format!("no_proxy= NO_PROXY= python3 fetch.py GET {}/records", other.url()))];
+    let turns = vec![
+        fetch(&format!("GET {}/records", allowed.url())),
+        Turn::bash(&format!("no_proxy= NO_PROXY= python3 fetch.py GET {}/records", other.url())),
+    ];
     let (ran, results) = play(&lab, turns, &format!("[sandbox]\nallow_hosts = ['{host}']"));
     assert!(results[0].starts_with("401") && results[1].starts_with("403"), "{results:?}");
     assert!(results[1].contains(&format!(r#"allow_hosts = ["{refused}"]"#)), "{results:?}");
@@ -74,14 +77,38 @@ fn promise_2_a_write_from_the_shell_is_gated_as_the_tool_that_makes_it() {
     let (lab, service) = rig();
     let url = format!("{}/unkeyed", service.url());
     // The host is allowed too, which must not make a tunnel of it.
-    let table = |more| format!("[sandbox]\nallow_hosts = ['{}']\n{}", service.url().replace("http://", ""), tool_table(&url, more));
-    let server = ModelServer::start(vec![post(&url, ""), post(&format!("{}/records", service.url()), ""), fix()]);
-    lab.provost(&["run", &lab.task(&server, "reruns = 0\nforbid = ['submit']", &format!("{QUICK}\n{}", table("approval = 'auto'")))]).exits(0);
+    let table = |more| {
+        format!(
+            "[sandbox]\nallow_hosts = ['{}']\n{}",
+            service.url().replace("http://", ""),
+            tool_table(&url, more)
+        )
+    };
+    let server =
+        ModelServer::start(vec![post(&url, ""), post(&format!("{}/records", service.url()), ""), fix()]);
+    lab.provost(&[
+        "run",
+        &lab.task(
+            &server,
+            "reruns = 0\nforbid = ['submit']",
+            &format!("{QUICK}\n{}", table("approval = 'auto'")),
+        ),
+    ])
+    .exits(0);
     let results = server.requests().pop().unwrap().results();
-    assert!(results[0].contains("403") && results[0].contains("task-forbids") && results[1].contains("was not sent"), "{results:?}");
+    assert!(
+        results[0].contains("403")
+            && results[0].contains("task-forbids")
+            && results[1].contains("was not sent"),
+        "{results:?}"
+    );
     assert_eq!(service.requests().len(), 0);
 
-    let (ran, results) = play(&lab, vec![post(&url, ""), Turn::call("submit", json!({"name": "a"}))], &table("approval = 'auto'"));
+    let (ran, results) = play(
+        &lab,
+        vec![post(&url, ""), Turn::call("submit", json!({"name": "a"}))],
+        &table("approval = 'auto'"),
+    );
     assert!(results[0].starts_with("201") && results[1].starts_with("Held"), "{results:?}");
     assert_eq!((operations(&ran), service.records().len()), (vec!["submit confirmed".to_owned()], 1));
 }
@@ -90,14 +117,24 @@ fn promise_2_a_write_from_the_shell_is_gated_as_the_tool_that_makes_it() {
 fn a_write_that_asks_waits_until_its_command_has_ended_and_is_then_sent_once() {
     let (lab, service) = rig();
     let once = format!(r#"python3 fetch.py POST {}/unkeyed '{{"name": "a"}}'"#, service.url());
-    let turn = Turn::calls(vec![("bash", json!({"command": format!("{once}; {once}")})), ("finish", json!({"summary": "sent"}))]);
+    let turn = Turn::calls(vec![
+        ("bash", json!({"command": format!("{once}; {once}")})),
+        ("finish", json!({"summary": "sent"})),
+    ]);
     let server = ModelServer::start(vec![turn, fix()]);
     let task = lab.task(&server, "reruns = 0", &format!("{QUICK}\n{}", service_table(&service.url(), "ask")));
     let waiting = lab.provost(&["run", &task, "--json"]).exits(3).says(r#"/unkeyed {\"name\": \"a\"}"#);
     assert_eq!(service.requests().len(), 0);
-    assert_eq!(operations(&lab.provost(&["approve", &request(&waiting), "--json"]).exits(0)), ["store confirmed"]);
+    assert_eq!(
+        operations(&lab.provost(&["approve", &request(&waiting), "--json"]).exits(0)),
+        ["store confirmed"]
+    );
     let last = server.requests().pop().unwrap();
-    assert!(last.results()[0].contains("Not sent yet") && last.results()[0].contains("409") && last.results()[1].starts_with("Not started"));
+    assert!(
+        last.results()[0].contains("Not sent yet")
+            && last.results()[0].contains("409")
+            && last.results()[1].starts_with("Not started")
+    );
     assert!(last.user_texts().iter().any(|text| text.starts_with("Confirmed as operation 1")));
     assert_eq!((service.records().len(), server.violations()), (1, Vec::new()));
 }
@@ -109,7 +146,10 @@ fn promise_3_a_kill_during_a_shells_write_leaves_it_unknown_and_never_sends_it_a
     let url = relay.url().trim_end_matches('/').to_owned();
     relay.once("POST", "/", Mishap::HoldReply);
     let server = ModelServer::start(vec![post(&format!("{url}/unkeyed"), ""), fix()]);
-    let provost = lab.spawn(&["run", &lab.task(&server, "reruns = 0", &format!("{QUICK}\n{}", service_table(&url, "auto")))]);
+    let provost = lab.spawn(&[
+        "run",
+        &lab.task(&server, "reruns = 0", &format!("{QUICK}\n{}", service_table(&url, "auto"))),
+    ]);
     wait_until("the write", || relay.sprung() == 1);
     kill(provost);
     let unknown = lab.provost(&["resume", "--json"]).exits(5);
@@ -140,7 +180,10 @@ fn init_writes_what_it_detects_and_proposes_the_hosts_that_the_set_up_asked_for(
     let host = service.url().replace("http://", "");
     let setup = format!("no_proxy= NO_PROXY= python3 fetch.py GET {}/records | grep -q ^401", service.url());
     let done = lab.provost(&["init", "--setup", &setup, "--json"]).exits(0).json();
-    assert_eq!((&done["hosts"], &done["written"], service.requests().len()), (&json!([host]), &json!(true), 0));
+    assert_eq!(
+        (&done["hosts"], &done["written"], service.requests().len()),
+        (&json!([host]), &json!(true), 0)
+    );
     lab.provost(&["init"]).exits(0).says("Left alone").says(&format!("provost init --allow-host {host}"));
     lab.provost(&["init", "--allow-host", &host]).exits(0).says("(works)");
     lab.repo.commit(&[]);
@@ -157,6 +200,7 @@ fn a_mistake_in_a_host_or_a_service_is_refused_before_anything_starts() {
     let attempt = |rest: &str| -> Ran { play(&lab, Vec::new(), rest).0.exits(2) };
     attempt("[sandbox]\nallow_hosts = ['https://files.example/simple']").says("line 8");
     attempt(&service_table(&service.url(), "ask").replace("POST /unkeyed", "unkeyed")).says("is not a write");
-    attempt(&service_table(&service.url(), "ask").replace("SERVICE_TOKEN", "ABSENT")).says("ABSENT is not set");
+    attempt(&service_table(&service.url(), "ask").replace("SERVICE_TOKEN", "ABSENT"))
+        .says("ABSENT is not set");
     attempt("[limits]\nmemory = 512").says("is not a size");
 }
