@@ -7,14 +7,12 @@ use aho_corasick::{AhoCorasick, MatchKind};
 /// A shorter value would be found in ordinary text by chance.
 const MIN_SECRET_BYTES: usize = 8;
 
-
 #[derive(Clone, Default)]
 pub struct Secrets(Option<AhoCorasick>);
 
 impl Secrets {
-/// What stands in a secret's place.
-pub const MARK: &str = "[secret removed]";
-
+    /// What stands in a secret's place.
+    pub const MARK: &str = "[secret removed]";
 
     /// Each value is known as it is, and as JSON writes it. Any other encoding of it passes unseen.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {

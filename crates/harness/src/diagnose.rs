@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use provost_core::Problem;
-use provost_sandbox::{Command, Halt};
+use provost_sandbox::{Command, Enforced, Halt, Strength};
 use provost_workspace::{Checkout, Start, Store, Toolchains, io_problem};
 use serde::Serialize;
 
@@ -50,7 +50,8 @@ impl Provost {
             .clone()
             .map(|_| format!("{}{}", config.display(), if config.exists() { "" } else { " (absent)" }));
         let user = user.unwrap_or_default();
-        let tools = self.try_sandbox(checkout.as_ref().ok());
+        let tried = self.try_sandbox(checkout.as_ref().ok());
+        let tools = tried.clone().map(|(tools, _)| tools);
         let mut findings = vec![
             Finding::of("state", Health::Broken, Ok(self.state.display().to_string())),
             Finding::of("settings", Health::Broken, described),
@@ -63,7 +64,8 @@ impl Provost {
             Finding::of("sandbox", Health::Broken, tools.clone().map(|tools| format!("works, with {tools}"))),
             Finding::of("model", Health::Warning, self.describe_model(&user)),
         ];
-        if tools.is_ok() {
+        if let Ok((_, layers)) = tried {
+            findings.push(Finding::of("caps", Health::Warning, describe_layers(&layers)));
             findings.push(Finding::of(
                 "tests",
                 Health::Warning,
@@ -73,16 +75,13 @@ impl Provost {
         findings
     }
 
-    fn try_sandbox(&self, checkout: Option<&Checkout>) -> Result<String, Problem> {
+    fn try_sandbox(&self, checkout: Option<&Checkout>) -> Result<(String, Vec<Enforced>), Problem> {
         let spec = Toolchains::detect(&self.host, checkout.map(Checkout::root)).bare_spec();
-        let finished = self.launcher(Halt::default()).start(&spec)?.run(Command::shell(
-            VERSIONS,
-            Duration::from_secs(30),
-            4096,
-        ))?;
+        let mut sandbox = self.launcher(Halt::default()).start(&spec)?;
+        let finished = sandbox.run(Command::shell(VERSIONS, Duration::from_secs(30), 4096))?;
         let tools = finished.output.text().lines().collect::<Vec<_>>().join(", ");
         if tools.starts_with("git") {
-            Ok(tools)
+            Ok((tools, sandbox.enforcement()))
         } else {
             Err(Problem::new("no_git", "the sandbox lacks git or bash", "install both"))
         }
@@ -123,4 +122,22 @@ impl Provost {
         }
         Ok(format!("{}; they were not run", commands.join(", ")))
     }
+}
+
+/// A warning names each layer that is missing, and why. No cap on CPUs is set by default.
+fn describe_layers(layers: &[Enforced]) -> Result<String, Problem> {
+    let with =
+        |strength| layers.iter().filter(move |layer| layer.strength == strength && layer.name != "cpu");
+    let names = |strength| with(strength).map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(", ");
+    let message = format!("hard: {}; best-effort: {}", names(Strength::Hard), names(Strength::BestEffort));
+    let absent: Vec<_> =
+        with(Strength::Absent).map(|layer| format!("{}: {}", layer.name, layer.by)).collect();
+    if absent.is_empty() {
+        return Ok(message);
+    }
+    Err(Problem::new(
+        "fewer_layers",
+        format!("{message}; not in force: {}", names(Strength::Absent)),
+        absent.join("; "),
+    ))
 }

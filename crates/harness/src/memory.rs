@@ -193,7 +193,8 @@ pub(crate) fn holds_secret(text: &str, known: &Secrets) -> bool {
         server.and_then(|server| server.split_once('@')).is_some_and(|(login, _)| login.contains(':'))
     };
     known.are_in(text.as_bytes())
-        || text.contains(Secrets::MARK) || text.contains("PRIVATE KEY-----")
+        || text.contains(Secrets::MARK)
+        || text.contains("PRIVATE KEY-----")
         || text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_token)
         || text.match_indices(['=', ':']).any(is_assigned)
         || text.split_whitespace().any(has_login)

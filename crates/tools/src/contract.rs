@@ -77,6 +77,9 @@ mod tests {
             ("write", json!(["path", "content"]), 2),
             ("edit", json!(["path", "old", "new"]), 3),
             ("search", json!(["pattern"]), 2),
+            ("recall", json!(null), 3),
+            ("remember", json!(["text"]), 1),
+            ("delegate", json!(["goal"]), 7),
             ("finish", json!(["summary"]), 1),
         ];
         for (contract, (name, required, members)) in super::contracts().iter().zip(expected) {

@@ -71,7 +71,7 @@ fn long_output_becomes_an_artifact_and_the_model_gets_its_ends() {
     ran.exits(0);
     let long = &results[0];
     assert!(long.starts_with("1\n2\n") && long.ends_with("100000\n[exit code 3]") && long.len() < 31_000);
-    assert!(long.contains("of 588895 bytes are left out") && !long.contains("\n50000\n"));
+    assert!(long.contains("of 588908 bytes are left out") && !long.contains("\n50000\n"));
     assert_eq!(results[1], "50000\n[exit code 0]");
     assert!(results[2].len() < 31_000);
     let log = lab.provost(&["log", "--full"]).exits(0).stdout;
@@ -137,7 +137,7 @@ fn a_forbidden_tool_is_not_offered_and_is_denied() {
     let request = &server.requests()[1];
     let offered: Vec<&Value> =
         request.body["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]["name"]).collect();
-    assert_eq!(offered, ["read", "write", "edit", "search", "finish"]);
+    assert_eq!(offered, ["read", "write", "edit", "search", "recall", "remember", "delegate", "finish"]);
     assert!(request.results()[0].starts_with("Denied"));
     lab.provost(&["log"]).says("bash denied (task-forbids)");
 }

@@ -29,9 +29,12 @@ impl Family {
         };
         let (used, held, lost) = Default::default();
         let mut pool = Pool { id: id.clone(), limits, used, held, lost };
-        for (index, member) in self.members.iter().enumerate().filter(|(_, member)| Self::draws_on(member, id)) {
+        for (index, member) in
+            self.members.iter().enumerate().filter(|(_, member)| Self::draws_on(member, id))
+        {
             pool.used = pool.used.redrawn(&Usage::default(), &member.task.usage);
-            pool.held.money = pool.held.money + if index == asker { Money(0) } else { member.task.reserved().money };
+            pool.held.money =
+                pool.held.money + if index == asker { Money(0) } else { member.task.reserved().money };
         }
         pool
     }
@@ -41,7 +44,8 @@ impl Family {
     }
 
     fn decide(&mut self, index: usize, pools: &[PoolId], inputs: Vec<Input>) {
-        let (pools, rules) = (pools.iter().map(|id| self.pool(id, index)).collect::<Vec<_>>(), Rules::default());
+        let (pools, rules) =
+            (pools.iter().map(|id| self.pool(id, index)).collect::<Vec<_>>(), Rules::default());
         let step = self.members[index].task.decide(inputs, Moment { pools: &pools, ..moment(&rules) });
         let member = &mut self.members[index];
         (member.task, member.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
@@ -51,31 +55,54 @@ impl Family {
     fn add(&mut self, id: RunId, pools: Vec<PoolId>, allowance: u64) {
         self.members.push(Member { id, task: Task::default(), doing: None });
         self.billed.push(0);
-        let terms = Terms { limits: Limits { money: Some(Money(allowance)), ..Limits::NONE }, pools: pools.clone(), ..terms() };
+        let terms = Terms {
+            limits: Limits { money: Some(Money(allowance)), ..Limits::NONE },
+            pools: pools.clone(),
+            ..terms()
+        };
         self.decide(self.members.len() - 1, &pools, vec![start(terms), Input::Brief { text: text("goal") }]);
     }
 
     fn act(&mut self, index: usize, choice: u8, amount: u64) {
         let member = &self.members[index];
-        let (pools, seen) = (member.task.terms.pools.clone(), |observation| vec![Input::Observed { observation, millis: 1 }]);
+        let (pools, seen) =
+            (member.task.terms.pools.clone(), |observation| vec![Input::Observed { observation, millis: 1 }]);
         let inputs = match member.doing.clone() {
             Some(Action::Model { .. }) => {
                 let tokens = Tokens { input: amount % member.task.reserved().tokens, ..Tokens::default() };
                 self.billed[index] += tokens.input * 1000;
                 let run = RunId::from_random([30; 8]);
-                let call = if choice < 3 { Proposal::Delegate(Commission { run, brief: Digest::of("") }) } else { tool(&amount.to_string()) };
+                let call = if choice < 3 {
+                    Proposal::Delegate(Commission { run, brief: Digest::of("") })
+                } else {
+                    tool(&amount.to_string())
+                };
                 match choice {
                     // A crash, after which the run is resumed.
                     9 => vec![Input::Resume { terms: member.task.terms.clone().into() }],
-                    _ => seen(Observation::Reply { reply: text(""), tokens: Some(tokens), proposals: vec![call], unfinished: false }),
+                    _ => seen(Observation::Reply {
+                        reply: text(""),
+                        tokens: Some(tokens),
+                        proposals: vec![call],
+                        unfinished: false,
+                    }),
                 }
             }
             // It stays in this one delegation, for which up to three children are started.
- Some(Action::Delegate { .. }) => {
-    let below = [pools, vec![PoolId::Child(member.id.clone())]].concat();
-    let (count, started) = (self.members.len() as u8, self.members.iter().filter(|other| other.task.terms.pools == below).count());
-    if started < 3 { self.add(RunId::from_random([0, 0, 0, 0, 0, 0, count / 32, count]), below, amount * 20_000); }
-    return;
+            Some(Action::Delegate { .. }) => {
+                let below = [pools, vec![PoolId::Child(member.id.clone())]].concat();
+                let (count, started) = (
+                    self.members.len() as u8,
+                    self.members.iter().filter(|other| other.task.terms.pools == below).count(),
+                );
+                if started < 3 {
+                    self.add(
+                        RunId::from_random([0, 0, 0, 0, 0, 0, count / 32, count]),
+                        below,
+                        amount * 20_000,
+                    );
+                }
+                return;
             }
             Some(_) => seen(output("")),
             None if member.task.status.in_progress() => Vec::new(),

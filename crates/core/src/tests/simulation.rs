@@ -28,7 +28,7 @@ enum Phase {
     /// With whether an earlier worker or its request could still act at the time.
     Decided(Box<Step>, bool),
     Committed(Action),
-    Answered(Input),
+    Answered(Box<Input>),
 }
 
 struct Worker {
@@ -181,9 +181,9 @@ impl Sim {
                 permit.map(|permit| Worker { fence, task, phase: Phase::Committed(permit.action().clone()) })
             }
             Phase::Committed(action) => {
-                Some(Worker { fence, phase: Phase::Answered(self.dispatch(&action, &task)), task })
+                Some(Worker { fence, phase: Phase::Answered(self.dispatch(&action, &task).into()), task })
             }
-            Phase::Answered(input) => Some(Worker { fence, phase: self.decide(&task, vec![input]), task }),
+            Phase::Answered(input) => Some(Worker { fence, phase: self.decide(&task, vec![*input]), task }),
         })
     }
 

@@ -31,16 +31,20 @@ pub(crate) fn locate(name: &str, host: &Host, repo: &Path) -> Option<Installed> 
         _ => find_program(name, env::split_paths(&host.search_path()).filter(|dir| !dir.ends_with("shims")))?,
     };
     // A virtual environment's Python is a link to the one that it was made from, and knows its packages by that link.
- let is_in_venv = found.parent().and_then(Path::parent).is_some_and(|prefix| prefix.join("pyvenv.cfg").exists());
- let program = if is_in_venv && found.exists() { found } else { found.canonicalize().ok()? };
- let linked = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
- let chain = |start| std::iter::successors(Some(start), linked).take(MAX_LINKS);
- let programs = chain(program.clone()).chain(interpreter(&program).into_iter().flat_map(chain));
- let mut parts: Vec<PathBuf> = programs.flat_map(|program| installation(&program)).collect();
- parts.sort();
+    let is_in_venv =
+        found.parent().and_then(Path::parent).is_some_and(|prefix| prefix.join("pyvenv.cfg").exists());
+    let program = if is_in_venv && found.exists() { found } else { found.canonicalize().ok()? };
+    let linked = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
+    let chain = |start| std::iter::successors(Some(start), linked).take(MAX_LINKS);
+    let programs = chain(program.clone()).chain(interpreter(&program).into_iter().flat_map(chain));
+    let mut parts: Vec<PathBuf> = programs.flat_map(|program| installation(&program)).collect();
+    parts.sort();
     parts.dedup_by(|inner, outer| inner.starts_with(outer));
     parts.retain(|part| part.exists() && !is_system_path(part) && !part.starts_with(repo));
-    Some(Installed { program: program.to_str()?.into(), mounts: parts.into_iter().map(Mount::same).collect() })
+    Some(Installed {
+        program: program.to_str()?.into(),
+        mounts: parts.into_iter().map(Mount::same).collect(),
+    })
 }
 
 /// The folders that `program` was installed into, or else itself alone.

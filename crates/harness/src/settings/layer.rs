@@ -151,6 +151,7 @@ impl Layer {
             ("base", self.base != old.base),
             ("include_uncommitted", self.include_uncommitted != old.include_uncommitted),
             ("hide", hides_more),
+            ("config", self.mcp.as_ref().map(|mcp| &mcp.config) != old.mcp.as_ref().map(|mcp| &mcp.config)),
             ("budget", self.limits.budget != old.limits.budget),
             ("worker", self.worker.is_some() != old.worker.is_some()),
         ];

@@ -189,7 +189,7 @@ impl World<'_> {
             self.guest.last_words.clone_from(&answer.text);
         }
         let reply = RelayedReply { text: answer.text, calls: answer.calls };
-let reply = self.say(serde_json::to_string(&reply).expect("a reply has a JSON form")).digest;
+        let reply = self.say(serde_json::to_string(&reply).expect("a reply has a JSON form")).digest;
         Ok(Observation::Relayed { reply, tokens })
     }
 }

@@ -80,6 +80,7 @@ pub(crate) struct World<'a> {
 }
 
 /// How an action ended.
+#[expect(clippy::large_enum_variant, reason = "it lives only until its action's end is recorded")]
 enum Outcome {
     Observed(Observation),
     Judged(Box<(Judgement, Evidence)>),

@@ -45,10 +45,13 @@ impl World<'_> {
 
     fn reply(&mut self, reply: &Reply, tokens: Option<Tokens>) -> Observation {
         // A model can spell out a secret that it was shown in another encoding.
- let stored = Artifact::json(reply);
- let scrubbed = Some(stored.bytes()).filter(|bytes| self.secrets().are_in(bytes)).and_then(|bytes| serde_json::from_slice::<Reply>(&self.secrets().scrub(bytes)).ok());
- let (stored, reply) = scrubbed.as_ref().map_or((stored, reply), |reply| (Artifact::json(reply), reply));
- let (mut proposals, mut siblings) = (Vec::new(), Vec::new());
+        let stored = Artifact::json(reply);
+        let scrubbed = Some(stored.bytes())
+            .filter(|bytes| self.secrets().are_in(bytes))
+            .and_then(|bytes| serde_json::from_slice::<Reply>(&self.secrets().scrub(bytes)).ok());
+        let (stored, reply) =
+            scrubbed.as_ref().map_or((stored, reply), |reply| (Artifact::json(reply), reply));
+        let (mut proposals, mut siblings) = (Vec::new(), Vec::new());
         for (index, call) in reply.calls().iter().enumerate() {
             let proposal = self.validate(index, call, &mut siblings);
             proposals.push(proposal.unwrap_or_else(|error| Proposal::Invalid { error: self.say(error) }));

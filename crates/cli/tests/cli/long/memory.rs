@@ -26,14 +26,15 @@ fn listed(lab: &Lab) -> Value {
 
 #[test]
 fn a_note_is_told_only_between_its_promotion_and_its_retraction_and_each_use_is_journalled() {
-    let lab = calc(&[]);
+    let lab = calc(&[(".env", "DATABASE=dummy-hidden-value-1")]);
     let (ran, results) = play(
         &lab,
-        vec![remember("The suite takes no flags"), remember(&format!("the key is {}", Lab::KEY))],
-        "",
+        vec![remember("The suite takes no flags"), remember("Use dummy-hidden-value-1")],
+        "[sandbox]\nhide = ['.env']",
     );
     assert!(
-        results[0].contains("only if a person promotes it") && results[1].contains("seems to hold a secret"), "{results:?}"
+        results[0].contains("only if a person promotes it") && results[1].contains("seems to hold a secret"),
+        "{results:?}"
     );
     let proposed = listed(&lab);
     let id = proposed[0]["id"].as_str().unwrap();
