@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, Journal,
-    line::{self, Actor, Unsigned},
+    line::{Actor, Unsigned},
     store::now_ms,
 };
 
@@ -70,6 +70,12 @@ struct StoredParams<E> {
     event: E,
 }
 
+impl<E> Stored<E> {
+    fn into_entry(self, line: Vec<u8>) -> Entry<E> {
+        Entry { seq: self.seq, ts_ms: self.ts_ms, event: self.params.event, line }
+    }
+}
+
 impl Journal {
     pub(crate) fn head(&self, chain: &str) -> Result<Head, Error> {
         let mut select = self
@@ -122,7 +128,7 @@ impl Journal {
             actor: Actor { agent: draft.agent, user: &self.principal },
             prev_hash: head.hash,
         };
-        let line = unsigned.sign(&self.key);
+        let line = unsigned.sign(&self.keys()?.signing);
         self.db.prepare_cached("INSERT INTO lines VALUES (?, ?, ?)")?.execute((
             chain,
             head.count as i64,
@@ -148,20 +154,40 @@ impl Journal {
             let line: Vec<u8> = row.get(0)?;
             let stored: Stored<E> =
                 serde_json::from_slice(&line).map_err(|error| damaged(head.count, error.to_string()))?;
-            if (stored.seq, stored.prev_hash, stored.step_id)
-                != (head.count, head.hash, step_id(chain, head.count))
+            if (stored.seq, stored.prev_hash, &stored.step_id)
+                != (head.count, head.hash, &step_id(chain, head.count))
             {
                 return Err(damaged(head.count, "it does not follow the line before it".into()));
             }
             head = Head { count: head.count + 1, hash: Some(Digest::of(&line)) };
-            let entry = Entry { seq: stored.seq, ts_ms: stored.ts_ms, event: stored.params.event, line };
+            let entry = stored.into_entry(line);
             visit(&entry)?;
             last = Some(entry.line);
         }
-        if last.is_some_and(|line| !line::is_signed_by(&line, &self.key.verifying_key())) {
-            return Err(damaged(head.count - 1, "it is not signed with this home's key".into()));
-        }
+        last.map(|line| self.check_signature(chain, head.count - 1, &line)).transpose()?;
         Ok(head)
+    }
+
+    /// One line by itself, with its signature checked.
+    pub(crate) fn read_one<E: DeserializeOwned>(&self, chain: &str, seq: u64) -> Result<Entry<E>, Error> {
+        let damaged = |what: String| Error::Damaged { chain: chain.into(), line: seq + 1, what };
+        let mut select = self.db.prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq = ?")?;
+        let line = select.query_row((chain, seq as i64), |row| row.get::<_, Vec<u8>>(0)).optional()?;
+        let line = line.ok_or_else(|| damaged("it is missing".into()))?;
+        self.check_signature(chain, seq, &line)?;
+        let stored: Stored<E> = serde_json::from_slice(&line).map_err(|error| damaged(error.to_string()))?;
+        Ok(stored.into_entry(line))
+    }
+
+    pub(crate) fn check_signature(&self, chain: &str, seq: u64, line: &[u8]) -> Result<(), Error> {
+        if self.keys()?.public_keys().any(|key| key.has_signed_line(line)) {
+            return Ok(());
+        }
+        Err(Error::Damaged {
+            chain: chain.into(),
+            line: seq + 1,
+            what: "it is not signed with this home's key".into(),
+        })
     }
 }
 

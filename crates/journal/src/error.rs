@@ -21,6 +21,10 @@ pub enum Error {
     Damaged { chain: String, line: u64, what: String },
     #[error("artifact {0} is missing or damaged")]
     BadArtifact(Digest),
+    #[error("artifact {digest:.12} was {how}")]
+    Removed { digest: Digest, how: String },
+    #[error("the content of run {0} was collected by `provost gc`, so the run can no longer be changed")]
+    Collected(RunId),
     #[error("run {run} is being worked on by process {pid}")]
     Held { run: RunId, pid: u32 },
     #[error("another process has taken over run {0}")]
@@ -64,6 +68,12 @@ impl From<Error> for Problem {
             Error::NewerFormat { .. } => ("newer_format", "upgrade Provost".into()),
             Error::BadKey(_) | Error::Damaged { .. } | Error::BadArtifact(_) => {
                 ("state_damaged", "restore Provost's state folder from a backup".into())
+            }
+            Error::Removed { .. } => {
+                ("content_removed", "only a backup or an earlier export still has it".into())
+            }
+            Error::Collected(_) => {
+                ("content_removed", "start a new run, or take an effect back at its service".into())
             }
             Error::Held { run, .. } | Error::Fenced(run) => (
                 "run_held",

@@ -5,11 +5,11 @@ use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Journal,
+    Entry, Error, Handover, Journal,
     chain::{Draft, Head},
 };
 
-const CHAIN: &str = "home";
+pub(crate) const CHAIN: &str = "home";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -77,6 +77,20 @@ pub enum HomeEvent {
         tool: Digest,
         definition: Digest,
     },
+    /// The last line that the old key signs.
+    KeyRotated {
+        handover: Box<Handover>,
+    },
+    /// The run's transcript, outputs and patches are removed, unless another run needs them.
+    Collected {
+        run: RunId,
+    },
+    /// `stand_in` is read in its place, in this home alone.
+    Redacted {
+        artifact: Digest,
+        reason: String,
+        stand_in: Option<Digest>,
+    },
 }
 
 impl Journal {
@@ -112,8 +126,12 @@ impl Journal {
         Ok(transaction.commit()?)
     }
 
-    /// Within the caller's transaction, which is all the lock that this chain needs.
-    pub(crate) fn append_home(&self, event: &HomeEvent) -> Result<(), Error> {
+    pub(crate) fn home_line(&self, seq: i64) -> Result<Entry<HomeEvent>, Error> {
+        self.read_one(CHAIN, seq as u64)
+    }
+
+    /// Within the caller's transaction, which is all the lock that this chain needs. Returns the line's place.
+    pub(crate) fn append_home(&self, event: &HomeEvent) -> Result<u64, Error> {
         let (name, run) = match event {
             HomeEvent::KeyCreated { .. } => ("provost.home.key_created", None),
             HomeEvent::RunCreated { run, .. } => ("provost.home.run_created", Some(run)),
@@ -128,10 +146,13 @@ impl Journal {
             HomeEvent::TokensRevoked { run, .. } => ("provost.home.tokens_revoked", Some(run)),
             HomeEvent::IssuanceBarred { run, .. } => ("provost.home.issuance_barred", run.as_ref()),
             HomeEvent::ToolPinned { .. } => ("provost.home.tool_pinned", None),
+            HomeEvent::KeyRotated { .. } => ("provost.home.key_rotated", None),
+            HomeEvent::Collected { run } => ("provost.home.collected", Some(run)),
+            HomeEvent::Redacted { .. } => ("provost.home.redacted", None),
         };
         let run = run.map(RunId::as_str);
         let draft =
             Draft { name, success: true, agent: "provost", event, run, op: None, used: &[], fence: 0 };
-        self.push(CHAIN, self.head(CHAIN)?, &draft).map(drop)
+        self.push(CHAIN, self.head(CHAIN)?, &draft).map(|head| head.count - 1)
     }
 }

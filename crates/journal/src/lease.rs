@@ -77,6 +77,9 @@ impl Journal {
     /// Takes the run if it is free, its holder is dead, or its lease has run out.
     pub fn acquire(&self, run: &RunId, period: Duration) -> Result<Lease, Error> {
         let transaction = self.write()?;
+        if self.collection(run)?.is_some() {
+            return Err(Error::Collected(run.clone()));
+        }
         let lease = self.take_lease(run, period)?;
         transaction.commit()?;
         Ok(lease)

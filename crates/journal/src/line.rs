@@ -1,9 +1,11 @@
 //! One line of a chain: a signed action receipt.
 
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signer, SigningKey};
 use provost_core::Digest;
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::PublicKey;
 
 const KEY_MEMBER: &[u8] = b",\"public_key\":\"";
 const SIGNATURE_MEMBER: &[u8] = b"\",\"signature\":\"";
@@ -48,12 +50,27 @@ impl Unsigned<'_> {
     }
 }
 
-/// Whether `line`, as [`Unsigned::sign`] lays it out, was signed with `key`.
-pub(crate) fn is_signed_by(line: &[u8], key: &VerifyingKey) -> bool {
-    let Some(signed) = line.len().checked_sub(TRAILER_BYTES).map(|end| [&line[..end], b"}"].concat()) else {
-        return false;
-    };
-    let mut signature = [0; 64];
-    hex::decode_to_slice(&line[line.len() - 130..line.len() - 2], &mut signature).is_ok()
-        && key.verify_strict(&signed, &Signature::from_bytes(&signature)).is_ok()
+impl PublicKey {
+    /// The key that `line` says it was signed with, if it is laid out as a line is.
+    pub fn named_in(line: &[u8]) -> Option<Self> {
+        str::from_utf8(split(line)?.1).ok()?.parse().ok()
+    }
+
+    /// Whether `line` names this key and was signed with it. No byte of such a line can have been changed.
+    pub fn has_signed_line(&self, line: &[u8]) -> bool {
+        let Some((members, key, signature)) = split(line) else { return false };
+        let (mut named, mut bytes) = ([0; 32], [0; 64]);
+        hex::decode_to_slice(key, &mut named).is_ok()
+            && hex::decode_to_slice(signature, &mut bytes).is_ok()
+            && named == *self.as_bytes()
+            && self.has_signed(&[members, b"}"].concat(), &bytes)
+    }
+}
+
+/// The signed members, and the digits of the key and of the signature.
+fn split(line: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
+    let (members, trailer) = line.split_at(line.len().checked_sub(TRAILER_BYTES)?);
+    let (key, rest) = trailer.strip_prefix(KEY_MEMBER)?.split_at(64);
+    let signature = rest.strip_prefix(SIGNATURE_MEMBER)?.strip_suffix(b"\"}")?;
+    (!key.iter().chain(signature).any(u8::is_ascii_uppercase)).then_some((members, key, signature))
 }

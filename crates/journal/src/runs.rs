@@ -6,11 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ed25519_dalek::Signature;
 use provost_core::{Digest, Event, RunId, Task};
 use rusqlite::OptionalExtension;
 
 use crate::{Entry, Error, Journal, chain::Head};
+
+/// A [`Task`] as JSON.
+type State = Vec<u8>;
 
 #[derive(Clone, Debug)]
 pub struct RunListing {
@@ -70,6 +72,12 @@ impl Journal {
 
     /// A checkpoint is only a view: one that does not fit the chain or this version is passed over.
     fn checkpoint(&self, run: &RunId) -> Result<Option<(Task, Head)>, Error> {
+        let Some((head, Some(state))) = self.stored_checkpoint(run)? else { return Ok(None) };
+        Ok(serde_json::from_slice(&state).ok().map(|task| (task, head)))
+    }
+
+    /// Where the checkpoint is, with its state if that is signed and fits the chain.
+    pub(crate) fn stored_checkpoint(&self, run: &RunId) -> Result<Option<(Head, Option<State>)>, Error> {
         let mut select =
             self.db.prepare_cached("SELECT count, state, signature FROM checkpoints WHERE run = ?")?;
         let row = select.query_row([run.as_str()], |row| {
@@ -79,9 +87,8 @@ impl Journal {
         let head =
             Head { count: count as u64, hash: self.hash_of(run.as_str(), (count as u64).wrapping_sub(1))? };
         let message = checkpoint_message(head, Digest::of(&state));
-        let genuine = Signature::from_slice(&signature)
-            .is_ok_and(|signature| self.key.verify_strict(&message, &signature).is_ok());
-        Ok(serde_json::from_slice(&state).ok().filter(|_| genuine).map(|task| (task, head)))
+        let is_genuine = self.keys()?.public_keys().any(|key| key.has_signed(&message, &signature));
+        Ok(Some((head, is_genuine.then_some(state))))
     }
 
     /// The run that made `request`.

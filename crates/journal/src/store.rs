@@ -1,20 +1,20 @@
 //! Opens the database, keeps it private, and brings its format up to date.
 
 use std::{
+    cell::RefCell,
     fs::{self, DirBuilder, OpenOptions, Permissions},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use ed25519_dalek::{Signer, SigningKey};
-use provost_core::Digest;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-use crate::{Error, key};
+use crate::{Error, key::Keyring};
 
 /// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another.
-const MIGRATIONS: [&str; 2] = [include_str!("format_1.sql"), include_str!("format_2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("format_1.sql"), include_str!("format_2.sql"), include_str!("format_3.sql")];
 /// How long a write waits for another process's transaction.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -22,7 +22,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Journal {
     pub(crate) db: Connection,
     pub(crate) dir: PathBuf,
-    pub(crate) key: SigningKey,
+    pub(crate) keyring: RefCell<Keyring>,
     pub(crate) principal: String,
 }
 
@@ -35,7 +35,7 @@ impl Journal {
         if is_new {
             furnish(dir)?;
         }
-        let key = key::load(&dir.join("keys"), is_new)?;
+        let keyring = Keyring::load(&dir.join("keys"), is_new)?.into();
         // SQLite gives its other files the mode of this one. It is opened only when new, because closing
         // any descriptor of a file drops the locks that this process's other connections hold on it.
         if is_new {
@@ -50,33 +50,16 @@ impl Journal {
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.execute_batch("PRAGMA synchronous = FULL")?;
 
-        let journal = Self { db, dir: dir.into(), key, principal: principal.into() };
+        let journal = Self { db, dir: dir.into(), keyring, principal: principal.into() };
         journal.migrate()?;
+        journal.keys()?;
+        journal.finish_rotation()?;
         Ok(journal)
     }
 
     /// Another connection to the same journal.
     pub fn reopen(&self) -> Result<Self, Error> {
         Self::open(&self.dir, &self.principal)
-    }
-
-    /// Tells one secret from another, and lets nobody without the signing key test a guess at it.
-    pub fn fingerprint(&self, secret: &str) -> Digest {
-        Digest::of(self.key.sign(format!("provost-fingerprint-v1:{secret}").as_bytes()).to_bytes())
-    }
-
-    /// The seed of the key that signs runs' tokens. It follows from the signing key, and does not reveal it.
-    pub fn token_seed(&self) -> [u8; 32] {
-        *Digest::of(self.key.sign(b"provost-token-key-v1").to_bytes()).as_bytes()
-    }
-
-    /// The SPIFFE id of the process that holds a run under the fencing number `fence`.
-    pub(crate) fn workload(&self, fence: i64) -> String {
-        format!("spiffe://provost/{}/{fence}", hex::encode(&self.key.verifying_key().as_bytes()[..4]))
-    }
-
-    pub(crate) fn public_key(&self) -> String {
-        hex::encode(self.key.verifying_key().as_bytes())
     }
 
     pub(crate) fn write(&self) -> Result<Transaction<'_>, Error> {
@@ -103,7 +86,7 @@ impl Journal {
             transaction.execute_batch(migration)?;
         }
         if found == 0 {
-            self.append_home(&crate::HomeEvent::KeyCreated { public_key: self.public_key() })?;
+            self.append_home(&crate::HomeEvent::KeyCreated { public_key: self.public_key()?.to_string() })?;
         }
         transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
         Ok(transaction.commit()?)

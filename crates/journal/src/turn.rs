@@ -46,7 +46,7 @@ impl Journal {
 
     fn write_step(&self, lease: &Lease, step: &Step) -> Result<(), Error> {
         let (run, task) = (lease.run.as_str(), &step.task);
-        self.store_inline(step.artifacts.iter())?;
+        self.store_within(step.artifacts.iter())?;
         let before = self.head(run)?;
         if before.count + step.records.len() as u64 != task.seq {
             return Err(Error::Fenced(lease.run.clone()));
@@ -68,7 +68,7 @@ impl Journal {
         self.draw(&lease.run, task)?;
         if !task.status.in_progress() || head.count / CHECKPOINT_EVENTS > before.count / CHECKPOINT_EVENTS {
             let state = Artifact::json(task);
-            let signature = self.key.sign(&checkpoint_message(head, state.digest())).to_bytes();
+            let signature = self.keys()?.signing.sign(&checkpoint_message(head, state.digest())).to_bytes();
             let row = (run, head.count as i64, state.bytes(), signature);
             self.db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)?;
         }

@@ -1,3 +1,5 @@
+mod upkeep;
+
 use std::{collections::BTreeMap, os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 use ed25519_dalek::SigningKey;
@@ -9,8 +11,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Error, HomeEvent, Journal, Lease, Message, NewRun,
-    line::{Actor, Unsigned, is_signed_by},
+    Error, HomeEvent, Journal, Lease, Message, NewRun, PublicKey, SignedHead,
+    line::{Actor, Unsigned},
 };
 
 const LONG: Duration = Duration::from_secs(600);
@@ -63,7 +65,7 @@ fn interrupt(task: &Task) -> Step {
 }
 
 #[test]
-fn the_published_receipt_vector_is_reproduced() {
+fn the_published_receipt_and_head_vectors_are_reproduced() {
     let key = SigningKey::from_bytes(&[1; 32]);
     let unsigned = Unsigned {
         step_id: "01A",
@@ -82,8 +84,24 @@ fn the_published_receipt_vector_is_reproduced() {
         parsed["signature"],
         "8526d4d8b21f576bd0452b16cd576c595123cad537487988c4503f27896b40a5181ae0af0756ddfb914746a89d4065951f513b0c877e82b9b6e497346f423c0b"
     );
-    assert!(is_signed_by(&line, &key.verifying_key()));
-    assert!(!is_signed_by(&line, &SigningKey::from_bytes(&[2; 32]).verifying_key()));
+    assert!(PublicKey::of(&key).has_signed_line(&line));
+    assert!(!PublicKey::of(&SigningKey::from_bytes(&[2; 32])).has_signed_line(&line));
+
+    // The suite writes `params` unsorted, and a link covers a line as it is written.
+    let sorted = r#""class":"publish","rule_id":"npm-publish","tier":"approve""#;
+    let written = String::from_utf8(line)
+        .unwrap()
+        .replace(sorted, r#""rule_id":"npm-publish","tier":"approve","class":"publish""#);
+    let chain_id = Digest::of(written);
+    assert_eq!(chain_id.to_string(), "7bfda5e6c5123c74cdc46c57521912715071d5696be9e50700dfced3feac89e4");
+
+    let last = "078addc600584ea0e9783fdd6e140eb76b973d4155782c2366f2a2c66602ec0e".parse().unwrap();
+    let head = SignedHead::sign(&key, chain_id, 3, last, 1_755_300_060_000);
+    assert_eq!(
+        json!(head)["signature"],
+        "029067cb7e90e9ba6f2a27bd7d979891574f47b01e93c04b7d73895a1ed0eb10408a8cdd7c42ebd2014bc64b74cd833d35691a19b0f0accf184bc73b59920a0d"
+    );
+    assert!(head.is_genuine());
 }
 
 #[test]
@@ -92,7 +110,7 @@ fn every_line_is_signed_linked_and_carries_four_identities() {
     let mut previous = None;
     let task = f.journal.replay(&f.run, |entry| {
         let line: Value = serde_json::from_slice(&entry.line).unwrap();
-        assert!(is_signed_by(&entry.line, &f.journal.key.verifying_key()));
+        assert!(f.journal.public_key().unwrap().has_signed_line(&entry.line));
         assert_eq!(line["prev_hash"].as_str().map(str::to_owned), previous);
         assert_eq!(line["actor"], json!({"agent": "provost/judge", "user": "operator"}));
         assert_eq!(line["params"]["run"], f.run.as_str());
@@ -208,8 +226,8 @@ fn a_newer_format_is_refused() {
 #[test]
 fn many_first_openers_agree_on_one_key_and_one_chain() {
     let dir = TempDir::new().unwrap();
-    let keys: Vec<String> = std::thread::scope(|scope| {
-        let open = || Journal::open(dir.path(), "operator").unwrap().public_key();
+    let keys: Vec<PublicKey> = std::thread::scope(|scope| {
+        let open = || Journal::open(dir.path(), "operator").unwrap().public_key().unwrap();
         let threads: Vec<_> = (0..8).map(|_| scope.spawn(open)).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     });
