@@ -17,7 +17,6 @@ CREATE TABLE removals (
     -- For a file: a run has stored the same content since.
     is_back INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX redactions ON removals (seq) WHERE seq IS NOT NULL;
 
 -- Content that was stored ahead of the event that names it, which a collection must leave alone.
 CREATE TABLE arrivals (

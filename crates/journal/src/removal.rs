@@ -66,10 +66,6 @@ impl Journal {
         Ok(self.db.query_row(sql, (), |row| row.get(0))?)
     }
 
-    pub fn has_redactions(&self) -> Result<bool, Error> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM removals WHERE seq IS NOT NULL")?.exists(())?)
-    }
-
     /// Whether some live process is working on a run.
     pub fn is_busy(&self) -> Result<bool, Error> {
         Ok(!self.worked_on()?.is_empty())

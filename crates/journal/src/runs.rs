@@ -50,6 +50,13 @@ impl Journal {
         self.read(run.as_str(), Head { count: seq, hash }, visit).map(drop)
     }
 
+    /// Visits whatever is stored as a run's lines, for a run whose record is damaged.
+    pub fn unchecked_lines(&self, run: &RunId, mut visit: impl FnMut(&[u8])) -> Result<(), Error> {
+        let mut select = self.db.prepare("SELECT line FROM lines WHERE chain = ?")?;
+        let mut lines = select.query_map([run.as_str()], |row| row.get::<_, Vec<u8>>(0))?;
+        Ok(lines.try_for_each(|line| line.map(|line| visit(&line)))?)
+    }
+
     /// The length of a run's chain, which is 0 if there is no such run, and the hash of its last line.
     pub fn end_of(&self, run: &RunId) -> Result<(u64, Option<Digest>), Error> {
         self.head(run.as_str()).map(|head| (head.count, head.hash))

@@ -33,15 +33,20 @@ enum State {
 }
 
 impl PullRequest {
-    pub fn open(&self, courier: &Courier<'_>) -> Sent {
+    /// `footer` follows the body, and is no part of what was approved.
+    pub fn open(&self, courier: &Courier<'_>, footer: &str) -> Sent {
         // Not a lock, but it saves a duplicate when a person was wrong that nothing had happened.
         match self.find(courier) {
             Ok(found) if found.is_empty() => {}
             Ok(found) => return confirmed(found),
             Err(problem) => return Sent::Rejected(format!("Nothing was sent: {problem}")),
         }
-        let (head, base, title, text) =
-            (&self.branch, &self.base, &self.title, format!("{}\n\n{}\n", self.body, self.marker()));
+        let (head, base, title, text) = (
+            &self.branch,
+            &self.base,
+            &self.title,
+            format!("{}\n\n{footer}\n\n{}\n", self.body, self.marker()),
+        );
         let body = match self.forge.kind() {
             ForgeKind::Gitlab => {
                 json!({"source_branch": head, "target_branch": base, "title": title, "description": text})

@@ -1,23 +1,63 @@
-//! The commands that give evidence to others, and the views over the journal.
+//! The commands that give evidence to others, the views over the journal, and its upkeep.
 
-use clap::Subcommand;
-use provost::frontend::Provost;
+mod args;
+mod check;
+mod impact;
+mod receipts;
+mod upkeep;
+mod views;
+
+pub(crate) use args::Command;
+use args::ReceiptCommand;
+pub(crate) use impact::after_retraction;
 use provost_core::Problem;
-use serde_json::Value;
+use serde::Serialize;
 
-#[derive(Subcommand)]
-pub(crate) enum Command {}
+use crate::{
+    commands::{Format, Shell, with_shell},
+    show::{Screen, Tone},
+};
 
-/// No home has been opened yet.
-pub(crate) fn run(command: Command, _json: bool) -> Result<u8, Problem> {
-    match command {}
+/// No home has been opened yet, and a check opens none.
+pub(crate) fn run(command: Command, json: bool) -> Result<u8, Problem> {
+    if let Command::Receipt(ReceiptCommand::Check { dir, keys, heads }) = &command {
+        return check::check(dir, keys, heads, json);
+    }
+    with_shell(if json { Format::Json } else { Format::Text }, |shell| match command {
+        Command::Receipt(command) => receipts::receipt(shell, command),
+        Command::Key(command) => receipts::key(shell, &command),
+        Command::Why { subject, file, all } => views::why(shell, subject.as_deref(), file.as_deref(), all),
+        Command::Impact { bad, apply, repair } => {
+            impact::impact(shell, bad.as_deref(), apply.as_deref(), repair)
+        }
+        Command::Search { words, all, limit } => views::search(shell, &words, all, limit),
+        Command::Export { run, format, out } => {
+            views::export(shell, &shell.find(&run)?, format, out.as_deref())
+        }
+        Command::Replay { run, script } => views::replay(shell, &shell.find(&run)?, script.as_deref()),
+        Command::Gc { runs, older_than, max_size, dry_run } => {
+            upkeep::gc(shell, &runs, older_than, max_size, dry_run)
+        }
+        Command::Redact { digests, text, reason, dry_run } => {
+            upkeep::redact(shell, &digests, text, &reason, dry_run)
+        }
+    })
 }
 
-/// Shows what relied on a memory or, if there is a `json` report, adds that to it.
-pub(crate) fn after_retraction(
-    _provost: &Provost,
-    _memory: &str,
-    _json: Option<&mut Value>,
-) -> Result<(), Problem> {
-    Ok(())
+/// Prints `value` as JSON if that was asked for, and otherwise in words.
+fn print<T: Serialize>(shell: &Shell<'_>, value: &T, in_words: impl FnOnce(&Screen, &T)) {
+    if shell.format == Format::Json { shell.out.json(value) } else { in_words(&shell.out, value) }
+}
+
+fn say(screen: &Screen, tone: Tone, text: &str) {
+    screen.line(&[(tone, text)]);
+}
+
+fn next(screen: &Screen, command: &str) {
+    screen.line(&[(Tone::Strong, "next: "), (Tone::Plain, command)]);
+}
+
+/// A name from JSON, as words.
+fn words(name: impl Serialize) -> String {
+    provost::frontend::evidence::graph::name(name).replace('_', " ")
 }

@@ -1,20 +1,22 @@
-//! Evidence for others, and the views over the journal.
+//! Evidence for others, the views over the journal, and its upkeep.
 
-use provost_core::{RunId, Task};
-
-use crate::{home::Provost, launch::Session, settings::Settings};
+mod disk;
+mod families;
+mod gc;
+mod heads;
+mod redact;
+mod repair;
+mod trajectory;
+mod views;
 
 /// What the front ends use.
-pub mod api {}
+pub mod api {
+    pub use provost_audit::{bundle, export, graph, instant, search};
+    pub use provost_journal::{Checkpoint, Handover, PublicKey, SignedHead};
 
-impl Provost {
-    /// Called each time that a run has stopped, once its lease is released.
-    pub(crate) fn run_stopped(
-        &self,
-        _run: &RunId,
-        _task: &Task,
-        _settings: &Settings,
-        _session: &Session<'_>,
-    ) {
-    }
+    pub use super::{
+        gc::{Collection, Retention},
+        redact::{Redaction, Target},
+        views::{Replay, Subject},
+    };
 }

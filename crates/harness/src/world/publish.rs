@@ -14,6 +14,8 @@ use crate::{progress::Progress, report};
 const MAX_TITLE_CHARS: usize = 72;
 /// GitHub takes 65,536 characters.
 const MAX_BODY_CHARS: usize = 60_000;
+const HEAD_NOTE: &str = "The run's record had reached this head when the pull request was sent. \
+    Save this text, and give it to `provost receipt check` with `--head`.";
 
 /// A push and its pull request, which one approval covers.
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,6 +26,9 @@ pub(crate) struct Publication {
     /// Where the branch must be before the push. Absent if it must not exist.
     expected: Option<GitId>,
     pub(crate) changes_ci: bool,
+    /// The commit's tree, so that a reader of the record can hold it against the verdict's.
+    #[serde(default)]
+    tree: Option<GitId>,
 }
 
 impl World<'_> {
@@ -61,6 +66,7 @@ impl World<'_> {
             address: target.address.clone(),
             expected,
             changes_ci,
+            tree: Some(accepted.tree.clone()),
         };
         let (arguments, definition) = (
             self.keep(Artifact::json(&Order::Publication(Box::new(publication)))).digest,
@@ -138,7 +144,11 @@ impl World<'_> {
         courier: &provost_sinks::Courier<'_>,
         publication: &Publication,
     ) -> Sent {
-        publication.pull.open(courier)
+        // The approval is itself in the chain, so no head that covers it could have been among its arguments.
+        match self.provost.journal.signed_head(&self.run) {
+            Ok(head) => publication.pull.open(courier, &format!("{HEAD_NOTE}\n\n```json\n{head}\n```")),
+            Err(error) => Sent::Rejected(format!("Nothing was sent: {error}")),
+        }
     }
 
     pub(super) fn base_head(&self, permit: &Permit, publication: &Publication) -> Result<GitId, Problem> {

@@ -1,0 +1,160 @@
+//! Writes a run and its descendants as a bundle, which appears whole or not at all.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs::{self, File},
+    io::{self, BufWriter, Write},
+    path::Path,
+};
+
+use provost_core::{Digest, Event, Problem, RunId};
+use provost_journal::{Error, Journal, PublicKey, Removal, SignedHead};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    ARTIFACTS, CHILDREN, HANDOVERS, HEAD, PATCH, RECEIPTS, REMOVALS, VERDICT,
+    statement::{seal, statement},
+    story::Story,
+};
+use crate::{
+    content::{Named, named_by, named_within},
+    record::Record,
+};
+
+#[derive(Debug, Serialize)]
+pub struct Written {
+    pub run: RunId,
+    pub children: Vec<RunId>,
+    pub records: u64,
+    pub artifacts: usize,
+    /// Artifacts that were collected or redacted.
+    pub absent: usize,
+    pub key: PublicKey,
+    pub head: SignedHead,
+}
+
+struct Writer<'a> {
+    journal: &'a Journal,
+    dir: &'a Path,
+    /// Each artifact so far, with whether it was there to be written.
+    seen: HashMap<Digest, bool>,
+    removals: BTreeSet<Vec<u8>>,
+    records: u64,
+}
+
+/// `out` must be absent or empty. A run that is in progress is written as far as it has got.
+pub fn write(journal: &Journal, run: &RunId, out: &Path) -> Result<Written, Problem> {
+    let unwritable =
+        |why: String, hint| Problem::new("cannot_export", format!("{}: {why}", out.display()), hint);
+    let io_problem =
+        |error: io::Error| unwritable(error.kind().to_string(), "name a folder that you can write to");
+    if out.symlink_metadata().is_ok() && !fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none())
+    {
+        return Err(unwritable("it exists, and is not an empty folder".into(), "name a new folder"));
+    }
+    let out = &out.canonicalize().or_else(|_| std::path::absolute(out)).map_err(io_problem)?;
+    let beside = out.parent().unwrap_or(out);
+    let draft = fs::create_dir_all(beside)
+        .and_then(|()| tempfile::Builder::new().prefix(".provost-").tempdir_in(beside));
+    let draft = draft.map_err(io_problem)?;
+    let mut writer =
+        Writer { journal, dir: draft.path(), seen: HashMap::new(), removals: BTreeSet::new(), records: 0 };
+    let written = writer.bundle(run).map_err(|error| match error {
+        Error::File { source, .. } => io_problem(source),
+        other => other.into(),
+    })?;
+    fs::rename(draft.path(), out).map_err(io_problem)?;
+    Ok(written)
+}
+
+fn failed(source: io::Error) -> Error {
+    Error::File { path: Default::default(), source }
+}
+
+impl Writer<'_> {
+    fn bundle(&mut self, run: &RunId) -> Result<Written, Error> {
+        fs::create_dir(self.dir.join(ARTIFACTS)).map_err(failed)?;
+        let (story, head) = self.chain(run, self.dir)?;
+        // Children come after their parent, so each is at least as long as the parent says.
+        let mut children = crate::content::family(self.journal, run)?.split_off(1);
+        children.sort();
+        for child in &children {
+            self.chain(child, &self.dir.join(CHILDREN).join(child.as_str()))?;
+        }
+        if let Some(patch) =
+            story.candidate.as_ref().map(|candidate| candidate.patch).filter(|patch| self.has(*patch))
+        {
+            fs::copy(self.dir.join(ARTIFACTS).join(patch.to_string()), self.dir.join(PATCH))
+                .map_err(failed)?;
+        }
+        if let Some(judged) = &story.judged {
+            let (verdict, evidence) = (self.json(judged.verdict)?, self.json(judged.evidence)?);
+            self.lines(
+                VERDICT,
+                [seal(self.journal, &statement(&story, judged, verdict.as_ref(), evidence.as_ref()))?],
+            )?;
+        }
+        self.lines(
+            HANDOVERS,
+            self.journal.handovers()?.iter().map(|handover| serde_json::json!(handover).to_string()),
+        )?;
+        self.lines(REMOVALS, &self.removals)?;
+        let artifacts = self.seen.values().filter(|is_there| **is_there).count();
+        let (records, absent, key) = (self.records, self.seen.len() - artifacts, head.public_key);
+        Ok(Written { run: run.clone(), children, records, artifacts, absent, key, head })
+    }
+
+    fn chain(&mut self, run: &RunId, dir: &Path) -> Result<(Story, SignedHead), Error> {
+        let (journal, mut story) = (self.journal, Story::new(run.clone()));
+        let head = journal.signed_head(run)?;
+        let file = fs::create_dir_all(dir).and_then(|()| File::create(dir.join(RECEIPTS)));
+        let mut receipts = BufWriter::new(file.map_err(failed)?);
+        journal.read_from(run, 0, |entry| {
+            if entry.seq >= head.count {
+                return Ok(());
+            }
+            receipts.write_all(&entry.line).and_then(|()| receipts.write_all(b"\n")).map_err(failed)?;
+            // A record that breaks a promise is evidence too. It is for the checker to refuse.
+            let _ = serde_json::from_slice::<Record<Event>>(&entry.line).map(|record| story.hear(&record));
+            named_by(&entry.event).into_iter().try_for_each(|named| self.artifact(named))
+        })?;
+        receipts.flush().and_then(|()| fs::write(dir.join(HEAD), format!("{head}\n"))).map_err(failed)?;
+        self.removals.extend(journal.collection(run)?.map(|entry| entry.line));
+        self.records += head.count;
+        Ok((story, head))
+    }
+
+    fn artifact(&mut self, (digest, kind): Named) -> Result<(), Error> {
+        if self.seen.contains_key(&digest) {
+            return Ok(());
+        }
+        // What was redacted stays out, even if a later run has stored it again.
+        let content = match self.journal.removal(digest)? {
+            Some(Removal::Redacted { line, .. }) => {
+                self.removals.insert(line);
+                None
+            }
+            Some(Removal::Collected) => self.journal.artifact(digest).ok(),
+            None => Some(self.journal.artifact(digest)?),
+        };
+        self.seen.insert(digest, content.is_some());
+        let Some(content) = content else { return Ok(()) };
+        fs::write(self.dir.join(ARTIFACTS).join(digest.to_string()), &content).map_err(failed)?;
+        let within = named_within(kind, &content).map_err(|_| Error::BadArtifact(digest))?;
+        within.into_iter().try_for_each(|named| self.artifact(named))
+    }
+
+    fn has(&self, digest: Digest) -> bool {
+        self.seen.get(&digest) == Some(&true)
+    }
+
+    fn json<T: DeserializeOwned>(&self, digest: Digest) -> Result<Option<T>, Error> {
+        self.has(digest).then(|| self.journal.json(digest)).transpose()
+    }
+
+    /// No file is made for no lines.
+    fn lines(&self, name: &str, lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Error> {
+        let bytes: Vec<u8> = lines.into_iter().flat_map(|line| [line.as_ref(), b"\n"].concat()).collect();
+        if bytes.is_empty() { Ok(()) } else { fs::write(self.dir.join(name), bytes).map_err(failed) }
+    }
+}

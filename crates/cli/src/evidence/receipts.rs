@@ -1,0 +1,72 @@
+//! The signer's side: exporting a bundle, heads and keys.
+
+use provost::frontend::shell_word;
+use provost_core::{Problem, counted};
+use serde_json::json;
+
+use super::{
+    args::{KeyCommand, ReceiptCommand},
+    next, print, say,
+};
+use crate::{
+    commands::Shell,
+    show::{Screen, Tone},
+};
+
+pub(super) fn receipt(shell: &Shell<'_>, command: ReceiptCommand) -> Result<u8, Problem> {
+    let provost = shell.provost;
+    match command {
+        ReceiptCommand::Export { run, out } => {
+            let dir = shell_word(&out.to_string_lossy());
+            print(shell, &provost.export_receipts(&shell.find(&run)?, &out)?, |screen, written| {
+                let family = if written.children.is_empty() {
+                    String::new()
+                } else {
+                    format!(" and {} of its own", counted(written.children.len(), "run"))
+                };
+                let size = format!(
+                    "{} and {}",
+                    counted(written.records as usize, "record"),
+                    counted(written.artifacts, "artifact")
+                );
+                say(screen, Tone::Plain, &format!("Wrote run {}{family} to {dir}: {size}.", written.run));
+                if written.absent > 0 {
+                    let absent = counted(written.absent, "artifact");
+                    say(
+                        screen,
+                        Tone::Warning,
+                        &format!(
+                            "It lacks {absent}, collected or redacted, and holds the signed records of that."
+                        ),
+                    );
+                }
+                say(
+                    screen,
+                    Tone::Faint,
+                    "It holds the run's settings, prompts and output. Give its reader the key by another way.",
+                );
+                next(screen, &format!("provost receipt check {dir} --key {}", written.key));
+            })
+        }
+        ReceiptCommand::Head { run, send: true } => shell.out.json(&provost.send_head(&shell.find(&run)?)?),
+        ReceiptCommand::Head { run, send: false } => shell.out.json(&provost.head(&shell.find(&run)?)?),
+        ReceiptCommand::Check { .. } => unreachable!("it needs no home"),
+    }
+    Ok(0)
+}
+
+pub(super) fn key(shell: &Shell<'_>, command: &KeyCommand) -> Result<u8, Problem> {
+    let retired = matches!(command, KeyCommand::Rotate).then(|| shell.provost.rotate_key()).transpose()?;
+    let (key, handovers) = shell.provost.keys()?;
+    print(shell, &json!({"public_key": key, "handovers": handovers}), |screen, _| {
+        say(screen, Tone::Plain, &key.to_string());
+        if let Some(handover) = retired {
+            let note = format!(
+                "That is the new key. It vouches for the old one, {:.16}, which is destroyed. Back up keys/ again.",
+                handover.from
+            );
+            say(&Screen::stderr(), Tone::Faint, &note);
+        }
+    });
+    Ok(0)
+}
