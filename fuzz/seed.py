@@ -1,6 +1,10 @@
-"""Fills fuzz/corpus with starting inputs: the recorded runs, and pairs of this repository's own files."""
+"""Fills fuzz/corpus with starting inputs: the recorded runs, and pairs of this repository's own files.
+
+Each argument is a folder that `provost receipt export` wrote, and becomes an input for `bundle`.
+"""
 
 import json
+import sys
 from pathlib import Path
 
 FUZZ = Path(__file__).resolve().parent
@@ -25,3 +29,11 @@ sources = [text for run in runs for text in run["files"].values() if text] + [
     "[package]\n[lib]\ntest = false\n[[bin]]\nname = 'a'\nharness = false\n[tool.pytest]\na = [1]\n",
 ]
 save("graft", [f"{text}\0{text.replace('f', 'g').replace('b', 'c')}" for text in dict.fromkeys(sources)])
+
+
+def packed(bundle: Path) -> str:
+    files = sorted(path for path in bundle.rglob("*") if path.is_file())
+    return "\0".join(f"{path.relative_to(bundle)}\n{path.read_text(errors='replace')}" for path in files)
+
+
+save("bundle", [mode + packed(Path(bundle)) for bundle in sys.argv[1:] for mode in "01"])

@@ -78,7 +78,10 @@ impl Artifacts {
                 self.collected.insert(digest)
             }
             None => {
-                return Err(flaw("missing_artifact", "it is missing, and no signed record accounts for that"));
+                return Err(flaw(
+                    "missing_artifact",
+                    "it is missing, and no signed record accounts for that",
+                ));
             }
         };
         let within = content.map(|content| named_within(kind, &content)).transpose();

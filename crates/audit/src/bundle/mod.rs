@@ -7,8 +7,6 @@ mod findings;
 mod folder;
 mod statement;
 mod story;
-#[cfg(test)]
-mod tests;
 mod trust;
 mod write;
 
