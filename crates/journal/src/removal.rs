@@ -1,11 +1,14 @@
 //! Removes content on purpose, by collection or redaction. Lines are never removed, so chains stay whole.
 
-use std::{fs, io};
+use std::{fs, io, time::Duration};
 
 use provost_core::{Artifact, Digest, RunId};
 use rusqlite::{OptionalExtension, Transaction};
 
-use crate::{Entry, Error, HomeEvent, Journal, lease::Holder, now_ms};
+use crate::{Entry, Error, HomeEvent, Journal, lease::Holder, now_ms, store::BUSY_TIMEOUT};
+
+/// How long emptying the log waits for readers. Every run waits with it.
+const READERS_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Why some content is not there.
 #[derive(Debug)]
@@ -98,7 +101,11 @@ impl Journal {
         if !self.is_busy()? {
             let _ = self.db.execute_batch("VACUUM");
         }
-        Ok(self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, i64>(0))? == 0)
+        self.db.busy_timeout(READERS_PATIENCE)?;
+        let is_blocked =
+            self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0));
+        self.db.busy_timeout(BUSY_TIMEOUT)?;
+        Ok(!is_blocked?)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{Error, key::Keyring};
 const MIGRATIONS: [&str; 3] =
     [include_str!("format_1.sql"), include_str!("format_2.sql"), include_str!("format_3.sql")];
 /// How long a write waits for another process's transaction.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One connection to a home's journal. Each thread opens its own.
 pub struct Journal {

@@ -1,5 +1,7 @@
 //! Walks one run's receipts: each signature, link and artifact, the story that they tell, and the heads.
 
+use std::collections::HashMap;
+
 use provost_core::{Digest, Event, RunId};
 use provost_journal::{PublicKey, SignedHead};
 use serde::de::IgnoredAny;
@@ -7,6 +9,7 @@ use serde::de::IgnoredAny;
 use super::{
     Checked, Commitment, Flaw, HEAD, RECEIPTS,
     artifacts::Artifacts,
+    check::Publication,
     folder::{Folder, Lines},
     story::{Mark, Story},
     trust::Trust,
@@ -24,6 +27,8 @@ const LOOK_AHEAD_LINES: usize = 1000;
 pub(super) struct Walk<'a> {
     pub(super) trust: Trust,
     pub(super) artifacts: Artifacts,
+    /// Each is read once, however many effects name it.
+    pub(super) publications: HashMap<Digest, Option<Publication>>,
     pub(super) outside: &'a [SignedHead],
     pub(super) found: &'a mut Checked,
 }

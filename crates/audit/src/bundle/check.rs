@@ -62,7 +62,13 @@ fn examine(
     let mut strangers = vec![bundle.strangers(|name| own.contains(&name))?];
     let mut trust = Trust::read(&bundle, keys)?;
     let artifacts = Artifacts::open(&bundle, &mut trust)?;
-    let mut walk = Walk { trust, artifacts, outside: outside.unwrap_or_default(), found };
+    let mut walk = Walk {
+        trust,
+        artifacts,
+        publications: Default::default(),
+        outside: outside.unwrap_or_default(),
+        found,
+    };
     let root = walk.chain(&bundle, None, &[])?;
     if outside.is_some() && walk.found.heads.is_empty() {
         return Err(Flaw::new(
@@ -128,13 +134,13 @@ struct Order {
     publication: Publication,
 }
 
-#[derive(Deserialize)]
-struct Publication {
+#[derive(Clone, Deserialize)]
+pub(super) struct Publication {
     tree: Option<GitId>,
     pull: Pull,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Pull {
     commit: GitId,
 }
@@ -199,8 +205,14 @@ impl Walk<'_> {
         for (told, number) in story.effects.iter().zip(1..) {
             let Some((rule, approved_by)) = told.authority.clone() else { continue };
             let (operation, arguments) = (format!("{}-op{number}", story.run), told.effect.arguments);
-            let order = if told.tree.is_some() { self.artifacts.json::<Order>(arguments)? } else { None };
-            let publication = order.map(|order| order.publication);
+            if told.tree.is_some() && !self.publications.contains_key(&arguments) {
+                self.publications.insert(
+                    arguments,
+                    self.artifacts.json::<Order>(arguments)?.map(|order| order.publication),
+                );
+            }
+            let publication =
+                self.publications.get(&arguments).filter(|_| told.tree.is_some()).cloned().flatten();
             if publication.as_ref().is_some_and(|said| said.tree.is_some() && said.tree != told.tree) {
                 let message = format!("{operation} publishes a tree that the verdict is not for");
                 return Err(Flaw::new("bad_story", &format!("{ARTIFACTS}/{arguments}"), message));

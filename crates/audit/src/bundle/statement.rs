@@ -1,5 +1,7 @@
 //! The verdict as an in-toto test result, in a DSSE envelope.
 
+use std::collections::HashSet;
+
 use base64::{
     Engine,
     prelude::{BASE64_STANDARD, BASE64_URL_SAFE},
@@ -47,14 +49,14 @@ pub(super) fn statement(
         .chain(patch.map(|candidate| described(PATCH, candidate.patch)))
         .collect();
     let [mut passed, mut warned, mut failed] = [const { Vec::new() }; 3];
+    let flaky: HashSet<&String> = verdict.iter().flat_map(|verdict| &verdict.findings.flaky).collect();
     // The rule reads later runs of the same tree only to find flaky tests.
     let trial = evidence.and_then(|evidence| evidence.trials.iter().find(|trial| trial.tree == judged.tree));
     let runs = trial.iter().flat_map(|trial| &trial.results);
     for run in runs.filter_map(|result| if let CheckResult::Tests(run) = result { Some(run) } else { None }) {
         for (id, case) in &run.cases {
-            let is_flaky = verdict.is_some_and(|verdict| verdict.findings.flaky.contains(id));
             match case.status {
-                _ if is_flaky => warned.push(id),
+                _ if flaky.contains(id) => warned.push(id),
                 CaseStatus::Passed => passed.push(id),
                 CaseStatus::Failed | CaseStatus::CutOff => failed.push(id),
                 CaseStatus::KnownFailure | CaseStatus::Skipped => warned.push(id),

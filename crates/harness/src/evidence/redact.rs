@@ -85,8 +85,10 @@ impl Provost {
                 hint,
             ));
         }
-        let mut not_done = self.other_copies(&families, &holds_text)?;
-        if !dry_run && !digests.is_empty() {
+        let mut log_is_empty = true;
+        if dry_run || digests.is_empty() {
+            drop(sweep);
+        } else {
             stand_ins
                 .iter()
                 .try_for_each(|(digest, stand_in)| sweep.redact(*digest, reason, stand_in.as_ref()))?;
@@ -98,12 +100,14 @@ impl Provost {
             });
             sweep.commit()?;
             self.forget_index();
-            if !self.journal.compact()? {
-                not_done.push(
-                    "the database's log holds a copy until the other Provost processes have ended".into(),
-                );
-            }
+            log_is_empty = self.journal.compact()?;
         }
+        let mut not_done = self.other_copies(&families, &holds_text)?;
+        not_done.extend(
+            (!log_is_empty).then(|| {
+                "the database's log holds a copy until the other Provost processes have ended".into()
+            }),
+        );
         let runs = families.into_iter().map(|family| family.root.id).collect();
         Ok(Redaction { dry_run, artifacts: digests.into_iter().collect(), runs, not_done })
     }

@@ -46,7 +46,9 @@ def otlp(text: str) -> object:
     def with_protobuf_ids(members: dict[str, Any]) -> dict[str, Any]:
         # OTLP writes ids in hex, where Protobuf's own JSON has base64.
         ids = {name: value for name, value in members.items() if name.endswith("Id")}
-        return members | {name: base64.b64encode(bytes.fromhex(value)).decode() for name, value in ids.items()}
+        return members | {
+            name: base64.b64encode(bytes.fromhex(value)).decode() for name, value in ids.items()
+        }
 
     request = ParseDict(json.loads(text, object_hook=with_protobuf_ids), ExportTraceServiceRequest())
     spans = request.resource_spans[0].scope_spans[0].spans

@@ -1,15 +1,15 @@
 //! The rules that turn one run's events into nodes and edges.
 
+mod outcome;
+mod work;
+
 use std::collections::HashMap;
 
-use provost_core::{
-    Action, Base, Candidate, Child, Effect, EffectId, Event, Footprint, GitId, Observation, Proposal, Sink,
-    Status, Task, counted, name_some,
-};
+use provost_core::{Action, Base, Event, GitId, Observation, Proposal};
 use provost_journal::{Entry, Error, Journal, RunListing};
 
 use super::{
-    Basis::{Derived, Inferred, Instrumented},
+    Basis::{Derived, Instrumented},
     Kind, Relation, Run,
     labels::{self, Call, gist},
     trace::{Place, Trace},
@@ -18,9 +18,6 @@ use crate::{
     content::{named_by, reached_from},
     record::Record,
 };
-
-/// The most files of one patch that get a node.
-const MAX_FILES: usize = 2000;
 
 /// What the next step builds on. A rewind restores an earlier one.
 #[derive(Clone, Default)]
@@ -256,162 +253,5 @@ impl<'a> Builder<'a> {
         self.trace.link(place, Relation::WasShown, std::mem::take(&mut self.tips.unseen), Derived);
         self.replies.insert(self.trace.record.clone(), place);
         place
-    }
-
-    /// The call in the sandbox has ended. It is an edit if it left a new `tree`, or `may_have_edited` unseen.
-    fn called(&mut self, tree: Option<&GitId>, may_have_edited: bool) {
-        let (call, proposer) = std::mem::take(&mut self.call);
-        let is_edit = may_have_edited || tree.is_some_and(|tree| self.tips.tree.as_ref() != Some(tree));
-        let place = self.trace.node(if is_edit { Kind::Edit } else { Kind::ToolCall }, call.label());
-        match proposer {
-            Some(_) => self.trace.link(place, Relation::ProposedBy, proposer, Instrumented),
-            None => self.trace.link(
-                place,
-                Relation::Follows,
-                self.tips.model_call.or(self.tips.unseen.last().copied()),
-                Derived,
-            ),
-        }
-        self.trace.link(place, Relation::ApprovedBy, self.approved, Instrumented);
-        self.trace.link(place, Relation::RanOn, self.tips.edit.or(self.tips.revision), Derived);
-        if is_edit {
-            self.edits.insert(place, (call, self.tips.edit.replace(place)));
-            (self.tips.tree, self.trace.nodes[place].tree) = (tree.cloned(), tree.cloned());
-        }
-        self.tips.unseen.push(place);
-    }
-
-    fn recalled(&mut self, footprint: &Footprint) {
-        let place = self.trace.nodes.len() - 1;
-        let earlier: Vec<Place> =
-            footprint.recalled.iter().filter_map(|digest| self.trace.holder_of(*digest, place)).collect();
-        self.trace.link(place, Relation::Quotes, earlier, Instrumented);
-        self.quote(place, &footprint.memories);
-    }
-
-    fn quote(&mut self, place: Place, memories: &[String]) {
-        let id = self.trace.id(place);
-        memories.iter().for_each(|memory| self.trace.link_ids(&id, Relation::Quotes, memory, Instrumented));
-    }
-
-    fn delegated(&mut self, children: &[Child], tree: Option<&GitId>) {
-        self.call.0.subject = name_some(&children.iter().map(|child| child.run.as_str()).collect::<Vec<_>>());
-        self.called(tree, false);
-        let id = self.trace.id(self.trace.nodes.len() - 1);
-        children.iter().for_each(|child| {
-            self.trace.link_ids(&id, Relation::HeardFrom, child.run.as_str(), Instrumented)
-        });
-    }
-
-    fn snapshot(&mut self, candidate: &Candidate) {
-        let files = labels::changed_files(self.journal, candidate.changes);
-        let nodes: Vec<Place> = files.iter().take(MAX_FILES).map(|path| self.file(path)).collect();
-        let patch = self.trace.node(
-            Kind::Patch,
-            format!("{} changed, making tree {:.12}", counted(files.len(), "file"), candidate.tree),
-        );
-        self.trace.link(patch, Relation::Contains, nodes, Instrumented);
-        self.trace.link(patch, Relation::Contains, self.tips.edit, Derived);
-        self.trace.link(patch, Relation::Follows, self.tips.model_call, Derived);
-        self.trace.link(patch, Relation::BasedOn, self.tips.revision, Instrumented);
-        self.trace.link(patch, Relation::Answers, ISSUE, Derived);
-        (self.trace.nodes[patch].tree, self.patch) = (Some(candidate.tree.clone()), Some(patch));
-    }
-
-    /// A file tool names the file that it writes. Of a command it is known only that it changed some file.
-    fn file(&mut self, path: &str) -> Place {
-        let file = self.trace.aside(&format!("/file/{path}"), Kind::File, path);
-        let edits = std::iter::successors(self.tips.edit, |place| self.edits[place].1)
-            .map(|place| (place, &self.edits[&place].0));
-        let (mut named, mut mentioned, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, call) in edits {
-            match &call.path {
-                Some(own) if own == path || (own.starts_with('/') && own.ends_with(&format!("/{path}"))) => {
-                    named.push(place)
-                }
-                Some(_) => {}
-                None if call.subject.contains(path.rsplit('/').next().unwrap_or(path)) => {
-                    mentioned.push(place)
-                }
-                None => others.push(place),
-            }
-        }
-        // Each edit leads to those before it, so the latest stands for all.
-        let guessed = if named.is_empty() && mentioned.is_empty() {
-            others.first().copied().into_iter().collect()
-        } else {
-            mentioned
-        };
-        self.trace.link(file, Relation::WrittenBy, named, Instrumented);
-        self.trace.link(file, Relation::WrittenBy, guessed, Inferred);
-        file
-    }
-
-    fn plan(&mut self, effect: &Effect, proposer: Option<Place>, from_shell: bool) {
-        let place = self.trace.node(Kind::Effect, "");
-        self.trace.nodes[place].id = EffectId(self.effects.len() as u64 + 1).in_run(&self.trace.run);
-        match (effect.undoes, &effect.sink) {
-            (Some(undoing), _) => self.trace.link(
-                place,
-                Relation::Undoes,
-                [self.effects[undoing.effect.0 as usize - 1].0],
-                Instrumented,
-            ),
-            (None, Sink::Push | Sink::PullRequest) => {
-                self.trace.link(place, Relation::Publishes, self.claim, Derived)
-            }
-            (None, Sink::Tool(_)) => {
-                self.trace.link(place, Relation::ProposedBy, proposer, Instrumented);
-                let command = [self.tips.model_call.or(self.tips.unseen.last().copied()), self.tips.edit];
-                self.trace.link(
-                    place,
-                    Relation::Follows,
-                    command.into_iter().flatten().filter(|_| from_shell),
-                    Derived,
-                );
-                self.tips.unseen.push(place);
-            }
-        }
-        self.effects.push((place, None));
-    }
-
-    /// Gives the latest records to an effect.
-    fn effect(&mut self, id: EffectId) -> Place {
-        let place = self.effects[id.0 as usize - 1].0;
-        self.trace.extend(place);
-        place
-    }
-
-    fn decide(&mut self, request: &str, how: &str) {
-        if let Some(place) = self.approval {
-            self.trace.extend(place);
-            self.trace.nodes[place].label = format!("request {request} ({how})");
-        }
-    }
-
-    /// Returns the id of the claim that the run stands on. One with no accepted patch gets a node that says so.
-    fn conclude(&mut self, task: &Task) -> String {
-        for (entry, (place, destination)) in task.ledger.entries().iter().zip(&self.effects) {
-            self.trace.nodes[*place].label = labels::effect(entry, destination.as_ref());
-        }
-        if let Some(claim) = self.claim.filter(|_| task.accepted.is_some()) {
-            self.trace.extend(claim);
-            return self.trace.id(claim);
-        }
-        let label = match task.status {
-            Status::Returned => "its work went back to its parent, unverified".into(),
-            status => format!("no patch is accepted: the run is {}", status.name().replace('_', " ")),
-        };
-        let claim = self.trace.aside("/claim", Kind::Claim, label);
-        self.trace.nodes[claim].records.clear();
-        self.trace.extend(claim);
-        let Tips { model_call, unseen, edit, .. } = self.tips.clone();
-        let patch = self.patch.filter(|_| task.work_is_captured());
-        let mut last: Vec<Place> =
-            [ISSUE, model_call, edit, patch].into_iter().flatten().chain(unseen).collect();
-        last.sort_unstable();
-        last.dedup();
-        self.trace.link(claim, Relation::Follows, last.into_iter().rev(), Derived);
-        self.trace.id(claim)
     }
 }
