@@ -31,7 +31,7 @@ impl Folder {
             Flaw::new(
                 "unreadable",
                 &path.to_string_lossy(),
-                format!("it cannot be read as a folder: {}", errno.kind()),
+                format!("it cannot be read as a folder: {errno}"),
             )
         };
         Ok(Self { dir: dir.map_err(unreadable)?, prefix: String::new() })
@@ -59,7 +59,7 @@ impl Folder {
     }
 
     pub(super) fn unreadable(&self, name: &str, error: &std::io::Error) -> Flaw {
-        self.flaw("unreadable", name, format!("it cannot be read: {}", error.kind()))
+        self.flaw("unreadable", name, format!("it cannot be read: {error}"))
     }
 
     pub(super) fn folder(&self, name: &str) -> Result<Option<Self>, Flaw> {
@@ -137,8 +137,7 @@ impl Lines {
         self.line.clear();
         self.number += 1;
         let read = self.reader.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut self.line);
-        let bytes =
-            read.map_err(|error| self.flaw("unreadable", format!("it cannot be read: {}", error.kind())))?;
+        let bytes = read.map_err(|error| self.flaw("unreadable", format!("it cannot be read: {error}")))?;
         if self.line.pop_if(|last| *last == b'\n').is_none() && bytes as u64 > MAX_LINE_BYTES {
             return Err(self.flaw("oversized", format!("the line is longer than {MAX_LINE_BYTES} bytes")));
         }

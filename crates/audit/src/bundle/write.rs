@@ -46,16 +46,13 @@ struct Writer<'a> {
 pub fn write(journal: &Journal, run: &RunId, out: &Path) -> Result<Written, Problem> {
     let unwritable =
         |why: String, hint| Problem::new("cannot_export", format!("{}: {why}", out.display()), hint);
-    let io_problem =
-        |error: io::Error| unwritable(error.kind().to_string(), "name a folder that you can write to");
+    let io_problem = |error: io::Error| unwritable(error.to_string(), "name a folder that you can write to");
     if out.symlink_metadata().is_ok() && !fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none())
     {
         return Err(unwritable("it exists, and is not an empty folder".into(), "name a new folder"));
     }
-    let out = &out.canonicalize().or_else(|_| std::path::absolute(out)).map_err(io_problem)?;
-    let beside = out.parent().unwrap_or(out);
-    let draft = fs::create_dir_all(beside)
-        .and_then(|()| tempfile::Builder::new().prefix(".provost-").tempdir_in(beside));
+    let draft =
+        fs::create_dir_all(out).and_then(|()| tempfile::Builder::new().prefix(".draft-").tempdir_in(out));
     let draft = draft.map_err(io_problem)?;
     let mut writer =
         Writer { journal, dir: draft.path(), seen: HashMap::new(), removals: BTreeSet::new(), records: 0 };
@@ -63,7 +60,11 @@ pub fn write(journal: &Journal, run: &RunId, out: &Path) -> Result<Written, Prob
         Error::File { source, .. } => io_problem(source),
         other => other.into(),
     })?;
-    fs::rename(draft.path(), out).map_err(io_problem)?;
+    // The receipts come last, since nothing without them is a bundle.
+    let parts = [ARTIFACTS, CHILDREN, PATCH, VERDICT, HANDOVERS, REMOVALS, HEAD, RECEIPTS];
+    for part in parts.into_iter().filter(|part| draft.path().join(part).exists()) {
+        fs::rename(draft.path().join(part), out.join(part)).map_err(io_problem)?;
+    }
     Ok(written)
 }
 

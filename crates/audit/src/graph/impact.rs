@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use provost_core::{OpState, RunId, Status};
+use provost_core::{OpState, RunId, Status, Task};
 use serde::Serialize;
 
 use super::{Basis, Graph, Kind, Node, Repair, Run, repair};
@@ -106,11 +106,13 @@ impl Graph {
             .unwrap_or(0)
     }
 
-    /// What the latest later run that only judged the same patch found.
+    /// What the latest later run that only judged the same patch, by the same checks, found.
     fn verified_again(&self, run: &Run) -> Option<String> {
         let (tree, base) = (&run.task.accepted.as_ref()?.tree, &run.task.base);
         let later = self.runs.iter().rev().take_while(|other| other.listing.id != run.listing.id);
-        let mut same = later.filter(|other| other.task.judges_only() && other.task.base == *base);
+        let is_same_question =
+            |task: &Task| task.base == *base && task.terms.criteria == run.task.terms.criteria;
+        let mut same = later.filter(|other| other.task.judges_only() && is_same_question(&other.task));
         let other = same
             .find(|other| other.task.candidate.as_ref().is_some_and(|candidate| candidate.tree == *tree))?;
         let how = if other.task.accepted.is_some() { "accepted" } else { "NOT accepted" };

@@ -41,7 +41,7 @@ pub(super) fn check(dir: &Path, keys: &[PublicKey], heads: &[PathBuf], json: boo
 fn read_heads(path: &Path) -> Result<Vec<SignedHead>, Problem> {
     let (mut text, hint) = (Vec::new(), "give a file of heads, or the pull request's text");
     let read = File::open(path).and_then(|file| file.take(MAX_HEADS_BYTES).read_to_end(&mut text));
-    read.map_err(|error| Problem::new("bad_usage", format!("{}: {}", path.display(), error.kind()), hint))?;
+    read.map_err(|error| Problem::new("bad_usage", format!("{}: {error}", path.display()), hint))?;
     Ok(bundle::heads_in(&text))
 }
 

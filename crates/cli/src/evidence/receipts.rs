@@ -22,7 +22,7 @@ pub(super) fn receipt(shell: &Shell<'_>, command: ReceiptCommand) -> Result<u8, 
                 let family = if written.children.is_empty() {
                     String::new()
                 } else {
-                    format!(" and {} of its own", counted(written.children.len(), "run"))
+                    format!(" with {}", counted(written.children.len(), "descendant"))
                 };
                 let size = format!(
                     "{} and {}",

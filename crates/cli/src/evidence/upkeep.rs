@@ -50,7 +50,7 @@ pub(super) fn gc(
                 screen,
                 Tone::Faint,
                 &format!(
-                    "Records and reports stay; diff, apply, undo and rewind do not: {}",
+                    "These keep their records and reports, but cannot be undone or rewound: {}",
                     named(&done.collected)
                 ),
             );

@@ -153,7 +153,7 @@ pub(super) fn export(
 fn save(path: &Path, text: &str) -> Result<(), Problem> {
     let hint = "name a file that you can write to";
     fs::write(path, text)
-        .map_err(|error| Problem::new("cannot_export", format!("{}: {}", path.display(), error.kind()), hint))
+        .map_err(|error| Problem::new("cannot_export", format!("{}: {error}", path.display()), hint))
 }
 
 pub(super) fn replay(shell: &Shell<'_>, run: &RunId, script: Option<&Path>) -> Result<u8, Problem> {

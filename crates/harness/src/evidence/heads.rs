@@ -75,7 +75,7 @@ impl Provost {
             let written = file.and_then(|mut file| {
                 file.write_all(format!("{head}\n").as_bytes()).and_then(|()| file.sync_data())
             });
-            written.map_err(|error| lost(path.display().to_string(), error.kind().to_string()))
+            written.map_err(|error| lost(path.display().to_string(), error.to_string()))
         });
         let posted = receipts.head_url.iter().try_for_each(|url| {
             self.post(&url.0, receipts.token_env.as_deref(), &head)

@@ -107,6 +107,15 @@ impl Provost {
                 vec![id]
             }
             Some((memory, None)) if memory.starts_with('m') => vec![self.memory(memory)?.id],
+            Some((other, None)) if !other.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                let hint =
+                    "`provost memory list` shows memories, and `provost search WORDS` records and artifacts";
+                return Err(Problem::new(
+                    "bad_usage",
+                    format!("`{other}` names no memory, artifact or record"),
+                    hint,
+                ));
+            }
             Some((prefix, None)) => {
                 vec![
                     one_digest(prefix, graph.nodes.iter().flat_map(|node| node.artifacts.iter().copied()))?
