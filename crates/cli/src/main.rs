@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod demo;
 mod evidence;
+mod serve;
 mod show;
 mod signals;
 

@@ -24,6 +24,7 @@ mod people;
 mod policy;
 mod progress;
 mod report;
+mod review;
 mod rewind;
 mod settings;
 mod site;
@@ -35,6 +36,7 @@ mod world;
 #[doc(hidden)]
 pub mod frontend {
     pub use crate::evidence::api as evidence;
+    pub use crate::review::api as review;
     pub use provost_broker::Route;
     pub use provost_journal::{MemoryStatus, RunListing};
     pub use provost_sandbox::{Halt, Strength, serve_if_executor};

@@ -166,6 +166,8 @@ pub(crate) enum Command {
     },
     #[command(flatten)]
     Evidence(crate::evidence::Command),
+    /// Review and decide runs in a browser, or through a JSON API
+    Serve(crate::serve::Args),
     /// Let a tracked task file, as it is now, name hosts, keys and mounts
     Trust { file: PathBuf },
     /// Write provost.toml from what is detected, and propose the hosts that the set-up asks for

@@ -169,6 +169,7 @@ impl Shell<'_> {
                 Ok(self.apply(&provost.latest_work(self.cwd)?, unverified))
             }
             Command::Apply { run, unverified } => Ok(self.apply(&self.find(&run)?, unverified)),
+            Command::Serve(args) => crate::serve::run(self, args),
             Command::Trust { file } => self.trust(&file),
             Command::Doctor => Ok(self.doctor()),
         }

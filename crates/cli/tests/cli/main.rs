@@ -17,5 +17,6 @@ mod publishing;
 mod recovery;
 mod refusals;
 mod rewind;
+mod serve;
 mod tools;
 mod verdicts;

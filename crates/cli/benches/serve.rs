@@ -1,0 +1,3 @@
+//! How fast a full home answers.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The review pages, the JSON API and the webhook.
