@@ -49,6 +49,7 @@ pub(crate) struct Shared {
     pub proxy_port: u16,
     pub model_port: u16,
     pub serves_model: bool,
+    pub reaches_any: bool,
     model_key: String,
 }
 
@@ -76,8 +77,9 @@ impl Broker {
             Problem::new("host_rule", "the rules leave the proxy no port", "name fewer ports on this machine")
         })?;
 
+        let reaches_any = !(allow.is_empty() && guards.is_empty());
         // With nothing to reach, a proxy variable that cannot be used is no reason to stop a run.
-        let env: Env = if allow.is_empty() && guards.is_empty() { &|_| None } else { env };
+        let env: Env = if reaches_any { env } else { &|_| None };
         let shared = Shared {
             egress: Egress::new(allow, outside, env)?,
             services,
@@ -89,6 +91,7 @@ impl Broker {
             proxy_port,
             model_port,
             serves_model,
+            reaches_any,
             model_key: stand_in(),
         };
         if shared.ends_tls() {

@@ -133,6 +133,10 @@ impl Network for Gateway {
         self.shared.ends_tls().then(bundle).into_iter().collect()
     }
 
+    fn allows_any_host(&self) -> bool {
+        self.shared.reaches_any
+    }
+
     fn serve(&self, listeners: Vec<net::TcpListener>) -> Box<dyn Send> {
         let (gateway, (stop, stopped)) = (self.clone(), oneshot::channel());
         let thread = thread::Builder::new().name("broker".into()).spawn(|| gateway.run(listeners, stopped));

@@ -134,7 +134,12 @@ impl Provost {
                 spec.mounts.push(mount);
             }
         }
-        (spec.caps, spec.network) = (settings.sandbox.caps.clone(), Some(broker.network(None)));
+        spec.caps = settings.sandbox.caps.clone();
+        let network = Some(broker.network(None));
+        match site {
+            Some(site) => site.environment.connect(&mut spec, network),
+            None => spec.network = network,
+        }
         let mut sandbox = self.launcher(halt).start(&spec)?;
         let command = Command {
             env: env.into_iter().collect(),

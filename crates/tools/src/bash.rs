@@ -43,12 +43,12 @@ impl Bash {
         }
     }
 
-    pub(crate) fn run(&self, sandbox: &mut Sandbox, max_bytes: usize) -> Result<Observed, Error> {
+    pub(crate) fn run(&self, sandbox: &mut Sandbox) -> Result<Observed, Error> {
         let seconds = self.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         let finished =
             sandbox.run(Command::shell(&self.command, Duration::from_secs(seconds), MAX_OUTPUT_BYTES))?;
         let printed = finished.output.text().replace('\0', "\u{fffd}");
-        let mut observed = Observed::confirmed(printed).shortened(sandbox, max_bytes)?;
+        let mut observed = Observed::confirmed(printed);
         let (error, ending) = ending(&finished, seconds);
         if !observed.text.is_empty() && !observed.text.ends_with('\n') {
             observed.text.push('\n');

@@ -140,7 +140,7 @@ impl Permitted {
         // Secrets go before anything is cut, since part of one would no longer be recognised.
         let scrubbed = |observed: Observed| Observed { text: secrets.scrub_text(observed.text), ..observed };
         let observed = match &self.0 {
-            Arguments::Bash(bash) => bash.run(sandbox, usize::MAX)?,
+            Arguments::Bash(bash) => bash.run(sandbox)?,
             Arguments::Read(read) => return read.run(sandbox, max_bytes, secrets),
             Arguments::Write(write) => write.run(sandbox)?,
             Arguments::Edit(edit) => edit.run(sandbox)?,

@@ -164,6 +164,7 @@ impl Provost {
         let (limits, sandbox) = (self.limits(task, &settings)?, self.sandbox(task)?);
         let mut not_done = not_done(run, task, &settings, &operations, used.estimated_calls);
         not_done.extend(limits::gaps(&settings, &limits, &sandbox));
+        not_done.extend(self.what_is_gone(run)?);
         not_done.extend(changes.holds_secret.then(|| {
             "the patch holds a known secret; the journal's copy lacks it, and `diff` and `apply` do not"
                 .into()
