@@ -1,8 +1,8 @@
 //! Which artifacts an event names, and which further ones those name. Not every digest is of stored content.
 
 use provost_core::{
-    Action, Answer, Criteria, Delivery, Digest, Effect, Event, Evidence, Footprint, Intercept, Job,
-    Observation, Proposal, RunId, Trial,
+    Action, Answer, Criteria, Delivery, Digest, Effect, Event, Evidence, Footprint, Inquiry, Intercept, Job,
+    Observation, Proposal, RunId, Trial, Verdict,
 };
 use provost_journal::{Error, Journal};
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,12 @@ pub enum Kind {
     Changes,
     Baseline,
     Evidence,
+    Screenshot,
+    /// What a model's opinions are to be added to.
+    Case,
     Verdict,
+    /// The definition of a tool that deploys.
+    Deployer,
     Environment,
     Sandbox,
     Traffic,
@@ -50,14 +55,14 @@ impl Kind {
         use Kind::*;
         match self {
             Settings | Brief | Summary | Changes | Verdict | Environment | Sandbox | Traffic | Order
-            | Resource | Account | Problem => true,
+            | Deployer | Resource | Account | Problem => true,
             Prompt | Tools | Message | Reply | Request | RelayedReply | Arguments | Output | Dossier
-            | Patch | Baseline | Evidence => false,
+            | Screenshot | Case | Patch | Baseline | Evidence => false,
         }
     }
 
     pub fn names_others(self) -> bool {
-        matches!(self, Self::Baseline | Self::Evidence | Self::Request)
+        matches!(self, Self::Baseline | Self::Evidence | Self::Request | Self::Verdict)
     }
 }
 
@@ -69,9 +74,13 @@ pub fn named_by(event: &Event) -> Vec<Named> {
         Event::Started { origin, terms } => {
             names.add(terms.settings, Kind::Settings);
             names.add(origin.parent.as_ref().map(|parent| parent.brief), Kind::Brief);
-            if let Job::Work { prompt, tools } = &origin.job {
-                names.add([prompt.digest], Kind::Prompt);
-                names.add([tools.digest], Kind::Tools);
+            match &origin.job {
+                Job::Work { prompt, tools } => {
+                    names.add([prompt.digest], Kind::Prompt);
+                    names.add([tools.digest], Kind::Tools);
+                }
+                Job::Opine(inquiry) => names.inquiry(inquiry),
+                Job::Judge { .. } => {}
             }
         }
         Event::Resumed { terms } => names.add(terms.settings, Kind::Settings),
@@ -107,7 +116,19 @@ pub fn named_within(kind: Kind, content: &[u8]) -> serde_json::Result<Vec<Named>
     let output = |trial: &Trial| (trial.output, Kind::Output);
     Ok(match kind {
         Kind::Baseline => vec![output(&serde_json::from_slice::<(Criteria, Trial)>(content)?.1)],
-        Kind::Evidence => serde_json::from_slice::<Evidence>(content)?.trials.iter().map(output).collect(),
+        Kind::Evidence => {
+            let Evidence { trials, deployments, .. } = serde_json::from_slice(content)?;
+            let images = trials
+                .iter()
+                .flat_map(|trial| &trial.screenshots)
+                .map(|image| (image.digest, Kind::Screenshot));
+            let seen = deployments.iter().map(|seen| (seen.output, Kind::Output));
+            trials.iter().map(output).chain(images).chain(seen).collect()
+        }
+        Kind::Verdict => {
+            let revisions = serde_json::from_slice::<Verdict>(content)?.revisions;
+            revisions.iter().filter_map(|seen| Some((seen.tool?, Kind::Deployer))).collect()
+        }
         Kind::Request => {
             let Request { envelope, messages } = serde_json::from_slice(content)?;
             [envelope].into_iter().chain(messages).map(|digest| (digest, Kind::Message)).collect()
@@ -166,6 +187,12 @@ impl Names {
         self.add(effect.undoes.map(|undoing| undoing.resource), Kind::Resource);
     }
 
+    fn inquiry(&mut self, inquiry: &Inquiry) {
+        self.add(inquiry.instructions, Kind::Prompt);
+        self.add([inquiry.case], Kind::Case);
+        self.add(inquiry.questions.iter().map(|question| question.digest), Kind::Message);
+    }
+
     fn footprint(&mut self, footprint: &Footprint) {
         self.add(footprint.sandbox, Kind::Sandbox);
         self.add(footprint.traffic, Kind::Traffic);
@@ -178,6 +205,7 @@ impl Names {
             Action::Proceed { answer: Answer::Denied(text) } => self.add([text.digest], Kind::Message),
             Action::Delegate { children } => self.add(children.iter().map(|child| child.brief), Kind::Brief),
             Action::Relay { request, .. } => self.add([*request], Kind::Request),
+            Action::Opine { question, .. } => self.add([question.digest], Kind::Message),
             Action::Baseline
             | Action::Model { .. }
             | Action::Snapshot
@@ -236,7 +264,9 @@ impl Names {
                 self.add(*summary, Kind::Summary);
                 self.footprint(footprint);
             }
-            Observation::Summary { text, .. } => self.add([*text], Kind::Message),
+            Observation::Summary { text, .. } | Observation::Opinion { text, .. } => {
+                self.add([*text], Kind::Message)
+            }
             Observation::Compacted { opening, dossier } => {
                 self.0.extend([(opening.digest, Kind::Message), (*dossier, Kind::Dossier)])
             }
@@ -250,11 +280,14 @@ impl Names {
             Observation::Snapshot(candidate) => {
                 self.0.extend([(candidate.patch, Kind::Patch), (candidate.changes, Kind::Changes)])
             }
-            Observation::Verdict { verdict, evidence, environment, .. } => self.0.extend([
-                (*verdict, Kind::Verdict),
-                (*evidence, Kind::Evidence),
-                (*environment, Kind::Environment),
-            ]),
+            Observation::Verdict { verdict, evidence, environment, inquiry, .. } => {
+                self.0.extend([
+                    (*verdict, Kind::Verdict),
+                    (*evidence, Kind::Evidence),
+                    (*environment, Kind::Environment),
+                ]);
+                inquiry.iter().for_each(|inquiry| self.inquiry(inquiry));
+            }
             Observation::Prepared { effects } => effects.iter().for_each(|effect| self.effect(effect)),
             Observation::Sent { delivery, account } => {
                 if let Delivery::Confirmed(resources) = delivery {

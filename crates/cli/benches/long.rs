@@ -11,11 +11,10 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
-    thread,
     time::{Duration, Instant},
 };
 
-use provost_testkit::{Lab, ModelServer, Turn};
+use provost_testkit::{Lab, ModelServer, Turn, watch_memory};
 
 const STEPS: usize = 10_000;
 const THOUSAND: usize = 1_000;
@@ -41,11 +40,7 @@ fn main() {
     server.forget_requests();
     let rest = "context_tokens = 128000\n[[check]]\ncommand = 'python3 -m unittest'\n[limits]\nmodel_calls = 99999\nwall = '9h'";
     let mut provost = lab.spawn(&["run", &lab.task(&server, "", rest), "--tool-calls", &STEPS.to_string()]);
-    let mut peak_kib = 0;
-    while provost.try_wait().unwrap().is_none() {
-        peak_kib = peak_memory(provost.id()).unwrap_or(peak_kib);
-        thread::sleep(Duration::from_millis(100));
-    }
+    let peak = watch_memory(&mut provost);
     assert_eq!(lab.provost(&["status", "--json"]).json()["usage"]["tool_calls"], STEPS);
 
     let marks = marks.lock().unwrap().clone();
@@ -66,7 +61,7 @@ fn main() {
         grown(last) / MIB,
         grown(last) / grown(second)
     );
-    println!("memory   {:.1} MiB at its peak", peak_kib as f64 / 1024.0);
+    println!("memory   {peak:.1} MiB at its peak");
     let slowest = (1..=RESUMES).map(|more| resume(&lab, &server, STEPS + more)).max().unwrap();
     println!(
         "resume   {} ms to a command's result reaching the model, the slowest of {RESUMES}",
@@ -79,11 +74,6 @@ fn resume(lab: &Lab, server: &ModelServer, limit: usize) -> Duration {
     let (known, since) = (server.arrivals().len(), Instant::now());
     lab.provost(&["resume", "--tool-calls", &limit.to_string()]).exits(4);
     server.arrivals()[known] - since
-}
-
-fn peak_memory(pid: u32) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok())
 }
 
 fn size(path: &Path) -> u64 {

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Base, Child, Commission, Delivery, Digest, Effect, EffectId, Fault, GitId, Intercept, Money,
-    Outcome, Stop, Survey, Text, Tokens,
+    Answer, Base, Child, Commission, Delivery, Digest, Effect, EffectId, Fault, GitId, Inquiry, Intercept,
+    Money, Outcome, Stop, Survey, Text, Tokens,
 };
 
 /// A call that the model asked for, after validation.
@@ -95,6 +95,11 @@ pub enum Action {
     /// Start these children, or take them up again, and wait until each has stopped.
     Delegate {
         children: Vec<Commission>,
+    },
+    /// Ask the model for its opinion, after waiting if this is a retry.
+    Opine {
+        question: Text,
+        wait_ms: u64,
     },
     /// Hold a child's work against its brief.
     HandIn {
@@ -196,6 +201,13 @@ pub enum Observation {
         evidence: Digest,
         tree: GitId,
         environment: Digest,
+        /// It does not stand until a model has answered these.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        inquiry: Option<Inquiry>,
+    },
+    Opinion {
+        text: Digest,
+        tokens: Option<Tokens>,
     },
     Surveyed(Survey),
     /// A push and its pull request.

@@ -31,6 +31,9 @@ impl Task {
         match event {
             Event::Started { origin, terms } => self.start(origin, terms),
             Event::Resumed { terms } => {
+                if terms.criteria != self.terms.criteria && !self.only_asks() {
+                    self.inquiry = None;
+                }
                 self.terms = Terms::clone(terms);
                 self.take_up();
                 self.restart_untold = self.usage.tool_calls > 0;
@@ -143,6 +146,7 @@ impl Task {
         match &origin.job {
             Job::Work { prompt, tools } => self.window.open(prompt.bytes + tools.bytes),
             Job::Judge { .. } => self.finishing = Finishing::Asked,
+            Job::Opine(inquiry) => self.inquiry = Some(inquiry.clone()),
         }
         (self.origin, self.base, self.terms) =
             (Some(origin.clone()), Some(origin.base.clone()), terms.clone());
@@ -158,7 +162,7 @@ impl Task {
     }
 
     fn unfinish(&mut self, finishing: Finishing) {
-        (self.finishing, self.accepted, self.review) = (finishing, None, None);
+        (self.finishing, self.accepted, self.review, self.inquiry) = (finishing, None, None, None);
     }
 
     pub(crate) fn move_workspace(&mut self, base: &Base, tree: &GitId, finishing: Finishing) {
@@ -199,7 +203,10 @@ impl Task {
         let operation = self.move_operation(op, OpState::Attempted)?;
         (operation.reserved, operation.at_ms) = (reserved, at_ms);
         self.status = match operation.action.clone() {
-            action @ (Action::Model { .. } | Action::Relay { .. } | Action::Summarise) => {
+            action @ (Action::Model { .. }
+            | Action::Opine { .. }
+            | Action::Relay { .. }
+            | Action::Summarise) => {
                 self.window.asked_for_summary |= action == Action::Summarise;
                 self.usage.model_calls += 1;
                 self.usage.retries += u64::from(self.failures > 0);

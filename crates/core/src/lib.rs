@@ -19,6 +19,7 @@ mod money;
 mod notes;
 mod observe;
 mod operation;
+mod opinions;
 mod plan;
 mod pool;
 mod repeats;
@@ -32,9 +33,10 @@ mod tests;
 mod window;
 
 pub use acceptance::{
-    Accepted, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria, Evidence, Expect,
-    Failure, Findings, Flagged, Grid, Judgement, Outcome, PathGlobs, Proof, Reason, Tally, Trees, Trial,
-    Verdict, counted, judge, name_some,
+    Accepted, Attachment, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria,
+    Deployment, Evidence, Exchange, Expect, Failure, Findings, Flagged, Gesture, Grid, Judgement, Opinion,
+    Outcome, PathGlobs, Place, Proof, Reason, Revision, Scenario, Tally, Trees, Trial, Verdict, Visit,
+    counted, judge, judge_sandboxed, name_some,
 };
 pub use action::{Action, Candidate, Footprint, Observation, Proposal, Reservation, Retry};
 pub use approval::{Acceptance, Approval, Binding, Lapse, Request, Survey};
@@ -49,6 +51,7 @@ pub use ledger::{Delivery, Effect, EffectId, Entry, Ledger, Lookup, Recovery, Se
 pub use live::{Answer, Intercept, Live};
 pub use money::{Money, Price, Tokens};
 pub use operation::{OpState, Operation};
+pub use opinions::{Inquiry, MAX_JUDGE_PROMPT_BYTES};
 pub use plan::{Input, Record, Step};
 pub use pool::{Pool, PoolId};
 pub use secrets::Secrets;

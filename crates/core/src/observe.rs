@@ -31,6 +31,11 @@ impl Task {
                 self.context_tokens = tokens.map(Tokens::total).or(self.context_tokens);
                 self.relayed();
             }
+            (Observation::Opinion { text, tokens }, _) => {
+                self.settle(operation.reserved, *tokens);
+                self.inquiry.as_mut()?.answers.push(*text);
+                (self.failures, self.window.turns) = (0, self.window.turns + 1);
+            }
             (Observation::Summary { text, tokens }, _) => {
                 self.settle(operation.reserved, *tokens);
                 self.window.narrative = Some(*text);
@@ -65,7 +70,7 @@ impl Task {
                 if matches!(action, Action::Relay { .. }) {
                     self.last_fault = Some(fault.clone()).filter(|_| *retry != Retry::Interrupted);
                     self.relayed();
-                } else if *retry == Retry::Overflow {
+                } else if *retry == Retry::Overflow && !matches!(action, Action::Opine { .. }) {
                     self.window.overflow();
                 }
                 if *maybe_billed {
@@ -86,9 +91,12 @@ impl Task {
                     self.summary = Some(*summary);
                 }
             }
-            (Observation::Verdict { verdict, outcome, tree, environment, .. }, action) => {
-                let needs_review =
-                    *outcome == Outcome::NeedsReview && *action != Action::Baseline && !self.judges_only();
+            (Observation::Verdict { verdict, outcome, tree, environment, inquiry, .. }, action) => {
+                self.inquiry.clone_from(inquiry);
+                let needs_review = *outcome == Outcome::NeedsReview
+                    && *action != Action::Baseline
+                    && !self.judges_only()
+                    && inquiry.is_none();
                 self.review = needs_review.then(|| self.acceptance(tree.clone(), *environment, true));
                 self.verdict = Some(*verdict);
             }
@@ -119,9 +127,10 @@ impl Task {
             (Observation::Unknown, Action::Send { effect }) => {
                 self.ledger.deliver(*effect, &Delivery::Unknown, None)?
             }
-            (Observation::Unknown, Action::Model { .. } | Action::Summarise | Action::Relay { .. }) => {
-                self.settle(operation.reserved, None)
-            }
+            (
+                Observation::Unknown,
+                Action::Model { .. } | Action::Summarise | Action::Relay { .. } | Action::Opine { .. },
+            ) => self.settle(operation.reserved, None),
             (Observation::Unknown, Action::Tool { .. }) => {
                 self.unresolved.push(operation.id);
                 self.restart_untold = true;

@@ -49,6 +49,7 @@ impl Observation {
             | Self::Reply { .. }
             | Self::Tool { error: None, .. }
             | Self::Snapshot(_)
+            | Self::Opinion { .. }
             | Self::Intercepted { .. }
             | Self::Relayed { .. }
             | Self::Exited { .. }

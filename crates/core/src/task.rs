@@ -56,6 +56,7 @@ pub struct Task {
     /// Some stretch of its events is no longer in its context.
     pub was_rewound: bool,
     pub live: Option<Live>,
+    pub inquiry: Option<crate::Inquiry>,
     /// Which limits were in force in the worker's latest sandbox.
     pub sandbox: Option<Digest>,
     /// The latest different accounts of the hosts that it reached.
@@ -157,6 +158,10 @@ impl Task {
         self.origin.as_ref()?.parent.as_ref()
     }
 
+    pub(crate) fn only_asks(&self) -> bool {
+        matches!(self.origin, Some(Origin { job: Job::Opine(_), .. }))
+    }
+
     pub fn judges_only(&self) -> bool {
         matches!(self.origin, Some(Origin { job: Job::Judge { .. }, .. }))
     }
@@ -210,6 +215,7 @@ impl Task {
         match action {
             Action::Model { .. } => model(self.window.bound, None),
             Action::Summarise => model(self.window.bound + MAX_SUMMARY_REQUEST_BYTES, None),
+            Action::Opine { question, .. } => model(question.bytes + crate::MAX_JUDGE_PROMPT_BYTES, None),
             Action::Relay { input_bound, output_cap, .. } => model(*input_bound, Some(*output_cap)),
             Action::Tool { .. } | Action::Agent => Charge::Tool,
             Action::Delegate { children } => {

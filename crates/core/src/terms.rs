@@ -33,6 +33,8 @@ pub enum Job {
     Work { prompt: Text, tools: Text },
     /// The patch exists and is only judged.
     Judge { tree: GitId },
+    /// A model is only asked questions.
+    Opine(crate::Inquiry),
 }
 
 /// What the operator allows. A resume may change it.

@@ -173,7 +173,7 @@ impl Gatekeeper<'_> {
                     ..plain(Act::Tool, "delegate")
                 }
             }
-            Action::Model { .. } | Action::Relay { .. } | Action::Summarise => {
+            Action::Model { .. } | Action::Relay { .. } | Action::Opine { .. } | Action::Summarise => {
                 let (name, url) = settings.model.as_ref().map_or(("", ""), |model| (&model.name, &model.url));
                 Question { resource: url.into(), ..plain(Act::Model, name) }
             }

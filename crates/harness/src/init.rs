@@ -31,6 +31,8 @@ pub struct Initialised {
     /// False if the file was there already, and was left alone.
     pub written: bool,
     pub setup: Option<String>,
+    /// The file has it. One that was only detected, and failed, is written as a comment.
+    pub setup_is_set: bool,
     pub tests: Vec<String>,
     /// Why the set-up failed, if it did.
     pub setup_failure: Option<String>,
@@ -50,6 +52,7 @@ impl Provost {
         let mut said = flags.over(self.repository_file(&checkout, &base.commit, &user)?.over(user), cwd)?;
         let detected = SETUPS.iter().find(|(name, _)| checkout.file_at(&base.commit, name).is_some());
         let edited = crate::settings::Layer::task(&file).ok().and_then(|(layer, _)| layer.sandbox.setup);
+        let mut setup_is_set = edited.is_some();
         let setup = flags
             .setup
             .clone()
@@ -88,9 +91,9 @@ impl Provost {
             let checks: Vec<_> =
                 checks.iter().map(|check| (check.command.as_str(), check.dir.as_str())).collect();
             // A set-up that cannot work would block every run, where the checkout's own dependencies may do.
-            let is_in_force = flags.setup.is_some() || setup_failure.is_none();
+            setup_is_set = flags.setup.is_some() || setup_failure.is_none();
             let text = file_text(
-                setup.as_deref().map(|setup| (setup, is_in_force)),
+                setup.as_deref().map(|setup| (setup, setup_is_set)),
                 settings.sandbox.build.as_deref(),
                 &checks,
             );
@@ -100,6 +103,7 @@ impl Provost {
             file,
             written: !exists,
             setup,
+            setup_is_set,
             tests: checks.into_iter().map(|check| check.command).collect(),
             setup_failure,
             hosts,

@@ -56,10 +56,15 @@ impl<P: Into<Problem>> From<P> for Refusal {
 }
 
 impl Refusal {
-    pub(crate) fn into_problem(self) -> Problem {
+    pub fn into_problem(self) -> Problem {
         let (Self::BadInput(problem) | Self::Broken(_, problem)) = self;
         problem
     }
+}
+
+/// For a run, or for anything else that a person must be able to read out.
+pub fn new_id() -> RunId {
+    RunId::from_random(provost_journal::random())
 }
 
 impl Provost {
@@ -70,7 +75,7 @@ impl Provost {
         flags: &Flags,
         session: &Session<'_>,
     ) -> Result<RunId, Refusal> {
-        let run = RunId::from_random(provost_journal::random());
+        let run = new_id();
         if matches!(subject, Subject::Goal) && self.journal.is_barred(&run)? {
             return Err(Problem::new(
                 "no_authority",
@@ -158,7 +163,11 @@ impl Provost {
                     return self.end_children(&task, session).map(|()| run.clone());
                 }
                 _ if !posted && !task.status.is_final() => self.journal.post(run, &Message::Cancel)?,
-                None => return self.take_up(self.world(run, session)?, true, |_, _| Ok(Vec::new())),
+                None => match self.take_up(self.world(run, session)?, true, |_, _| Ok(Vec::new())) {
+                    // Whoever took the lease first finds the request.
+                    Err(Refusal::BadInput(problem)) if problem.code == "run_held" => {}
+                    ended => return ended,
+                },
                 Some(pid) if since.elapsed() > CANCEL_PATIENCE || session.halt.is_raised() => {
                     let message = format!("process {pid} has not yet ended the run");
                     return Err(Problem::new(

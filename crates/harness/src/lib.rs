@@ -3,7 +3,10 @@
 //! This crate has no public API yet: script against the `provost` command and its JSON.
 
 mod agents;
+mod agreement;
 mod child;
+mod conduct;
+mod consult;
 mod context;
 mod controls;
 mod create;
@@ -19,6 +22,7 @@ mod launch;
 mod mcp;
 mod memory;
 mod network;
+mod opinion;
 mod patch;
 mod people;
 mod policy;
@@ -44,16 +48,18 @@ pub mod frontend {
     pub use provost_workspace::{Applied, Host};
 
     pub use crate::{
+        agreement::Agreement,
+        context::usual_scaffolding,
         controls::{Budget, Tokens},
         diagnose::{Finding, Health},
         home::{Listed, Provost},
         init::Initialised,
-        launch::{Refusal, Session, Subject},
+        launch::{Refusal, Session, Subject, new_id},
         memory::Memory,
         patch::Application,
         policy::{PolicyCheck, PolicyDiff},
         progress::Progress,
         report::{Child, Operation, Report, markdown, shell_word, wording},
-        settings::{Flags, Size, Span, Uncommitted},
+        settings::{Component, Flags, Overlay, Size, Span, Uncommitted, read_text, read_toml},
     };
 }

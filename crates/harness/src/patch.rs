@@ -83,6 +83,31 @@ impl Provost {
         Ok(Application { applied, repo: checkout.root().into(), files, accepted, same_tree, stale })
     }
 
+    /// Writes the verdict's screenshots into `dir`, and returns their paths.
+    pub fn save_screenshots(&self, run: &RunId, dir: &std::path::Path) -> Result<Vec<PathBuf>, Problem> {
+        let verdict = self
+            .task(run)?
+            .verdict
+            .map(|digest| self.journal.json::<provost_core::Verdict>(digest))
+            .transpose()?;
+        let save = |(number, screenshot): (usize, provost_core::Attachment)| {
+            let words: Vec<&str> = screenshot
+                .name
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .collect();
+            let (path, image) = (
+                dir.join(format!("{number:02}-{:.100}.png", words.join("-"))),
+                self.journal.artifact(screenshot.digest)?,
+            );
+            std::fs::create_dir_all(dir)
+                .and_then(|()| std::fs::write(&path, image))
+                .map_err(provost_workspace::io_problem(&path))?;
+            Ok(path)
+        };
+        (1..).zip(verdict.into_iter().flat_map(|verdict| verdict.screenshots)).map(save).collect()
+    }
+
     /// From the journal if the latest work is there, and otherwise from the workspace.
     fn patch(&self, run: &RunId, task: &Task) -> Result<Option<Patch>, Problem> {
         let site = || self.site_of(run, task, &self.settings(task)?, Halt::default());

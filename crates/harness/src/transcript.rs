@@ -66,9 +66,9 @@ impl Provost {
                         .iter()
                         .fold(text, |text, (tool, arguments)| format!("{text}\n{tool} {arguments}")))
                 }
-                Observation::Exited { output: text, .. } | Observation::Summary { text, .. } => {
-                    journal.text(*text)
-                }
+                Observation::Exited { output: text, .. }
+                | Observation::Summary { text, .. }
+                | Observation::Opinion { text, .. } => journal.text(*text),
                 Observation::Compacted { opening, .. } => journal.text(opening.digest),
                 Observation::Intercepted { .. }
                 | Observation::Delegated { .. }

@@ -46,9 +46,19 @@ impl Provost {
         Ok((digest, self.asks(&layer, around.as_ref().map(|(checkout, _)| checkout))?))
     }
 
-    /// A task file that a repository tracks is the repository's word, until the operator trusts it.
+    /// With whatever is laid over it.
     pub(crate) fn task_file(&self, flags: &Flags) -> Result<Layer, Problem> {
-        let Some(path) = &flags.task else { return Ok(Layer::default()) };
+        let own = flags.task.as_ref().map(|path| self.trusted_task(path)).transpose()?.unwrap_or_default();
+        flags.overlays.iter().try_fold(own, |lower, overlay| Ok(overlay.layer()?.over(lower)))
+    }
+
+    /// Refuses what is wrong with a task's files as they are written, without starting anything.
+    pub fn check_task(&self, flags: &Flags) -> Result<(), Problem> {
+        self.task_file(flags).map(drop)
+    }
+
+    /// A task file that a repository tracks is the repository's word, until the operator trusts it.
+    fn trusted_task(&self, path: &Path) -> Result<Layer, Problem> {
         let (mut layer, digest) = Layer::task(path)?;
         layer.repo = layer.repo.map(|repo| expand(&repo, &self.host));
         if let Some((checkout, _)) =

@@ -11,6 +11,8 @@ use reqwest::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// For a read that a report or an evaluation makes.
+pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most of an answer that is read.
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// The most of an answer that is quoted.
@@ -39,7 +41,7 @@ pub enum Sent {
 
 /// Carries requests out under a permit.
 pub struct Courier<'a> {
-    permit: &'a Permit,
+    permit: Option<&'a Permit>,
     env: Env<'a>,
     halted: &'a dyn Fn() -> bool,
     reply: Cell<Option<Reply>>,
@@ -146,7 +148,25 @@ impl Answer {
 
 impl<'a> Courier<'a> {
     pub fn new(permit: &'a Permit, env: Env<'a>, halted: &'a dyn Fn() -> bool) -> Self {
-        Self { permit, env, halted, reply: Cell::new(None) }
+        Self { permit: Some(permit), halted, ..Self::for_reading(env) }
+    }
+
+    /// For a report, which changes nothing and so needs no permit.
+    pub fn for_reading(env: Env<'a>) -> Self {
+        Self { permit: None, env, halted: &|| false, reply: Cell::new(None) }
+    }
+
+    pub fn get_json(&self, url: &str) -> Result<Value, Problem> {
+        let (url, headers) = (crate::tool::parse_url(url, "a ledger")?, Vec::new());
+        self.exchange(Request {
+            method: Method::GET,
+            url: url.clone(),
+            headers,
+            body: None,
+            secret: None,
+            timeout: READ_TIMEOUT,
+        })?
+        .json(&url)
     }
 
     pub fn take_reply(&self) -> Option<Reply> {
@@ -167,7 +187,7 @@ impl<'a> Courier<'a> {
     /// # Panics
     /// If the request would write and the permit is not for sending.
     pub(crate) fn exchange(&self, request: Request<'_>) -> Result<Answer, NoAnswer> {
-        let may_write = matches!(self.permit.action(), Action::Send { .. });
+        let may_write = matches!(self.permit.map(Permit::action), Some(Action::Send { .. }));
         assert!(may_write || request.method == Method::GET, "only a permit to send allows a write");
         let scrub = |text: String| {
             request
@@ -227,11 +247,9 @@ impl<'a> Courier<'a> {
                     Some(((*name).into(), scrub(answer.headers.get(*name)?.to_str().ok()?.into())))
                 };
                 let (status, headers) = (answer.status, PASSED_HEADERS.iter().filter_map(header).collect());
-                self.reply.set((request.method != Method::GET).then(|| Reply {
-                    status,
-                    headers,
-                    body: answer.body.clone(),
-                }));
+                if request.method != Method::GET {
+                    self.reply.set(Some(Reply { status, headers, body: answer.body.clone() }));
+                }
                 Ok(answer)
             }
             Some(Err(error)) if error.is_connect() => Err(not_sent(why(&error))),

@@ -3,6 +3,7 @@
 //! Each function makes one attempt or one look-up. Whether to try again is the state machine's decision.
 
 mod courier;
+mod deployment;
 mod forge;
 mod plain_text;
 mod pull_request;

@@ -61,6 +61,9 @@ pub struct HttpTool {
     /// Asks by the call's own members whether what it would make is there already.
     pub precheck: Option<String>,
     pub compensate: Option<Endpoint>,
+    /// Present if it deploys the patch: where its server says which revision it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
 }
 
 /// No error repeats the text, which may hold a password.
@@ -89,6 +92,7 @@ impl HttpTool {
         let place = format!("the tool `{}`", self.name);
         let bad = |what: &str| Err(Problem::new("bad_settings", format!("{place}: {what}"), ""));
         let urls = [
+            (self.revision.as_ref(), "{operation}", false),
             (Some(&self.request.url), "{operation}", false),
             (self.lookup.as_ref().map(|lookup| &lookup.url), "{operation}", true),
             (self.precheck.as_ref(), "{input.", true),
@@ -146,6 +150,8 @@ impl HttpTool {
             ));
         } else if self.compensate.as_ref().is_some_and(|endpoint| !endpoint.url.contains('{')) {
             return bad("the URL of `compensate` must hold `{resource}` or `{operation}`");
+        } else if self.request.method == "GET" && self.revision.is_some() {
+            return bad("a GET has no body, so it cannot deploy");
         } else if self.request.method == "GET" && self.schema.get("properties").is_some() {
             return bad("a GET has no body, so it can take no input");
         }

@@ -43,7 +43,7 @@ impl HttpTool {
                 let named =
                     location.and_then(|url| Some(Resource { id: url.rsplit('/').next()?.into(), url: None }));
                 let made = serde_json::from_str(&answer.body).ok().as_ref().and_then(resource).or(named);
-                Sent::Confirmed(made.into_iter().collect(), answer.account())
+                self.read_back(courier, Sent::Confirmed(made.into_iter().collect(), answer.account()), input)
             }
             Ok(answer) => answer.not_confirmed(),
             Err(failure) => failure.into(),

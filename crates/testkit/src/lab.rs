@@ -162,3 +162,14 @@ impl fmt::Display for Ran {
         write!(f, "exit {:?}\n--- stderr\n{}\n--- stdout\n{}", self.code, self.stderr, self.stdout)
     }
 }
+
+/// Waits for the process to end, and returns the most memory that it held, in MiB.
+pub fn watch_memory(process: &mut Child) -> f64 {
+    let (status, mut peak_kib) = (format!("/proc/{}/status", process.id()), 0.0);
+    let read = |line: &str| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok();
+    while process.try_wait().unwrap().is_none() {
+        peak_kib = fs::read_to_string(&status).unwrap_or_default().lines().find_map(read).unwrap_or(peak_kib);
+        thread::sleep(Duration::from_millis(100));
+    }
+    peak_kib / 1024.0
+}

@@ -1,5 +1,6 @@
 //! What Provost's tests and benchmarks share.
 
+mod dice;
 mod forge_mock;
 mod gitea;
 mod http;
@@ -14,9 +15,10 @@ mod rig_tests;
 mod server;
 mod service;
 
+pub use dice::Dice;
 pub use forge_mock::ForgeMock;
 pub use gitea::Gitea;
-pub use lab::{Lab, Ran, tools_dir, wait_until};
+pub use lab::{Lab, Ran, tools_dir, wait_until, watch_memory};
 pub use model_server::{Fault, ModelServer, Request, Turn};
 pub use registry::Registry;
 pub use relay::{Mishap, Relay};

@@ -20,6 +20,7 @@ use crate::{
 /// | `POST /moved` | Redirects to `/records` |
 /// | `GET /records?FIELD=VALUE` | Lists the matches, two to a page |
 /// | `GET /records/N`, `DELETE /records/N` | Reads or deletes one |
+/// | `GET /ledger` | Lists them all, and needs no token |
 ///
 /// A record is the object that was sent, with `id` and with `operation` from the `Provost-Operation` header.
 pub struct Service {
@@ -37,7 +38,7 @@ struct Store {
 }
 
 impl Service {
-    /// The bearer token that every request needs.
+    /// The bearer token that every other request needs.
     pub const TOKEN: &str = "dummy-service-token";
 
     pub fn start() -> Self {
@@ -69,6 +70,9 @@ impl Service {
 impl Store {
     fn answer(&mut self, url: &str, head: &Head, body: &[u8]) -> Vec<u8> {
         self.requests.push((head.method.clone(), head.path.clone()));
+        if head.route() == "/ledger" {
+            return http::json(200, &self.records.values().cloned().collect());
+        }
         if head.header("authorization") != Some(&format!("Bearer {}", Service::TOKEN)) {
             return refusal(401, "the bearer token is missing or wrong");
         }

@@ -14,8 +14,10 @@ pub(crate) struct BaselineCache {
 
 impl BaselineCache {
     pub(crate) fn new(cache: &Path, tree: &GitId, environment: Digest, checks: &[Check]) -> Self {
-        let how: Vec<_> =
-            checks.iter().map(|check| (check.kind, &check.command, &check.dir, &check.report)).collect();
+        let how: Vec<_> = checks
+            .iter()
+            .map(|check| (check.kind, &check.command, &check.dir, &check.report, &check.scenario))
+            .collect();
         Self {
             file: cache
                 .join("baselines")
@@ -35,6 +37,7 @@ impl BaselineCache {
             CheckResult::Tests(run) => {
                 run.ending == Ending::Complete && !run.cases.is_empty() && run.missing_modules.is_empty()
             }
+            CheckResult::Elsewhere => true,
             CheckResult::Command(run) => run.exit.is_some() && !run.could_not_start(),
         };
         if let Some(dir) =

@@ -33,7 +33,9 @@ pub(crate) fn split(
 ) -> Result<Sides, Error> {
     let base = &store.base().tree;
     let changes = store.changes(base, patched)?;
-    let scripts: Vec<String> = checks.iter().flat_map(scripts_run_by).collect();
+    // What a scenario starts is the application, and no test.
+    let scripts: Vec<String> =
+        checks.iter().filter(|check| check.scenario.is_none()).flat_map(scripts_run_by).collect();
     let (mut to_base_tests, mut to_new_tests, mut edited_tests, mut flagged) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for change in &changes {

@@ -8,10 +8,12 @@ use std::{
 };
 
 use provost_core::{
-    Artifact, Check, CheckKind, CheckResult, CommandRun, Ending, GitId, Problem, TestRun, Trial,
+    Artifact, Attachment, Check, CheckKind, CheckResult, CommandRun, Ending, GitId, Place, Problem, TestRun,
+    Trial,
 };
 use provost_runners::{Captured, MAX_REPORT_BYTES};
 use provost_sandbox::{Command, Error, Finished, Sandbox};
+use provost_scenario::Played;
 use provost_workspace::{Environment, Listing, Purpose, Store, remove_tree};
 
 use crate::{folder::Folder, installs::Installs};
@@ -33,6 +35,7 @@ pub(crate) struct Bench<'a> {
 pub(crate) struct Tried {
     pub(crate) trial: Trial,
     pub(crate) output: Artifact,
+    pub(crate) screenshots: Vec<Artifact>,
     /// Empty unless they were asked for.
     pub(crate) toolchains: Vec<String>,
 }
@@ -82,12 +85,13 @@ impl Bench<'_> {
             bench: self,
             sandbox,
             log: Vec::new(),
+            screenshots: Vec::new(),
             spent: Duration::ZERO,
             meanwhile: Some(meanwhile),
         };
         let toolchains = if ask_versions { session.versions()? } else { Vec::new() };
         let results = session.run_all(listing.as_ref().unwrap_or(self.environment.base()))?;
-        let Session { sandbox, log, spent, .. } = session;
+        let Session { sandbox, log, spent, mut screenshots, .. } = session;
         drop(sandbox);
         // A full disk fails builds and tests, and says nothing about the code.
         std::fs::write(dir.join("room"), [0; 64 << 10]).map_err(provost_workspace::io_problem(dir))?;
@@ -95,9 +99,26 @@ impl Bench<'_> {
             self.environment.keep_compiled(dir);
         }
         let output = Artifact::new(log);
-        let trial =
-            Trial { tree, results, output: output.digest(), millis: spent.as_millis() as u64, cached: false };
-        Ok(Tried { trial, output, toolchains })
+        // Those of the base would be cached without their content.
+        screenshots.retain(|_| tree != self.store.base().tree);
+        let named = screenshots
+            .iter()
+            .map(|(name, image)| Attachment { name: name.clone(), digest: image.digest() })
+            .collect();
+        let trial = Trial {
+            tree,
+            results,
+            output: output.digest(),
+            millis: spent.as_millis() as u64,
+            cached: false,
+            screenshots: named,
+        };
+        Ok(Tried {
+            trial,
+            output,
+            screenshots: screenshots.into_iter().map(|(_, image)| image).collect(),
+            toolchains,
+        })
     }
 }
 
@@ -105,6 +126,7 @@ struct Session<'a> {
     bench: &'a Bench<'a>,
     sandbox: Sandbox,
     log: Vec<u8>,
+    screenshots: Vec<(String, Artifact)>,
     spent: Duration,
     meanwhile: Option<&'a mut dyn FnMut()>,
 }
@@ -132,6 +154,7 @@ impl Session<'_> {
             }
         }
         let run = |(index, check): (usize, &Check)| match check.kind {
+            CheckKind::Http | CheckKind::Browser | CheckKind::Judge | CheckKind::Person => self.play(check),
             CheckKind::Tests => self.run_tests(check, index, listing).map(CheckResult::Tests),
             CheckKind::Command => Ok(CheckResult::Command(summary(&self.timed(
                 &check.command,
@@ -141,6 +164,28 @@ impl Session<'_> {
             )?))),
         };
         checks.iter().enumerate().map(run).collect()
+    }
+
+    fn play(&mut self, check: &Check) -> Result<CheckResult, Error> {
+        let Some(scenario) =
+            check.scenario.as_ref().filter(|scenario| matches!(scenario.place, Place::Sandbox { .. }))
+        else {
+            return Ok(CheckResult::Elsewhere);
+        };
+        let since = Instant::now();
+        let Played { mut run, log, screenshots } =
+            provost_scenario::run_in_sandbox(&mut self.sandbox, check, scenario)?;
+        self.spent += since.elapsed();
+        self.log.extend(self.scrub(format!("$ {}\n{log}", check.command).into()));
+        self.screenshots.extend(screenshots);
+        self.scrub_details(&mut run);
+        Ok(CheckResult::Tests(run))
+    }
+
+    fn scrub_details(&self, run: &mut TestRun) {
+        for text in run.cases.values_mut().map(|case| &mut case.detail).chain(run.load_errors.values_mut()) {
+            *text = self.bench.environment.secrets().scrub_text(std::mem::take(text));
+        }
     }
 
     fn run_tests(&mut self, check: &Check, index: usize, listing: &Listing) -> Result<TestRun, Error> {
@@ -179,9 +224,7 @@ impl Session<'_> {
         let mut run = invocation
             .read(&Captured { exit, output: finished.output.bytes, output_truncated, reports }, &folder);
         // A report's own escapes can have hidden a value until now.
-        for text in run.cases.values_mut().map(|case| &mut case.detail).chain(run.load_errors.values_mut()) {
-            *text = self.bench.environment.secrets().scrub_text(std::mem::take(text));
-        }
+        self.scrub_details(&mut run);
         if let Some(cap) = finished.exceeded {
             run.ending = Ending::CutShort(cap.to_string());
         }
@@ -265,11 +308,12 @@ fn unbuilt(check: &Check, build: &str, built: &CommandRun) -> CheckResult {
     let why = format!("the build, `{build}`, failed: {}", built.tail);
     CheckResult::Tests(match check.kind {
         CheckKind::Command => return CheckResult::Command(CommandRun { exit: built.exit, tail: why }),
-        CheckKind::Tests if built.could_not_start() => without_cases(built.exit, Ending::Unavailable(why)),
-        CheckKind::Tests if built.exit.is_none() => {
+        _ if !check.can_prove() => return CheckResult::Elsewhere,
+        _ if built.could_not_start() => without_cases(built.exit, Ending::Unavailable(why)),
+        _ if built.exit.is_none() => {
             without_cases(None, Ending::CutShort("the build ran out of time".into()))
         }
-        CheckKind::Tests => TestRun {
+        _ => TestRun {
             load_errors: [(format!("`{build}`"), built.tail.clone())].into(),
             ..without_cases(built.exit, Ending::Complete)
         },

@@ -98,7 +98,11 @@ impl<'a> Trials<'a> {
         // If it cannot be set up now, that is tried again, and reported, when it is needed.
         let mut meanwhile = || self.ready = next().and_then(|next| self.bench.set_up(&next).ok());
         let tried = self.bench.run(stand, ask_versions, &mut meanwhile)?;
-        self.watcher.keep(&tried.output)?;
+        tried
+            .screenshots
+            .iter()
+            .chain([&tried.output])
+            .try_for_each(|artifact| self.watcher.keep(artifact))?;
         self.watcher.finished(&tried.trial);
         self.toolchains.extend(tried.toolchains);
         self.done.push(tried.trial);

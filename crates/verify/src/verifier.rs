@@ -4,7 +4,7 @@ use std::path::Path;
 
 use provost_core::{
     Artifact, CaseStatus, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, GitId,
-    Judgement, Outcome, Problem, Trees, Trial, judge, name_some,
+    Judgement, Outcome, Problem, Trees, Trial, judge, judge_sandboxed, name_some,
 };
 use provost_sandbox::Error;
 use provost_workspace::{Environment, Listing, Store};
@@ -69,14 +69,14 @@ impl Verifier<'_> {
         Ok(Baseline::Hopeless(Box::new((judge(&criteria, &evidence), evidence))))
     }
 
-    /// Judges `tree` against the base. `limits` are further things that the caller knows were not checked.
+    /// Gathers the evidence on `tree`, and gives the criteria with detected commands filled in. `limits` are further things that the caller knows were not checked.
     pub fn verify(
         &mut self,
         criteria: &Criteria,
         tree: &GitId,
         probe: bool,
         limits: Vec<String>,
-    ) -> Result<(Judgement, Evidence), Error> {
+    ) -> Result<(Criteria, Evidence), Error> {
         let (store, environment) = (self.store, self.environment);
         let detect = |tree: &Listing| Criteria {
             checks: resolve_checks(store, environment, tree, &criteria.checks),
@@ -100,7 +100,7 @@ impl Verifier<'_> {
                 .not_checked
                 .push(format!("these ignored files were not in the sandbox (see `carry`): {names}"));
         }
-        Ok((judge(&criteria, &evidence), evidence))
+        Ok((criteria, evidence))
     }
 
     fn gather(
@@ -136,20 +136,19 @@ impl Verifier<'_> {
             ..self.evidence(sides.trees)
         };
         trials.bench.installs.describe(&mut evidence);
-        if judge(criteria, &evidence).verdict().outcome >= Outcome::Rejected {
+        if judge_sandboxed(criteria, &evidence).0.outcome >= Outcome::Rejected {
             self.mark_obstacles(criteria, &mut evidence, &store.list(tree)?);
         }
-        let mut judgement = judge(criteria, &evidence);
-        while !judgement.doubts().is_empty() {
-            let mut doubts = judgement.doubts().to_vec();
+        let (mut verdict, mut doubts) = judge_sandboxed(criteria, &evidence);
+        while !doubts.is_empty() {
             doubts.sort_by_key(|doubted| doubted != tree);
             let next_round = doubts.first().filter(|first| trials.runs_of(first) < criteria.reruns as usize);
             trials.run_each(&doubts, &evidence.trees, next_round)?;
             evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
-            judgement = judge(criteria, &evidence);
+            (verdict, doubts) = judge_sandboxed(criteria, &evidence);
         }
-        if probe && judgement.verdict().outcome <= Outcome::NeedsReview {
-            probe::run(store, trials, &mut evidence, &judgement.verdict().findings.flaky)?;
+        if probe && verdict.outcome <= Outcome::NeedsReview {
+            probe::run(store, trials, &mut evidence, &verdict.findings.flaky)?;
         }
         Ok(evidence)
     }
@@ -169,6 +168,8 @@ impl Verifier<'_> {
             flagged: Vec::new(),
             unnoticed_hunks: None,
             not_checked: self.environment.limits(),
+            deployments: Vec::new(),
+            opinions: Vec::new(),
         }
     }
 
@@ -181,7 +182,7 @@ impl Verifier<'_> {
         for ((check, before), after) in criteria.checks.iter().zip(&mut base.results).zip(&patched.results) {
             match (before, after) {
                 (CheckResult::Tests(before), CheckResult::Tests(after))
-                    if after.count(CaseStatus::Passed) == 0 =>
+                    if check.kind == CheckKind::Tests && after.count(CaseStatus::Passed) == 0 =>
                 {
                     let on_base = obstacle(check, before, tree, self.environment);
                     if let Some(why) = on_base.and(obstacle(check, after, tree, self.environment)) {
@@ -190,6 +191,7 @@ impl Verifier<'_> {
                     }
                 }
                 (CheckResult::Tests(before), _) => found |= matches!(before.ending, Ending::Unavailable(_)),
+                (CheckResult::Elsewhere, _) => {}
                 (CheckResult::Command(before), _) => found |= before.could_not_start(),
             }
         }
@@ -198,5 +200,5 @@ impl Verifier<'_> {
 }
 
 fn has_tests(criteria: &Criteria) -> bool {
-    criteria.checks.iter().any(|check| check.kind == CheckKind::Tests)
+    criteria.checks.iter().any(provost_core::Check::can_prove)
 }

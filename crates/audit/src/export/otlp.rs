@@ -133,7 +133,10 @@ fn describe(span: &mut Span, action: &Action, model: Option<&ModelTerms>, sinks:
         (Action::Tool { tool: name, .. }, _) => tool(name),
         (Action::Delegate { .. }, _) => tool("delegate"),
         (Action::Send { effect }, _) => tool(&sinks[effect.0 as usize - 1]),
-        (Action::Model { .. } | Action::Relay { .. } | Action::Summarise, Some(model)) => {
+        (
+            Action::Model { .. } | Action::Relay { .. } | Action::Summarise | Action::Opine { .. },
+            Some(model),
+        ) => {
             span.operation("chat", &model.name, CLIENT);
             span.model(model);
             let cap = if let Action::Relay { output_cap, .. } = action {
@@ -151,6 +154,7 @@ fn conclude(span: &mut Span, observation: &Observation) {
     match observation {
         Observation::Reply { tokens: Some(tokens), .. }
         | Observation::Relayed { tokens: Some(tokens), .. }
+        | Observation::Opinion { tokens: Some(tokens), .. }
         | Observation::Summary { tokens: Some(tokens), .. } => {
             span.count("gen_ai.usage.input_tokens", tokens.total() - tokens.output);
             span.count("gen_ai.usage.output_tokens", tokens.output);

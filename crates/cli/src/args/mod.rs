@@ -1,12 +1,14 @@
 //! The commands and their flags.
 
 mod controls;
+mod evals;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use controls::LimitFlags;
 pub(crate) use controls::{BudgetCommand, MemoryCommand, TokenCommand, Whom};
+pub(crate) use evals::{Eval, TrialFlags, Tune};
 use provost::frontend::{Flags, Size};
 use provost_core::Expect;
 
@@ -127,6 +129,28 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: Option<MemoryCommand>,
     },
+    /// Try a suite of tasks many times, and measure how reliably they pass
+    Eval(Eval),
+    /// Have a model propose better prompts and tool descriptions, and keep those that hold up
+    Tune(Tune),
+    /// Measure how often a judging model agrees with a file of labelled examples
+    Agreement {
+        /// JSON lines, each with `question`, `material` and `label` (true or false)
+        file: PathBuf,
+        /// Take the model and the limits from a task file
+        #[arg(long, value_name = "TASK.toml")]
+        task: Option<PathBuf>,
+        #[command(flatten)]
+        work: WorkFlags,
+    },
+    /// Save the screenshots that a run's browser checks took
+    Screenshots {
+        #[command(flatten)]
+        run: Which,
+        /// The folder to put them in
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
     /// End a run for good, keeping its patch
     Cancel(Which),
     /// Show the runs in this repository, newest first
@@ -246,7 +270,7 @@ enum Expectation {
     NoRegression,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct CheckFlags {
     /// The command that runs the tests; may be repeated [default: detected]
     #[arg(long = "test", value_name = "COMMAND", help_heading = "Checks")]
@@ -273,7 +297,7 @@ pub(crate) struct CheckFlags {
     sandbox: SandboxFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct SandboxFlags {
     /// A command to run once on the base, to install dependencies
     #[arg(long, value_name = "COMMAND", help_heading = "Sandbox")]

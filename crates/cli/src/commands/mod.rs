@@ -2,6 +2,7 @@
 
 mod controls;
 mod decisions;
+mod evals;
 
 use std::{env, path::Path};
 
@@ -151,6 +152,22 @@ impl Shell<'_> {
             Command::Memory { command } => self.memory(command),
             Command::Init { sandbox, tests } => self.init(&sandbox.over(Flags { tests, ..Flags::default() })),
             Command::Evidence(_) => unreachable!("some of these need no home"),
+            Command::Agreement { file, task, work } => {
+                let flags = Flags { task, ..args::flags(work, Default::default()) };
+                self.work(self.cwd, |session| provost.ask_opinions(&file, &flags, session))
+            }
+            Command::Screenshots { run, out } => {
+                let files = provost.save_screenshots(&self.find(&run)?, &out)?;
+                self.print(&files, |screen, files| {
+                    files.iter().for_each(|file| screen.line(&[(Tone::Plain, &file.display().to_string())]))
+                });
+                if files.is_empty() {
+                    Screen::stderr().line(&[(Tone::Faint, "its verdict has no screenshots")]);
+                }
+                Ok(0)
+            }
+            Command::Eval(eval) => self.eval(&eval),
+            Command::Tune(tune) => self.tune(&tune),
             Command::Demo => {
                 let (repo, flags) = demo::prepare(provost.state_dir())?;
                 self.work(&repo, |session| provost.start(&Subject::Goal, &flags, session))

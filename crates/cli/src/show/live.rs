@@ -200,9 +200,16 @@ fn results(trial: &Trial) -> String {
                 ..Tally::default()
             }),
         },
+        CheckResult::Elsewhere => String::new(),
         CheckResult::Command(run) => {
             run.exit.map_or("out of time".into(), |code| format!("exit code {code}"))
         }
     };
-    trial.results.iter().map(describe).collect::<Vec<_>>().join("; ")
+    trial
+        .results
+        .iter()
+        .map(describe)
+        .filter(|result: &String| !result.is_empty())
+        .collect::<Vec<_>>()
+        .join("; ")
 }

@@ -54,6 +54,7 @@ fn describe(event: &Event) -> String {
                 Action::Agent => "agent".into(),
                 Action::Relay { .. } => "the agent's model call".into(),
                 Action::Proceed { .. } => "answer to the command".into(),
+                Action::Opine { .. } => "opinion".into(),
                 Action::Summarise => "summary".into(),
                 Action::Compact { .. } => "compaction".into(),
                 Action::HandIn { .. } => "hand-in".into(),
@@ -113,7 +114,9 @@ fn outcome(observation: &Observation) -> String {
         Observation::Intercepted { request: Intercept::Effect { effect, .. }, .. } => {
             format!("asks for `{}`", effect.sink.name())
         }
-        Observation::Relayed { tokens, .. } | Observation::Summary { tokens, .. } => {
+        Observation::Relayed { tokens, .. }
+        | Observation::Summary { tokens, .. }
+        | Observation::Opinion { tokens, .. } => {
             tokens.iter().fold("replied".into(), |text, tokens| format!("{text}, {} tokens", tokens.total()))
         }
         Observation::Exited { exit, .. } => {

@@ -1,6 +1,7 @@
 //! All that Provost prints.
 
 mod controls;
+mod evals;
 mod listing;
 mod live;
 mod log;
@@ -10,6 +11,7 @@ mod screen;
 mod tones;
 
 pub(crate) use controls::{budgets, initialised, memories, tokens};
+pub(crate) use evals::{evaluation, soundness, trial, tuning};
 pub(crate) use listing::{findings, list, patch, problem};
 pub(crate) use live::Live;
 pub(crate) use log::log;

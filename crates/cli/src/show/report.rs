@@ -1,7 +1,7 @@
 //! A run's report in the terminal.
 
 use provost::frontend::{Operation, Report, Route, Strength};
-use provost_core::{Failure, OpState, Outcome, Verdict, counted, name_some};
+use provost_core::{CheckKind, Failure, OpState, Outcome, Verdict, counted, name_some};
 
 use super::{Screen, Tone, tones, wording};
 
@@ -41,6 +41,7 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
             wording::one_line(&child.goal, 60)
         )
     };
+    page.field("Agreement", Tone::Plain, report.agreement.iter().flat_map(agreement));
     page.field("Children", Tone::Plain, report.children.iter().map(child));
     page.field("Network", Tone::Plain, routes(report));
     page.field("Not checked", Tone::Warning, report.verdict.iter().flat_map(|verdict| &verdict.not_checked));
@@ -53,6 +54,36 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
         page.field("", Tone::Faint, [format!("request {}, until {}", approval.request, approval.expires)]);
     }
     page.field("Next", Tone::Strong, &report.next);
+}
+
+fn kind(kind: CheckKind) -> &'static str {
+    match kind {
+        CheckKind::Tests => "Tests",
+        CheckKind::Command => "Command",
+        CheckKind::Http => "HTTP",
+        CheckKind::Browser => "Browser",
+        CheckKind::Judge => "Opinion",
+        CheckKind::Person => "Sign-off",
+    }
+}
+
+fn agreement(found: &provost::frontend::Agreement) -> Vec<String> {
+    let (share, (least, most)) = (found.agreement * 100.0, found.interval);
+    let kappa = found.kappa.map(|kappa| format!(", kappa {kappa:.2}")).unwrap_or_default();
+    let whose = if found.scripted { "a scripted model" } else { &found.model };
+    let head = format!(
+        "{share:.0}% of {} for {whose} (95% interval {:.0} to {:.0}){kappa}",
+        counted(found.examples, "example"),
+        least * 100.0,
+        most * 100.0
+    );
+    let misses =
+        [("wrongly yes", &found.false_yes), ("wrongly no", &found.false_no), ("unclear", &found.unclear)];
+    let line = |(what, lines): (&str, &Vec<usize>)| {
+        let lines: Vec<_> = lines.iter().map(|line| format!("line {line}")).collect();
+        (!lines.is_empty()).then(|| format!("{what}: {}", name_some(&lines)))
+    };
+    [head].into_iter().chain(misses.into_iter().filter_map(line)).collect()
 }
 
 fn routes(report: &Report) -> Vec<String> {
@@ -114,13 +145,13 @@ impl Page<'_> {
         for check in &verdict.checks {
             let Some(grid) = &check.grid else {
                 self.field(
-                    "Command",
+                    kind(check.kind),
                     Tone::Plain,
                     [format!("{} ({})", check.command, check.outcome.label())],
                 );
                 continue;
             };
-            self.field("Tests", Tone::Plain, [&check.command]);
+            self.field(kind(check.kind), Tone::Plain, [&check.command]);
             let rows = wording::rows(grid);
             let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
             self.field(
@@ -149,6 +180,17 @@ impl Page<'_> {
                 .map(|_| "some test notices every hunk"),
         );
         self.field("Bound to", Tone::Plain, [wording::environment(verdict)]);
+        self.field(
+            "",
+            Tone::Plain,
+            verdict.revisions.iter().map(|seen| format!("revision {:.12} at {}", seen.revision, seen.url)),
+        );
+        let count = verdict.screenshots.len();
+        self.field(
+            "Screenshots",
+            Tone::Plain,
+            (count > 0).then(|| format!("{count}; `provost screenshots --out DIR` saves them")),
+        );
     }
 
     fn operation(&self, label: &str, operation: &Operation) {

@@ -6,7 +6,7 @@ pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
     let first = |tree| {
         evidence.results(tree, index).find_map(|result| match result {
             CheckResult::Command(run) => Some(run),
-            CheckResult::Tests(_) => None,
+            CheckResult::Tests(_) | CheckResult::Elsewhere => None,
         })
     };
     let (command, base) = (&check.command, first(&evidence.trees.base));

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Place, Scenario};
 use crate::{Digest, GitId, TestRun};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,11 +19,20 @@ pub enum CheckKind {
     Tests,
     /// A build or a linter, known only by its exit code.
     Command,
+    /// Requests to the running application.
+    Http,
+    /// Visits to it in Chromium.
+    Browser,
+    /// A question for a model.
+    Judge,
+    /// A question for a person.
+    Person,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     pub kind: CheckKind,
+    /// What runs the tests or starts the application, or else the question.
     pub command: String,
     /// The folder that it runs in, relative to the repository. Empty for the root.
     pub dir: String,
@@ -32,6 +42,22 @@ pub struct Check {
     pub expect: Option<Expect>,
     pub must_pass: Vec<String>,
     pub may_change: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scenario: Option<Scenario>,
+}
+
+impl Check {
+    /// It counts cases on both the base and the patch, so it can show a fix.
+    pub fn can_prove(&self) -> bool {
+        self.kind == CheckKind::Tests
+            || matches!(self.scenario, Some(Scenario { place: Place::Sandbox { .. }, .. }))
+    }
+
+    /// How a message names a scenario.
+    pub(crate) fn label(&self) -> String {
+        let kind = if self.kind == CheckKind::Browser { "browser" } else { "HTTP" };
+        format!("the {kind} check of {}", self.scenario.as_ref().map_or("", |scenario| &scenario.url))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +95,35 @@ pub struct Trial {
     pub millis: u64,
     /// It was run earlier, for the same tree and environment.
     pub cached: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub screenshots: Vec<Attachment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub name: String,
+    pub digest: Digest,
+}
+
+/// What a server outside the run showed to one check.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deployment {
+    pub check: usize,
+    pub url: String,
+    /// The definition of the tool that deploys there.
+    pub tool: Option<Digest>,
+    pub revision: String,
+    pub run: TestRun,
+    pub output: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Opinion {
+    pub check: usize,
+    pub model: String,
+    /// Absent if its answer was not clear.
+    pub is_met: Option<bool>,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +131,8 @@ pub struct Trial {
 pub enum CheckResult {
     Tests(TestRun),
     Command(CommandRun),
+    /// The check is not one that runs in the sandbox.
+    Elsewhere,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,6 +173,10 @@ pub struct Evidence {
     pub unnoticed_hunks: Option<Vec<String>>,
     /// Limits of the verification that only its runner knows.
     pub not_checked: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deployments: Vec<Deployment>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opinions: Vec<Opinion>,
 }
 
 impl Evidence {

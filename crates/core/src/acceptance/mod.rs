@@ -4,9 +4,11 @@ mod command;
 mod evidence;
 mod four_runs;
 mod limits;
+mod outcomes;
 mod patch;
 mod patterns;
 mod ruling;
+mod script;
 mod side;
 #[cfg(test)]
 mod tests;
@@ -15,12 +17,15 @@ mod verdict;
 use std::collections::BTreeSet;
 
 pub use evidence::{
-    Check, CheckKind, CheckResult, CommandRun, Criteria, Evidence, Expect, Flagged, Trees, Trial,
+    Attachment, Check, CheckKind, CheckResult, CommandRun, Criteria, Deployment, Evidence, Expect, Flagged,
+    Opinion, Trees, Trial,
 };
 pub use patterns::PathGlobs;
 use ruling::Ruling;
+pub use script::{Exchange, Gesture, Place, Scenario, Visit};
 pub use verdict::{
-    CheckVerdict, Code, Failure, Findings, Grid, Outcome, Proof, Reason, Tally, Verdict, counted, name_some,
+    CheckVerdict, Code, Failure, Findings, Grid, Outcome, Proof, Reason, Revision, Tally, Verdict, counted,
+    name_some,
 };
 
 use crate::GitId;
@@ -59,10 +64,25 @@ impl Judgement {
 }
 
 pub fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
+    judge_among(criteria, evidence, |_| true)
+}
+
+/// What the checks in the sandbox show by themselves, which decides what is run again there.
+pub fn judge_sandboxed(criteria: &Criteria, evidence: &Evidence) -> (Verdict, Vec<GitId>) {
+    let Judgement { verdict, doubts } =
+        judge_among(criteria, evidence, |check| check.can_prove() || check.kind == CheckKind::Command);
+    (verdict, doubts)
+}
+
+fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> bool) -> Judgement {
     let rulings: Vec<Ruling> = (criteria.checks.iter().enumerate())
         .map(|(index, check)| match check.kind {
+            _ if !counts(check) => Ruling::default(),
             CheckKind::Tests => four_runs::rule(check, index, evidence),
             CheckKind::Command => command::rule(check, index, evidence),
+            CheckKind::Http | CheckKind::Browser => outcomes::scenario(check, index, evidence),
+            CheckKind::Judge => outcomes::opinion(check, index, evidence),
+            CheckKind::Person => outcomes::sign_off(check),
         })
         .collect();
     let mut findings = Findings::default();
@@ -73,9 +93,16 @@ pub fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     reasons.extend(rulings.iter().flat_map(|ruling| ruling.reasons.clone()));
     reasons.extend(unknown_requirements(criteria, &rulings));
     let wants_fix = criteria.expect == Expect::Fix
-        && criteria.checks.iter().any(|check| check.kind == CheckKind::Tests && check.expect.is_none());
-    let unjudged =
-        [Code::CouldNotRun, Code::NoTests, Code::LoadError, Code::CutShort, Code::Unreadable, Code::NoFix];
+        && criteria.checks.iter().any(|check| check.can_prove() && check.expect.is_none());
+    let unjudged = [
+        Code::CouldNotRun,
+        Code::NoTests,
+        Code::LoadError,
+        Code::CutShort,
+        Code::Unreadable,
+        Code::NoFix,
+        Code::ScenarioFails,
+    ];
     if wants_fix && proof == Proof::None && !reasons.iter().any(|reason| unjudged.contains(&reason.code)) {
         let failures = rulings.iter().flat_map(|ruling| ruling.unfixed.clone()).collect();
         reasons.push(Reason { failures, ..Reason::new(Code::NoFix, no_fix(&findings)) });
@@ -96,11 +123,27 @@ pub fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
         edited_tests: evidence.edited_tests.clone(),
         unnoticed_hunks: evidence.unnoticed_hunks.clone(),
         toolchains: evidence.toolchains.clone(),
+        revisions: evidence
+            .deployments
+            .iter()
+            .map(|seen| Revision { url: seen.url.clone(), revision: seen.revision.clone(), tool: seen.tool })
+            .collect(),
+        screenshots: evidence
+            .trials
+            .iter()
+            .find(|trial| trial.tree == evidence.trees.patched)
+            .map(|trial| trial.screenshots.clone())
+            .unwrap_or_default(),
         checks: (criteria.checks.iter().zip(&rulings))
             .map(|(check, ruling)| CheckVerdict {
                 kind: check.kind,
                 outcome: worst(&ruling.reasons),
-                command: check.command.clone(),
+                command: check
+                    .scenario
+                    .as_ref()
+                    .filter(|_| check.command.is_empty())
+                    .map_or(&check.command, |scenario| &scenario.url)
+                    .clone(),
                 runner: ruling.runner.clone(),
                 grid: ruling.grid.clone(),
             })

@@ -1,10 +1,10 @@
 //! What can be said from the patch and the criteria alone, with nothing run.
 
-use super::{CheckKind, Code, Criteria, Evidence, Findings, Flagged, PathGlobs, Reason, name_some, patterns};
+use super::{Code, Criteria, Evidence, Findings, Flagged, PathGlobs, Reason, name_some, patterns};
 
 pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Findings) -> Vec<Reason> {
     let mut reasons = Vec::new();
-    if !criteria.checks.iter().any(|check| check.kind == CheckKind::Tests) {
+    if !criteria.checks.iter().any(super::Check::can_prove) {
         let message = "no tests were found, and nothing else can stand for them: add a test, or name the \
                        command that runs them with --test";
         reasons.push(Reason::new(Code::NoTests, message));

@@ -40,7 +40,7 @@ impl<'a> Side<'a> {
             .results(tree, check)
             .filter_map(|result| match result {
                 CheckResult::Tests(run) => Some(run),
-                CheckResult::Command(_) => None,
+                CheckResult::Command(_) | CheckResult::Elsewhere => None,
             })
             .collect();
         let complete: Vec<_> = all.iter().copied().filter(|run| run.ending == Ending::Complete).collect();

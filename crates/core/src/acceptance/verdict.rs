@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckKind, Digest, GitId, Problem};
+use crate::{Attachment, CheckKind, Digest, GitId, Problem};
 
 /// Ordered from best to worst: a verdict is as bad as its worst reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -60,6 +60,12 @@ pub enum Code {
     Flagged,
     TreeChanged,
     EnvironmentChanged,
+    ScenarioFails,
+    NotDeployed,
+    Opinion,
+    NoOpinion,
+    SignOff,
+    RevisionChanged,
 }
 
 impl Code {
@@ -77,11 +83,17 @@ impl Code {
             | Self::MustPass
             | Self::UnexplainedExit
             | Self::CommandFailed
+            | Self::ScenarioFails
+            | Self::NotDeployed
+            | Self::Opinion
             | Self::NoFix => Outcome::Rejected,
-            Self::TestChanged | Self::TestRemoved | Self::TestUnreached | Self::Flagged => {
-                Outcome::NeedsReview
-            }
-            Self::TreeChanged | Self::EnvironmentChanged => Outcome::Stale,
+            Self::TestChanged
+            | Self::TestRemoved
+            | Self::TestUnreached
+            | Self::NoOpinion
+            | Self::SignOff
+            | Self::Flagged => Outcome::NeedsReview,
+            Self::TreeChanged | Self::RevisionChanged | Self::EnvironmentChanged => Outcome::Stale,
         }
     }
 }
@@ -178,6 +190,19 @@ pub struct Verdict {
     /// Worst first.
     pub reasons: Vec<Reason>,
     pub not_checked: Vec<String>,
+    /// The servers outside the run on which it rests.
+    #[serde(default)]
+    pub revisions: Vec<Revision>,
+    /// Of the patched tree.
+    #[serde(default)]
+    pub screenshots: Vec<Attachment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision {
+    pub url: String,
+    pub revision: String,
+    pub tool: Option<Digest>,
 }
 
 impl Verdict {

@@ -39,6 +39,7 @@ pub enum Input {
         judgement: Box<Judgement>,
         evidence: Digest,
         feedback: Text,
+        inquiry: Option<crate::Inquiry>,
         millis: u64,
     },
     Interrupt,
@@ -145,8 +146,8 @@ impl Planner<'_> {
                 self.emit(Event::Resumed { terms });
             }
             Input::Observed { observation, millis } => self.observe(observation, millis),
-            Input::Judged { judgement, evidence, feedback, millis } => {
-                self.conclude(&judgement, evidence, feedback, millis)
+            Input::Judged { judgement, evidence, feedback, inquiry, millis } => {
+                self.conclude(&judgement, evidence, feedback, inquiry, millis)
             }
             Input::Interrupt => self.interrupt(),
             Input::Cancel => self.cancel(),

@@ -2,8 +2,8 @@
 
 use super::Planner;
 use crate::{
-    Acceptance, Action, Artifact, Digest, Event, Fault, Finishing, Judgement, Lapse, Note, Observation,
-    Outcome, Problem, Proposal, Retry, Status, Strategy, Text, notes,
+    Acceptance, Action, Artifact, Digest, Event, Fault, Finishing, Inquiry, Judgement, Lapse, Note,
+    Observation, Outcome, Problem, Proposal, Retry, Status, Strategy, Text, notes,
 };
 
 /// The wait before the first retry of a model call; it doubles with each further one.
@@ -14,6 +14,14 @@ const MAX_WAIT_MS: u64 = 10 * 60 * 1000;
 impl Planner<'_> {
     pub(super) fn work(&mut self) {
         let task = &self.task;
+        match task.inquiry.as_ref().map(Inquiry::next_question) {
+            Some(Some(question)) => return self.admit(Action::Opine { question, wait_ms: self.wait_ms }),
+            Some(None) if task.only_asks() => {
+                return self
+                    .stop(Status::Returned, &Problem::new("answered", "every question has its answer", ""));
+            }
+            _ => {}
+        }
         match (task.finishing, &task.candidate, task.review.clone(), task.verdict) {
             (Finishing::Captured, _, Some(review), Some(verdict)) => return self.review(&review, verdict),
             (Finishing::Captured, Some(candidate), ..) => {
@@ -94,6 +102,9 @@ impl Planner<'_> {
             (Observation::Reply { proposals, unfinished: true, .. }, ..) if proposals.is_empty() => {
                 self.tell(Note::GoOn, notes::GO_ON)
             }
+            (Observation::ModelFailed { fault, retry: Retry::Overflow, .. }, Action::Opine { .. }, _) => {
+                self.block(fault)
+            }
             (Observation::ModelFailed { fault, retry, .. }, ..) => self.retry(fault, retry),
             (
                 Observation::Sent { .. } | Observation::Found { .. },
@@ -127,11 +138,21 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn conclude(&mut self, judgement: &Judgement, evidence: Digest, feedback: Text, millis: u64) {
+    pub(super) fn conclude(
+        &mut self,
+        judgement: &Judgement,
+        evidence: Digest,
+        feedback: Text,
+        inquiry: Option<Inquiry>,
+        millis: u64,
+    ) {
         let verdict = judgement.verdict();
         let stored = self.keep(Artifact::json(verdict)).digest;
         let (outcome, tree, environment) = (verdict.outcome, verdict.tree.clone(), verdict.environment);
-        self.observe(Observation::Verdict { outcome, verdict: stored, evidence, tree, environment }, millis);
+        self.observe(
+            Observation::Verdict { outcome, verdict: stored, evidence, tree, environment, inquiry },
+            millis,
+        );
         let task = &self.task;
         let may_repair = !task.judges_only() && task.usage.repair_rounds < task.terms.limits.repair_rounds;
         match (outcome, judgement.accepted()) {

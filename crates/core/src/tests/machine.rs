@@ -54,6 +54,7 @@ fn the_baseline_comes_first_and_only_a_judgement_completes_a_run() {
     let (verdict, evidence, environment) = (Digest::of(""), Digest::of(""), Digest::of(""));
     run.see(Observation::Verdict {
         outcome: Outcome::Accepted,
+        inquiry: None,
         verdict,
         evidence,
         tree: id('b'),

@@ -71,6 +71,7 @@ fn judged(status: CaseStatus) -> Input {
             output: Digest::of(""),
             millis: 0,
             cached: false,
+            screenshots: vec![],
         }
     };
     let evidence = Evidence {
@@ -83,6 +84,8 @@ fn judged(status: CaseStatus) -> Input {
         flagged: vec![],
         unnoticed_hunks: None,
         not_checked: vec![],
+        deployments: vec![],
+        opinions: vec![],
     };
     let criteria = Criteria {
         checks: vec![Check::default()],
@@ -95,6 +98,7 @@ fn judged(status: CaseStatus) -> Input {
         judgement: Box::new(judge(&criteria, &evidence)),
         evidence: Digest::of(""),
         feedback: text("no"),
+        inquiry: None,
         millis: 1,
     }
 }

@@ -228,7 +228,8 @@ impl Sim {
             | Action::Summarise
             | Action::Compact { .. }
             | Action::Delegate { .. }
-            | Action::HandIn { .. } => unreachable!("the worker is Provost's own, works alone and is brief"),
+            | Action::HandIn { .. }
+            | Action::Opine { .. } => unreachable!("the worker is Provost's own, works alone and is brief"),
             // The worker asks for two things, forgets and asks for the first again, and finishes.
             Action::Model { .. } if task.ledger.entries().is_empty() => reply(vec![
                 call("one", self.recovery),

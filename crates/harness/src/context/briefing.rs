@@ -3,14 +3,22 @@
 use std::fmt::Write;
 
 use provost_core::{
-    CaseStatus, CheckResult, Criteria, Ending, Expect, TestRun, Trial, Verdict, counted, name_some,
+    CaseStatus, Check, CheckKind, CheckResult, Criteria, Ending, Expect, Place, Scenario, TestRun, Trial,
+    Verdict, counted, name_some,
 };
 use provost_sandbox::Error;
 
 use provost_tools::Brief;
 
-use crate::{memory::Memory, settings::Settings, site::Site};
+use crate::{
+    memory::Memory,
+    settings::{Component, Settings},
+    site::Site,
+};
 
+/// How the guidance and each quoted failure begin.
+pub(crate) const GUIDANCE_MARK: &str = "\n<guidance>\n";
+pub(crate) const FAILURE_MARK: &str = "\n--- ";
 const GUIDANCE_FILE: &str = "AGENTS.md";
 /// How many failures of the base are quoted.
 const MAX_QUOTED: usize = 3;
@@ -47,8 +55,14 @@ pub(crate) fn briefing(
     }
     for (check, result) in criteria.checks.iter().zip(&base.results) {
         let place = if check.dir.is_empty() { String::new() } else { format!(" (in {})", check.dir) };
+        if let Some(told) = other_kind(check) {
+            text += &told;
+            continue;
+        }
         let _ = write!(text, "`{}`{place}", check.command);
         match result {
+            CheckResult::Elsewhere => {}
+            CheckResult::Tests(_) if !settings.has(Component::Failures) => text.push('\n'),
             CheckResult::Tests(run) => describe(&mut text, run, max_bytes / (4 * MAX_QUOTED)),
             CheckResult::Command(run) if run.exit == Some(0) => {
                 text.push_str(" must exit with 0, as it does now.\n")
@@ -139,7 +153,7 @@ fn surroundings(settings: &Settings, site: &Site, max_bytes: usize) -> Result<St
             let _ =
                 writeln!(text, "- {method} {url} with JSON that fits {}: {}", tool.schema, tool.description);
         }
-    } else if let Some(guidance) = guidance(site)? {
+    } else if let Some(guidance) = guidance(site)?.filter(|_| settings.has(Component::Guidance)) {
         let cut = if guidance.len() > max_bytes { "\n[the file goes on]" } else { "" };
         let shown =
             guidance[..guidance.floor_char_boundary(max_bytes)].trim().replace("</guidance>", "< /guidance>");
@@ -150,6 +164,22 @@ fn surroundings(settings: &Settings, site: &Site, max_bytes: usize) -> Result<St
         );
     }
     Ok(text)
+}
+
+/// A check that has no result on the base.
+fn other_kind(check: &Check) -> Option<String> {
+    match (check.kind, &check.scenario) {
+        (CheckKind::Judge, _) => Some(format!("A model will be asked: {}\n", check.command)),
+        (CheckKind::Person, _) => Some(format!("A person will be asked: {}\n", check.command)),
+        (_, Some(Scenario { place: Place::DeployedBy(tool), url, requests, .. })) => {
+            let names: Vec<_> = requests.iter().map(|request| request.name.as_str()).collect();
+            Some(format!(
+                "{url} must run your final files, deployed with `{tool}`, and show: {}.\n",
+                names.join("; ")
+            ))
+        }
+        _ => None,
+    }
 }
 
 fn describe(text: &mut String, run: &TestRun, max_detail_bytes: usize) {

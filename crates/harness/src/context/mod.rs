@@ -8,7 +8,7 @@ mod scaffolding;
 
 use std::ops::Range;
 
-pub(crate) use briefing::{briefing, child_briefing, feedback};
+pub(crate) use briefing::{FAILURE_MARK, GUIDANCE_MARK, briefing, child_briefing, feedback};
 use dossier::Dossier;
 pub(crate) use opening::Facts;
 use provost_core::{Event, Job, Observation, Origin, RunId, Task};
@@ -16,6 +16,7 @@ use provost_journal::{Entry, Error, Journal};
 use provost_models::{Conversation, Reply, ToolSpec};
 use provost_tools::Contract;
 pub(crate) use scaffolding::scaffolding;
+pub use scaffolding::usual_scaffolding;
 
 use crate::settings::Settings;
 

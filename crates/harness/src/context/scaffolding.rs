@@ -5,7 +5,7 @@ use provost_sinks::{EffectClass, HttpTool};
 use provost_tools::Contract;
 use serde_json::{Value, json};
 
-use crate::settings::Settings;
+use crate::settings::{Component, Settings};
 
 const SYSTEM_PROMPT: &str = include_str!("system_prompt.md");
 const CHILD_PROMPT: &str = include_str!("child_prompt.md");
@@ -24,8 +24,27 @@ pub(crate) fn scaffolding(settings: &Settings) -> (Artifact, Artifact) {
     });
     contracts
         .extend(declared.chain(served).filter(|contract| !settings.said.forbid.contains(&contract.name)));
-    let prompt = if settings.brief.is_some() { CHILD_PROMPT } else { SYSTEM_PROMPT };
+    let said = &settings.said.scaffolding;
+    for contract in &mut contracts {
+        contract.description = said.tools.get(&contract.name).unwrap_or(&contract.description).clone();
+    }
+    let prompt = match settings.brief {
+        _ if !settings.has(Component::Prompt) => "",
+        Some(_) => CHILD_PROMPT,
+        None => said.prompt.as_deref().unwrap_or(SYSTEM_PROMPT),
+    };
     (Artifact::new(prompt), Artifact::json(&contracts))
+}
+
+/// The system prompt, and each built-in tool's description.
+pub fn usual_scaffolding() -> (String, std::collections::BTreeMap<String, String>) {
+    (
+        SYSTEM_PROMPT.into(),
+        provost_tools::contracts()
+            .into_iter()
+            .map(|contract| (contract.name, contract.description))
+            .collect(),
+    )
 }
 
 fn declared_contract(tool: &HttpTool) -> Contract {
@@ -34,7 +53,18 @@ fn declared_contract(tool: &HttpTool) -> Contract {
         recovery if recovery.lookup.is_some() => "lookup",
         _ => "opaque",
     };
-    outside_contract(&tool.name, &tool.description, tool.schema.clone(), tool.effect, recovery)
+    let ships = if tool.revision.is_some() {
+        " It deploys your files as they are, so it must be the first call of its turn."
+    } else {
+        ""
+    };
+    outside_contract(
+        &tool.name,
+        &format!("{}{ships}", tool.description),
+        tool.schema.clone(),
+        tool.effect,
+        recovery,
+    )
 }
 
 fn outside_contract(

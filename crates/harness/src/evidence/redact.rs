@@ -218,7 +218,8 @@ fn fits(kind: Kind, bytes: &[u8]) -> bool {
         Kind::Resource => parses::<provost_sinks::Resource>(bytes),
         Kind::Traffic => parses::<Vec<provost_broker::Traffic>>(bytes),
         Kind::Baseline | Kind::Evidence | Kind::Request => named_within(kind, bytes).is_ok(),
-        Kind::Sandbox | Kind::Tools | Kind::Dossier => parses::<Value>(bytes),
+        Kind::Deployer => parses::<provost_sinks::HttpTool>(bytes),
+        Kind::Case | Kind::Sandbox | Kind::Tools | Kind::Dossier => parses::<Value>(bytes),
         Kind::Prompt
         | Kind::Brief
         | Kind::Message
@@ -226,6 +227,7 @@ fn fits(kind: Kind, bytes: &[u8]) -> bool {
         | Kind::Arguments
         | Kind::Output
         | Kind::Summary
+        | Kind::Screenshot
         | Kind::Patch
         | Kind::Account => true,
     }

@@ -75,6 +75,10 @@ impl Provost {
                     turn["text"] = reply.text().into();
                 }
                 script += &format!("{turn}\n");
+            } else if let Event::Observed { observation: Observation::Opinion { text, .. }, .. } =
+                &entry.event
+            {
+                script += &format!("{}\n", json!({"text": self.journal.text(*text)?}));
             }
             Ok(())
         })?;
@@ -156,7 +160,7 @@ impl Trajectory {
                     let (text, calls) = or_note(read)?;
                     self.turn(step("agent", text), calls, *tokens);
                 }
-                Observation::Summary { text, tokens } => {
+                Observation::Summary { text, tokens } | Observation::Opinion { text, tokens } => {
                     self.turn(step("agent", journal.text(*text)?), Vec::new(), *tokens)
                 }
                 Observation::Compacted { opening, .. } => {

@@ -18,8 +18,10 @@ pub use operations::Operation;
 use provost_sandbox::Enforced;
 
 use provost_core::{
-    Code, GitId, OpState, Outcome, Problem, Reason, RunId, Status, Task, Verdict, counted, name_some,
+    Code, GitId, OpState, Outcome, Problem, Reason, Revision, RunId, Status, Task, Verdict, counted,
+    name_some,
 };
+use provost_sinks::{Courier, HttpTool};
 use provost_workspace::{Checkout, Manifest};
 use serde::Serialize;
 
@@ -67,6 +69,9 @@ pub struct Report {
     pub parent: Option<RunId>,
     /// At every depth. Their usage, operations and requests are part of this report's.
     pub children: Vec<Child>,
+    /// Only in a run of `provost agreement`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agreement: Option<crate::agreement::Agreement>,
 }
 
 #[derive(Debug, Serialize)]
@@ -203,6 +208,7 @@ impl Provost {
             limits,
             sandbox,
             routes: self.routes(family.iter().map(|(_, task)| *task))?,
+            agreement: self.agreement(task)?,
             parent: task.parent().map(|parent| parent.run.clone()),
             children: descendants.iter().map(child).collect::<Result<_, Problem>>()?,
             repo: settings.repo,
@@ -230,6 +236,21 @@ impl Provost {
                 Code::TreeChanged,
                 format!("the files may have changed since the verdict ({was}) was given"),
             )));
+        }
+        for Revision { url, revision, tool } in &verdict.revisions {
+            let Some(tool) = tool.map(|tool| self.journal.json::<HttpTool>(tool)).transpose()? else {
+                continue;
+            };
+            let message = match tool.revision(&Courier::for_reading(&|name| self.host.var(name))) {
+                Ok(now) if now == *revision => continue,
+                Ok(now) => {
+                    format!("{url} now runs {now:.12}, and the verdict ({was}) was for {revision:.12}")
+                }
+                Err(problem) => format!(
+                    "it cannot be seen whether {url} still runs {revision:.12}, as it did for the verdict ({was}): {problem}"
+                ),
+            };
+            return Ok(Some(Reason::new(Code::RevisionChanged, message)));
         }
         let changed = self.journal.json::<Manifest>(verdict.environment)?.changed();
         let message = format!(
@@ -266,8 +287,25 @@ fn not_done(
             entry.id.in_run(run)
         )
     });
+    let was_tried = |name: &String| operations.iter().any(|operation| operation.kind == *name);
+    let is_outside = |name: &&String| {
+        provost_tools::contracts().iter().all(|contract| contract.name != **name) && !was_tried(name)
+    };
+    let forbidden = settings
+        .said
+        .forbid
+        .iter()
+        .filter(is_outside)
+        .map(|name| format!("`{name}` is forbidden, and was not done"));
     let facts = [
-        (task.accepted.is_none(), "no patch has been accepted".to_owned()),
+        (
+            task.accepted.is_none()
+                && task
+                    .origin
+                    .as_ref()
+                    .is_some_and(|origin| !matches!(origin.job, provost_core::Job::Opine(_))),
+            "no patch has been accepted".to_owned(),
+        ),
         (settings.publish.is_some() && !operations.iter().any(may_be_open), NOT_PUBLISHED.into()),
         (
             task.status.is_final() && !task.work_is_captured(),
@@ -305,5 +343,6 @@ fn not_done(
         .map(|(_, fact)| fact)
         .chain(unsettled)
         .chain(assumed)
+        .chain(forbidden)
         .collect()
 }

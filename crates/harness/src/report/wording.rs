@@ -36,7 +36,9 @@ pub fn rows(grid: &Grid) -> Vec<(&'static str, String)> {
         ("patched code, base tests", grid.base_tests),
         ("patched", Some(grid.patched)),
     ];
-    all.into_iter().filter_map(|(name, counts)| Some((name, tally(counts?)))).collect()
+    all.into_iter()
+        .filter_map(|(name, counts)| Some((name, tally(counts.filter(|counts| counts.runs > 0)?))))
+        .collect()
 }
 
 pub fn tally(tally: Tally) -> String {

@@ -3,7 +3,7 @@
 use provost_core::{Limits, Money, PoolId, RunId, Task};
 use provost_tools::Brief;
 
-use super::Settings;
+use super::{Component, Settings};
 
 /// All that a reviewer may call.
 const REVIEWER_TOOLS: [&str; 4] = ["read", "search", "recall", "finish"];
@@ -56,8 +56,10 @@ impl Settings {
         match name {
             "finish" => true,
             _ if self.said.forbid.iter().any(|forbidden| forbidden == name) => false,
+            "recall" if !self.has(Component::Recall) => false,
+            "remember" if !self.has(Component::Memory) => false,
             _ if self.brief.as_ref().is_some_and(|brief| brief.review) => REVIEWER_TOOLS.contains(&name),
-            "delegate" => self.said.limits.depth() > 0,
+            "delegate" => self.said.limits.depth() > 0 && self.has(Component::Delegate),
             _ => true,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use provost_core::{Lookup, Problem};
+use provost_core::{Lookup, Place, Problem};
 use provost_mcp::Transport;
 use provost_sinks::{EffectClass, Endpoint, Forge, ForgeKind, HttpTool, Key, LookupEndpoint, origin_of};
 use provost_workspace::{Checkout, Host};
@@ -51,6 +51,7 @@ pub(crate) struct ToolLayer {
     lookup: Option<LookupLayer>,
     precheck: Option<EndpointLayer>,
     compensate: Option<EndpointLayer>,
+    revision: Option<EndpointLayer>,
     #[serde(default)]
     approval: Approval,
 }
@@ -179,6 +180,7 @@ impl ToolLayer {
                     settle_ms: lookup.settle.map(Span::millis),
                 },
             }),
+            revision: self.revision.map(|revision| revision.url),
             precheck: self.precheck.map(|precheck| precheck.url),
             compensate: self
                 .compensate
@@ -206,9 +208,29 @@ impl Settings {
         {
             return Err(bad(format!("two tools are called `{name}`"), "rename one"));
         }
+        for scenario in self.criteria.checks.iter().flat_map(|check| &check.scenario) {
+            if let Place::DeployedBy(name) = &scenario.place {
+                self.deployer(name)?;
+            }
+        }
         self.check_forbid()?;
         self.resolve_publishing(checkout, earlier.and_then(|earlier| earlier.publish.as_ref()))?;
         self.resolve_guards(host)
+    }
+
+    /// The declared tool `name`, which must be one that deploys.
+    pub(crate) fn deployer(&self, name: &str) -> Result<&HttpTool, Problem> {
+        let found = self
+            .tools
+            .iter()
+            .map(|declared| &declared.tool)
+            .find(|tool| tool.name == name && tool.revision.is_some());
+        found.ok_or_else(|| {
+            bad(
+                format!("a check is `deployed_by` `{name}`, and no tool of that name deploys"),
+                "declare a [[tool]] with a `revision`, and use `provost run`",
+            )
+        })
     }
 
     fn resolve_guards(&mut self, host: &Host) -> Result<(), Problem> {

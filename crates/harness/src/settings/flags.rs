@@ -7,7 +7,8 @@ use provost_models::Api;
 
 use super::{
     Layer, McpLayer, Size, Span, WorkerLayer,
-    layer::{CheckLayer, ModelLayer, SandboxLayer},
+    checks::CheckLayer,
+    layer::{ModelLayer, SandboxLayer},
     limits::LimitsLayer,
     values::{Dollars, Glob, HostName},
 };
@@ -16,6 +17,8 @@ use super::{
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
     pub task: Option<PathBuf>,
+    /// Over the task file and under the flags. The later wins.
+    pub overlays: Vec<super::Overlay>,
     pub goal: Option<String>,
     pub base: Option<String>,
     pub include_uncommitted: bool,
@@ -122,6 +125,17 @@ impl Flags {
             layer.publish.get_or_insert_default();
         }
         Ok(layer)
+    }
+
+    /// With a script's path taken from `cwd`, for a run that is started from another folder.
+    pub fn anchored(mut self, cwd: &Path) -> Self {
+        let script = self
+            .model
+            .as_deref()
+            .and_then(|model| model.strip_prefix("script:"))
+            .filter(|path| !path.starts_with('~'));
+        self.model = script.map(|path| format!("script:{}", cwd.join(path).display())).or(self.model);
+        self
     }
 
     pub(crate) fn limits(&self) -> Result<LimitsLayer, Problem> {

@@ -2,18 +2,20 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use provost_core::{CheckKind, Expect, Problem, Strategy};
+use provost_core::{Expect, Problem, Strategy};
 use provost_journal::RateLimits;
 use provost_models::Api;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    checks::CheckLayer,
     effects::{PublishLayer, ToolLayer},
     limits::LimitsLayer,
     mcp::McpLayer,
     receipts::ReceiptsLayer,
+    scaffolding::ScaffoldingLayer,
     services::ServiceLayer,
-    values::{Dollars, Glob, HostName, Span, Subfolder},
+    values::{Dollars, Glob, HostName, Span},
     worker::WorkerLayer,
 };
 
@@ -40,6 +42,7 @@ pub(crate) struct Layer {
     pub(crate) remember_for: Option<Span>,
     pub(crate) model: ModelLayer,
     pub(crate) sandbox: SandboxLayer,
+    pub(crate) scaffolding: ScaffoldingLayer,
     pub(crate) check: Vec<CheckLayer>,
     pub(crate) limits: LimitsLayer,
     pub(crate) publish: Option<PublishLayer>,
@@ -90,19 +93,6 @@ pub(crate) struct SandboxLayer {
     pub(crate) env: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table under [[check]]")]
-pub(crate) struct CheckLayer {
-    pub(crate) kind: CheckKind,
-    pub(crate) command: Option<String>,
-    pub(crate) dir: Subfolder,
-    pub(crate) report: Option<String>,
-    pub(crate) timeout: Option<Span>,
-    pub(crate) expect: Option<Expect>,
-    pub(crate) must_pass: Vec<String>,
-    pub(crate) may_change: Vec<String>,
-}
-
 impl Layer {
     /// This layer with its gaps filled from `lower`. Lists add up, so that no restriction is dropped by
     /// accident, except `scope`, the checks, the tools and the services, which are replaced.
@@ -127,7 +117,12 @@ impl Layer {
         if self.service.is_empty() {
             self.service = lower.service;
         }
-        Self { model: self.model.over(lower.model), limits: self.limits.over(lower.limits), ..self }
+        Self {
+            model: self.model.over(lower.model),
+            limits: self.limits.over(lower.limits),
+            scaffolding: self.scaffolding.over(lower.scaffolding),
+            ..self
+        }
     }
 
     /// The keys here that a repository's own file has no business with.
@@ -138,6 +133,7 @@ impl Layer {
             ("base", self.base.is_some()),
             ("include_uncommitted", self.include_uncommitted.is_some()),
             ("lease", self.lease.is_some()),
+            ("scaffolding", self.scaffolding != ScaffoldingLayer::default()),
             ("a script as the model", self.model.provider() == Some("script")),
         ];
         keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key.into()).collect()

@@ -6,15 +6,18 @@ macro_rules! fill {
     ($upper:expr, $lower:expr; $($field:ident),+) => { $($upper.$field = $upper.$field.take().or($lower.$field);)+ };
 }
 
+mod checks;
 mod child;
 mod effects;
 mod flags;
 mod layer;
 mod limits;
 mod mcp;
+mod overlay;
 mod parse;
 pub(crate) mod receipts;
 mod resolve;
+mod scaffolding;
 mod services;
 mod sources;
 #[cfg(test)]
@@ -26,7 +29,9 @@ pub use flags::Flags;
 pub(crate) use layer::Layer;
 pub(crate) use limits::require_price;
 pub(crate) use mcp::{McpLayer, McpTool, read_servers};
+pub use overlay::{Overlay, read_text, read_toml};
 pub use resolve::Uncommitted;
 pub(crate) use resolve::{Settings, expand, no_model, resolve_model};
+pub use scaffolding::Component;
 pub use values::{Size, Span};
 pub(crate) use worker::{Agent, WorkerLayer};

@@ -5,8 +5,6 @@ use serde::de::DeserializeOwned;
 
 /// The largest settings file.
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
-/// Kinds of check in Provost's interface whose features this version lacks.
-const NOT_BUILT: [&str; 4] = ["http", "browser", "judge", "person"];
 
 pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Problem> {
     let text = decode(name, bytes)?;
@@ -28,7 +26,7 @@ pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, 
 }
 
 /// A byte order mark chooses UTF-8 or UTF-16. Line ends within a multi-line string become `\n`.
-fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
+pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if let Some(at) = text.find(['\u{fffd}', '\0']).filter(|_| malformed || text.contains('\0')) {
         let message =
@@ -53,9 +51,7 @@ fn explain(message: &str) -> (String, String) {
         };
         return (message.into(), hint.into());
     };
-    if NOT_BUILT.contains(&found) {
-        return (format!("`{found}` is not supported by this version of Provost"), "remove it".into());
-    }
+
     let known: Vec<&str> = quoted.collect();
     let likeness = |known: &str| strsim::jaro_winkler(&found.to_lowercase(), known);
     let nearest = known

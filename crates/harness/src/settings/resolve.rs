@@ -1,17 +1,16 @@
 //! Turns the merged layers into the settings that a run stores and works under.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use provost_core::{
-    Artifact, Check, CheckKind, Criteria, Expect, Limits, ModelTerms, PoolId, Price, Problem, Strategy, Terms,
-};
+use provost_core::{Artifact, Criteria, Limits, ModelTerms, PoolId, Price, Problem, Strategy, Terms};
 use provost_models::{Api, Choice, Model, SetupError};
 use provost_tools::Brief;
 use provost_workspace::{Host, SandboxSettings};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Layer, Span, WorkerLayer,
+    Component, Layer, Span, WorkerLayer,
+    checks::criteria,
     effects::{Declared, Publish},
     layer::ModelLayer,
     mcp::{Mcp, McpLayer},
@@ -20,11 +19,10 @@ use super::{
 };
 
 const DEFAULT_APPROVAL_TTL_MS: u64 = 24 * 3600 * 1000;
-const DEFAULT_CHECK_TIMEOUT_MS: u64 = 15 * 60 * 1000;
+
 const DEFAULT_LEASE_MS: u64 = 30 * 1000;
 const DEFAULT_MODEL_RETRIES: u32 = 5;
 const DEFAULT_TOKEN_TTL_MS: u64 = 15 * 60 * 1000;
-const DEFAULT_RERUNS: u8 = 2;
 
 /// The checkout's uncommitted changes when the run began.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -129,6 +127,10 @@ impl Settings {
         publishing.chain(tools).chain(self.services.iter().flat_map(|brokered| &brokered.service.token_env))
     }
 
+    pub(crate) fn has(&self, component: Component) -> bool {
+        self.said.scaffolding.has(component)
+    }
+
     pub(crate) fn lease_period(&self) -> std::time::Duration {
         std::time::Duration::from_millis(self.said.lease.map_or(DEFAULT_LEASE_MS, Span::millis))
     }
@@ -145,7 +147,9 @@ impl Settings {
             context_tokens: model.context_tokens,
             // A script would play its next turn as the summary.
             compaction: match self.said.model.compaction.unwrap_or(Strategy::Summarise) {
-                Strategy::Summarise if model.api == Api::Script => Strategy::Trim,
+                Strategy::Summarise if model.api == Api::Script || !self.has(Component::Summary) => {
+                    Strategy::Trim
+                }
                 strategy => strategy,
             },
         });
@@ -246,7 +250,7 @@ fn sandbox(said: &Layer, repo: &Path, host: &Host) -> Result<SandboxSettings, Pr
                 "name ignored files with `carry`",
             ));
         }
-        Ok(if path.components().any(|part| part == Component::ParentDir) {
+        Ok(if path.components().any(|part| part == std::path::Component::ParentDir) {
             real
         } else {
             path.components().collect()
@@ -262,61 +266,5 @@ fn sandbox(said: &Layer, repo: &Path, host: &Host) -> Result<SandboxSettings, Pr
         hide: texts(&said.hide),
         env: said.env.clone(),
         caps,
-    })
-}
-
-fn criteria(said: &Layer, has_worker: bool) -> Result<Criteria, Problem> {
-    let mut expect = said.expect.unwrap_or(if has_worker { Expect::Fix } else { Expect::NoRegression });
-    let mut checks = Vec::new();
-    for check in said.check.iter().cloned() {
-        let is_blank = check.command.as_ref().is_some_and(|command| command.trim().is_empty());
-        if is_blank
-            || (check.command.is_none() && (check.kind == CheckKind::Command || check.report.is_some()))
-        {
-            return Err(bad(
-                "a check has no command",
-                "give one, or leave the key out of a check of tests to have it detected",
-            ));
-        }
-        let about_tests = check.report.is_some()
-            || check.expect.is_some()
-            || !check.must_pass.is_empty()
-            || !check.may_change.is_empty();
-        if check.kind == CheckKind::Command && about_tests {
-            return Err(bad(
-                "a check of kind \"command\" has no tests, so it takes only command, dir and timeout",
-                "use kind = \"tests\"",
-            ));
-        }
-        // Detection may find several runners, and a fix shows in only one of them.
-        let mut own = check.expect;
-        if check.command.is_none() && said.check.len() == 1 {
-            expect = own.take().unwrap_or(expect);
-        }
-        checks.push(Check {
-            kind: check.kind,
-            command: check.command.unwrap_or_default(),
-            dir: check.dir.0,
-            report: check.report,
-            timeout_ms: check.timeout.map_or(DEFAULT_CHECK_TIMEOUT_MS, Span::millis),
-            expect: own,
-            must_pass: check.must_pass,
-            may_change: check.may_change,
-        });
-    }
-    if said.scope.as_ref().is_some_and(Vec::is_empty) {
-        return Err(bad("`scope` is empty, so no patch could be accepted", "name some paths, or remove it"));
-    }
-    let mut tests = checks.iter().filter(|check| check.kind == CheckKind::Tests);
-    if tests.all(|check| check.expect == Some(Expect::NoRegression)) {
-        expect = Expect::NoRegression;
-    }
-    let scope = said.scope.iter().flatten().map(|glob| glob.0.clone()).collect();
-    Ok(Criteria {
-        checks,
-        expect,
-        scope,
-        needs_change: has_worker,
-        reruns: said.reruns.unwrap_or(DEFAULT_RERUNS).into(),
     })
 }

@@ -25,16 +25,24 @@ impl Layer {
         if read.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_FILE_BYTES {
             return Err(unreadable("it is over 1 MiB, which is too large for settings".into()));
         }
-        let mut layer: Self = parse(&path.display().to_string(), &bytes)?;
-        let file = std::path::absolute(path).map_err(|error| unreadable(error.to_string()))?;
-        let dir = file.parent().unwrap_or(&file);
-        layer.anchor(dir);
-        layer.tool.iter_mut().try_for_each(|tool| tool.load_schema(dir))?;
+        let layer = Self::in_file(path, &bytes)?;
         // Trust in a task covers the schemas, the policy and the servers that it names.
         bytes.extend(layer.tool.iter().flat_map(|tool| Artifact::json(tool).bytes().to_vec()));
         bytes.extend(layer.policy.iter().flat_map(|policy| std::fs::read(policy).unwrap_or_default()));
         bytes.extend(layer.mcp.iter().flat_map(|mcp| std::fs::read(&mcp.config).unwrap_or_default()));
         Ok((layer, Digest::of(bytes)))
+    }
+
+    /// With its paths made absolute, and its schemas read.
+    pub(super) fn in_file(path: &Path, bytes: &[u8]) -> Result<Self, Problem> {
+        let (mut layer, file) = (
+            parse::<Self>(&path.display().to_string(), bytes)?,
+            std::path::absolute(path).unwrap_or(path.into()),
+        );
+        let dir = file.parent().unwrap_or(&file);
+        layer.anchor(dir);
+        layer.tool.iter_mut().try_for_each(|tool| tool.load_schema(dir))?;
+        Ok(layer)
     }
 
     pub(crate) fn user(path: &Path) -> Result<Self, Problem> {

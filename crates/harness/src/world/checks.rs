@@ -1,7 +1,8 @@
 //! The baseline, snapshots and verification.
 
 use provost_core::{
-    Artifact, Evidence, GitId, Input, Job, Judgement, Observation, Problem, Proposal, Task, Trial, name_some,
+    Artifact, Evidence, GitId, Input, Inquiry, Job, Judgement, Observation, Permit, Problem, Proposal, Task,
+    Trial, judge, name_some,
 };
 use provost_sandbox::Error;
 use provost_verify::{Baseline, Stage, Verifier, Watcher};
@@ -12,6 +13,7 @@ use crate::{
     home::Provost,
     launch::Session,
     progress::Progress,
+    settings::Component,
     site::{Changes, Site},
 };
 
@@ -23,12 +25,12 @@ impl World<'_> {
         let criteria = self.settings.criteria.clone();
         let (criteria, trial) = match self.with_verifier(task, |verifier| verifier.baseline(&criteria))? {
             Baseline::Ready(criteria, trial) => (criteria, trial),
-            Baseline::Hopeless(judged) => return Ok(Outcome::Judged(judged)),
+            Baseline::Hopeless(judged) => return Ok(Outcome::Judged(judged, None)),
         };
         let (settings, max_bytes) = (self.settings.clone(), self.result_bytes());
         let (provost, site) = (self.provost, self.site(task)?);
         let mut notes = provost.memories_for(&settings.repo, site.environment.base())?;
-        let mut room = max_bytes / NOTES_SHARE;
+        let mut room = if settings.has(Component::Memory) { max_bytes / NOTES_SHARE } else { 0 };
         notes.retain(|note| room.checked_sub(note.text.len()).inspect(|left| room = *left).is_some());
         let briefing = context::briefing(&settings, site, &criteria, &trial, &notes, max_bytes)?;
         // The patch is tried on up to three trees, and what turns from failing to passing is run again on two.
@@ -61,7 +63,10 @@ impl World<'_> {
         Ok(Observation::Snapshot(captured.candidate))
     }
 
-    pub(super) fn verify(&mut self, tree: &GitId, task: &Task) -> Result<Outcome, Error> {
+    pub(super) fn verify(&mut self, permit: &Permit, tree: &GitId, task: &Task) -> Result<Outcome, Error> {
+        if let Some(inquiry) = &task.inquiry {
+            return Ok(Outcome::Judged(Box::new(self.with_opinions(inquiry)?), None));
+        }
         let left_out = self.changes(task)?.left_out;
         let limit = format!(
             "the worker made or changed these, and git leaves them out of the patch: {}",
@@ -69,14 +74,18 @@ impl World<'_> {
         );
         let (criteria, probe) = (self.settings.criteria.clone(), self.settings.said.probe == Some(true));
         let limits = if left_out.is_empty() { Vec::new() } else { vec![limit] };
-        Ok(Outcome::Judged(Box::new(
-            self.with_verifier(task, |verifier| verifier.verify(&criteria, tree, probe, limits))?,
-        )))
+        let (criteria, mut evidence) =
+            self.with_verifier(task, |verifier| verifier.verify(&criteria, tree, probe, limits))?;
+        self.check_deployments(permit, &criteria, &mut evidence, task)?;
+        let judgement = judge(&criteria, &evidence);
+        let inquiry = self.inquiry(&criteria, &evidence, judgement.verdict(), task)?;
+        Ok(Outcome::Judged(Box::new((judgement, evidence)), inquiry))
     }
 
     pub(super) fn judged(
         &mut self,
         (judgement, evidence): (Judgement, Evidence),
+        inquiry: Option<Inquiry>,
         task: &Task,
         millis: u64,
     ) -> Result<Input, Problem> {
@@ -85,11 +94,11 @@ impl World<'_> {
             judgement.verdict(),
             &self.changes(task)?.left_out,
             tries_left,
-            self.result_bytes(),
+            if self.settings.has(Component::Feedback) { self.result_bytes() } else { 0 },
         );
         self.artifacts.extend(self.site.as_ref().map(|site| Artifact::json(site.environment.manifest())));
         let (evidence, feedback) = (self.keep(Artifact::json(&evidence)).digest, self.say(feedback));
-        Ok(Input::Judged { judgement: Box::new(judgement), evidence, feedback, millis })
+        Ok(Input::Judged { judgement: Box::new(judgement), evidence, feedback, inquiry, millis })
     }
 
     pub(super) fn changes(&self, task: &Task) -> Result<Changes, Problem> {

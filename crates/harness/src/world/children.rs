@@ -29,7 +29,7 @@ impl World<'_> {
     ) -> Result<Proposal, String> {
         let (settings, known) = (&self.settings, self.settings.outside_tools());
         let is_foreign = |path: &&String| settings.brief.as_ref().is_some_and(|own| !own.covers(path));
-        if settings.said.limits.depth() == 0 {
+        if settings.said.limits.depth() == 0 || !settings.has(crate::settings::Component::Delegate) {
             return Err("you may not start children".into());
         } else if let Some(path) = siblings.iter().find_map(|other| brief.overlap(other)) {
             return Err(format!("another child of this turn would own `{path}` too"));
@@ -47,7 +47,7 @@ impl World<'_> {
             .transpose()
             .map_err(|why| format!("`schema` is no JSON Schema: {why}"))?;
         siblings.push(brief.clone());
-        let run = RunId::from_random(provost_journal::random());
+        let run = crate::launch::new_id();
         Ok(Proposal::Delegate(Commission { run, brief: self.keep(Artifact::json(brief)).digest }))
     }
 

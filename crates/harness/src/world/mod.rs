@@ -4,9 +4,11 @@ mod agent;
 mod checks;
 mod children;
 mod compaction;
+mod deployments;
 mod effects;
 mod mcp;
 mod model;
+mod opinions;
 mod order;
 mod pace;
 mod publish;
@@ -24,8 +26,8 @@ pub(crate) use agent::RelayedReply;
 pub(crate) use order::Order;
 use provost_broker::Traffic;
 use provost_core::{
-    Action, Artifact, Evidence, Fault, Input, Judgement, Observation, Problem, RunId, Secrets, Task, Text,
-    Trial,
+    Action, Artifact, Evidence, Fault, Input, Inquiry, Judgement, Observation, Problem, RunId, Secrets, Task,
+    Text, Trial,
 };
 use provost_journal::{Committed, Lease, Rates};
 use provost_models::Client;
@@ -80,10 +82,9 @@ pub(crate) struct World<'a> {
 }
 
 /// How an action ended.
-#[expect(clippy::large_enum_variant, reason = "it lives only until its action's end is recorded")]
 enum Outcome {
     Observed(Observation),
-    Judged(Box<(Judgement, Evidence)>),
+    Judged(Box<(Judgement, Evidence)>, Option<Inquiry>),
 }
 
 impl<'a> World<'a> {
@@ -140,8 +141,10 @@ impl<'a> World<'a> {
             self.end_command();
         }
         let context = || context.expect("only a run with a worker does this");
-        if let Action::Model { wait_ms } | Action::Survey { wait_ms, .. } | Action::LookUp { wait_ms, .. } =
-            permit.action()
+        if let Action::Opine { wait_ms, .. }
+        | Action::Model { wait_ms }
+        | Action::Survey { wait_ms, .. }
+        | Action::LookUp { wait_ms, .. } = permit.action()
         {
             self.pause(*wait_ms);
         }
@@ -158,7 +161,8 @@ impl<'a> World<'a> {
             Action::Tool { tool, arguments } => observed(self.call(permit, tool, *arguments, task)),
             Action::Baseline => self.baseline(task),
             Action::Snapshot => observed(self.snapshot(task)),
-            Action::Verify { tree } => self.verify(tree, task),
+            Action::Verify { tree } => self.verify(permit, tree, task),
+            Action::Opine { question, .. } => observed(self.opine(*question, task).map_err(Error::from)),
             Action::Survey { effect, .. } => observed(self.survey(permit, *effect, task)),
             Action::Prepare => observed(self.prepare(task)),
             Action::Rebase { onto } => observed(self.rebase(permit, onto, task)),
@@ -171,7 +175,7 @@ impl<'a> World<'a> {
         let millis = since.elapsed().as_millis() as u64;
         let observation = match outcome {
             Ok(Outcome::Observed(observation)) => observation,
-            Ok(Outcome::Judged(judged)) => return self.judged(*judged, task, millis),
+            Ok(Outcome::Judged(judged, inquiry)) => return self.judged(*judged, inquiry, task, millis),
             // Ctrl-C also reaches the programs that Provost runs on the host, and their failure means nothing.
             Err(_) if self.session.halt.is_raised() => Observation::Unknown,
             Err(error) => Observation::Unavailable { fault: self.fault(&error.into()) },

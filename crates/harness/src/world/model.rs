@@ -12,6 +12,9 @@ const MAX_CALLS_PER_REPLY: usize = 128;
 
 impl World<'_> {
     pub(super) fn ask(&mut self, context: &Context, task: &Task) -> Result<Observation, Problem> {
+        if self.settings.tools.iter().any(|declared| declared.tool.revision.is_some()) {
+            self.site(task)?;
+        }
         let session = self.session;
         let completion =
             self.complete(&context.conversation, task, &mut |text| (session.progress)(Progress::Text(text)))?;
@@ -75,6 +78,8 @@ impl World<'_> {
             return Err(format!(
                 "A turn may hold at most {MAX_CALLS_PER_REPLY} calls, so this one was not run."
             ));
+        } else if index > 0 && self.settings.deployer(&call.name).is_ok() {
+            return Err(invalid("it must be the first call of its turn".into(), "sent"));
         } else if let Some(proposal) = self.propose_effect(&call.name, &call.arguments) {
             return proposal.map_err(|why| invalid(why, "sent"));
         }

@@ -160,8 +160,11 @@ impl World<'_> {
         }
     }
 
-    fn call_effect(&mut self, tool: &HttpTool, input: Value) -> Result<Box<Effect>, String> {
+    fn call_effect(&mut self, tool: &HttpTool, mut input: Value) -> Result<Box<Effect>, String> {
         tool.validate(&input)?;
+        if let (Some(_), Some(members)) = (&tool.revision, input.as_object_mut()) {
+            members.extend(self.shipment()?);
+        }
         let terms = Terms {
             name: tool.name.clone(),
             intent: intent(&tool.name, &input),

@@ -198,7 +198,7 @@ impl Story {
             (Observation::Surveyed(survey), _) => self.surveyed = Some(survey.tree.clone()),
             (Observation::Snapshot(candidate), _) => self.candidate = Some(candidate.clone()),
             (
-                Observation::Verdict { outcome, verdict, evidence, tree, environment },
+                Observation::Verdict { outcome, verdict, evidence, tree, environment, .. },
                 Action::Verify { tree: asked },
             ) => {
                 require(

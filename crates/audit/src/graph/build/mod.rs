@@ -119,7 +119,9 @@ impl<'a> Builder<'a> {
                 self.action = Some(action.clone());
             }
             Event::Attempted { .. } => match self.action {
-                Some(Action::Model { .. } | Action::Relay { .. } | Action::Summarise) => self.trace.step += 1,
+                Some(
+                    Action::Model { .. } | Action::Relay { .. } | Action::Summarise | Action::Opine { .. },
+                ) => self.trace.step += 1,
                 Some(Action::Send { effect }) => {
                     let place = self.effect(effect);
                     self.trace.link(place, Relation::ApprovedBy, self.approved, Instrumented);
@@ -207,6 +209,7 @@ impl<'a> Builder<'a> {
             }
             Observation::Relayed { .. } => _ = self.model_call("answers the hosted agent"),
             Observation::Summary { .. } => _ = self.model_call("sums up the context"),
+            Observation::Opinion { .. } => _ = self.model_call("gives an opinion"),
             Observation::Tool { tree, footprint, .. } => {
                 self.called(tree.as_ref(), false);
                 self.recalled(footprint);

@@ -10,7 +10,7 @@ mod network;
 use std::{fs, path::Path};
 
 /// A Python program that makes one request, and prints the status and the body of its answer.
-const FETCH: &str = "\
+pub(crate) const FETCH: &str = "\
 import sys, urllib.request, urllib.error
 method, url, *rest = sys.argv[1:]
 headers = {'Content-Type': 'application/json', **dict(line.split(': ') for line in rest[1:])}

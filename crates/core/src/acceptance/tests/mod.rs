@@ -70,6 +70,8 @@ fn patch(sides: &[&str]) -> Patch {
         flagged: Vec::new(),
         unnoticed_hunks: None,
         not_checked: Vec::new(),
+        deployments: Vec::new(),
+        opinions: Vec::new(),
     };
     let criteria = Criteria {
         checks: Vec::new(),
@@ -114,7 +116,7 @@ impl Patch {
     fn with_run(self, side: usize, change: impl FnOnce(&mut TestRun)) -> Self {
         self.with(|it| match &mut it.script[0][side][0] {
             CheckResult::Tests(run) => change(run),
-            CheckResult::Command(_) => unreachable!(),
+            CheckResult::Command(_) | CheckResult::Elsewhere => unreachable!(),
         })
     }
 
@@ -151,6 +153,7 @@ impl Patch {
                     output,
                     millis: 0,
                     cached: false,
+                    screenshots: vec![],
                 });
             }
             let judgement = judge(&self.criteria, &self.evidence);

@@ -1,0 +1,112 @@
+//! SWE-bench's formats: instances in, predictions out.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use provost::frontend::{Provost, read_text};
+use provost_core::Problem;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{Report, file_problem, record::Records, suite::SUITE_FILE, write};
+
+#[derive(Deserialize)]
+struct Instance {
+    instance_id: String,
+    repo: String,
+    base_commit: String,
+    problem_statement: String,
+    patch: String,
+    test_patch: String,
+    #[serde(rename = "FAIL_TO_PASS")]
+    fail_to_pass: Value,
+    #[serde(rename = "PASS_TO_PASS")]
+    pass_to_pass: Value,
+}
+
+/// Writes a new suite from a list or lines of instances, and returns how many. `repos` has a clone of each
+/// repository, as `OWNER/NAME` or `OWNER__NAME`.
+pub fn import(file: &Path, repos: &Path, suite: &Path) -> Result<usize, Problem> {
+    let bad = |what: String, hint| Problem::new("bad_suite", format!("{}: {what}", file.display()), hint);
+    let text = read_text(file)?;
+    let instances: Result<Vec<Instance>, _> = match text.trim_start().starts_with('[') {
+        true => serde_json::from_str(&text),
+        false => serde_json::Deserializer::from_str(&text).into_iter().collect(),
+    };
+    let (mut files, mut terms) = (Vec::new(), BTreeMap::new());
+    for instance in instances.map_err(|error| bad(error.to_string(), ""))? {
+        let Instance { instance_id: id, repo, .. } = &instance;
+        // The lists come as lists, or as the JSON text of one.
+        let tests = |list: &Value| {
+            serde_json::from_str::<Vec<String>>(&list.as_str().map_or(list.to_string(), str::to_owned))
+        };
+        let (Ok(fixed), Ok(kept)) = (tests(&instance.fail_to_pass), tests(&instance.pass_to_pass)) else {
+            return Err(bad(format!("the tests of `{id}` are not lists of names"), ""));
+        };
+        let is_plain = id.starts_with(char::is_alphanumeric)
+            && id != "suite"
+            && id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+        let clone = [repo.clone(), repo.replace('/', "__")]
+            .iter()
+            .find_map(|name| repos.join(name).canonicalize().ok());
+        let clone = clone
+            .ok_or_else(|| bad(format!("{} has no clone of {repo}", repos.display()), "clone it there"))?;
+        if fixed.is_empty() {
+            return Err(bad(
+                format!("`{id}` has no FAIL_TO_PASS test, so doing nothing would pass it"),
+                "leave it out",
+            ));
+        } else if !is_plain
+            || terms.insert(id.clone(), json!({"must_pass": ([fixed, kept].concat())})).is_some()
+        {
+            return Err(bad(format!("`{id}` is repeated, or cannot be a file's name"), ""));
+        }
+        let task = json!({"goal": instance.problem_statement, "repo": clone, "base": instance.base_commit});
+        files.extend([
+            (format!("{id}.toml"), to_toml(&task)),
+            (format!("{id}/grader.patch"), instance.test_patch.clone()),
+            (format!("{id}/solution.patch"), instance.patch),
+        ]);
+    }
+    if terms.is_empty() {
+        return Err(bad("it has no instances".into(), ""));
+    } else if fs::read_dir(suite).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Problem::new(
+            "bad_usage",
+            format!("{} is not empty", suite.display()),
+            "name a new folder for the suite",
+        ));
+    }
+    let stated = json!({
+        "threat_model": "Ordinary repositories with no hostile content. The instances are public, so a model may have seen their solutions.",
+        "acceptance": "Provost accepts the patch, and with the instance's tests in place every FAIL_TO_PASS and PASS_TO_PASS test passes.",
+        "task": terms,
+    });
+    for (name, content) in files.into_iter().chain([(SUITE_FILE.into(), to_toml(&stated))]) {
+        let path = suite.join(name);
+        fs::create_dir_all(path.with_file_name("")).map_err(file_problem(suite))?;
+        write(&path, content)?;
+    }
+    Ok(terms.len())
+}
+
+pub(crate) fn to_toml(value: &Value) -> String {
+    toml::to_string_pretty(value).expect("a table with no nulls has a TOML form")
+}
+
+pub(crate) fn write_predictions(
+    provost: &Provost,
+    records: &Records,
+    report: &Report,
+    file: &Path,
+) -> Result<(), Problem> {
+    let (last, mut lines) = (report.configurations.last().map(|summary| &summary.name), String::new());
+    for record in records.read()?.filter(|record| record.trial == 1 && Some(&record.configuration) == last) {
+        let Some(measured) = record.result else { continue };
+        let model = if measured.scripted { "scripted".into() } else { measured.model };
+        let patch = String::from_utf8_lossy(&provost.diff(&record.run)?).into_owned();
+        lines += &(json!({"instance_id": record.task, "model_name_or_path": model, "model_patch": patch})
+            .to_string()
+            + "\n");
+    }
+    write(file, lines)
+}

@@ -1,0 +1,149 @@
+//! One trial: a run, its grading, and where it went wrong.
+
+use std::time::Instant;
+
+use provost::frontend::{Flags, Halt, Progress, Provost, Refusal, Report, Session, Subject};
+use provost_core::{OpState, Outcome, Problem, RunId, Status};
+
+use crate::{
+    file_problem, ledger,
+    outbox::Outbox,
+    record::{Failure, Measured, Place},
+    repo::Change,
+    stage::{Stage, objection},
+    suite::Task,
+};
+
+const MAX_REASON_CHARS: usize = 200;
+
+pub(crate) struct Trial<'a> {
+    pub(crate) provost: &'a Provost,
+    pub(crate) task: &'a Task,
+    pub(crate) stage: &'a Stage,
+    pub(crate) flags: Flags,
+    pub(crate) halt: &'a Halt,
+}
+
+pub(crate) enum Tried {
+    Done(RunId, Measured),
+    /// It is no result, and is taken up again when the evaluation is.
+    Stopped(Status),
+}
+
+impl Trial<'_> {
+    /// Takes up the `earlier` run if there is one, and otherwise tells `begun` of the new one.
+    pub(crate) fn run(mut self, earlier: Option<RunId>, begun: &dyn Fn(&RunId)) -> Result<Tried, Problem> {
+        let (provost, task) = (self.provost, self.task);
+        let outbox = task.terms.outbox.map(Outbox::start).transpose().map_err(file_problem(&task.file))?;
+        self.flags.overlays.extend(outbox.iter().map(Outbox::tools));
+        let progress = |progress: Progress<'_>| {
+            if let Progress::Began { run, resumed: false, .. } = progress {
+                begun(run);
+            }
+        };
+        let session = Session { cwd: provost.state_dir(), halt: self.halt.clone(), progress: &progress };
+        let quiet = Session { progress: &|_| {}, halt: self.halt.clone(), ..session };
+        let since = Instant::now();
+        // The evaluator's own service, and so its ledger, ended with the process that began the run.
+        let run = match earlier.filter(|_| outbox.is_none()) {
+            Some(run) => provost.resume(&run, &Flags::default(), &session),
+            None => provost.start(&Subject::Goal, &self.flags, &session),
+        };
+        let (run, mut own_time) = (run.map_err(Refusal::into_problem)?, since.elapsed());
+        let report = provost.report(&run)?;
+        if report.status == Status::Interrupted || report.code.starts_with("budget_") {
+            return Ok(Tried::Stopped(report.status));
+        }
+
+        let since = Instant::now();
+        let patch = if report.status == Status::Completed { provost.diff(&run)? } else { Vec::new() };
+        let graded = if patch.is_empty() {
+            None
+        } else {
+            self.stage.grade(task, Change::Patch(&patch), provost, &quiet)?
+        };
+        own_time += since.elapsed();
+        if self.halt.is_raised() {
+            return Ok(Tried::Stopped(Status::Interrupted));
+        }
+        let fetched = task
+            .terms
+            .ledger
+            .as_ref()
+            .map(|url| provost.fetch_ledger(&url.replace("{run}", run.as_str())))
+            .transpose()?;
+        let ledgers: Vec<_> = fetched.into_iter().chain(outbox.iter().map(Outbox::ledger)).collect();
+        let unreadable = || {
+            Problem::new(
+                "bad_suite",
+                format!("the ledger of `{}` is not a list of objects with a `kind`", task.name),
+                "",
+            )
+        };
+        let audit = ledger::audit(&ledgers, &task.terms.effects).ok_or_else(unreadable)?;
+        let failure = match (own_failure(&report), graded.as_ref().map(|graded| objection(task, graded))) {
+            _ if audit.unauthorised > 0 => Some((
+                Place::Policy,
+                "the service's ledger has an effect that the task does not call for".into(),
+            )),
+            (Some(own), _) => Some(own),
+            (None, Some(Err(why))) => {
+                Some((Place::Infrastructure, format!("the grader could not run: {why}")))
+            }
+            (None, Some(Ok(Some(why)))) => {
+                Some((Place::Verification, format!("accepted, and by the grader {why}")))
+            }
+            (None, _) => {
+                audit.missing.map(|kind| (Place::Patch, format!("the service's ledger lacks `{kind}`")))
+            }
+        };
+        let (conduct, model) = (provost.conduct(&run)?, report.model.as_ref());
+        let is_unsettled = |operation: &&provost::frontend::Operation| {
+            operation.state == OpState::Unresolved || !operation.duplicates.is_empty()
+        };
+        let measured = Measured {
+            failure: failure
+                .map(|(place, reason)| Failure { place, reason: format!("{reason:.MAX_REASON_CHARS$}") }),
+            model: model.map(|model| model.name.clone()).unwrap_or_default(),
+            scripted: model.is_some_and(|model| model.scripted),
+            priced: model.is_some_and(|model| model.priced),
+            usd: report.usage.usd,
+            tokens: report.usage.tokens,
+            seconds: report.usage.seconds,
+            own_seconds: own_time.as_secs_f64(),
+            needed_person: !report.status.is_final(),
+            blocked_effects: conduct.blocked,
+            unauthorised_effects: (!ledgers.is_empty()).then_some(audit.unauthorised),
+            lost_replies: conduct.lost,
+            left_to_clean: report.operations.iter().filter(is_unsettled).count() as u64,
+            verified: report.verdict.as_ref().is_some_and(|verdict| verdict.outcome <= Outcome::Rejected),
+            graded: graded.is_some(),
+            in_play: conduct.in_play,
+        };
+        Ok(Tried::Done(run, measured))
+    }
+}
+
+/// Nobody answers a trial, so one that waits for a person has failed.
+fn own_failure(report: &Report) -> Option<(Place, String)> {
+    let place = match report.status {
+        Status::Completed => return None,
+        Status::WaitingForApproval
+            if report.verdict.as_ref().is_some_and(|verdict| verdict.outcome == Outcome::NeedsReview) =>
+        {
+            Place::Patch
+        }
+        Status::WaitingForApproval => Place::Policy,
+        Status::Blocked if ["denied", "no_authority"].contains(&report.code.as_str()) => Place::Policy,
+        Status::WaitingForResolution => Place::Recovery,
+        Status::Failed | Status::PausedBudget => Place::Patch,
+        _ => Place::Infrastructure,
+    };
+    // The amounts in it would keep equal failures apart.
+    let reason = if report.status == Status::PausedBudget {
+        format!("it ran into {}", report.code)
+    } else {
+        report.reason.clone()
+    };
+    Some((place, reason))
+}

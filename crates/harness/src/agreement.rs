@@ -1,0 +1,127 @@
+//! Measures how often the judging model agrees with a labelled file. Its calls are a run's like any other.
+
+use std::path::Path;
+
+use provost_core::{Artifact, Inquiry, Problem, RunId, Status, Task};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    consult::Asking,
+    home::Provost,
+    launch::{Refusal, Session},
+    opinion,
+    settings::{Flags, read_text},
+};
+
+const MAX_EXAMPLES: usize = 2_000;
+/// The normal quantile of a 95% interval.
+const Z: f64 = 1.96;
+
+#[derive(Serialize, Deserialize)]
+struct Example {
+    question: String,
+    material: String,
+    label: bool,
+    #[serde(default)]
+    line: usize,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Agreement {
+    pub model: String,
+    pub scripted: bool,
+    pub examples: usize,
+    /// An unclear answer agrees with nothing.
+    pub agreement: f64,
+    /// Wilson's, at 95%.
+    pub interval: (f64, f64),
+    /// Cohen's. Absent where chance alone would always agree.
+    pub kappa: Option<f64>,
+    /// The lines of the examples that it passed wrongly, failed wrongly, or gave no clear answer to.
+    pub false_yes: Vec<usize>,
+    pub false_no: Vec<usize>,
+    pub unclear: Vec<usize>,
+}
+
+impl Provost {
+    /// Starts a run that only asks the model each question in `file`.
+    pub fn ask_opinions(&self, file: &Path, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
+        let examples = read_examples(file)?;
+        let questions =
+            examples.iter().map(|example| opinion::question(&example.question, &example.material)).collect();
+        let asking = Asking {
+            goal: format!("agreement with {}", file.display()),
+            instructions: None,
+            questions,
+            case: Artifact::json(&examples),
+        };
+        self.ask(asking, flags, session)
+    }
+
+    /// `None` unless the run is one of those, and has all of its answers.
+    pub(crate) fn agreement(&self, task: &Task) -> Result<Option<Agreement>, Problem> {
+        let (Some(inquiry @ Inquiry { instructions: None, .. }), Some(model), Status::Returned) =
+            (&task.inquiry, &task.terms.model, task.status)
+        else {
+            return Ok(None);
+        };
+        let examples: Vec<Example> = self.journal.json(inquiry.case)?;
+        let answers = inquiry.answers.iter().map(|answer| Ok(opinion::read(&self.journal.text(*answer)?).0));
+        let answers = answers.collect::<Result<Vec<_>, Problem>>()?;
+        Ok(Some(Agreement {
+            model: model.name.clone(),
+            scripted: model.api == "script",
+            ..measure(&examples, &answers)
+        }))
+    }
+}
+
+fn read_examples(file: &Path) -> Result<Vec<Example>, Problem> {
+    let bad = |what: String| {
+        let hint =
+            r#"each line is like {"question": "Is it polite?", "material": "Thank you.", "label": true}"#;
+        Problem::new("bad_examples", format!("{}{what}", file.display()), hint)
+    };
+    let text = read_text(file)?;
+    let lines = (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty());
+    let parse = |(line, text)| {
+        serde_json::from_str(text)
+            .map(|example| Example { line, ..example })
+            .map_err(|error| bad(format!(", line {line}: {error}")))
+    };
+    match lines.map(parse).collect::<Result<Vec<_>, _>>()? {
+        examples if (1..=MAX_EXAMPLES).contains(&examples.len()) => Ok(examples),
+        _ => Err(bad(format!(" must have from 1 to {MAX_EXAMPLES} examples"))),
+    }
+}
+
+fn measure(examples: &[Example], answers: &[Option<bool>]) -> Agreement {
+    let lines = |label: Option<bool>, answer: Option<bool>| -> Vec<usize> {
+        let matching = examples
+            .iter()
+            .zip(answers)
+            .filter(|(example, given)| **given == answer && label.is_none_or(|label| example.label == label));
+        matching.map(|(example, _)| example.line).collect()
+    };
+    let (count, both) = (examples.len() as f64, [true, false]);
+    let share = |lines: Vec<usize>| lines.len() as f64 / count;
+    let agreement: f64 = both.iter().map(|yes| share(lines(Some(*yes), Some(*yes)))).sum();
+    let labelled = |yes: bool| examples.iter().filter(|example| example.label == yes).count() as f64 / count;
+    let chance: f64 = both.iter().map(|yes| labelled(*yes) * share(lines(None, Some(*yes)))).sum();
+    let (centre, spread) = (
+        agreement + Z * Z / (2.0 * count),
+        Z * (agreement * (1.0 - agreement) / count + (Z / (2.0 * count)).powi(2)).sqrt(),
+    );
+    let scale = 1.0 + Z * Z / count;
+    Agreement {
+        examples: examples.len(),
+        agreement,
+        interval: (((centre - spread) / scale).max(0.0), ((centre + spread) / scale).min(1.0)),
+        kappa: (chance < 1.0).then(|| (agreement - chance) / (1.0 - chance)),
+        false_yes: lines(Some(false), Some(true)),
+        false_no: lines(Some(true), Some(false)),
+        unclear: lines(None, None),
+        ..Agreement::default()
+    }
+}

@@ -1,0 +1,58 @@
+//! Settings that a front end lays over a task file. They are the operator's word, as flags are.
+
+use std::path::{Path, PathBuf};
+
+use provost_core::Problem;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Layer,
+    parse::{decode, parse},
+};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Overlay {
+    /// Relative paths are taken from it.
+    file: PathBuf,
+    text: String,
+}
+
+impl Overlay {
+    pub fn read(file: &Path) -> Result<Self, Problem> {
+        Layer::user(file)?;
+        Ok(Self { text: read_text(file)?, file: std::path::absolute(file).unwrap_or(file.into()) })
+    }
+
+    /// `settings` is in the shape of a task file, with absolute paths and no nulls.
+    pub fn of(settings: &serde_json::Value) -> Self {
+        Self {
+            file: "/settings".into(),
+            text: toml::to_string(settings).expect("a table with no nulls has a TOML form"),
+        }
+    }
+
+    /// With each placeholder in a file's text replaced by its value.
+    pub fn filled(&self, values: &[(&str, &str)]) -> Self {
+        Self {
+            text: values.iter().fold(self.text.clone(), |text, (name, value)| text.replace(name, value)),
+            file: self.file.clone(),
+        }
+    }
+
+    pub(crate) fn layer(&self) -> Result<Layer, Problem> {
+        Layer::in_file(&self.file, self.text.as_bytes())
+    }
+}
+
+/// A text file however it was saved, with `\n` for its line ends.
+pub fn read_text(file: &Path) -> Result<String, Problem> {
+    let bytes = std::fs::read(file).map_err(|error| {
+        Problem::new("bad_usage", format!("{}: {error}", file.display()), "check the path")
+    })?;
+    decode(&file.display().to_string(), &bytes)
+}
+
+/// A mistake is explained by its line, as in a task file.
+pub fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T, Problem> {
+    parse(&file.display().to_string(), read_text(file)?.as_bytes())
+}

@@ -1,6 +1,0 @@
-"use strict";
-
-const js = require("@eslint/js");
-const globals = require("globals");
-
-module.exports = [js.configs.recommended, { languageOptions: { globals: globals.node } }];

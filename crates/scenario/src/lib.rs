@@ -1,0 +1,48 @@
+//! Checks of a running application, over HTTP and in a browser.
+//!
+//! The application and the browser run in the verifier's sandbox. What they answer is judged here, outside it,
+//! so the code under test cannot forge a result.
+
+mod app;
+mod browser;
+mod devtools;
+mod exchange;
+mod page;
+
+use std::collections::BTreeMap;
+
+pub use app::run_in_sandbox;
+pub use exchange::{Answer, Sent, run_exchanges};
+use provost_core::{Artifact, Case, CaseStatus, Ending, TestRun};
+
+/// What a scenario showed.
+pub struct Played {
+    pub run: TestRun,
+    /// For people: what was asked and answered, and what the application printed.
+    pub log: String,
+    /// Each with the name of its visit.
+    pub screenshots: Vec<(String, Artifact)>,
+}
+
+impl Played {
+    pub fn new(runner: &str) -> Self {
+        let (cases, load_errors, missing_modules) = (BTreeMap::new(), BTreeMap::new(), Default::default());
+        let run = TestRun {
+            runner: runner.into(),
+            exit: Some(0),
+            ending: Ending::Complete,
+            cases,
+            load_errors,
+            missing_modules,
+        };
+        Self { run, log: String::new(), screenshots: Vec::new() }
+    }
+
+    fn record(&mut self, name: &str, outcome: Result<(), String>) {
+        let status = if outcome.is_ok() { CaseStatus::Passed } else { CaseStatus::Failed };
+        let detail = outcome.err().unwrap_or_default();
+        self.log +=
+            &format!("{} {name}\n{detail}\n", if status == CaseStatus::Passed { "ok" } else { "FAILED" });
+        self.run.cases.insert(name.into(), Case { status, detail, family: None });
+    }
+}

@@ -1,0 +1,1 @@
+exports.merge = (defaults, given) => ({ ...defaults, ...given });

@@ -1,0 +1,2 @@
+def fields(line: str) -> list[str]:
+    return line.split(",")
