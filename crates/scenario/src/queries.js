@@ -80,7 +80,7 @@ const queries = {
    * @type {(target: string) => string}
    */
   looks: (target) =>
-    [find(target), locate(target).parentElement ?? document.body]
+    [locate(target), locate(target).parentElement ?? document.body]
       .map((element) => getComputedStyle(element))
       .map((style) => [style.outlineStyle === "none" || style.outline, style.boxShadow, style.border, style.background, style.color, style.textDecoration])
       .join(),
