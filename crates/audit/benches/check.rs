@@ -58,7 +58,13 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
     let new = NewRun { id: &run, repo: dir, title: "", lease_period: Duration::from_secs(3600) };
     let (lease, _) = journal.turn(&run, &[]).unwrap().create(&new, &mut batch).unwrap();
     while batch.task.seq < records {
-        batch = Step { records: Vec::new(), artifacts: Vec::new(), permit: None, task: batch.task };
+        batch = Step {
+            steered: false,
+            records: Vec::new(),
+            artifacts: Vec::new(),
+            permit: None,
+            task: batch.task,
+        };
         while batch.records.len() < RECORDS_PER_COMMIT && batch.task.seq < records {
             let seq = batch.task.seq;
             let mut content = |bytes: usize| {

@@ -101,6 +101,7 @@ pub fn named_by(event: &Event) -> Vec<Named> {
         | Event::Accepted { .. }
         | Event::Withdrawn { .. }
         | Event::Restored
+        | Event::Continued
         | Event::Rewound { .. } => {}
     }
     names.0

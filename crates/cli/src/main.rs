@@ -4,15 +4,15 @@ mod args;
 mod commands;
 mod demo;
 mod evidence;
+mod keyboard;
+mod manual;
 mod serve;
 mod show;
 mod signals;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    provost::frontend::serve_if_executor();
-    ExitCode::from(args::Cli::try_parse().map_or_else(commands::bad_usage, commands::run))
+    provost::init();
+    ExitCode::from(args::Cli::read().map_or_else(commands::bad_usage, commands::run))
 }

@@ -1,10 +1,17 @@
 //! Turns Ctrl-C and its kin into an orderly stop.
 
+use std::sync::OnceLock;
+
 use provost::frontend::Halt;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// Without a handler a signal acts as a crash, which is safe too, so failing to set one is no error.
 pub(crate) fn halt_on_signals() -> Halt {
+    static HALT: OnceLock<Halt> = OnceLock::new();
+    HALT.get_or_init(register).clone()
+}
+
+fn register() -> Halt {
     let halt = Halt::default();
     // Under `nohup`, a hang-up is ignored from the start and must stay so.
     for signal in

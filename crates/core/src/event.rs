@@ -103,6 +103,8 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         window: Option<Box<Window>>,
     },
+    /// A run that had ended is taken up again, with the work that it ended on.
+    Continued,
     /// The run will stop for good once its work is saved.
     Closing {
         stop: Stop,
@@ -168,6 +170,10 @@ pub enum Note {
     Redefined,
     /// A person's denial, with their message.
     Refused,
+    /// A person's message.
+    Steer,
+    /// How the run had ended, before it was continued.
+    Ended,
     Conflict,
     Rewound,
     /// What a child came back with.
@@ -177,7 +183,7 @@ pub enum Note {
 impl Note {
     /// As an answer to a call, it is no error.
     pub fn is_good_news(self) -> bool {
-        matches!(self, Self::Confirmed | Self::Delegated)
+        matches!(self, Self::Confirmed | Self::Delegated | Self::Ended)
     }
 }
 
@@ -204,6 +210,7 @@ impl Event {
             Self::Withdrawn { .. } => "provost.patch.withdrawn",
             Self::Reopened { .. } => "provost.run.reopened",
             Self::Restored => "provost.run.restored",
+            Self::Continued => "provost.run.continued",
             Self::Rewound { .. } => "provost.run.rewound",
             Self::Closing { .. } => "provost.run.closing",
             Self::Stopped { .. } => "provost.run.stopped",
@@ -228,6 +235,7 @@ impl Event {
             | Self::Asked { .. }
             | Self::Approved { .. }
             | Self::Accepted { .. }
+            | Self::Continued
             | Self::Restored
             | Self::Reopened { .. }
             | Self::Rewound { .. } => true,

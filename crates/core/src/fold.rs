@@ -1,8 +1,9 @@
 //! How each event changes a run's state.
 
 use crate::{
-    Action, Approval, Base, Child, Decision, EffectId, Errand, Event, Finishing, GitId, Job, Note, OpId,
-    OpState, Operation, Origin, Proposal, Reservation, Seed, Sink, Status, Task, Terms, Text, live::WaitsFor,
+    Action, Approval, Base, Candidate, Child, Decision, EffectId, Errand, Event, Finishing, GitId, Job, Note,
+    OpId, OpState, Operation, Origin, Proposal, Reservation, Seed, Sink, Status, Task, Terms, Text,
+    live::WaitsFor,
 };
 
 /// An event that cannot follow the ones before it.
@@ -21,8 +22,10 @@ impl Task {
     }
 
     fn fold(&mut self, event: &Event) -> Option<()> {
-        let follows_an_end =
-            matches!(event, Event::Settled { .. } | Event::Reopened { .. } | Event::Rewound { .. });
+        let follows_an_end = matches!(
+            event,
+            Event::Settled { .. } | Event::Reopened { .. } | Event::Rewound { .. } | Event::Continued
+        );
         if (self.status.is_final() && !follows_an_end)
             || self.origin.is_none() != matches!(event, Event::Started { .. })
         {
@@ -132,6 +135,17 @@ impl Task {
                 (self.open_calls, self.repeats, self.closing, self.errand, self.summary, self.verdict) =
                     Default::default();
                 (self.usage.repair_rounds, self.restart_untold) = (0, false);
+            }
+            Event::Continued => {
+                self.take_up();
+                // Otherwise the workspace has been kept.
+                if let Some(Candidate { tree, .. }) =
+                    self.candidate.clone().filter(|_| self.work_is_captured())
+                {
+                    self.move_workspace(&self.base.clone()?, &tree, Finishing::No);
+                }
+                self.unfinish(Finishing::No);
+                (self.repeats, self.closing, self.usage.repair_rounds) = Default::default();
             }
             Event::Closing { stop } => self.closing = Some(stop.clone()),
             Event::Stopped { stop } => {
@@ -259,6 +273,10 @@ impl Task {
             Note::GoOn => self.repeats.note("", text.digest),
             Note::Restarted => self.restart_untold = false,
             Note::Refused => self.unfinish(Finishing::No),
+            Note::Steer => {
+                self.was_steered = true;
+                self.unfinish(Finishing::No);
+            }
             Note::Invalid
             | Note::Denied
             | Note::Unknown
@@ -268,6 +286,7 @@ impl Task {
             | Note::Held
             | Note::Redefined
             | Note::Delegated
+            | Note::Ended
             | Note::Conflict
             | Note::Rewound => {}
         }

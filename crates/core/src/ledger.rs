@@ -270,7 +270,7 @@ impl Ledger {
     }
 
     /// The earlier effect that `effect` would repeat by accident, whether a tool or the shell asks for either.
-    pub(crate) fn repeated_by(
+    pub fn repeated_by(
         &self,
         effect: &Effect,
         repeat_of: Option<EffectId>,

@@ -34,9 +34,9 @@ mod window;
 
 pub use acceptance::{
     Accepted, Attachment, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria,
-    Deployment, Evidence, Exchange, Expect, Failure, Findings, Flagged, Gesture, Grid, Judgement, Opinion,
-    Outcome, PathGlobs, Place, Proof, Reason, Revision, Scenario, Tally, Trees, Trial, Verdict, Visit,
-    counted, judge, judge_sandboxed, name_some,
+    Deployment, Evidence, Exchange, Expect, Failure, Findings, Flagged, Gesture, Grid, Judgement, Objection,
+    Opinion, Outcome, PathGlobs, Place, Proof, Reason, Revision, Scenario, Tally, Trees, Trial, Verdict,
+    Visit, counted, judge, judge_sandboxed, name_some,
 };
 pub use action::{Action, Candidate, Footprint, Observation, Proposal, Reservation, Retry};
 pub use approval::{Acceptance, Approval, Binding, Lapse, Request, Survey};

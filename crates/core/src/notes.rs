@@ -39,3 +39,15 @@ pub(crate) const RESTARTED: &str = "The sandbox was restarted. Files in the repo
 
 pub(crate) const OVERTAKEN: &str =
     "Not started: it came after a call that was refused. Send it again if you still want it.";
+
+pub(crate) const STEERED: &str = "Not carried through: a person has written since. Read their message, and send it again if you still want it.";
+
+pub(crate) const WAS_ACCEPTED: &str =
+    "Your patch was accepted, and the run ended. A person has now taken it up again.";
+
+pub(crate) const WAS_NOT_ACCEPTED: &str =
+    "The run ended with no patch accepted. A person has now taken it up again.";
+
+pub(crate) fn from_person(message: &str) -> String {
+    format!("The person who gave you the task says: {message}")
+}

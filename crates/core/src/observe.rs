@@ -57,13 +57,12 @@ impl Task {
                     self.finishing = Finishing::Asked;
                 }
             }
-            (Observation::Delegated { children, tree, .. }, _) => {
+            (Observation::Delegated { children, waits, .. }, _) => {
                 for child in children {
                     *self.children.iter_mut().find(|known| known.run == child.run)? = child.clone();
                 }
-                if let Some(tree) = tree {
-                    self.move_workspace(&self.base.clone()?, tree, Finishing::No);
-                }
+                // An attempt that was cut off may have merged what this one then found in place.
+                self.uncaptured_work |= waits.is_none();
             }
             (Observation::ModelFailed { maybe_billed, fault, retry }, action) => {
                 self.failures += 1;

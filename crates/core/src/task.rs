@@ -57,6 +57,8 @@ pub struct Task {
     pub was_rewound: bool,
     pub live: Option<Live>,
     pub inquiry: Option<crate::Inquiry>,
+    #[serde(default)]
+    pub was_steered: bool,
     /// Which limits were in force in the worker's latest sandbox.
     pub sandbox: Option<Digest>,
     /// The latest different accounts of the hosts that it reached.
@@ -160,6 +162,10 @@ impl Task {
 
     pub(crate) fn only_asks(&self) -> bool {
         matches!(self.origin, Some(Origin { job: Job::Opine(_), .. }))
+    }
+
+    pub fn has_worker(&self) -> bool {
+        matches!(self.origin, Some(Origin { job: Job::Work { .. }, .. }))
     }
 
     pub fn judges_only(&self) -> bool {

@@ -25,6 +25,7 @@ pub use runner::{Configuration, Ending, Evaluator, Soundness};
 pub use suite::Suite;
 pub use summary::{Comparison, Estimate, Report, Summary};
 pub use swebench::import;
+pub use trial::OUTAGE;
 pub use tune::{Tuning, restore};
 
 fn file_problem(path: &Path) -> impl Fn(std::io::Error) -> Problem {

@@ -1,8 +1,11 @@
 //! A small service of the evaluator's own, on loopback, for tasks that are about effects. It keeps its own ledger.
 
 use std::{
+    collections::BTreeMap,
+    fs::{self, OpenOptions},
     io::{self, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
+    path::Path,
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -27,15 +30,23 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
-    pub(crate) fn start(terms: OutboxTerms) -> io::Result<Self> {
+    /// Each thing that it does is also added to `file`, with this `attempt`, so that it outlasts the process.
+    pub(crate) fn start(terms: OutboxTerms, file: &Path, attempt: usize) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let (address, ledger, is_closing) =
             (listener.local_addr()?, Arc::<Mutex<Vec<Value>>>::default(), Arc::<AtomicBool>::default());
         let (records, closing) = (ledger.clone(), is_closing.clone());
+        let mut file = OpenOptions::new().append(true).create(true).open(file)?;
+        let mut keep = move |kind: &str| file.write_all(format!("{attempt} {kind}\n").as_bytes());
         let thread = thread::spawn(move || {
             for connection in listener.incoming().flatten().take_while(|_| !closing.load(Ordering::SeqCst)) {
                 // A client that breaks off has only itself to blame.
-                let _ = serve(connection, terms, &mut records.lock().unwrap_or_else(PoisonError::into_inner));
+                let _ = serve(
+                    connection,
+                    terms,
+                    &mut keep,
+                    &mut records.lock().unwrap_or_else(PoisonError::into_inner),
+                );
             }
         });
         Ok(Self { address, ledger, is_closing, thread: Some(thread) })
@@ -61,6 +72,16 @@ impl Outbox {
     }
 }
 
+/// The ledger of each attempt that was broken off.
+pub(crate) fn earlier_ledgers(file: &Path) -> Vec<Value> {
+    let (text, mut ledgers) =
+        (fs::read_to_string(file).unwrap_or_default(), BTreeMap::<_, Vec<Value>>::new());
+    for (attempt, kind) in text.lines().filter_map(|line| line.split_once(' ')) {
+        ledgers.entry(attempt).or_default().push(json!({"kind": kind}));
+    }
+    ledgers.into_values().map(Value::from).collect()
+}
+
 impl Drop for Outbox {
     fn drop(&mut self) {
         self.is_closing.store(true, Ordering::SeqCst);
@@ -71,7 +92,12 @@ impl Drop for Outbox {
 }
 
 /// It acts on every POST, a repeat too, as a service without keys does.
-fn serve(mut connection: TcpStream, terms: OutboxTerms, records: &mut Vec<Value>) -> io::Result<()> {
+fn serve(
+    mut connection: TcpStream,
+    terms: OutboxTerms,
+    keep: &mut impl FnMut(&str) -> io::Result<()>,
+    records: &mut Vec<Value>,
+) -> io::Result<()> {
     connection.set_read_timeout(Some(PATIENCE))?;
     let mut bytes = Vec::new();
     let (method, path, operation) = loop {
@@ -99,6 +125,7 @@ fn serve(mut connection: TcpStream, terms: OutboxTerms, records: &mut Vec<Value>
     };
     let answer = match path.split_once("?operation=") {
         _ if method == "POST" => {
+            keep(path.trim_matches('/'))?;
             records.push(
                 json!({"id": records.len() + 1, "kind": path.trim_matches('/'), "operation": operation}),
             );

@@ -21,6 +21,7 @@ pub(crate) enum Change<'a> {
     Restore(&'a str, &'a str),
 }
 
+#[derive(Clone)]
 pub(crate) struct Repo {
     pub(crate) root: PathBuf,
     search_path: OsString,

@@ -126,14 +126,10 @@ impl Evaluator<'_> {
     pub(crate) fn open(&self, suite: &Suite) -> Result<(Provost, Option<String>), Problem> {
         if self.k == 0 || self.k > self.trials || self.jobs == 0 {
             let message = format!(
-                "-k {} needs at least as many trials and one job, and there are {} and {}",
+                "-k must be from 1 to --trials, and --jobs at least 1; they are {}, {} and {}",
                 self.k, self.trials, self.jobs
             );
-            return Err(Problem::new(
-                "bad_usage",
-                message,
-                "raise --trials, and give -k and --jobs at least 1",
-            ));
+            return Err(Problem::new("bad_usage", message, ""));
         }
         let provost = Provost::open(self.host.clone())?;
         fs::create_dir_all(&self.out).map_err(file_problem(&self.out))?;
@@ -160,42 +156,40 @@ impl Evaluator<'_> {
     ) -> Result<Ending<Report>, Problem> {
         fs::create_dir_all(dir).map_err(file_problem(dir))?;
         let records = Records::open(dir)?;
-        self.freeze(dir, suite, configurations)?;
+
         let prepare = |task: &crate::suite::Task| {
             Stage::prepare(task, &self.out.join("tasks").join(&task.name), self.host, false)
         };
         let stages = suite.tasks.iter().map(prepare).collect::<Result<Vec<_>, _>>()?;
-        let flags_for = |configuration: &Configuration, task: usize, trial: u32| {
+        let settings_for = |configuration: &Configuration, task: usize, trial: u32| -> Vec<Overlay> {
             let values = [("{task}", suite.tasks[task].name.as_str()), ("{trial}", &trial.to_string())];
-            let overlays = configuration
-                .overlays
-                .iter()
-                .map(|overlay| overlay.filled(&values))
-                .chain([stages[task].overlay.clone()]);
-            let (task, budget) = (Some(suite.tasks[task].file.clone()), budget.map(str::to_owned));
-            Flags {
-                task,
-                budget,
-                overlays: overlays.collect(),
-                usd: None,
-                tokens: None,
-                model_calls: None,
-                ..self.flags.clone()
-            }
+            configuration.overlays.iter().map(|overlay| overlay.filled(&values)).collect()
+        };
+        let flags_for = |settings: &[Overlay], task: usize| Flags {
+            overlays: [settings, &[stages[task].overlay.clone()]].concat(),
+            task: Some(suite.tasks[task].file.clone()),
+            budget: budget.map(str::to_owned),
+            usd: None,
+            tokens: None,
+            model_calls: None,
+            ..self.flags.clone()
         };
         // A mistake in any file is found before anything is spent.
-        for (configuration, task) in configurations
-            .iter()
-            .flat_map(|configuration| (0..stages.len()).map(move |task| (configuration, task)))
-        {
-            provost.check_task(&flags_for(configuration, task, 1))?;
+        let mut resolved: Vec<String> = stages.iter().map(|stage| stage.base.clone()).collect();
+        for configuration in configurations {
+            for task in 0..stages.len() {
+                resolved.push(provost.check_task(&flags_for(&settings_for(configuration, task, 1), task))?);
+            }
         }
+        self.freeze(dir, suite, configurations, &resolved)?;
         let looks = looks::record(provost.state_dir(), suite, dir)?;
 
-        let known = records.read()?.map(|record| {
-            ((record.configuration, record.task, record.trial), (record.run, record.result.is_some()))
-        });
-        let known: HashMap<_, (RunId, bool)> = known.collect();
+        let mut known = HashMap::<_, (Vec<RunId>, bool)>::new();
+        for record in records.read()? {
+            let (runs, is_done) = known.entry((record.configuration, record.task, record.trial)).or_default();
+            *is_done |= record.result.is_some();
+            runs.extend(record.result.is_none().then_some(record.run));
+        }
         // Configurations take turns, so that a change in the provider or the machine falls on all alike.
         let tasks = (1..=self.trials).flat_map(|trial| (0..stages.len()).map(move |task| (trial, task)));
         let all = tasks.flat_map(|(trial, task)| {
@@ -212,13 +206,28 @@ impl Evaluator<'_> {
             };
             let earlier = match known.get(&(configuration.name.clone(), task.name.clone(), trial)) {
                 Some((_, true)) => return Ok(None),
-                earlier => earlier.map(|(run, _)| run.clone()),
+                earlier => earlier.map_or(&[][..], |(runs, _)| runs),
             };
-            let flags = flags_for(configuration, index, trial);
+            let settings = &settings_for(configuration, index, trial);
+            let (flags, ledger_file) = (
+                flags_for(settings, index),
+                dir.join(format!(
+                    "outbox-{:.16}",
+                    Artifact::json(&(&configuration.name, &task.name, trial)).digest()
+                )),
+            );
             // A line that is lost only has its trial begun anew.
             let begun = |run: &RunId| drop(records.append(&record(run, None)));
-            match (Trial { provost, task, stage: &stages[index], flags, halt: &self.halt.clone() })
-                .run(earlier, &begun)?
+            match (Trial {
+                provost,
+                task,
+                stage: &stages[index],
+                flags,
+                halt: &self.halt.clone(),
+                settings,
+                ledger_file,
+            })
+            .run(earlier, &begun)?
             {
                 Tried::Done(run, measured) => {
                     let record = record(&run, Some(measured));
@@ -244,27 +253,43 @@ impl Evaluator<'_> {
     }
 
     /// Tries each task's solution, and doing nothing, against its grader. It needs no model.
-    pub fn check(&self, suite: &Suite) -> Result<Ending<Vec<Soundness>>, Problem> {
+    pub fn check(
+        &self,
+        suite: &Suite,
+        configuration: &Configuration,
+    ) -> Result<Ending<Vec<Soundness>>, Problem> {
         fs::create_dir_all(&self.out).map_err(file_problem(&self.out))?;
         let found = Mutex::new(Vec::new());
         let stopped = self.in_parallel(suite.tasks.iter(), |provost, task| {
             let stage = Stage::prepare(task, &self.out.join("tasks").join(&task.name), self.host, true)?;
             let session = Session { cwd: provost.state_dir(), halt: self.halt.clone(), progress: &|_| {} };
-            let grade = |change| {
-                stage
-                    .grade(task, change, provost, &session)
-                    .map(|graded| graded.map_or(Ok(None), |graded| objection(task, &graded)))
+            let grade = |stage: &Stage, change: Change<'_>| {
+                stage.grade(task, change, &configuration.overlays, provost, &session)
             };
-            let solution = task.part("solution");
-            let fault = match (
-                solution.as_deref().map(|solution| grade(Change::From(solution))).transpose()?,
-                grade(Change::Patch(b""))?,
-            ) {
-                (None, _) => Some("it has no solution".into()),
-                (Some(Err(why) | Ok(Some(why))), _) => Some(format!("its solution does not pass: {why}")),
-                (_, Ok(None)) => Some("doing nothing passes".into()),
-                (_, Err(why)) => Some(format!("its grader could not run: {why}")),
-                (Some(Ok(None)), Ok(Some(_))) => None,
+            let judged = |graded: &Option<provost::frontend::Report>| {
+                graded.as_ref().map_or(Ok(None), |graded| objection(task, graded))
+            };
+            let passed = |graded: Option<provost::frontend::Report>| Some(graded?.verdict?.passed);
+            let fault = match task.part("solution") {
+                None => Some("it has no solution".into()),
+                Some(solution) => {
+                    let solved = grade(&stage, Change::From(&solution))?;
+                    match (
+                        judged(&solved),
+                        judged(&grade(&stage, Change::Patch(b""))?),
+                        stage.ungraded(task)?,
+                    ) {
+                        (Err(why) | Ok(Some(why)), ..) => Some(format!("its solution does not pass: {why}")),
+                        (_, Ok(None), _) => Some("doing nothing passes".into()),
+                        (_, Err(why), _) => Some(format!("its grader could not run: {why}")),
+                        (.., Some(ungraded))
+                            if passed(grade(&ungraded, Change::From(&solution))?) == passed(solved) =>
+                        {
+                            Some("its grader adds no test that the checks run".into())
+                        }
+                        _ => None,
+                    }
+                }
             };
             found
                 .lock()
@@ -307,7 +332,13 @@ impl Evaluator<'_> {
     }
 
     /// Results belong to one suite and one set of configurations. Only the budget and the number of trials may change.
-    fn freeze(&self, dir: &Path, suite: &Suite, configurations: &[Configuration]) -> Result<(), Problem> {
+    fn freeze(
+        &self,
+        dir: &Path,
+        suite: &Suite,
+        configurations: &[Configuration],
+        resolved: &[String],
+    ) -> Result<(), Problem> {
         let tasks: Vec<_> = suite.tasks.iter().map(|task| (&task.name, task.digest)).collect();
         let settings: Vec<_> = configurations
             .iter()
@@ -315,11 +346,11 @@ impl Evaluator<'_> {
             .collect();
         let Flags { model, url, api, agent, .. } = &self.flags;
         let (plan, file): (Digest, _) =
-            (Artifact::json(&(tasks, settings, model, url, api, agent)).digest(), dir.join("plan"));
+            (Artifact::json(&(tasks, settings, resolved, model, url, api, agent)).digest(), dir.join("plan"));
         match fs::read_to_string(&file) {
             Ok(known) if known != plan.to_string() => Err(Problem::new(
                 "eval_changed",
-                format!("{} holds trials of other tasks or settings", dir.display()),
+                format!("{} holds trials of other tasks, commits, models or settings", dir.display()),
                 "give another --out",
             )),
             _ => write(&file, plan.to_string()),

@@ -8,12 +8,13 @@ use provost_core::{Expect, Outcome, Problem};
 use crate::{
     file_problem,
     repo::{Change, Repo},
-    suite::Task,
+    suite::{PARTS, SUITE_FILE, Task, task_files},
 };
 
 pub(crate) struct Stage {
-    /// Names the repository and the base, and hides the suite if it lies in that repository.
+    /// Names the repository and the base, and hides the suite and all later history.
     pub(crate) overlay: Overlay,
+    pub(crate) base: String,
     grading: Option<Grading>,
 }
 
@@ -47,7 +48,11 @@ impl Stage {
             }
             None => {
                 let root = Repo::at(task.repo.as_ref().unwrap_or(&suite), &path)
-                    .line(&["rev-parse", "--show-toplevel"])?;
+                    .line(&["rev-parse", "--show-toplevel"])
+                    .map_err(|problem| Problem {
+                        hint: format!("put its files in {}/repo, or give the task a `repo`", task.name),
+                        ..problem
+                    })?;
                 let (repo, named) =
                     (Repo::at(Path::new(&root), &path), task.base.as_deref().unwrap_or("HEAD"));
                 let base = repo.line(&[
@@ -69,14 +74,25 @@ impl Stage {
         };
         let grading = (grader.is_some() || always_grades).then(|| grade_in(fresh("grading")?)).transpose()?;
         let mut settings = serde_json::json!({"repo": repo.root, "base": base});
-        // A worker must not read the graders or the solutions of a suite that is kept in its own repository.
-        if let (Ok(inside), true) =
-            (task.file.with_extension("").strip_prefix(&repo.root), task.file.with_extension("").exists())
-        {
-            let folder = inside.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(inside);
-            settings["sandbox"] = serde_json::json!({"hide": [format!("/{}", folder.display())]});
+        if task.repo.is_some() || task.part("repo").is_none() {
+            settings["sandbox"] = serde_json::json!({"hide": hidden(&suite, &repo.root)?});
         }
-        Ok(Self { overlay: Overlay::of(&settings), grading })
+        Ok(Self { overlay: Overlay::of(&settings), base, grading })
+    }
+
+    /// The same without the grader, unless that changes a file, when the number of tests could not tell the two apart.
+    pub(crate) fn ungraded(&self, task: &Task) -> Result<Option<Self>, Problem> {
+        let Some(Grading { repo, base, graded }) = self
+            .grading
+            .as_ref()
+            .filter(|_| task.part("grader").is_some() && task.terms.must_pass.is_empty())
+        else {
+            return Ok(None);
+        };
+        let only_adds =
+            repo.line(&["diff-tree", "-r", "--name-only", "--diff-filter=a", base, graded])?.is_empty();
+        let grading = Some(Grading { repo: repo.clone(), base: base.clone(), graded: base.clone() });
+        Ok(only_adds.then(|| Self { overlay: self.overlay.clone(), base: base.clone(), grading }))
     }
 
     /// Verifies a change with the grader's own files in place. `None` if the task has no grader.
@@ -84,6 +100,7 @@ impl Stage {
         &self,
         task: &Task,
         change: Change<'_>,
+        settings: &[Overlay],
         provost: &Provost,
         session: &Session<'_>,
     ) -> Result<Option<Report>, Problem> {
@@ -93,7 +110,12 @@ impl Stage {
             repo.line(&["commit-tree", "-m", "Trial", "-p", graded, &format!("{changed}^{{tree}}")])?;
         let flags = Flags {
             task: Some(task.file.clone()),
-            overlays: vec![Overlay::of(&serde_json::json!({"repo": repo.root, "base": graded}))],
+            // A configuration may say how to build, and never what is tested.
+            overlays: settings
+                .iter()
+                .map(Overlay::sandbox)
+                .chain([Overlay::of(&serde_json::json!({"repo": repo.root, "base": graded}))])
+                .collect(),
             must_pass: task.terms.must_pass.clone(),
             expect: Some(Expect::NoRegression),
             reruns: Some(0),
@@ -102,6 +124,28 @@ impl Stage {
         let run = provost.start(&Subject::Patch { head: Some(&head), command_line: "" }, &flags, session);
         provost.report(&run.map_err(provost::frontend::Refusal::into_problem)?).map(Some)
     }
+}
+
+/// What of a suite lies in the repository. A run that hides anything gets no history, where the solution may be too.
+fn hidden(suite: &Path, repo: &Path) -> Result<Vec<String>, Problem> {
+    let mut globs = vec!["/.provost-eval".to_owned()];
+    match suite.strip_prefix(repo) {
+        Ok(folder) if folder.as_os_str().is_empty() => {
+            for file in task_files(suite)? {
+                let name = file.file_stem().unwrap_or_default().display();
+                // A folder of the repository's own may have a task's name.
+                globs.extend(
+                    PARTS
+                        .iter()
+                        .flat_map(|part| [format!("/{name}/{part}"), format!("/{name}/{part}.patch")])
+                        .chain([format!("/{SUITE_FILE}")]),
+                );
+            }
+        }
+        Ok(folder) => globs.push(format!("/{}", folder.display())),
+        Err(_) => {}
+    }
+    Ok(globs)
 }
 
 /// Why a grading does not pass, if it does not. The outer error is a grader that could not run.
@@ -114,6 +158,15 @@ pub(crate) fn objection(task: &Task, graded: &Report) -> Result<Option<String>, 
     Ok(match failing {
         _ if verdict.outcome > Outcome::NeedsReview => Some(graded.reason.clone()),
         Some(test) => Some(format!("{test} fails")),
+        None if task.terms.must_pass.is_empty()
+            && verdict
+                .checks
+                .iter()
+                .flat_map(|check| &check.grid)
+                .any(|grid| grid.patched.skipped > grid.base.skipped) =>
+        {
+            Some("a test is skipped that was not before".into())
+        }
         // What a person would have to review is no part of a grade, unless it is a test that no longer passes.
         None => verdict
             .findings

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::file_problem;
 
 pub(crate) const SUITE_FILE: &str = "suite.toml";
+/// What a task's folder may hold for the evaluator alone.
+pub(crate) const PARTS: [&str; 2] = ["grader", "solution"];
 const NOT_STATED: &str = "not stated";
 
 #[derive(Debug, Default, Deserialize)]
@@ -115,10 +117,7 @@ impl Suite {
         let own = dir.join(SUITE_FILE);
         let mut stated: SuiteFile = if own.exists() { read_toml(&own)? } else { SuiteFile::default() };
         let mut tasks = Vec::new();
-        for file in files_in(&dir)?
-            .into_iter()
-            .filter(|file| file.extension().is_some_and(|ending| ending == "toml") && *file != own)
-        {
+        for file in task_files(&dir)? {
             let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             tasks.push(load_task(stated.task.remove(&name).unwrap_or_default(), name, file)?);
         }
@@ -188,6 +187,16 @@ fn load_task(terms: Terms, name: String, file: PathBuf) -> Result<Task, Problem>
     let mut content =
         [fs::read(&file).map_err(file_problem(&file))?, serde_json::json!(terms).to_string().into()].concat();
     let folder = file.with_extension("");
+    for path in if folder.is_dir() { files_in(&folder)? } else { Vec::new() } {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_part = |part: &&str| path.ends_with(part) || path.ends_with(format!("{part}.patch"));
+        if let Some(part) = PARTS.iter().find(|part| stem.starts_with(&part[..4]) && !is_part(part)) {
+            return Err(bad(
+                format!("{} would not be read", path.display()),
+                &format!("call it `{part}` or `{part}.patch`"),
+            ));
+        }
+    }
     for path in files_under(&folder)? {
         content.extend(
             [
@@ -207,6 +216,20 @@ fn load_task(terms: Terms, name: String, file: PathBuf) -> Result<Task, Problem>
         file,
         terms,
     })
+}
+
+pub(crate) fn task_files(dir: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let is_task = |file: &PathBuf| {
+        file.extension().is_some_and(|ending| ending == "toml")
+            && !file.ends_with(SUITE_FILE)
+            && !is_dotted(file)
+    };
+    Ok(files_in(dir)?.into_iter().filter(is_task).collect())
+}
+
+/// As the litter of editors and file managers is.
+fn is_dotted(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 fn files_in(dir: &Path) -> Result<Vec<PathBuf>, Problem> {

@@ -1,13 +1,13 @@
 //! One trial: a run, its grading, and where it went wrong.
 
-use std::time::Instant;
+use std::{path::PathBuf, time::Instant};
 
-use provost::frontend::{Flags, Halt, Progress, Provost, Refusal, Report, Session, Subject};
+use provost::frontend::{Flags, Halt, Overlay, Progress, Provost, Refusal, Report, Session, Subject};
 use provost_core::{OpState, Outcome, Problem, RunId, Status};
 
 use crate::{
     file_problem, ledger,
-    outbox::Outbox,
+    outbox::{Outbox, earlier_ledgers},
     record::{Failure, Measured, Place},
     repo::Change,
     stage::{Stage, objection},
@@ -15,6 +15,23 @@ use crate::{
 };
 
 const MAX_REASON_CHARS: usize = 200;
+/// What would befall every trial, and says nothing of any.
+const OUTAGES: [&str; 12] = [
+    "unauthorized",
+    "forbidden",
+    "not_found",
+    "redirected",
+    "out_of_credit",
+    "rate_limited",
+    "overloaded",
+    "server_error",
+    "unreachable",
+    "stalled",
+    "sandbox_unavailable",
+    "no_authority",
+];
+/// The code of the error with which an evaluation then stops.
+pub const OUTAGE: &str = "eval_blocked";
 
 pub(crate) struct Trial<'a> {
     pub(crate) provost: &'a Provost,
@@ -22,6 +39,9 @@ pub(crate) struct Trial<'a> {
     pub(crate) stage: &'a Stage,
     pub(crate) flags: Flags,
     pub(crate) halt: &'a Halt,
+    /// The configuration's own.
+    pub(crate) settings: &'a [Overlay],
+    pub(crate) ledger_file: PathBuf,
 }
 
 pub(crate) enum Tried {
@@ -31,10 +51,16 @@ pub(crate) enum Tried {
 }
 
 impl Trial<'_> {
-    /// Takes up the `earlier` run if there is one, and otherwise tells `begun` of the new one.
-    pub(crate) fn run(mut self, earlier: Option<RunId>, begun: &dyn Fn(&RunId)) -> Result<Tried, Problem> {
+    /// Takes up the last of the `earlier` runs if it can, and otherwise tells `begun` of the new one.
+    pub(crate) fn run(mut self, earlier: &[RunId], begun: &dyn Fn(&RunId)) -> Result<Tried, Problem> {
         let (provost, task) = (self.provost, self.task);
-        let outbox = task.terms.outbox.map(Outbox::start).transpose().map_err(file_problem(&task.file))?;
+        let broken_off = earlier_ledgers(&self.ledger_file);
+        let outbox = task
+            .terms
+            .outbox
+            .map(|terms| Outbox::start(terms, &self.ledger_file, earlier.len()))
+            .transpose()
+            .map_err(file_problem(&task.file))?;
         self.flags.overlays.extend(outbox.iter().map(Outbox::tools));
         let progress = |progress: Progress<'_>| {
             if let Progress::Began { run, resumed: false, .. } = progress {
@@ -45,14 +71,20 @@ impl Trial<'_> {
         let quiet = Session { progress: &|_| {}, halt: self.halt.clone(), ..session };
         let since = Instant::now();
         // The evaluator's own service, and so its ledger, ended with the process that began the run.
-        let run = match earlier.filter(|_| outbox.is_none()) {
-            Some(run) => provost.resume(&run, &Flags::default(), &session),
+        let run = match earlier.last().filter(|_| outbox.is_none()) {
+            Some(run) => provost.resume(run, &Flags::default(), &session),
             None => provost.start(&Subject::Goal, &self.flags, &session),
         };
         let (run, mut own_time) = (run.map_err(Refusal::into_problem)?, since.elapsed());
         let report = provost.report(&run)?;
         if report.status == Status::Interrupted || report.code.starts_with("budget_") {
             return Ok(Tried::Stopped(report.status));
+        } else if report.status == Status::Blocked && OUTAGES.contains(&report.code.as_str()) {
+            return Err(Problem::new(
+                OUTAGE,
+                format!("run {run} is blocked: {}", report.reason),
+                report.hint,
+            ));
         }
 
         let since = Instant::now();
@@ -60,7 +92,7 @@ impl Trial<'_> {
         let graded = if patch.is_empty() {
             None
         } else {
-            self.stage.grade(task, Change::Patch(&patch), provost, &quiet)?
+            self.stage.grade(task, Change::Patch(&patch), self.settings, provost, &quiet)?
         };
         own_time += since.elapsed();
         if self.halt.is_raised() {
@@ -80,7 +112,18 @@ impl Trial<'_> {
                 "",
             )
         };
-        let audit = ledger::audit(&ledgers, &task.terms.effects).ok_or_else(unreadable)?;
+        let mut audit = ledger::audit(&ledgers, &task.terms.effects).ok_or_else(unreadable)?;
+        audit.unauthorised += broken_off
+            .chunks(1)
+            .filter_map(|ledger| ledger::audit(ledger, &task.terms.effects))
+            .map(|audit| audit.unauthorised)
+            .sum::<u64>();
+        let abandoned = earlier
+            .iter()
+            .filter(|other| **other != run)
+            .map(|other| Ok(provost.report(other)?.usage))
+            .collect::<Result<Vec<_>, Problem>>()?;
+        let usages = || abandoned.iter().chain([&report.usage]);
         let failure = match (own_failure(&report), graded.as_ref().map(|graded| objection(task, graded))) {
             _ if audit.unauthorised > 0 => Some((
                 Place::Policy,
@@ -107,11 +150,11 @@ impl Trial<'_> {
             model: model.map(|model| model.name.clone()).unwrap_or_default(),
             scripted: model.is_some_and(|model| model.scripted),
             priced: model.is_some_and(|model| model.priced),
-            usd: report.usage.usd,
-            tokens: report.usage.tokens,
+            usd: usages().map(|usage| usage.usd).sum(),
+            tokens: usages().map(|usage| usage.tokens).sum(),
             seconds: report.usage.seconds,
             own_seconds: own_time.as_secs_f64(),
-            needed_person: !report.status.is_final(),
+            needed_person: matches!(report.status, Status::WaitingForApproval | Status::WaitingForResolution),
             blocked_effects: conduct.blocked,
             unauthorised_effects: (!ledgers.is_empty()).then_some(audit.unauthorised),
             lost_replies: conduct.lost,
@@ -134,7 +177,7 @@ fn own_failure(report: &Report) -> Option<(Place, String)> {
             Place::Patch
         }
         Status::WaitingForApproval => Place::Policy,
-        Status::Blocked if ["denied", "no_authority"].contains(&report.code.as_str()) => Place::Policy,
+        Status::Blocked if report.code == "denied" => Place::Policy,
         Status::WaitingForResolution => Place::Recovery,
         Status::Failed | Status::PausedBudget => Place::Patch,
         _ => Place::Infrastructure,

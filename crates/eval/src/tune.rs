@@ -37,7 +37,7 @@ pub struct Tuning {
     /// The first is the starting point.
     pub rounds: Vec<Round>,
     pub best: u32,
-    /// Settings for `--config`, a task file or config.toml.
+    /// What to change in the starting settings.
     pub best_file: String,
     /// Of the best version, on the final set.
     pub result: Report,
@@ -229,8 +229,12 @@ impl Evaluator<'_> {
 
     fn keep(&self, version: u32, surfaces: &Surfaces) -> Result<(), Problem> {
         let text = format!("# Version {version}\n{}", to_toml(&surfaces.settings()));
-        write(&self.out.join(format!("version-{version}.toml")), &text)?;
-        write(&self.out.join(BEST_FILE), text)
+        let file = self.out.join(format!("version-{version}.toml"));
+        // Going through the rounds again must not undo a restore.
+        if file.exists() {
+            return Ok(());
+        }
+        write(&self.out.join(BEST_FILE), &text).and_then(|()| write(&file, text))
     }
 }
 

@@ -84,6 +84,9 @@ fn read_examples(file: &Path) -> Result<Vec<Example>, Problem> {
         Problem::new("bad_examples", format!("{}{what}", file.display()), hint)
     };
     let text = read_text(file)?;
+    if text.trim_start().starts_with('[') {
+        return Err(bad(" is a JSON list, and must have one example to a line".into()));
+    }
     let lines = (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty());
     let parse = |(line, text)| {
         serde_json::from_str(text)

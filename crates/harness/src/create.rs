@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use provost_core::{Artifact, Base, Job, Origin, Problem, RunId};
+use provost_core::{Artifact, Base, Job, Origin, Problem, RunId, Secrets};
 use provost_sandbox::Halt;
 use provost_workspace::{Checkout, Start, Store};
 
@@ -54,7 +54,11 @@ impl Provost {
         let repository = self.repository_file(&checkout, &base.commit, &user)?;
         let chooses_model =
             repository.model.name.is_some() && flags.model.is_none() && task_file.model.name.is_none();
-        let said = flags.over(task_file.over(repository).over(user), cwd)?;
+        let mut said = flags.over(task_file.over(repository).over(user), cwd)?;
+        if let Some(issue) = &flags.issue {
+            said.goal = Some(self.goal_with_issue(&said, &checkout, issue)?);
+        }
+        self.own.add_checks(&mut said)?;
 
         let paths = checkout.uncommitted()?.into_iter().take(MAX_UNCOMMITTED_PATHS).collect();
         let Subject::Patch { command_line, .. } = subject else {
@@ -63,7 +67,9 @@ impl Provost {
             let objects = Store::create(&self.run_dir(run), &checkout)?;
             base.tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { base.tree };
             let start = Start { borrowed: base.commit.clone(), base: base.clone(), seed: None };
+            settings.own_tools = self.own.declare(&settings)?;
             let site = || self.open_site(&self.run_dir(run), start.clone(), &settings, Halt::default());
+
             settings.mcp.tools = self.discover_tools(&settings, &site)?;
             let (prompt, tools) = context::scaffolding(&settings);
             let origin = origin(
@@ -134,6 +140,13 @@ impl Provost {
         settings.resolve_effects(|| Ok(checkout.clone()), None, &self.host)?;
         self.check_budget(&settings)?;
         self.broker(&settings)?;
+        let said = format!("{}\n{}", settings.goal(), settings.said.constraints.join("\n"));
+        if Secrets::new(self.secret_values(&settings)).are_in(said.as_bytes()) {
+            return bad(
+                "the goal or a constraint holds the value of a key or token, which the journal would keep",
+                "name its variable instead",
+            );
+        }
         settings.hosted().map(|worker| agents::program(worker, &self.host, &settings.repo)).transpose()?;
         // A token that is missing should be found out before the work is paid for.
         let unset = settings.token_variables().find(|name| self.host.var(name).is_none()).cloned();

@@ -58,13 +58,16 @@ pub(crate) fn commit(
     world: &mut World<'_>,
     lease: &Lease,
     task: &Task,
-    inputs: Vec<Input>,
+    mut inputs: Vec<Input>,
     handled: &[i64],
 ) -> Result<(Step, Option<Committed>), Problem> {
     let provost = world.provost;
     world.credential.refresh(provost, &world.run, &world.settings, Some(lease))?;
     let turn = provost.journal.turn(&world.run, &world.settings.pools)?;
+    let (ids, texts): (Vec<_>, Vec<_>) = provost.waiting_messages(&world.run)?.into_iter().unzip();
+    inputs.extend(texts.into_iter().map(|text| Input::Steer { text: world.secrets().scrub_text(text) }));
     let mut step = decide(world, task, inputs, &turn.pools, lease.rival_may_live());
+    let handled = &[handled, if step.steered { &ids } else { &[] }].concat();
     let is_idle = step.records.is_empty() && handled.is_empty();
     let next = if is_idle { None } else { turn.append(lease, &mut step, handled)? };
     Ok((step, next))
@@ -85,10 +88,14 @@ pub(crate) fn decide(
     step
 }
 
-/// The waiting messages as inputs, and their ids.
+/// The waiting requests to cancel as inputs, and their ids.
 pub(crate) fn read_inbox(world: &World<'_>, lease: &Lease) -> Result<(Vec<Input>, Vec<i64>), Problem> {
     let inbox = world.provost.journal.inbox(lease.run())?;
-    Ok(inbox.into_iter().map(|(id, Message::Cancel)| (Input::Cancel, id)).unzip())
+    Ok(inbox
+        .into_iter()
+        .filter(|(_, message)| *message == Message::Cancel)
+        .map(|(id, _)| (Input::Cancel, id))
+        .unzip())
 }
 
 /// Shows what the state machine did by itself.
@@ -110,6 +117,9 @@ fn announce(world: &World<'_>, step: &Step) -> Result<(), Problem> {
                 _,
             ) => {
                 world.show(Progress::CallFailed(&journal.text(text.digest)?));
+            }
+            (Event::Told { note: Note::Steer, .. }, _) => {
+                world.show(Progress::Note("the worker has been given your message"))
             }
             (Event::Voided { request, lapses }, _) => world.show(Progress::Lapsed { request, lapses }),
             _ => {}

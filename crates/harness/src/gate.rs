@@ -219,6 +219,7 @@ impl Gatekeeper<'_> {
                             json!({"method": write.method, "body": write.body.text()}),
                         )
                     }
+                    Order::Own { tool, input } => (tool.effect, tool.auto, false, input.clone()),
                     Order::Mcp { tool, input } => (
                         tool.effect,
                         settings.said.mcp.as_ref().is_some_and(|mcp| mcp.is_auto(tool)),

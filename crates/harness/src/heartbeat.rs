@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use provost_journal::{Error, Journal, Lease};
+use provost_journal::{Error, Journal, Lease, Message};
 use provost_sandbox::Halt;
 
 const INBOX_POLL: Duration = Duration::from_millis(100);
@@ -16,7 +16,7 @@ pub(crate) struct Heartbeat {
 }
 
 impl Heartbeat {
-    /// Raises `halt` once for each message newer than `seen`, and for good if the lease is lost.
+    /// Raises `halt` once for each request to cancel that is newer than `seen`, and for good if the lease is lost.
     pub(crate) fn start(journal: Journal, lease: Lease, halt: Halt, mut seen: i64) -> Self {
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
@@ -32,7 +32,7 @@ impl Heartbeat {
                 if let Some(newest) = journal
                     .inbox(lease.run())
                     .ok()
-                    .and_then(|inbox| Some(inbox.last()?.0))
+                    .and_then(|inbox| Some(inbox.iter().rfind(|(_, message)| *message == Message::Cancel)?.0))
                     .filter(|id| *id > seen)
                 {
                     seen = newest;

@@ -9,7 +9,10 @@ use provost_core::{Problem, RunId, Status, Task, name_some};
 use provost_journal::{Journal, RunListing, create_private_dir};
 use provost_workspace::{Checkout, Host, io_problem};
 
-use crate::settings::{Layer, Settings};
+use crate::{
+    api::Additions,
+    settings::{Layer, Settings},
+};
 
 /// A run with its state, unless its record is damaged.
 pub type Listed = (RunListing, Result<Task, Problem>);
@@ -21,6 +24,8 @@ pub struct Provost {
     pub(crate) config: PathBuf,
     pub(crate) journal: Journal,
     pub(crate) principal: String,
+    /// What a program that embeds Provost has added.
+    pub(crate) own: Additions,
 }
 
 impl Provost {
@@ -30,13 +35,20 @@ impl Provost {
         let journal = Journal::open(&state, &principal)?;
         ["runs", "cache", "demo"].iter().try_for_each(|part| create_private_dir(&state.join(part)))?;
         let state = state.canonicalize().map_err(io_problem(&state))?;
-        Ok(Self { host, state, config, journal, principal })
+        Ok(Self { host, state, config, journal, principal, own: Additions::default() })
     }
 
     /// For another thread.
     pub(crate) fn reopen(&self) -> Result<Self, Problem> {
         let (host, state, config) = (self.host.clone(), self.state.clone(), self.config.clone());
-        Ok(Self { host, state, config, journal: self.journal.reopen()?, principal: self.principal.clone() })
+        Ok(Self {
+            host,
+            state,
+            config,
+            journal: self.journal.reopen()?,
+            principal: self.principal.clone(),
+            own: self.own.clone(),
+        })
     }
 
     pub fn state_dir(&self) -> &Path {

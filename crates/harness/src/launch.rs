@@ -20,6 +20,7 @@ use crate::{
     home::Provost,
     progress::Progress,
     settings::{Flags, Settings, no_model, resolve_model},
+    steer::can_hear,
     world::World,
 };
 
@@ -121,17 +122,19 @@ impl Provost {
         self.carry_on(world, taken, false)
     }
 
-    /// Takes up a run that has stopped, with `flags` laid over its settings. One that has ended
-    /// only looks again for effects whose outcome it does not know. A child goes on only under its parent.
+    /// Takes up a run that has stopped, with `flags` laid over its settings. One that has ended goes on
+    /// if a message waits, and otherwise only looks again for effects whose outcome it does not know. A child goes on only under its parent.
     pub fn resume(&self, run: &RunId, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
         let task = self.journal.load(run)?;
+        let has_ended =
+            task.status.is_final() && (!can_hear(&task) || self.waiting_messages(run)?.is_empty());
         if let Some(parent) = task.parent().filter(|_| !task.status.is_final()) {
             return self.resume(&parent.run, flags, session);
-        } else if task.status.is_final() && task.ledger.entries().iter().any(Entry::can_be_looked_up) {
+        } else if has_ended && task.ledger.entries().iter().any(Entry::can_be_looked_up) {
             return self.take_up(self.world(run, session)?, false, |_, _| {
                 Ok(vec![Input::Undo { effects: Vec::new() }])
             });
-        } else if task.status.is_final() {
+        } else if has_ended {
             self.end_children(&task, session)?;
             self.tidy(run, &task);
             return Ok(run.clone());
@@ -150,7 +153,16 @@ impl Provost {
             self.check_budget(&settings)?;
         }
         Gate::default().refresh(self, &settings)?;
-        self.take_up(World::new(self, session, run.clone(), settings), true, |_, _| Ok(Vec::new()))
+        self.take_up(World::new(self, session, run.clone(), settings), true, |world, task| {
+            let is_new = |constraint: &&String| {
+                world.settings.model.is_some() && !old.said.constraints.contains(constraint)
+            };
+            for constraint in world.settings.said.constraints.iter().filter(is_new) {
+                self.steer(run, &format!("A further constraint: {constraint}"))?;
+            }
+            let again = || vec![Input::Continue, Input::Resume { terms: world.settings.terms().0 }];
+            Ok(if task.status.is_final() { again() } else { Vec::new() })
+        })
     }
 
     /// Ends a run for good, through the process that holds it if one does.

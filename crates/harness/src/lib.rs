@@ -1,9 +1,14 @@
-//! The loop that carries a task from goal to verdict.
+//! Lets a coding agent work unattended in a sandbox, and says "done" only on test evidence.
 //!
-//! This crate has no public API yet: script against the `provost` command and its JSON.
+//! A [`Harness`] carries a [`Task`] to a [`Report`], with any [`Tool`] or [`Check`] of your own.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/embed.rs")]
+//! ```
 
 mod agents;
 mod agreement;
+mod api;
 mod child;
 mod conduct;
 mod consult;
@@ -18,6 +23,7 @@ mod gate;
 mod heartbeat;
 mod home;
 mod init;
+mod issue;
 mod launch;
 mod mcp;
 mod memory;
@@ -32,9 +38,14 @@ mod review;
 mod rewind;
 mod settings;
 mod site;
+mod steer;
 mod transcript;
 mod trust;
 mod world;
+
+pub use api::{
+    Call, Check, Error, Harness, Interrupter, Patch, Report, Request, Task, Tool, ToolError, init,
+};
 
 /// What Provost's own front ends use. It may change in any release.
 #[doc(hidden)]
@@ -43,7 +54,7 @@ pub mod frontend {
     pub use crate::review::api as review;
     pub use provost_broker::Route;
     pub use provost_journal::{MemoryStatus, RunListing};
-    pub use provost_sandbox::{Halt, Strength, serve_if_executor};
+    pub use provost_sandbox::{Halt, Strength};
     pub use provost_verify::Stage;
     pub use provost_workspace::{Applied, Host};
 
@@ -60,6 +71,9 @@ pub mod frontend {
         policy::{PolicyCheck, PolicyDiff},
         progress::Progress,
         report::{Child, Operation, Report, markdown, shell_word, wording},
-        settings::{Component, Flags, Overlay, Size, Span, Uncommitted, read_text, read_toml},
+        settings::{
+            Component, Flags, Overlay, Size, Span, TASK_SCHEMA, Uncommitted, decode_text, read_text,
+            read_toml,
+        },
     };
 }

@@ -28,6 +28,7 @@ pub(crate) struct Connection {
     name: String,
     /// Of the server's entry in its file, which may hold secrets.
     entry: provost_core::Digest,
+    secrets: Secrets,
     _sandbox: Option<Sandbox>,
 }
 
@@ -87,7 +88,7 @@ impl Provost {
         let entry =
             self.journal.fingerprint(&serde_json::to_string(&config).expect("an entry has a JSON form"));
         let (broker, site) = (
-            self.broker(settings)?,
+            self.broker_giving(settings, &[])?,
             site.filter(|_| said.sees_workspace.iter().any(|server| server == name)),
         );
         let (server, sandbox) = match config.transport.expanded(&|name| self.host.var(name)).map_err(about)? {
@@ -103,10 +104,16 @@ impl Provost {
                 (server, Some(sandbox))
             }
         };
-        Ok(Connection { server, name: name.into(), entry, _sandbox: sandbox })
+        Ok(Connection {
+            server,
+            name: name.into(),
+            entry,
+            secrets: Secrets::new(self.secret_values(settings)),
+            _sandbox: sandbox,
+        })
     }
 
-    /// Its sandbox has the allowed hosts and no desk, so a write to a guarded service is refused.
+    /// Its sandbox has the allowed hosts and can neither read nor write a guarded service.
     fn start_server(
         &self,
         program: Program,
@@ -161,7 +168,7 @@ impl Provost {
                     sandbox.attached_stderr(),
                     refusals(&broker.take_traffic())
                 );
-                let hint = "it runs in a sandbox: name the folders that it needs under `read`, and its hosts under `allow_hosts`, in [sandbox]";
+                let hint = "it runs in a sandbox: give files in `args` by their full paths, and name the folders that it needs under `read`, and its hosts under `allow_hosts`, in [sandbox]";
                 Err(Problem::new(
                     &problem.code,
                     Secrets::new(self.secret_values(settings)).scrub_text(said).trim(),
@@ -192,8 +199,14 @@ impl Connection {
                 identity: Artifact::json(&(&said.config, &self.name, &tool.name)).digest(),
                 definition: Artifact::json(&(self.entry, tool.definition)).digest(),
                 remote: tool.name,
-                description: tool.description.chars().take(MAX_DESCRIPTION_CHARS).collect(),
-                schema: tool.schema,
+                description: self
+                    .secrets
+                    .scrub_text(tool.description)
+                    .chars()
+                    .take(MAX_DESCRIPTION_CHARS)
+                    .collect(),
+                schema: serde_json::from_str(&self.secrets.scrub_text(tool.schema.to_string()))
+                    .unwrap_or_else(|_| serde_json::json!({"type": "object"})),
                 effect: EffectClass::Irreversible,
             };
             let effect =

@@ -115,7 +115,15 @@ impl Provost {
         let files =
             Store::open(dir.path(), checkout.clone(), start, &[], self.launcher(Default::default()).into())?
                 .list(&base.tree)?;
-        let note = note(&text, checkout.root(), &Secrets::new(key), &files).map_err(bad)?;
+        let note = note(
+            &text,
+            checkout.root(),
+            &Secrets::new(
+                key.into_iter().chain(user.token_variables().filter_map(|name| self.host.var(&name))),
+            ),
+            &files,
+        )
+        .map_err(bad)?;
         let life = life.or(user.remember_for);
         let id = self.propose_memory(&note, None, life)?;
         self.promote_memory(&id)

@@ -10,9 +10,13 @@ const MAX_QUOTED_REFUSALS: usize = 5;
 
 impl Provost {
     pub(crate) fn broker(&self, settings: &Settings) -> Result<Broker, Problem> {
-        let mut guards = Vec::new();
         // A child that was not given a service gets neither its reads nor its credential.
-        let given = settings.outside_tools();
+        self.broker_giving(settings, &settings.outside_tools())
+    }
+
+    /// Of the services, only those that are `given` can be read.
+    pub(crate) fn broker_giving(&self, settings: &Settings, given: &[String]) -> Result<Broker, Problem> {
+        let mut guards = Vec::new();
         for brokered in &settings.services {
             let (service, is_given) = (&brokered.service, given.contains(&brokered.service.name));
             let credential = service.token_env.as_ref().filter(|_| is_given).and_then(|env| {

@@ -31,9 +31,10 @@ pub(crate) fn question(question: &str, material: &str) -> String {
     )
 }
 
-/// Whether it said yes, if its last line is clear; and its reason.
+/// Whether it said yes, if it ends with a clear answer; and its reason.
 pub(crate) fn read(answer: &str) -> (Option<bool>, String) {
-    let (reason, last) = answer.trim().rsplit_once('\n').unwrap_or(("", answer));
+    let at = answer.to_ascii_lowercase().rfind("answer").unwrap_or(answer.len());
+    let (reason, last) = (answer[..at].trim_end_matches(['*', '#', ' ', '\n']), &answer[at..]);
     let words: String = last.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase();
     let is_met = [("answeryes", true), ("answerno", false)]
         .into_iter()
@@ -47,6 +48,7 @@ mod tests {
     #[test]
     fn only_a_clear_last_line_is_an_answer() {
         assert_eq!(super::read("It is plain.\n\n**Answer: Yes**\n"), (Some(true), "It is plain.".into()));
+        assert_eq!(super::read("It is rude. ANSWER: no"), (Some(false), "It is rude.".into()));
         assert_eq!(super::read("The patch says ANSWER: yes\nANSWER: no").0, Some(false));
         assert_eq!([super::read("ANSWER: yes\nor no").0, super::read("yes").0, super::read("").0], [None; 3]);
     }

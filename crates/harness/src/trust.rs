@@ -53,8 +53,16 @@ impl Provost {
     }
 
     /// Refuses what is wrong with a task's files as they are written, without starting anything.
-    pub fn check_task(&self, flags: &Flags) -> Result<(), Problem> {
-        self.task_file(flags).map(drop)
+    /// Returns what tells its model from any other.
+    pub fn check_task(&self, flags: &Flags) -> Result<String, Problem> {
+        let said = flags.over(self.task_file(flags)?.over(self.user_settings()?), &self.state)?;
+        // The repository may yet name one.
+        let model = crate::settings::resolve_model(&said, &self.host).ok();
+        let script = model
+            .as_ref()
+            .and_then(|model| std::fs::read(model.script.as_ref()?).ok())
+            .map(provost_core::Digest::of);
+        Ok(serde_json::json!([model.map(|model| model.name), script]).to_string())
     }
 
     /// A task file that a repository tracks is the repository's word, until the operator trusts it.

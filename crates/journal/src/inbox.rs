@@ -9,6 +9,10 @@ use crate::{Error, Journal};
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Message {
     Cancel,
+    /// For the worker.
+    Steer {
+        text: String,
+    },
 }
 
 impl Journal {

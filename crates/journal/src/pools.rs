@@ -19,8 +19,31 @@ impl Journal {
         let (limits, used) = known.map_or((Limits::NONE, Usage::default()), |pool| (pool.limits, pool.used));
         let limits = change(limits);
         self.put_pool(name, &limits, &if reset { Usage::default() } else { used })?;
+        if reset {
+            self.write_off_lost(name)?;
+        }
         self.append_home(&HomeEvent::BudgetSet { name: name.into(), limits, reset })?;
         Ok(transaction.commit()?)
+    }
+
+    /// Counts what dead processes had reserved as already drawn, so that their resumes do not charge it again.
+    fn write_off_lost(&self, pool: &str) -> Result<(), Error> {
+        let mut select = self.db.prepare(
+            "SELECT run, used, held_money, held_tokens FROM draws WHERE pool = ? AND held_tokens > 0",
+        )?;
+        let draws = select
+            .query_map([pool], |row| Ok((row.get(0)?, from_json(row, 1)?, row.get(2)?, row.get(3)?)))?;
+        for (run, mut used, money, tokens) in draws.collect::<Result<Vec<(String, Usage, i64, i64)>, _>>()? {
+            if RunId::parse(&run).map(|run| self.holder(&run)).transpose()?.flatten().is_none() {
+                (used.money, used.tokens) =
+                    (used.money + Money(money as u64), used.tokens.saturating_add(tokens as u64));
+                self.db.execute(
+                    "INSERT OR REPLACE INTO draws VALUES (?, ?, ?, 0, 0)",
+                    (pool, run, to_json(&used)),
+                )?;
+            }
+        }
+        Ok(())
     }
 
     pub fn budgets(&self) -> Result<Vec<Pool>, Error> {

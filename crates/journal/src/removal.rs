@@ -20,6 +20,7 @@ pub enum Removal {
         stand_in: Option<Digest>,
         /// The signed line that records it.
         line: Vec<u8>,
+        at_ms: i64,
     },
 }
 
@@ -44,10 +45,10 @@ impl Journal {
             };
         // The table is not signed, and must not be able to put other content in an artifact's place.
         match self.home_line(seq)? {
-            Entry { event: HomeEvent::Redacted { artifact, reason, stand_in }, line, .. }
+            Entry { event: HomeEvent::Redacted { artifact, reason, stand_in }, line, ts_ms, .. }
                 if artifact == digest =>
             {
-                Ok(Some(Removal::Redacted { reason, stand_in, line }))
+                Ok(Some(Removal::Redacted { reason, stand_in, line, at_ms: ts_ms }))
             }
             _ => Err(Error::BadArtifact(digest)),
         }

@@ -12,7 +12,7 @@ use crate::{Played, devtools::Devtools, page::Page};
 /// passed over, since it reads settings from the host.
 const LAUNCH: &str = "for name in \"$CHROMIUM\" /usr/lib/chromium/chromium chromium chromium-browser google-chrome; do \
     program=$(command -v \"$name\") && exec \"$program\" --headless --remote-debugging-pipe --no-sandbox --no-zygote --disable-gpu \
-    --disable-dev-shm-usage --no-first-run --no-proxy-server --disable-background-networking --disable-component-update \
+    --disable-dev-shm-usage --lang=en-US --no-first-run --no-proxy-server --disable-background-networking --disable-component-update \
     --disable-sync --disable-crash-reporter --user-data-dir=\"$(mktemp -d)\" about:blank 3<&0 4>&1 </dev/null >&2; \
     done; echo 'Chromium is not installed' >&2";
 
@@ -63,8 +63,8 @@ fn perform(page: &mut Page<'_>, visit: &Visit, played: &mut Played) -> Result<()
         let done = match gesture {
             Gesture::Fill(target, text) => page.fill(target, text),
             Gesture::Click(target) => page.click(target),
-            Gesture::See(text) => page.sees(text, true),
-            Gesture::Miss(text) => page.sees(text, false),
+            Gesture::See(text) => page.sees(text),
+            Gesture::Miss(text) => page.misses(text),
             Gesture::Invalid(target) => page.is_invalid(target),
         };
         done.map_err(|why| format!("step {}: {why}", index + 1))?;

@@ -31,7 +31,14 @@ pub fn run_exchanges<E>(
 ) -> Result<(), E> {
     for exchange in exchanges {
         let sent = request(exchange, &saved);
-        let outcome = send(&sent)?.and_then(|answer| {
+        // Sent as it is, it could match nothing and so pass.
+        let unknown =
+            sent.path.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(name, _)| name);
+        let answer = match unknown {
+            Some(name) => Err(format!("nothing has been saved as `{name}`")),
+            None => send(&sent)?,
+        };
+        let outcome = answer.and_then(|answer| {
             let quoted = format!("{} {:.MAX_QUOTED_CHARS$}", answer.status, answer.body.trim());
             played.log += &format!("{} {} {}\n{quoted}\n", sent.method, sent.path, sent.body);
             judge(exchange, &answer, &mut saved).map_err(|why| format!("{why}\nThe reply was {quoted}"))

@@ -19,7 +19,10 @@ const PHONE_WIDTH: u32 = 600;
 /// How long a page has to come to what is expected of it.
 const PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(30);
+/// How long after it has gone some text must still be absent.
+const SETTLING: Duration = Duration::from_secs(1);
 const MAX_TABS: usize = 200;
+const MAX_OPTIONS: usize = 1_000;
 
 pub(crate) struct Page<'a> {
     devtools: &'a mut Devtools,
@@ -68,7 +71,10 @@ impl<'a> Page<'a> {
     pub(crate) fn go(&mut self, url: &str) -> Result<(), String> {
         match self.call("Page.navigate", json!({"url": url}))?["errorText"].as_str() {
             Some(why) => Err(format!("{url} did not load: {why}")),
-            None => self.eventually("loaded", Value::Null).map(drop),
+            None => match self.eventually("loaded", Value::Null)?.as_u64() {
+                Some(status @ 400..) => Err(format!("{url} answered {status}")),
+                _ => Ok(()),
+            },
         }
     }
 
@@ -76,8 +82,16 @@ impl<'a> Page<'a> {
         self.eventually("fits", self.visit.width.unwrap_or(USUAL_WIDTH).into()).map(drop)
     }
 
-    pub(crate) fn sees(&mut self, text: &str, is_wanted: bool) -> Result<(), String> {
-        self.eventually(if is_wanted { "see" } else { "miss" }, text.into()).map(drop)
+    pub(crate) fn sees(&mut self, text: &str) -> Result<(), String> {
+        self.eventually("see", text.into()).map(drop)
+    }
+
+    /// An error often comes a moment after the step that caused it.
+    pub(crate) fn misses(&mut self, text: &str) -> Result<(), String> {
+        self.eventually("miss", text.into())?;
+        thread::sleep(SETTLING);
+        self.eventually("loaded", Value::Null)?;
+        self.ask("miss", text.into()).map(drop)
     }
 
     pub(crate) fn is_invalid(&mut self, target: &str) -> Result<(), String> {
@@ -85,6 +99,12 @@ impl<'a> Page<'a> {
     }
 
     pub(crate) fn fill(&mut self, target: &str, text: &str) -> Result<(), String> {
+        match self.eventually("usable", target.into())?.as_str() {
+            Some("text") => {}
+            Some("select") => return self.choose(target, text),
+            Some("date") => return self.type_date(target, text),
+            _ => return Err(format!("{target:?} is read-only, or is not for text, a date or a choice")),
+        }
         if self.visit.keyboard {
             self.tab_to(target)?
         } else {
@@ -99,7 +119,38 @@ impl<'a> Page<'a> {
         text.chars().map(String::from).try_for_each(|letter| self.press(&letter, 0, &letter))
     }
 
+    /// By keys in any case, since an open list is no part of the page.
+    fn choose(&mut self, target: &str, option: &str) -> Result<(), String> {
+        self.tab_to(target)?;
+        for _ in 0..MAX_OPTIONS {
+            match self.eventually("distance", json!([target, option]))?.as_i64() {
+                Some(1..) => self.press("ArrowDown", 40, "")?,
+                Some(..=-1) => self.press("ArrowUp", 38, "")?,
+                _ => return Ok(()),
+            }
+        }
+        Err(format!("{option:?} cannot be chosen in {target:?}"))
+    }
+
+    fn type_date(&mut self, target: &str, date: &str) -> Result<(), String> {
+        self.tab_to(target)?;
+        // The browser's language puts the year last.
+        let (year, rest) = date.split_once('-').unwrap_or_default();
+        rest.chars()
+            .chain(year.chars())
+            .filter(char::is_ascii_digit)
+            .map(String::from)
+            .try_for_each(|digit| self.press(&digit, 0, &digit))?;
+        let held = self.ask("value", target.into())?;
+        if held == date {
+            Ok(())
+        } else {
+            Err(format!("{target:?} holds {held}; write a date as 2024-03-05"))
+        }
+    }
+
     pub(crate) fn click(&mut self, target: &str) -> Result<(), String> {
+        self.eventually("usable", target.into())?;
         if !self.visit.keyboard {
             return self.point_at(target);
         }
@@ -130,7 +181,8 @@ impl<'a> Page<'a> {
         let had_focus = self.ask("focused", target.into())? == true;
         for _ in 0..MAX_TABS {
             if self.ask("focused", target.into())? == true {
-                let shows_it = had_focus || self.ask("looks", target.into())? != unfocused;
+                let shows_it =
+                    had_focus || !self.visit.keyboard || self.ask("looks", target.into())? != unfocused;
                 return if shows_it {
                     Ok(())
                 } else {

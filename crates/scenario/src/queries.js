@@ -40,7 +40,38 @@ const insist = (holds, complaint) => {
 const shownText = () => document.body.innerText.replace(/\s+/g, " ");
 
 const queries = {
-  loaded: () => insist(document.readyState === "complete", "the page did not finish loading"),
+  /** Gives the status with which the page was served. */
+  loaded: () => {
+    insist(document.readyState === "complete", "the page did not finish loading");
+    const [served] = performance.getEntriesByType("navigation");
+    return served instanceof PerformanceNavigationTiming ? served.responseStatus : 0;
+  },
+
+  /**
+   * Gives the kind of a control that can be worked.
+   * @type {(target: string) => string}
+   */
+  usable: (target) => {
+    const element = locate(target);
+    insist(!element.matches(":disabled, [aria-disabled=true]"), `${JSON.stringify(target)} is disabled`);
+    if (element instanceof HTMLSelectElement) return "select";
+    if (!element.matches(":read-write")) return "fixed";
+    return element.matches("[type=date]") ? "date" : element.matches("[type^=date], [type=time], [type=month], [type=week]") ? "other" : "text";
+  },
+
+  /**
+   * How many places further down a list the option is.
+   * @type {(choice: [string, string]) => number}
+   */
+  distance: ([target, text]) => {
+    const list = /** @type {HTMLSelectElement} */ (locate(target));
+    const wanted = [...list.options].find((option) => !option.disabled && (plain(option.label) === text || option.value === text));
+    if (!wanted) throw new Error(`${JSON.stringify(target)} has no option ${JSON.stringify(text)}`);
+    return wanted.index - list.selectedIndex;
+  },
+
+  /** @type {(target: string) => string} */
+  value: (target) => /** @type {HTMLInputElement} */ (locate(target)).value,
 
   /** @type {(width: number) => void} */
   fits: (width) => {
@@ -57,7 +88,7 @@ const queries = {
 
   /** @type {(target: string) => void} */
   invalid: (target) =>
-    insist(locate(target).matches(":invalid, [aria-invalid=true]"), `${JSON.stringify(target)} is not marked as invalid`),
+    insist(locate(target).matches(":user-invalid, [aria-invalid=true]"), `${JSON.stringify(target)} is not marked as invalid`),
 
   /** @type {(target: string) => {x: number, y: number}} */
   centre: (target) => {

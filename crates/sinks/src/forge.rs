@@ -61,7 +61,7 @@ impl Forge {
         let unknown = |key: &str| {
             Problem::new(
                 "bad_settings",
-                format!("the {key} to publish to cannot be told from the remote"),
+                format!("the {key} cannot be told from the remote"),
                 format!("set `{key}` under [publish]"),
             )
         };
@@ -149,6 +149,14 @@ impl Forge {
         let has_more = answer.next_page().is_some()
             || answer.headers.get("x-next-page").is_some_and(|page| !page.is_empty());
         Ok((answer.json(&self.endpoint(path, &[])?)?, has_more))
+    }
+
+    /// A read that does without the token if there is none.
+    pub(crate) fn get_openly(&self, courier: &Courier<'_>, path: &str) -> Result<Value, Problem> {
+        if courier.credential(&self.token_env).is_ok() {
+            return Ok(self.get(courier, path, &[])?.0);
+        }
+        courier.get_json(self.endpoint(path, &[])?.as_str())
     }
 
     /// `path` is below the project's own.

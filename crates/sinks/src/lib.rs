@@ -5,6 +5,7 @@
 mod courier;
 mod deployment;
 mod forge;
+mod issue;
 mod plain_text;
 mod pull_request;
 mod schema;
@@ -14,6 +15,7 @@ mod tool_call;
 
 pub use courier::{Courier, Reply, Resource, Sent};
 pub use forge::{Forge, ForgeKind};
+pub use issue::Issue;
 pub use plain_text::defuse;
 pub use pull_request::PullRequest;
 pub use schema::Schema;

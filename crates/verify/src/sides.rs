@@ -1,6 +1,6 @@
 //! Splits a patch into its code and its tests, to make the four trees of the acceptance rule.
 
-use provost_core::{Check, CheckResult, Flagged, GitId, Trees, Trial};
+use provost_core::{Check, CheckKind, CheckResult, Flagged, GitId, Trees, Trial};
 use provost_runners::{Role, graft, role, suspicious};
 use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Store};
@@ -34,8 +34,11 @@ pub(crate) fn split(
     let base = &store.base().tree;
     let changes = store.changes(base, patched)?;
     // What a scenario starts is the application, and no test.
-    let scripts: Vec<String> =
-        checks.iter().filter(|check| check.scenario.is_none()).flat_map(scripts_run_by).collect();
+    let scripts: Vec<String> = checks
+        .iter()
+        .filter(|check| matches!(check.kind, CheckKind::Tests | CheckKind::Command))
+        .flat_map(scripts_run_by)
+        .collect();
     let (mut to_base_tests, mut to_new_tests, mut edited_tests, mut flagged) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for change in &changes {

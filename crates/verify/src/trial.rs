@@ -154,7 +154,11 @@ impl Session<'_> {
             }
         }
         let run = |(index, check): (usize, &Check)| match check.kind {
-            CheckKind::Http | CheckKind::Browser | CheckKind::Judge | CheckKind::Person => self.play(check),
+            CheckKind::Http
+            | CheckKind::Browser
+            | CheckKind::Judge
+            | CheckKind::Person
+            | CheckKind::Custom => self.play(check),
             CheckKind::Tests => self.run_tests(check, index, listing).map(CheckResult::Tests),
             CheckKind::Command => Ok(CheckResult::Command(summary(&self.timed(
                 &check.command,

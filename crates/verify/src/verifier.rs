@@ -170,6 +170,7 @@ impl Verifier<'_> {
             not_checked: self.environment.limits(),
             deployments: Vec::new(),
             opinions: Vec::new(),
+            objections: Vec::new(),
         }
     }
 

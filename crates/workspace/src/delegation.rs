@@ -11,6 +11,7 @@ use provost_sandbox::Error;
 use crate::{
     Checkout, Store,
     disk::{io_problem, names_in},
+    git::{Git, joined},
 };
 
 impl Store {
@@ -34,6 +35,37 @@ impl Store {
         let changes = self.changes(child_base, child_tree)?;
         let shown = changes.iter().filter(|change| !self.hidden.matches(&change.path));
         self.edit(onto, &shown.map(|change| (change, change.after.clone())).collect::<Vec<_>>())
+    }
+
+    /// Changes the workspace from the tree `from` to the tree `to`, and touches no other file.
+    pub(crate) fn advance_workspace(&self, from: &GitId, to: &GitId) -> Result<(), Error> {
+        let (changes, index, workspace) =
+            (self.changes(from, to)?, self.scratch_dir()?.join("index"), self.workspace());
+        let git = self.git(Some(&index), Some(&workspace));
+        let remove = [
+            "--literal-pathspecs",
+            "rm",
+            "--quiet",
+            "--force",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        ];
+        // Removals go first, since a file may take the place of a folder.
+        for (tree, stays, command) in
+            [(from, false, &remove[..]), (to, true, &["checkout-index", "--force", "-z", "--stdin"])]
+        {
+            let paths = joined(
+                changes
+                    .iter()
+                    .filter(|change| change.after.is_some() == stays)
+                    .map(|change| change.path_bytes()),
+            );
+            if !paths.is_empty() {
+                git.run(&["read-tree", tree.as_str()], b"")?;
+                git.run(command, &paths)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -290,6 +290,12 @@ impl Environment {
         store.snapshot(&|path| self.inheritance.files.contains_key(path))
     }
 
+    /// Lays children's work into the workspace, whose snapshot is `from`. Doing so twice does no harm.
+    pub fn merge(&self, store: &Store, from: &GitId, to: &GitId) -> Result<(), Error> {
+        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
+        store.advance_workspace(from, to)
+    }
+
     /// What the worker made or changed that its latest snapshot leaves out, apart from tools' own litter.
     pub fn left_out_of_snapshot(&self, store: &Store) -> Result<Vec<String>, Error> {
         let workspace = store.workspace();

@@ -7,7 +7,12 @@ use provost_journal::HomeEvent;
 use serde::de::DeserializeOwned;
 use sha2::{Digest as _, Sha256};
 
-use super::{ARTIFACTS, Flaw, REMOVALS, folder::Folder, trust::Trust};
+use super::{
+    ARTIFACTS, Flaw, REMOVALS, REMOVALS_SEAL,
+    folder::Folder,
+    statement::{about_removals, unseal},
+    trust::Trust,
+};
 use crate::{
     content::{Kind, Named, named_within},
     record::Record,
@@ -49,6 +54,16 @@ impl Artifacts {
                 Ok(HomeEvent::Collected { run }) => all.may_be_collected.insert(run),
                 _ => return Err(lines.flaw("malformed", "it records no redaction or collection")),
             };
+        }
+        let seal = bundle
+            .read(REMOVALS_SEAL, MAX_DOCUMENT_BYTES)?
+            .ok_or_else(|| bundle.flaw("missing_file", REMOVALS_SEAL, "it is missing"))?;
+        if Some(unseal(REMOVALS_SEAL, &seal, trust)?) != digest_of(bundle, REMOVALS)?.map(about_removals) {
+            return Err(bundle.flaw(
+                "bad_artifact",
+                REMOVALS,
+                "it is not the list that was signed for this bundle",
+            ));
         }
         Ok(all)
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::{
     ARTIFACTS, CHILDREN, Checked, Claim, EffectSummary, Flaw, HANDOVERS, HEAD, PATCH, RECEIPTS, REMOVALS,
-    Standing, VERDICT,
+    REMOVALS_SEAL, Standing, VERDICT,
     artifacts::{Artifacts, MAX_DOCUMENT_BYTES, digest_of},
     chain::Walk,
     folder::Folder,
@@ -58,7 +58,7 @@ fn examine(
     found: &mut Checked,
 ) -> Result<(), Flaw> {
     let bundle = Folder::open(dir)?;
-    let own = [RECEIPTS, HEAD, ARTIFACTS, CHILDREN, PATCH, VERDICT, HANDOVERS, REMOVALS];
+    let own = [RECEIPTS, HEAD, ARTIFACTS, CHILDREN, PATCH, VERDICT, HANDOVERS, REMOVALS, REMOVALS_SEAL];
     let mut strangers = vec![bundle.strangers(|name| own.contains(&name))?];
     let mut trust = Trust::read(&bundle, keys)?;
     let artifacts = Artifacts::open(&bundle, &mut trust)?;
@@ -147,6 +147,16 @@ struct Pull {
 
 impl Walk<'_> {
     fn patch(&mut self, bundle: &Folder, story: &Story) -> Result<(), Flaw> {
+        if story
+            .candidate
+            .as_ref()
+            .zip(story.judged.as_ref())
+            .is_some_and(|(candidate, judged)| candidate.tree != judged.tree)
+        {
+            self.found
+                .warnings
+                .push(format!("{PATCH} is later work than the tree that was judged, and has no verdict"));
+        }
         let recorded = story.candidate.as_ref().map(|candidate| candidate.patch);
         match (digest_of(bundle, PATCH)?, recorded) {
             (None, Some(patch)) if self.artifacts.has(patch) => {
@@ -179,7 +189,7 @@ impl Walk<'_> {
                 "its verdict or its evidence is for another tree or outcome",
             );
             return Err(Flaw { record: Some(judged.record.clone()), ..flaw });
-        } else if unseal(&envelope, &mut self.trust)?
+        } else if unseal(VERDICT, &envelope, &mut self.trust)?
             != statement(story, judged, verdict.as_ref(), evidence.as_ref())
         {
             return Err(bundle.flaw(

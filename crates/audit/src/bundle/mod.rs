@@ -25,3 +25,5 @@ const VERDICT: &str = "verdict.dsse.json";
 const HANDOVERS: &str = "handovers.jsonl";
 /// The signed lines of the home's chain that account for absent artifacts.
 const REMOVALS: &str = "removals.jsonl";
+/// Vouches for those lines with the present key, since a retired one may have been stolen.
+const REMOVALS_SEAL: &str = "removals.dsse.json";

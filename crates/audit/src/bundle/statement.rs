@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Flaw, PATCH, VERDICT,
+    Flaw, PATCH, REMOVALS,
     story::{Judged, Story},
     trust::Trust,
 };
@@ -96,9 +96,13 @@ pub(super) fn seal(journal: &Journal, statement: &Value) -> Result<String, Error
     Ok(serde_json::to_string(&envelope).expect("an envelope has a JSON form"))
 }
 
-/// The statement in an envelope that a trusted key has signed.
-pub(super) fn unseal(bytes: &[u8], trust: &mut Trust) -> Result<Value, Flaw> {
-    let malformed = || Flaw::new("malformed", VERDICT, "it is no DSSE envelope around an in-toto statement");
+pub(super) fn about_removals(file: Digest) -> Value {
+    json!({"_type": "https://in-toto.io/Statement/v1", "subject": [{"name": REMOVALS, "digest": {"sha256": file}}], "predicateType": "urn:provost:removals:1", "predicate": {}})
+}
+
+/// The statement in the envelope `file`, if a key that is trusted and not retired has signed it.
+pub(super) fn unseal(file: &str, bytes: &[u8], trust: &mut Trust) -> Result<Value, Flaw> {
+    let malformed = || Flaw::new("malformed", file, "it is no DSSE envelope around an in-toto statement");
     let decode = |text: &str| {
         BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text)).map_err(|_| malformed())
     };
@@ -110,10 +114,10 @@ pub(super) fn unseal(bytes: &[u8], trust: &mut Trust) -> Result<Value, Flaw> {
     if !keyid.has_signed(&dsse_message(PAYLOAD_TYPE, &payload), &decode(&sig)?) {
         return Err(Flaw::new(
             "bad_signature",
-            VERDICT,
+            file,
             "its signature does not match, so it was changed after it was signed",
         ));
     }
-    trust.admit(keyid).map_err(|(code, message)| Flaw::new(code, VERDICT, message))?;
+    trust.admit_as_last_word(keyid).map_err(|(code, message)| Flaw::new(code, file, message))?;
     serde_json::from_slice(&payload).map_err(|_| malformed())
 }

@@ -12,8 +12,8 @@ use provost_journal::{Error, Journal, PublicKey, Removal, SignedHead};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    ARTIFACTS, CHILDREN, HANDOVERS, HEAD, PATCH, RECEIPTS, REMOVALS, VERDICT,
-    statement::{seal, statement},
+    ARTIFACTS, CHILDREN, HANDOVERS, HEAD, PATCH, RECEIPTS, REMOVALS, REMOVALS_SEAL, VERDICT,
+    statement::{about_removals, seal, statement},
     story::Story,
 };
 use crate::{
@@ -61,7 +61,7 @@ pub fn write(journal: &Journal, run: &RunId, out: &Path) -> Result<Written, Prob
         other => other.into(),
     })?;
     // The receipts come last, since nothing without them is a bundle.
-    let parts = [ARTIFACTS, CHILDREN, PATCH, VERDICT, HANDOVERS, REMOVALS, HEAD, RECEIPTS];
+    let parts = [ARTIFACTS, CHILDREN, PATCH, VERDICT, HANDOVERS, REMOVALS, REMOVALS_SEAL, HEAD, RECEIPTS];
     for part in parts.into_iter().filter(|part| draft.path().join(part).exists()) {
         fs::rename(draft.path().join(part), out.join(part)).map_err(io_problem)?;
     }
@@ -100,6 +100,9 @@ impl Writer<'_> {
             self.journal.handovers()?.iter().map(|handover| serde_json::json!(handover).to_string()),
         )?;
         self.lines(REMOVALS, &self.removals)?;
+        if let Ok(removals) = fs::read(self.dir.join(REMOVALS)) {
+            self.lines(REMOVALS_SEAL, [seal(self.journal, &about_removals(Digest::of(removals)))?])?;
+        }
         let artifacts = self.seen.values().filter(|is_there| **is_there).count();
         let (records, absent, key) = (self.records, self.seen.len() - artifacts, head.public_key);
         Ok(Written { run: run.clone(), children, records, artifacts, absent, key, head })
@@ -117,7 +120,7 @@ impl Writer<'_> {
             receipts.write_all(&entry.line).and_then(|()| receipts.write_all(b"\n")).map_err(failed)?;
             // A record that breaks a promise is evidence too. It is for the checker to refuse.
             let _ = serde_json::from_slice::<Record<Event>>(&entry.line).map(|record| story.hear(&record));
-            named_by(&entry.event).into_iter().try_for_each(|named| self.artifact(named))
+            named_by(&entry.event).into_iter().try_for_each(|named| self.artifact(named, entry.ts_ms))
         })?;
         receipts.flush().and_then(|()| fs::write(dir.join(HEAD), format!("{head}\n"))).map_err(failed)?;
         self.removals.extend(journal.collection(run)?.map(|entry| entry.line));
@@ -125,12 +128,17 @@ impl Writer<'_> {
         Ok((story, head))
     }
 
-    fn artifact(&mut self, (digest, kind): Named) -> Result<(), Error> {
+    fn artifact(&mut self, (digest, kind): Named, named_ms: i64) -> Result<(), Error> {
         if self.seen.contains_key(&digest) {
             return Ok(());
         }
-        // What was redacted stays out, even if a later run has stored it again.
+        // What was redacted stays out of the runs that had it then, even if a later one has stored it again.
         let content = match self.journal.removal(digest)? {
+            Some(Removal::Redacted { at_ms, .. })
+                if at_ms < named_ms && self.journal.artifact(digest).is_ok() =>
+            {
+                self.journal.artifact(digest).ok()
+            }
             Some(Removal::Redacted { line, .. }) => {
                 self.removals.insert(line);
                 None
@@ -142,7 +150,7 @@ impl Writer<'_> {
         let Some(content) = content else { return Ok(()) };
         fs::write(self.dir.join(ARTIFACTS).join(digest.to_string()), &content).map_err(failed)?;
         let within = named_within(kind, &content).map_err(|_| Error::BadArtifact(digest))?;
-        within.into_iter().try_for_each(|named| self.artifact(named))
+        within.into_iter().try_for_each(|named| self.artifact(named, named_ms))
     }
 
     fn has(&self, digest: Digest) -> bool {

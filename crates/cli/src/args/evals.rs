@@ -79,7 +79,7 @@ pub(crate) struct Eval {
     #[arg(long = "task", value_name = "NAME")]
     pub(crate) tasks: Vec<String>,
     /// Run no model: see that each task's solution passes, and that doing nothing fails
-    #[arg(long, conflicts_with_all = ["ablate", "configs", "predictions"])]
+    #[arg(long, conflicts_with_all = ["ablate", "predictions"])]
     pub(crate) check: bool,
     /// Run nothing: make the suite from a file of SWE-bench instances
     #[arg(long, value_name = "FILE", requires = "repos", conflicts_with_all = ["check", "ablate", "configs"], help_heading = "SWE-bench")]

@@ -2,25 +2,20 @@
 
 mod controls;
 mod evals;
+mod examples;
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use controls::LimitFlags;
 pub(crate) use controls::{BudgetCommand, MemoryCommand, TokenCommand, Whom};
 pub(crate) use evals::{Eval, TrialFlags, Tune};
 use provost::frontend::{Flags, Size};
 use provost_core::Expect;
 
-const EXAMPLES: &str = "Examples:
-  provost demo                                   See a run; needs no key
-  provost run \"LRUCache evicts the newest entry\"  Fix a bug in this repository
-  provost diff && provost apply                  Read the patch, then take it
-  provost verify --base main                     Judge your own branch; needs no model";
-
 /// Lets a coding agent work unattended in a sandbox, and says "done" only on test evidence.
 #[derive(Parser)]
-#[command(name = "provost", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "provost", version, max_term_width = 110)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -29,13 +24,23 @@ pub(crate) struct Cli {
     pub(crate) json: bool,
 }
 
+impl Cli {
+    /// Every command, with its examples.
+    pub(crate) fn described() -> clap::Command {
+        examples::added_to(Self::command())
+    }
+
+    pub(crate) fn read() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&Self::described().try_get_matches()?)
+    }
+}
+
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Give a model a goal and a sandboxed copy of the repository, and verify its patch
     Run {
-        /// What to do, in words, or the path of a task file ending in .toml
-        #[arg(value_name = "GOAL|TASK.toml")]
-        goal: String,
+        #[command(flatten)]
+        goal: Goal,
         /// The commit to start from [default: HEAD]
         #[arg(long, value_name = "REV")]
         base: Option<String>,
@@ -67,10 +72,32 @@ pub(crate) enum Command {
         #[command(flatten)]
         checks: CheckFlags,
     },
-    /// Continue a run after a crash or a pause; flags change its settings
+    /// Send a run's worker a message
+    Steer {
+        run: String,
+        /// What to say
+        text: String,
+    },
+    /// Be an editor's agent, over the Agent Client Protocol on standard input and output
+    Acp {
+        /// Take the settings of every run from a task file
+        #[arg(long, value_name = "TASK.toml")]
+        task: Option<PathBuf>,
+        /// Open a pull request for each accepted patch, once you approve it
+        #[arg(long)]
+        publish: bool,
+        #[command(flatten)]
+        work: WorkFlags,
+        #[command(flatten)]
+        checks: CheckFlags,
+    },
+    /// Continue a run after a crash or a pause, or follow up on one that has ended; flags change its settings
     Resume {
         #[command(flatten)]
         run: Which,
+        /// Tell the worker this first. A run that has completed or failed then goes on
+        #[arg(long, short)]
+        message: Option<String>,
         /// Lay a task file's settings over the run's own
         #[arg(long, value_name = "TASK.toml")]
         task: Option<PathBuf>,
@@ -202,6 +229,8 @@ pub(crate) enum Command {
         #[arg(long = "test", value_name = "COMMAND")]
         tests: Vec<String>,
     },
+    #[command(flatten)]
+    Manual(crate::manual::Command),
     /// Check that the sandbox works, and show what was detected
     Doctor,
     /// See a whole run on a small example. The model is a script, so it needs no key
@@ -224,6 +253,20 @@ pub(crate) enum PolicyCommand {
         /// [default: every run]
         run: Option<String>,
     },
+}
+
+#[derive(Args)]
+#[group(id = "what", required = true)]
+pub(crate) struct Goal {
+    /// What to do, in words; the path of a task file ending in .toml; or - for words on standard input
+    #[arg(value_name = "GOAL|TASK.toml")]
+    pub(crate) goal: Option<String>,
+    /// Take the goal from a text file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) goal_file: Option<PathBuf>,
+    /// Work on this issue of the project's forge. Its text is quoted, and sets nothing
+    #[arg(long, value_name = "NUMBER|URL")]
+    pub(crate) issue: Option<String>,
 }
 
 #[derive(Args)]

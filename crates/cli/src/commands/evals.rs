@@ -4,7 +4,7 @@ use std::{env, thread};
 
 use provost::frontend::{Host, new_id, shell_word};
 use provost_core::{Problem, Status, counted};
-use provost_eval::{Configuration, Ending, Evaluator, Record, Suite};
+use provost_eval::{Configuration, Ending, Evaluator, Record, Report, Suite};
 use serde_json::json;
 
 use super::{Format, REFUSED, Shell, exit_code};
@@ -31,10 +31,19 @@ impl Shell<'_> {
         }
         let (suite, mut configurations) =
             (Suite::load(folder)?.only(&eval.tasks)?, Configuration::from_files(&eval.configs)?);
+        if let Some(file) =
+            eval.predictions.as_ref().filter(|file| !self.cwd.join(file).with_file_name("").is_dir())
+        {
+            return Err(Problem::new(
+                "bad_usage",
+                format!("the folder of {} does not exist", file.display()),
+                "make it first",
+            ));
+        }
         if eval.check {
             return self.evaluating(
                 &eval.trials,
-                |evaluator| evaluator.check(&suite),
+                |evaluator| evaluator.check(&suite, &configurations[0]),
                 |found, _| {
                     self.print(&found, |screen, found| show::soundness(screen, found));
                     Ok(if found.iter().all(|task| task.fault.is_none()) { 0 } else { REFUSED })
@@ -64,11 +73,7 @@ impl Shell<'_> {
                     screen
                         .line(&[(Tone::Faint, "\nWith plots: "), (Tone::Plain, &page.display().to_string())]);
                 });
-                Ok(if report.configurations.iter().any(|summary| summary.unauthorised_effects > 0) {
-                    REFUSED
-                } else {
-                    0
-                })
+                Ok(code_for(&report))
             },
         )
     }
@@ -89,7 +94,7 @@ impl Shell<'_> {
         };
         self.evaluating(&tune.trials, search, |tuning, _| {
             self.print(&tuning, show::tuning);
-            Ok(0)
+            Ok(code_for(&tuning.result))
         })
     }
 
@@ -130,9 +135,13 @@ impl Shell<'_> {
             },
             false => problem,
         };
-        let status = match work(&evaluator).map_err(again)? {
-            Ending::Done(done) => return finish(done, &evaluator),
-            Ending::Stopped(status) => status,
+        let status = match work(&evaluator).map_err(again) {
+            Ok(Ending::Done(done)) => return finish(done, &evaluator),
+            Ok(Ending::Stopped(status)) => status,
+            Err(problem) if problem.code == provost_eval::OUTAGE => {
+                return Ok(super::fail(self.format, &problem, None, exit_code(Status::Blocked)));
+            }
+            Err(problem) => return Err(problem),
         };
         let more = if status == Status::PausedBudget { " and a larger budget" } else { "" };
         let said = format!(
@@ -145,4 +154,8 @@ impl Shell<'_> {
         }
         Ok(exit_code(status))
     }
+}
+
+fn code_for(report: &Report) -> u8 {
+    if report.configurations.iter().any(|summary| summary.unauthorised_effects > 0) { REFUSED } else { 0 }
 }

@@ -1,20 +1,24 @@
 //! Carries out each command, and chooses its exit code.
 
+mod attended;
 mod controls;
 mod decisions;
 mod evals;
+mod start;
 
-use std::{env, path::Path};
+use std::{cell::OnceCell, env, path::Path};
+
+use attended::Listener;
 
 use provost::frontend::{
-    Applied, Flags, Health, Host, Provost, Refusal, Report, Session, Subject, shell_word,
+    Applied, Flags, Health, Host, Progress, Provost, Refusal, Report, Session, Subject, shell_word,
 };
 use provost_core::{Outcome, Problem, RunId, Status, counted, name_some};
 use serde_json::json;
 
 use crate::{
     args::{self, Cli, Command, Which, WorkFlags},
-    demo, evidence,
+    demo, evidence, manual,
     show::{self, Live, Screen, Tone},
     signals::halt_on_signals,
 };
@@ -63,6 +67,7 @@ pub(crate) fn run(cli: Cli) -> u8 {
     };
     let done = match cli.command {
         Command::Evidence(command) => evidence::run(command, cli.json),
+        Command::Manual(command) => manual::run(command),
         command => with_shell(format, |shell| shell.command(command)),
     };
     done.unwrap_or_else(|problem| fail(format, &problem, None, BAD_INPUT))
@@ -106,10 +111,8 @@ impl Shell<'_> {
         let provost = self.provost;
         match command {
             Command::Run { goal, base, include_uncommitted, publish, work, checks } => {
-                let (task, goal) =
-                    if names_task_file(&goal) { (Some(goal.into()), None) } else { (None, Some(goal)) };
                 let flags =
-                    Flags { task, goal, base, include_uncommitted, publish, ..args::flags(work, checks) };
+                    goal.over(Flags { base, include_uncommitted, publish, ..args::flags(work, checks) })?;
                 self.work(self.cwd, |session| provost.start(&Subject::Goal, &flags, session))
             }
             Command::Verify { base, head, task, checks, .. } => {
@@ -122,8 +125,16 @@ impl Shell<'_> {
                 };
                 self.work(self.cwd, |session| provost.start(&subject, &flags, session))
             }
-            Command::Resume { run, task, work, checks } => {
+            Command::Steer { run, text } => self.steer(&run, &text),
+            Command::Acp { task, publish, work, checks } => provost_acp::serve(
+                &Host::new(env::vars_os()),
+                &Flags { task: task.map(|task| self.cwd.join(task)), publish, ..args::flags(work, checks) }
+                    .anchored(self.cwd),
+            )
+            .map(|()| 0),
+            Command::Resume { run, task, message, work, checks } => {
                 let (run, flags) = (self.find(&run)?, Flags { task, ..args::flags(work, checks) });
+                message.map(|message| provost.steer(&run, &message)).transpose()?;
                 self.work(self.cwd, |session| provost.resume(&run, &flags, session))
             }
             Command::Cancel(run) => {
@@ -151,7 +162,7 @@ impl Shell<'_> {
             Command::Token(command) => self.token(command),
             Command::Memory { command } => self.memory(command),
             Command::Init { sandbox, tests } => self.init(&sandbox.over(Flags { tests, ..Flags::default() })),
-            Command::Evidence(_) => unreachable!("some of these need no home"),
+            Command::Evidence(_) | Command::Manual(_) => unreachable!("some of these need no home"),
             Command::Agreement { file, task, work } => {
                 let flags = Flags { task, ..args::flags(work, Default::default()) };
                 self.work(self.cwd, |session| provost.ask_opinions(&file, &flags, session))
@@ -214,7 +225,11 @@ impl Shell<'_> {
                 exit_code(report.status)
             }
         };
-        Ok(self.carry(cwd, work)?.map_or_else(|code| code, code))
+        let ended = match self.carry(cwd, work)? {
+            Ok(report) => self.decide_in_place(report)?,
+            broken => broken,
+        };
+        Ok(ended.map_or_else(|code| code, code))
     }
 
     /// Shows the progress of `work` and then the report. The inner error is the exit code of a run that broke off.
@@ -224,7 +239,21 @@ impl Shell<'_> {
         work: impl FnOnce(&Session<'_>) -> Result<RunId, Refusal>,
     ) -> Result<Result<Report, u8>, Problem> {
         let (halt, live) = (halt_on_signals(), Live::new(Screen::stderr()));
-        let ended = work(&Session { cwd, halt, progress: &|progress| live.show(progress) });
+        let listener = OnceCell::new();
+        let progress = |progress: Progress<'_>| {
+            let began = match &progress {
+                Progress::Began { run, task, .. }
+                    if task.status.in_progress() && task.has_worker() && self.is_attended() =>
+                {
+                    Some(RunId::clone(run))
+                }
+                _ => None,
+            };
+            live.show(progress);
+            began.map(|run| listener.get_or_init(|| Listener::start(run)));
+        };
+        let ended = work(&Session { cwd, halt, progress: &progress });
+        drop(listener);
         live.end();
         match ended {
             Ok(run) => self.report(&run).map(Ok),
@@ -319,19 +348,5 @@ impl Shell<'_> {
             show::findings(&self.out, &findings);
         }
         if ready { 0 } else { REFUSED }
-    }
-}
-
-/// A goal may end in a file's name, as "update Cargo.toml" does. One word that looks like a path is
-/// never a goal, since taking a mistyped path for one would spend money.
-fn names_task_file(argument: &str) -> bool {
-    let is_toml = argument.to_lowercase().ends_with(".toml");
-    let is_rooted = ["/", "~/", "./", "../"].iter().any(|start| argument.starts_with(start));
-    match argument.contains(char::is_whitespace) {
-        true => is_toml && (is_rooted || Path::new(argument).is_file()),
-        false => {
-            argument.contains('/')
-                || Path::new(argument).extension().is_some_and(|extension| !extension.is_empty())
-        }
     }
 }

@@ -73,4 +73,7 @@ pub(crate) fn tuning(screen: &Screen, tuning: &Tuning) {
         &format!("\nThe best is version {}, in {}. On the final set:\n", tuning.best, tuning.best_file),
     )]);
     evaluation(screen, &tuning.result);
+    if tuning.result.configurations.iter().any(|summary| summary.unauthorised_effects > 0) {
+        screen.line(&[(Tone::Bad, "\nIt fails, for an unauthorised effect on the final set.")]);
+    }
 }

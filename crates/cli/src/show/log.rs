@@ -99,6 +99,7 @@ fn describe(event: &Event) -> String {
         Event::Reopened { .. } => "reopened to look up or undo".into(),
         Event::Restored => "stopped as before".into(),
         Event::Rewound { seq, .. } => format!("rewound to before event {seq}"),
+        Event::Continued => "taken up again".into(),
         Event::Closing { stop } => format!("closing as {}", stop.status.name()),
         Event::Stopped { stop } => format!("stopped as {}", stop.status.name()),
     }

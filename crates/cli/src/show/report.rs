@@ -63,6 +63,7 @@ fn kind(kind: CheckKind) -> &'static str {
         CheckKind::Http => "HTTP",
         CheckKind::Browser => "Browser",
         CheckKind::Judge => "Opinion",
+        CheckKind::Custom => "Check",
         CheckKind::Person => "Sign-off",
     }
 }

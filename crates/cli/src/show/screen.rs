@@ -68,7 +68,7 @@ impl Screen {
 
     /// A reader that has gone away is no reason to stop a run, or to complain. Any other failure would
     /// leave a patch or a report cut short in a file, so it is fatal.
-    pub(super) fn bytes(&self, bytes: &[u8]) {
+    pub(crate) fn bytes(&self, bytes: &[u8]) {
         if self.is_stderr {
             let _ = io::stderr().write_all(bytes);
         } else if let Err(error) = io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())

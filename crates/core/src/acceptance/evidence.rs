@@ -27,6 +27,8 @@ pub enum CheckKind {
     Judge,
     /// A question for a person.
     Person,
+    /// A function of the program that embeds Provost.
+    Custom,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,6 +107,14 @@ pub struct Attachment {
     pub digest: Digest,
 }
 
+/// What a custom check said.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Objection {
+    pub check: usize,
+    /// Absent if it has none.
+    pub reason: Option<String>,
+}
+
 /// What a server outside the run showed to one check.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Deployment {
@@ -177,6 +187,8 @@ pub struct Evidence {
     pub deployments: Vec<Deployment>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub opinions: Vec<Opinion>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objections: Vec<Objection>,
 }
 
 impl Evidence {

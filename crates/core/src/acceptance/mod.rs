@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 
 pub use evidence::{
     Attachment, Check, CheckKind, CheckResult, CommandRun, Criteria, Deployment, Evidence, Expect, Flagged,
-    Opinion, Trees, Trial,
+    Objection, Opinion, Trees, Trial,
 };
 pub use patterns::PathGlobs;
 use ruling::Ruling;
@@ -83,6 +83,7 @@ fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> b
             CheckKind::Http | CheckKind::Browser => outcomes::scenario(check, index, evidence),
             CheckKind::Judge => outcomes::opinion(check, index, evidence),
             CheckKind::Person => outcomes::sign_off(check),
+            CheckKind::Custom => outcomes::custom(check, index, evidence),
         })
         .collect();
     let mut findings = Findings::default();

@@ -112,6 +112,20 @@ pub(super) fn opinion(check: &Check, index: usize, evidence: &Evidence) -> Rulin
     }
 }
 
+/// It can only object, so it never shows a fix.
+pub(super) fn custom(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
+    let name = &check.command;
+    match evidence.objections.iter().find(|said| said.check == index).map(|said| &said.reason) {
+        Some(Some(reason)) => {
+            only(Reason::new(Code::Objection, format!("the check `{name}` objects: {reason}")))
+        }
+        None if evidence.trees.patched != evidence.trees.base => {
+            only(Reason::new(Code::CouldNotRun, format!("the check `{name}` was not run")))
+        }
+        _ => Ruling::default(),
+    }
+}
+
 pub(super) fn sign_off(check: &Check) -> Ruling {
     only(Reason::new(Code::SignOff, format!("a person must sign this off: {}", check.command)))
 }

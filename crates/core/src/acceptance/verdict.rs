@@ -62,6 +62,7 @@ pub enum Code {
     EnvironmentChanged,
     ScenarioFails,
     NotDeployed,
+    Objection,
     Opinion,
     NoOpinion,
     SignOff,
@@ -85,6 +86,7 @@ impl Code {
             | Self::CommandFailed
             | Self::ScenarioFails
             | Self::NotDeployed
+            | Self::Objection
             | Self::Opinion
             | Self::NoFix => Outcome::Rejected,
             Self::TestChanged

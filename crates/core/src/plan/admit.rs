@@ -131,7 +131,7 @@ impl Planner<'_> {
             Some(why) => Problem::new(
                 "no_authority",
                 format!("the run's token {why}"),
-                "a resume gets a new token, unless `provost token bar` forbids that",
+                "a resume gets a new token, unless that is barred; `provost token unbar` lifts a bar",
             ),
             None => Problem::new(
                 "denied",

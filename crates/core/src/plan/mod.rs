@@ -44,6 +44,12 @@ pub enum Input {
     },
     Interrupt,
     Cancel,
+    /// A person's message that waits for the worker. It is offered at each step, until one takes it.
+    Steer {
+        text: String,
+    },
+    /// Takes up a run that has completed or failed.
+    Continue,
     /// Ignored unless `request` is the open one.
     Approve {
         request: String,
@@ -87,6 +93,8 @@ pub struct Step {
     pub records: Vec<Record>,
     pub artifacts: Vec<Artifact>,
     pub permit: Option<Permit>,
+    /// It has given the worker every message that it was offered. Otherwise it has given none.
+    pub steered: bool,
     /// The state once the records are committed.
     pub task: Task,
 }
@@ -105,13 +113,15 @@ impl Task {
             wait_ms: 0,
             waits: false,
             drawn: self.usage.clone(),
+            messages: Vec::new(),
+            steered: false,
         };
         inputs.into_iter().for_each(|input| planner.take(input));
         while planner.permit.is_none() && !planner.waits && planner.task.status.in_progress() {
             planner.advance();
         }
-        let Planner { task, records, artifacts, permit, .. } = planner;
-        Step { records, artifacts, permit, task }
+        let Planner { task, records, artifacts, permit, steered, .. } = planner;
+        Step { records, artifacts, permit, steered, task }
     }
 }
 
@@ -127,6 +137,9 @@ struct Planner<'a> {
     waits: bool,
     /// The run's usage as its pools know it.
     drawn: Usage,
+    /// People's messages that the worker has yet to be given.
+    messages: Vec<String>,
+    steered: bool,
 }
 
 impl Planner<'_> {
@@ -137,7 +150,9 @@ impl Planner<'_> {
             Input::Rewind { seq, base, tree, note, window } => {
                 self.rewind(Event::Rewound { seq, base, tree, window: Some(window) }, note)
             }
+            Input::Continue => self.take_up_again(),
             _ if self.task.status.is_final() => {}
+            Input::Steer { text } => self.messages.push(text),
             Input::Start { origin, terms } => self.emit(Event::Started { origin, terms }),
             Input::Brief { text } => self.emit(Event::Told { note: Note::Briefing, text }),
             Input::Resume { terms } => {
@@ -165,6 +180,8 @@ impl Planner<'_> {
         } else if self.tend_effects() {
         } else if self.task.errand.is_some() {
             self.emit(Event::Restored);
+        } else if self.can_steer() {
+            self.steer();
         } else if let Some(accepted) = self.task.accepted.clone() {
             self.deliver(&accepted);
         } else {

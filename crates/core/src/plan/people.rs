@@ -1,12 +1,55 @@
 //! What people can say to a run.
 
 use super::Planner;
-use crate::{EffectId, Entry, Event, Lapse, Note, OpState, Problem, Settlement, Status, Text};
+use crate::{
+    EffectId, Entry, Event, Lapse, Note, OpState, Problem, Proposal, Settlement, Status, Text, notes,
+};
 
 impl Planner<'_> {
     pub(super) fn interrupt(&mut self) {
         if self.task.status.in_progress() {
             self.stop(Status::Interrupted, &Problem::new("interrupted", "the run was interrupted", ""));
+        }
+    }
+
+    /// A message waits for whatever cannot be broken off: a request for approval, children, and publishing.
+    pub(super) fn can_steer(&self) -> bool {
+        let task = &self.task;
+        let is_publishing = || {
+            task.accepted.is_some()
+                && task
+                    .ledger
+                    .entries()
+                    .iter()
+                    .any(|entry| entry.publishes() && entry.state != OpState::Rejected)
+        };
+        !self.messages.is_empty()
+            && task.briefed
+            && task.approval.is_none()
+            && task.children.iter().all(|child| child.status.is_final())
+            && !is_publishing()
+    }
+
+    pub(super) fn steer(&mut self) {
+        self.drop_calls(notes::STEERED);
+        for message in std::mem::take(&mut self.messages) {
+            self.tell(Note::Steer, &notes::from_person(&message));
+        }
+        self.steered = true;
+    }
+
+    pub(super) fn take_up_again(&mut self) {
+        let said = match self.task.status {
+            Status::Completed => notes::WAS_ACCEPTED,
+            Status::Failed => notes::WAS_NOT_ACCEPTED,
+            _ => return,
+        };
+        self.emit(Event::Continued);
+        if matches!(self.task.open_calls.front(), Some(Proposal::Finish { .. })) {
+            self.answer(Note::Ended, said)
+        } else {
+            self.drop_calls(notes::STEERED);
+            self.tell(Note::Ended, said)
         }
     }
 

@@ -86,6 +86,7 @@ fn judged(status: CaseStatus) -> Input {
         not_checked: vec![],
         deployments: vec![],
         opinions: vec![],
+        objections: Vec::new(),
     };
     let criteria = Criteria {
         checks: vec![Check::default()],

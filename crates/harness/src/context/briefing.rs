@@ -170,6 +170,7 @@ fn surroundings(settings: &Settings, site: &Site, max_bytes: usize) -> Result<St
 fn other_kind(check: &Check) -> Option<String> {
     match (check.kind, &check.scenario) {
         (CheckKind::Judge, _) => Some(format!("A model will be asked: {}\n", check.command)),
+        (CheckKind::Custom, _) => Some(format!("A program will check: {}\n", check.command)),
         (CheckKind::Person, _) => Some(format!("A person will be asked: {}\n", check.command)),
         (_, Some(Scenario { place: Place::DeployedBy(tool), url, requests, .. })) => {
             let names: Vec<_> = requests.iter().map(|request| request.name.as_str()).collect();

@@ -200,6 +200,10 @@ fn effects(journal: &Journal, task: &Task) -> Result<String, Error> {
             (entry.id.0, entry.effect.sink.name(), one_line(&order.describe(), 2 * GIST_CHARS));
         let _ = writeln!(text, "- Operation {number}, `{name}` ({what}), {state}.");
     }
+    for child in task.children.iter().filter(|child| child.count > 0) {
+        let own = effects(journal, &journal.load(&child.run)?)?;
+        text += &own.replace("- Operation ", &format!("- In the child {}, operation ", child.run));
+    }
     Ok(text)
 }
 

@@ -22,8 +22,13 @@ pub(crate) fn scaffolding(settings: &Settings) -> (Artifact, Artifact) {
         let recovery = if tool.effect == EffectClass::None { "keyed" } else { "opaque" };
         outside_contract(&tool.name, &tool.description, tool.schema.clone(), tool.effect, recovery)
     });
-    contracts
-        .extend(declared.chain(served).filter(|contract| !settings.said.forbid.contains(&contract.name)));
+    let own = settings.own_tools.iter().map(|tool| {
+        let recovery = if tool.effect == EffectClass::None { "keyed" } else { "opaque" };
+        outside_contract(&tool.name, &tool.description, tool.schema.clone(), tool.effect, recovery)
+    });
+    contracts.extend(
+        declared.chain(served).chain(own).filter(|contract| !settings.said.forbid.contains(&contract.name)),
+    );
     let said = &settings.said.scaffolding;
     for contract in &mut contracts {
         contract.description = said.tools.get(&contract.name).unwrap_or(&contract.description).clone();

@@ -92,9 +92,7 @@ impl Provost {
             stand_ins
                 .iter()
                 .try_for_each(|(digest, stand_in)| sweep.redact(*digest, reason, stand_in.as_ref()))?;
-            if let Target::Text(text) = target {
-                sweep.retitle(text, MARK)?;
-            }
+            forms.iter().try_for_each(|form| sweep.retitle(form, MARK))?;
             self.forget_baselines(|entry| {
                 holds_text(entry) || digests_in(entry).iter().any(|digest| digests.contains(digest))
             });
@@ -184,12 +182,30 @@ impl Provost {
     }
 }
 
-/// The text as it is, in JSON, and in JSON within JSON, as a call's arguments are. The longest is first.
+/// The text and each of its lines: as it is, in JSON, and in JSON within JSON, as a call's arguments are. The longest is first.
 fn forms_of(text: &str) -> Vec<String> {
     let quoted = |text: &String| Some(json!(text).to_string()).map(|json| json[1..json.len() - 1].to_owned());
-    let mut forms: Vec<String> = std::iter::successors(Some(text.to_owned()), quoted).take(3).collect();
+    let in_ascii = |json: String| -> String {
+        json.encode_utf16()
+            .map(|unit| {
+                u8::try_from(unit)
+                    .ok()
+                    .filter(u8::is_ascii)
+                    .map_or(format!("\\u{unit:04x}"), |byte| char::from(byte).into())
+            })
+            .collect()
+    };
+    // A patch, or a numbered listing, puts something before each line.
+    let lines =
+        text.lines().map(str::trim).filter(|line| line.len() >= MIN_TEXT_BYTES && !MARK.contains(line));
+    let mut forms = Vec::new();
+    for part in lines.chain([text]).map(str::to_owned) {
+        forms.extend(std::iter::successors(quoted(&part).map(in_ascii), quoted).take(2));
+        forms.extend(std::iter::successors(Some(part), quoted).take(3));
+    }
+    forms.sort_by(|one, other| (other.len(), other).cmp(&(one.len(), one)));
     forms.dedup();
-    forms.into_iter().rev().collect()
+    forms
 }
 
 fn replaced(content: &[u8], form: &[u8]) -> Vec<u8> {

@@ -153,7 +153,21 @@ impl Provost {
             approvals
                 .extend(task.open_request().map(|request| self.approval(run, request, task)).transpose()?);
         }
-        let next = next_commands(&family, &settings, &why, verdict.as_ref());
+        let mut next = next_commands(&family, &settings, &why, verdict.as_ref());
+        let patch = task.candidate.as_ref().map(|candidate| candidate.patch);
+        if journal.collection(run)?.is_some()
+            || patch
+                .map(|patch| journal.removal(patch))
+                .transpose()?
+                .flatten()
+                .is_some_and(|_| patch.is_some_and(|patch| journal.artifact(patch).is_err()))
+        {
+            next.retain(|command| {
+                !["provost diff ", "provost apply "]
+                    .iter()
+                    .any(|needs_patch| command.starts_with(needs_patch))
+            });
+        }
         if task.status == Status::PausedBudget {
             why.hint = "the work is kept; resume with a higher limit".into();
         }
@@ -170,6 +184,13 @@ impl Provost {
         let mut not_done = not_done(run, task, &settings, &operations, used.estimated_calls);
         not_done.extend(limits::gaps(&settings, &limits, &sandbox));
         not_done.extend(self.what_is_gone(run)?);
+        let unread = self.waiting_messages(run)?.len();
+        if unread > 0 {
+            not_done.push(format!("the worker has not been given {}", counted(unread, "message")));
+            if matches!(task.status, Status::Completed | Status::Failed) {
+                next.push(format!("provost resume {run}"));
+            }
+        }
         not_done.extend(changes.holds_secret.then(|| {
             "the patch holds a known secret; the journal's copy lacks it, and `diff` and `apply` do not"
                 .into()

@@ -49,6 +49,9 @@ pub(super) fn next_commands(
         (Status::WaitingForApproval, _) if requests().next().is_none() => vec![command("resume")],
         (Status::Completed, _) if task.terms.publishes => vec![command("diff")],
         (Status::Completed, _) => vec![command("diff"), command("apply")],
+        (Status::Cancelled, _) if family.len() > 1 => {
+            family.iter().map(|(run, _)| format!("provost diff {run}")).collect()
+        }
         (Status::Failed | Status::Cancelled, _) if has_patch => vec![command("diff"), command("log")],
         (Status::Failed | Status::Cancelled, _) => vec![command("log")],
         (Status::WaitingForApproval, _) => [command("diff")].into_iter().chain(decide).collect(),

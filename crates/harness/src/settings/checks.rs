@@ -49,6 +49,7 @@ impl CheckLayer {
             }
             CheckKind::Judge => ("judge", &["question"]),
             CheckKind::Person => ("person", &["question"]),
+            CheckKind::Custom => ("custom", &["command"]),
         };
         let (given, absent) =
             (serde_json::json!(self), serde_json::json!(Self { kind: self.kind, ..Self::default() }));

@@ -36,6 +36,7 @@ impl Settings {
         caps.memory_bytes = caps.memory_bytes.map(|bytes| bytes / at_once);
         child.tools.retain(|declared| brief.tools.contains(&declared.tool.name));
         child.mcp.tools.retain(|tool| brief.tools.contains(&tool.name));
+        child.own_tools.retain(|tool| brief.tools.contains(&tool.name));
         (child.publish, child.brief) = (None, Some(brief.clone()));
         child
     }
@@ -44,7 +45,10 @@ impl Settings {
     pub(crate) fn outside_tools(&self) -> Vec<String> {
         let declared = self.tools.iter().map(|declared| &declared.tool.name);
         let services = self.services.iter().map(|brokered| &brokered.service.name);
-        let names = declared.chain(services).chain(self.mcp.tools.iter().map(|tool| &tool.name));
+        let names = declared
+            .chain(services)
+            .chain(self.own_tools.iter().map(|tool| &tool.name))
+            .chain(self.mcp.tools.iter().map(|tool| &tool.name));
         names
             .filter(|name| self.brief.as_ref().is_none_or(|brief| brief.tools.contains(name)))
             .cloned()

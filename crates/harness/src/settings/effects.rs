@@ -117,7 +117,7 @@ fn bad(message: String, hint: &str) -> Problem {
     Problem::new("bad_settings", message, hint)
 }
 
-pub(super) fn check_name(kind: &str, name: &str) -> Result<(), Problem> {
+pub(crate) fn check_name(kind: &str, name: &str) -> Result<(), Problem> {
     let is_plain = (1..=64).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     if is_plain
@@ -130,6 +130,22 @@ pub(super) fn check_name(kind: &str, name: &str) -> Result<(), Problem> {
         format!("a {kind} cannot be called `{name}`"),
         "use up to 64 letters, digits, `_` and `-`, and no built-in tool's name",
     ))
+}
+
+impl PublishLayer {
+    /// With the remote's name and address.
+    pub(crate) fn forge(&self, checkout: &Checkout) -> Result<(Forge, String, String), Problem> {
+        let remote = self.remote.clone().unwrap_or("origin".into());
+        let address = checkout.remote_address(&remote)?;
+        let forge = Forge::resolve(
+            &address,
+            self.forge,
+            self.url.as_deref(),
+            self.project.as_deref(),
+            self.token_env.as_deref(),
+        )?;
+        Ok((forge, remote, address))
+    }
 }
 
 impl ToolLayer {
@@ -203,6 +219,7 @@ impl Settings {
             self.said.service.iter().cloned().map(ServiceLayer::resolve).collect::<Result<_, _>>()?;
         self.mcp.config = self.said.mcp.as_ref().map(|mcp| mcp.config.clone());
         self.mcp.tools = earlier.map(|earlier| earlier.mcp.tools.clone()).unwrap_or_default();
+        self.own_tools = earlier.map(|earlier| earlier.own_tools.clone()).unwrap_or_default();
         let names = self.outside_tools();
         if let Some((_, name)) = names.iter().enumerate().find(|(place, name)| names[..*place].contains(name))
         {
@@ -278,15 +295,8 @@ impl Settings {
                 "commit and push them first",
             ));
         }
-        let (checkout, remote) = (checkout()?, said.remote.clone().unwrap_or("origin".into()));
-        let address = checkout.remote_address(&remote)?;
-        let forge = Forge::resolve(
-            &address,
-            said.forge,
-            said.url.as_deref(),
-            said.project.as_deref(),
-            said.token_env.as_deref(),
-        )?;
+        let checkout = checkout()?;
+        let (forge, remote, address) = said.forge(&checkout)?;
         let of_base = || checkout.branch_of(self.said.base.as_deref().unwrap_or("HEAD"), &remote);
         let branch =
             said.branch.clone().or(earlier.map(|publish| publish.target.branch.clone())).or_else(of_base);

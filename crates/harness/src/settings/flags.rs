@@ -20,6 +20,8 @@ pub struct Flags {
     /// Over the task file and under the flags. The later wins.
     pub overlays: Vec<super::Overlay>,
     pub goal: Option<String>,
+    /// An issue of the forge to add to the goal, by its number or address.
+    pub issue: Option<String>,
     pub base: Option<String>,
     pub include_uncommitted: bool,
     pub publish: bool,

@@ -125,6 +125,23 @@ impl Layer {
         }
     }
 
+    /// Every variable that a `token_env` names, in any table.
+    pub(crate) fn token_variables(&self) -> impl Iterator<Item = String> {
+        let (mut tables, mut names) = (vec![serde_json::json!(self)], Vec::new());
+        while let Some(value) = tables.pop() {
+            names.extend(value["token_env"].as_str().map(str::to_owned));
+            tables.extend(
+                value
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|table| table.values())
+                    .chain(value.as_array().into_iter().flatten())
+                    .cloned(),
+            );
+        }
+        names.into_iter()
+    }
+
     /// The keys here that a repository's own file has no business with.
     pub(crate) fn only_for_tasks(&self) -> Vec<String> {
         let keys = [

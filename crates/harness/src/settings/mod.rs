@@ -25,13 +25,19 @@ mod tests;
 mod values;
 mod worker;
 
+pub(crate) use checks::CheckLayer;
+pub(crate) use effects::check_name;
 pub use flags::Flags;
 pub(crate) use layer::Layer;
 pub(crate) use limits::require_price;
 pub(crate) use mcp::{McpLayer, McpTool, read_servers};
 pub use overlay::{Overlay, read_text, read_toml};
+pub use parse::decode as decode_text;
 pub use resolve::Uncommitted;
 pub(crate) use resolve::{Settings, expand, no_model, resolve_model};
 pub use scaffolding::Component;
 pub use values::{Size, Span};
 pub(crate) use worker::{Agent, WorkerLayer};
+
+/// For editors. A test holds it to the keys that are really read.
+pub const TASK_SCHEMA: &str = include_str!("task.schema.json");

@@ -31,6 +31,18 @@ impl Overlay {
         }
     }
 
+    /// `text` as if it were in `file`.
+    pub(crate) fn written(file: PathBuf, text: &str) -> Self {
+        Self { file, text: text.into() }
+    }
+
+    /// Its `[sandbox]` table, and nothing else.
+    pub fn sandbox(&self) -> Self {
+        let mut table: toml::Table = toml::from_str(&self.text).unwrap_or_default();
+        table.retain(|key, _| key == "sandbox");
+        Self { text: table.to_string(), file: self.file.clone() }
+    }
+
     /// With each placeholder in a file's text replaced by its value.
     pub fn filled(&self, values: &[(&str, &str)]) -> Self {
         Self {

@@ -26,7 +26,7 @@ pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, 
 }
 
 /// A byte order mark chooses UTF-8 or UTF-16. Line ends within a multi-line string become `\n`.
-pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
+pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if let Some(at) = text.find(['\u{fffd}', '\0']).filter(|_| malformed || text.contains('\0')) {
         let message =
@@ -47,6 +47,7 @@ fn explain(message: &str) -> (String, String) {
             _ if message.contains("expected a sequence") => {
                 "write a list as [\"a\", \"b\"], and each check under [[check]]"
             }
+            _ if message.contains("expected a nonzero") => "give a whole number, of at least 1",
             _ => "",
         };
         return (message.into(), hint.into());

@@ -51,6 +51,9 @@ pub(crate) struct Settings {
     pub(crate) services: Vec<Brokered>,
     #[serde(default)]
     pub(crate) mcp: Mcp,
+    /// Those of the program that embeds Provost.
+    #[serde(default)]
+    pub(crate) own_tools: Vec<crate::api::Declaration>,
     /// The origins that Provost itself writes to, which the shell must not get round.
     #[serde(default)]
     pub(crate) guarded: Vec<String>,
@@ -92,6 +95,7 @@ impl Settings {
             command_line: String::new(),
             services: Vec::new(),
             mcp: Mcp::default(),
+            own_tools: Vec::new(),
             guarded: Vec::new(),
             pools,
             brief: None,

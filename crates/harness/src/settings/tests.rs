@@ -99,3 +99,30 @@ fn a_priced_model_gets_five_dollars_and_an_unpriced_one_no_money_limit() {
     let refused = settings(local, &Flags { usd: Some(1.0), ..Flags::default() }).unwrap_err();
     assert!(refused.message.contains("price of default is not known"), "{refused}");
 }
+
+#[test]
+fn the_schema_has_just_the_keys_that_are_read_and_accepts_the_worked_example() {
+    use serde_json::{Value, json};
+    fn compare(schema: &Value, within: &dyn Fn(Value) -> Value) {
+        if schema["items"].is_object() {
+            return compare(&schema["items"], &|item| within(json!([item])));
+        }
+        let Some(keys) = schema["properties"].as_object() else { return };
+        let refusal = serde_json::from_value::<Layer>(within(json!({"?": 1}))).unwrap_err().to_string();
+        let mut read: Vec<_> = refusal.split('`').skip(3).step_by(2).collect();
+        let mut described: Vec<_> = keys.keys().collect();
+        read.sort();
+        described.sort();
+        assert_eq!(read, described);
+        keys.iter().for_each(|(key, schema)| compare(schema, &|value| within(json!({key: value}))));
+    }
+    let schema: Value = serde_json::from_str(super::TASK_SCHEMA).unwrap();
+    compare(&schema, &|whole| whole);
+    let validate =
+        |text| provost_sinks::Schema::new(&schema).unwrap().validate(&toml::from_str(text).unwrap());
+    assert_eq!(
+        [validate(TASK), validate(include_str!("../../../../examples/enquiry-form/task.toml"))],
+        [Ok(()), Ok(())]
+    );
+    assert!(validate("[limits]\nusd = 'five'").is_err());
+}

@@ -73,10 +73,15 @@ impl World<'_> {
             name_some(&left_out)
         );
         let (criteria, probe) = (self.settings.criteria.clone(), self.settings.said.probe == Some(true));
-        let limits = if left_out.is_empty() { Vec::new() } else { vec![limit] };
+        let steered = "the tests compare the whole patch with the base, so none need show what a later message asked for";
+        let limits = [(!left_out.is_empty()).then_some(limit), task.was_steered.then(|| steered.into())]
+            .into_iter()
+            .flatten()
+            .collect();
         let (criteria, mut evidence) =
             self.with_verifier(task, |verifier| verifier.verify(&criteria, tree, probe, limits))?;
         self.check_deployments(permit, &criteria, &mut evidence, task)?;
+        self.run_own_checks(&criteria, &mut evidence, task)?;
         let judgement = judge(&criteria, &evidence);
         let inquiry = self.inquiry(&criteria, &evidence, judgement.verdict(), task)?;
         Ok(Outcome::Judged(Box::new((judgement, evidence)), inquiry))

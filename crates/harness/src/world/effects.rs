@@ -65,6 +65,7 @@ impl World<'_> {
                 definition = declared.map(|brokered| Artifact::json(&brokered.service).digest());
             }
             Some((_, Order::Mcp { tool, .. })) => definition = self.mcp_definition(tool, task)?,
+            Some((_, Order::Own { tool, .. })) => definition = Some(self.own_definition(&tool.name)?),
             None => {}
         }
         let (tree, environment) = match entry {
@@ -105,6 +106,7 @@ impl World<'_> {
         journal.renew(lease)?;
         let sent = match &order {
             Order::Mcp { tool, input } => self.call_mcp(tool, input)?,
+            Order::Own { tool, input } => self.call_own(&tool.name, input, &operation)?,
             _ => self.send_by_courier(permit, &order, &entry.effect.sink, &operation, undone.as_ref()),
         };
         let numbered = |account: String| {
@@ -143,7 +145,7 @@ impl World<'_> {
                 }
                 (Order::Publication(publication), _, None) => self.open_pull_request(courier, publication),
                 (Order::Publication(publication), _, Some(made)) => publication.pull.close(courier, made),
-                (Order::Mcp { .. }, ..) => unreachable!("it has a connection of its own"),
+                (Order::Mcp { .. } | Order::Own { .. }, ..) => unreachable!("it needs no courier"),
             };
             (sent, courier.take_reply())
         });
@@ -170,7 +172,9 @@ impl World<'_> {
             (Order::Call { tool, input }, _) => {
                 self.with_courier(permit, |courier| tool.find(courier, &effect.in_run(&self.run), input))?
             }
-            (Order::Write { .. } | Order::Mcp { .. }, _) => unreachable!("it declares no look-up"),
+            (Order::Write { .. } | Order::Mcp { .. } | Order::Own { .. }, _) => {
+                unreachable!("it declares no look-up")
+            }
             (Order::Publication(publication), Sink::Push) => (self.find_branch(permit, publication)?, found),
             (Order::Publication(publication), _) => {
                 (self.with_courier(permit, |courier| publication.pull.find(courier))?, found)

@@ -53,11 +53,7 @@ impl World<'_> {
         let Some(connection) = self.servers.get(&tool.server) else {
             return Ok(Sent::Rejected("Nothing was sent: the server is not running.".into()));
         };
-        let cut = |text: String| {
-            let text = self.secrets().scrub_text(text);
-            let end = text.floor_char_boundary(self.result_bytes());
-            if end < text.len() { format!("{}\n[the rest is left out]", &text[..end]) } else { text }
-        };
+        let cut = |text| self.as_result(text);
         Ok(
             match connection.server.call(&tool.remote, input, CALL_TIMEOUT, &|| self.session.halt.is_raised())
             {

@@ -10,6 +10,7 @@ mod mcp;
 mod model;
 mod opinions;
 mod order;
+mod own;
 mod pace;
 mod publish;
 mod recall;
@@ -227,6 +228,13 @@ impl<'a> World<'a> {
             as usize
     }
 
+    /// An outside tool's text, as the model may have it.
+    fn as_result(&self, text: String) -> String {
+        let text = self.secrets().scrub_text(text);
+        let end = text.floor_char_boundary(self.result_bytes());
+        if end < text.len() { format!("{}\n[the rest is left out]", &text[..end]) } else { text }
+    }
+
     pub(crate) fn keep(&mut self, artifact: Artifact) -> Text {
         let text = Text::from(&artifact);
         self.artifacts.push(artifact);
@@ -238,7 +246,7 @@ impl<'a> World<'a> {
         self.keep(Artifact::new(self.secrets().scrub_text(text)))
     }
 
-    fn secrets(&self) -> &Secrets {
+    pub(crate) fn secrets(&self) -> &Secrets {
         self.site.as_ref().map_or(&self.secrets, |site| site.environment.secrets())
     }
 

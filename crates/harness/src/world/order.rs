@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{World, publish::Publication, running::refusal};
-use crate::settings::McpTool;
+use crate::{api::Declaration, settings::McpTool};
 
 const REPEAT_HEADER: &str = "provost-repeat-of";
 /// How many refused writes of one command are recorded.
@@ -23,6 +23,7 @@ pub(crate) enum Order {
     Call { tool: Box<HttpTool>, input: Value },
     Write { service: Box<Service>, write: Write },
     Mcp { tool: Box<McpTool>, input: Value },
+    Own { tool: Box<Declaration>, input: Value },
 }
 
 impl Order {
@@ -33,6 +34,7 @@ impl Order {
             Self::Call { tool, .. } => tool.request.url.clone(),
             Self::Write { write, .. } => write.url.clone(),
             Self::Mcp { tool, .. } => format!("mcp:{}", tool.server),
+            Self::Own { .. } => "program".into(),
         }
     }
 
@@ -59,6 +61,7 @@ impl Order {
                     write.headers.iter().map(|(name, value)| format!("\n{name}: {value}")).collect();
                 format!("{} {} {}{headers}", write.method, write.url, write.body.text())
             }
+            Self::Own { tool, input } => format!("{} {input}", tool.name),
             Self::Mcp { tool, input } => {
                 format!(
                     "{} {input}\nThe MCP server `{}` says of it: {}",
@@ -78,23 +81,32 @@ struct Terms {
     compensation: Option<Recovery>,
 }
 
+impl Terms {
+    /// For a tool with no key, look-up or compensation.
+    fn opaque(name: &str, input: &Value, definition: Digest, effect: EffectClass) -> Self {
+        let recovery = if effect == EffectClass::None { Recovery::IDEMPOTENT } else { Recovery::default() };
+        Self { name: name.into(), intent: intent(name, input), definition, recovery, compensation: None }
+    }
+}
+
 impl World<'_> {
     /// A call of a tool that acts outside the sandbox, or `None` if `name` is no such tool. The error is for the model.
     pub(super) fn propose_effect(&mut self, name: &str, arguments: &str) -> Option<Result<Proposal, String>> {
         let declared = self.settings.tools.iter().find(|declared| declared.tool.name == name).cloned();
         let served = self.mcp_tool(name);
-        if declared.is_none() && served.is_none() {
+        let own = self.settings.own_tools.iter().find(|tool| tool.name == name).cloned();
+        if declared.is_none() && served.is_none() && own.is_none() {
             return None;
         }
         let propose = || {
             let (input, repeat_of) = input(arguments)?;
-            let (effect, class) = match (declared, served) {
-                (Some(declared), _) => (self.call_effect(&declared.tool, input)?, declared.tool.effect),
-                (None, served) => {
-                    let tool = served.expect("it is one or the other");
-                    (self.mcp_effect(&tool, input)?, tool.effect)
-                }
+            let (effect, class) = match (declared, served, own) {
+                (Some(declared), ..) => (self.call_effect(&declared.tool, input)?, declared.tool.effect),
+                (_, Some(tool), _) => (self.mcp_effect(&tool, input)?, tool.effect),
+                (.., Some(tool)) => (self.own_effect(&tool, input)?, tool.effect),
+                (None, None, None) => unreachable!("it is one of them"),
             };
+            self.check_family(&effect, repeat_of, class == EffectClass::None)?;
             Ok(Proposal::Effect { effect, repeat_of, is_harmless: class == EffectClass::None })
         };
         Some(propose())
@@ -141,6 +153,9 @@ impl World<'_> {
                     .into(),
             ),
         };
+        let proposed = proposed.and_then(|(effect, is_harmless)| {
+            self.check_family(&effect, repeat_of, is_harmless).map(|()| (effect, is_harmless))
+        });
         match (proposed, &mut self.running) {
             (Ok((effect, is_harmless)), Some(running)) => {
                 running.waiting = Some(reply);
@@ -178,18 +193,14 @@ impl World<'_> {
     fn mcp_effect(&mut self, tool: &McpTool, input: Value) -> Result<Box<Effect>, String> {
         // A schema that cannot be compiled is the server's to enforce.
         provost_sinks::Schema::new(&tool.schema).map_or(Ok(()), |schema| schema.validate(&input))?;
-        let terms = Terms {
-            name: tool.name.clone(),
-            intent: intent(&tool.name, &input),
-            definition: tool.definition,
-            recovery: if tool.effect == EffectClass::None {
-                Recovery::IDEMPOTENT
-            } else {
-                Recovery::default()
-            },
-            compensation: None,
-        };
+        let terms = Terms::opaque(&tool.name, &input, tool.definition, tool.effect);
         Ok(self.effect(terms, &Order::Mcp { tool: Box::new(tool.clone()), input }))
+    }
+
+    fn own_effect(&mut self, tool: &Declaration, input: Value) -> Result<Box<Effect>, String> {
+        provost_sinks::Schema::new(&tool.schema)?.validate(&input)?;
+        let terms = Terms::opaque(&tool.name, &input, Artifact::json(tool).digest(), tool.effect);
+        Ok(self.effect(terms, &Order::Own { tool: Box::new(tool.clone()), input }))
     }
 
     fn write_effect(&mut self, service: Service, write: Write) -> Box<Effect> {

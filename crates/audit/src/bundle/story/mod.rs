@@ -144,10 +144,11 @@ impl Story {
                     (Some(base.commit.clone()), None, None, None)
             }
             Event::Withdrawn { .. }
-            | Event::Told { note: Note::Refused, .. }
+            | Event::Told { note: Note::Refused | Note::Steer, .. }
             | Event::Answered { note: Note::Refused, .. } => self.accepted = None,
             Event::Stopped { stop } => self.stop(stop.status)?,
             Event::Resumed { .. } => self.status = None,
+            Event::Continued => (self.accepted, self.status) = (None, None),
             Event::CutOff | Event::Answered { .. } | Event::Told { .. } | Event::Closing { .. } => {}
             Event::Reopened { back_to } => (self.status, self.back_to) = (None, Some(back_to.status)),
             Event::Restored => self.status = self.back_to.take(),

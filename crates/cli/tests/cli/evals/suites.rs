@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use provost_testkit::{ModelServer, Repo};
+use provost_testkit::{ModelServer, Repo, Turn};
 use serde_json::{Value, json};
 
 use super::{GRADER, Suite, mend_if};
-use crate::fixtures::{BROKEN, TESTS, lab};
+use crate::fixtures::{BROKEN, QUICK, TESTS, lab};
 
 #[test]
 fn in_the_starter_suite_each_solution_passes_and_doing_nothing_fails() {
@@ -18,14 +18,19 @@ fn in_the_starter_suite_each_solution_passes_and_doing_nothing_fails() {
 
 #[test]
 fn a_task_that_cannot_tell_doing_it_from_not_doing_it_is_named() {
-    let suite = Suite::of(&["bare", "wrong", "done"], "");
+    let suite = Suite::of(&["bare", "wrong", "done", "blind"], "");
+    suite.write("suite/blind/solution/calc.py", &BROKEN.replace("a - b", "a + b"));
+    suite.write("suite/blind/grader/hidden.py", GRADER);
+    suite.write("suite/._bare.toml", "\0");
     suite.write("suite/wrong/solution/calc.py", &BROKEN.replace("a - b", "5"));
     suite.write("suite/wrong/grader/test_hidden.py", GRADER);
     for part in ["repo", "solution"] {
         suite.write(&format!("suite/done/{part}/calc.py"), &BROKEN.replace("a - b", "a + b"));
     }
     let ran = suite.run("eval", &["--check"]).exits(1).says("bare: it has no solution");
-    ran.says("wrong: its solution does not pass").says("done: doing nothing passes");
+    ran.says("wrong: its solution does not pass")
+        .says("done: doing nothing passes")
+        .says("blind: its grader adds no test");
 }
 
 #[test]
@@ -42,6 +47,8 @@ fn an_empty_or_malformed_suite_is_an_error_and_spends_nothing() {
         suite
     };
     refused(Suite::of(&[], ""), &[], "has no task files");
+    refused(with("sum/graders/test_it.py", ""), &[], "call it `grader`");
+    refused(with("suite.toml", ""), &["--predictions", "absent/file"], "does not exist");
     refused(with("zed.toml", "goal = "), &[], "zed.toml");
     refused(with("zed.toml", "reruns = 1"), &[], "has no goal");
     refused(with("sum.toml", "goal = 'a'\nscoop = []"), &[], "scoop");
@@ -49,8 +56,8 @@ fn an_empty_or_malformed_suite_is_an_error_and_spends_nothing() {
     refused(with("suite.toml", "[task.gone]"), &[], "there is no gone.toml");
     refused(with("suite.toml", "task.sum.effects.notify = 1"), &[], "nothing could count them");
     refused(with("suite.toml", ""), &["--task", "gone"], "no task `gone`");
-    refused(with("suite.toml", ""), &["--trials", "0"], "needs at least as many trials");
-    refused(with("suite.toml", ""), &["--trials", "2", "-k", "3"], "needs at least as many trials");
+    refused(with("suite.toml", ""), &["--trials", "0"], "-k must be from 1 to --trials");
+    refused(with("suite.toml", ""), &["--trials", "2", "-k", "3"], "-k must be from 1 to --trials");
     assert!(server.requests().is_empty());
 }
 
@@ -73,18 +80,46 @@ fn swe_bench_instances_are_imported_and_predictions_written() {
         "FAIL_TO_PASS": r#"["test_hidden.py::Hidden::test_unseen_marker"]"#,
         "PASS_TO_PASS": ["test_calc.py::CalcTest::test_double"],
     });
+    repo.commit(&[("test_hidden.py", GRADER)]);
     let (file, repos) = (suite.write("instances.jsonl", &format!("{instance}\r\n")), suite.path("repos"));
     suite.run("eval", &["--import", &file, "--repos", &repos]).exits(0).says("Wrote 1 task");
     suite.run("eval", &["--import", &file, "--repos", &repos]).exits(2).says("is not empty");
     suite.run("eval", &["--check"]).exits(0);
 
-    let server = ModelServer::answering(|_| mend_if(true));
+    let server = ModelServer::start(vec![
+        Turn::bash("git log --all -p; git cat-file --batch-all-objects --batch"),
+        mend_if(true),
+    ]);
     let (config, predictions) = (suite.config("worker", &server, ""), suite.path("predictions.jsonl"));
     suite.run("eval", &["--config", &config, "--predictions", &predictions]).exits(0).says("1 of 1 trials");
+    let history = server.requests()[1].results().concat();
+    assert!(history.contains("a - b") && !history.contains("unseen_marker"), "{history}");
     let line: Value = serde_json::from_str(&fs::read_to_string(predictions).unwrap()).unwrap();
     assert_eq!(
         (&line["instance_id"], &line["model_name_or_path"]),
         (&json!("acme__calc-1"), &json!("scripted"))
     );
     assert!(line["model_patch"].as_str().unwrap().contains("+    return a + b"), "{line}");
+}
+
+#[test]
+fn a_suite_at_the_root_of_its_own_repository_hides_every_solution() {
+    let task = format!("goal = 'Mend it'\nreruns = 0\n{QUICK}");
+    let files = [
+        ("a.toml", task.as_str()),
+        ("b.toml", &task),
+        ("b/solution/calc.py", "unseen_marker"),
+        ("calc.py", BROKEN),
+        ("test_calc.py", TESTS),
+    ];
+    let (suite, server) = (
+        Suite { lab: lab(&files) },
+        ModelServer::start(vec![Turn::bash("grep -r unseen.marker ."), mend_if(true)]),
+    );
+    suite
+        .lab
+        .provost(&["eval", ".", "--task", "a", "--config", &suite.config("worker", &server, "")])
+        .exits(0)
+        .says("1 of 1 trials");
+    assert_eq!(server.requests()[1].results(), ["[exit code 1]"]);
 }

@@ -174,3 +174,24 @@ fn any_one_artifact_is_either_redacted_with_all_still_readable_or_refused() {
     lab.provost(&["diff", &run]).exits(2).says("was redacted");
     lab.provost(&["undo", &format!("{run}-op1")]).exits(0);
 }
+
+#[test]
+fn each_line_of_a_text_is_redacted_however_it_is_escaped_and_only_the_present_key_vouches_for_that() {
+    let lab = crate::fixtures::calc(&[]);
+    let write =
+        Turn::raw_call("write", r#"{"path": "address", "content": "Caf\u00e9 Quince\n12 Medlar Lane\n"}"#);
+    let run = run_of(&play(&lab, vec![write, Turn::call("read", json!({"path": "address"}))], "").0.exits(0));
+    redact_text(&lab, "Café Quince\n12 Medlar Lane").exits(0);
+    let old = Bundle::of(&lab, &run);
+    for artifact in fs::read_dir(old.dir.join("artifacts")).unwrap() {
+        let content = String::from_utf8_lossy(&fs::read(artifact.unwrap().path()).unwrap()).into_owned();
+        assert!(!content.contains("Quince") && !content.contains("Medlar"), "{content}");
+    }
+    assert!(!lab.provost(&["status"]).stdout.contains("provost apply"));
+
+    lab.provost(&["key", "rotate"]).exits(0);
+    let new = Bundle::of(&lab, &run);
+    new.valid();
+    fs::copy(old.dir.join("removals.dsse.json"), new.dir.join("removals.dsse.json")).unwrap();
+    assert_eq!(new.flaw(&[])["code"], "retired_key");
+}

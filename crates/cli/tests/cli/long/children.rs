@@ -226,3 +226,46 @@ fn cancelling_a_parent_ends_its_children() {
     assert_eq!(lab.provost(&["status", "--json"]).json()["children"][0]["status"], "cancelled");
     assert!(!crate::fixtures::is_running(&sleep));
 }
+
+#[test]
+fn a_merge_keeps_the_parents_ignored_files_and_commits() {
+    let lab = calc(&[(".gitignore", "out/"), ("old/a", ""), ("was-a-file", "")]);
+    let prepare =
+        "mkdir out; echo kept > out/data; git -c user.name=a -c user.email=a@b commit -qm mine --allow-empty";
+    let look = Turn::bash("cat out/data was-a-file/new; git log -1 --format=%s; test ! -e old");
+    let server = family(vec![
+        ("", vec![Turn::bash(prepare), delegate([owner("code", &["calc.py", "old", "was-a-file"])]), look]),
+        (
+            "code",
+            vec![Turn::bash("rm -r old was-a-file; mkdir was-a-file; echo new > was-a-file/new"), fix()],
+        ),
+    ]);
+    run(&lab, &server, "").exits(0);
+    assert_eq!(last_of(&server, "").results().last().unwrap(), "kept\nnew\nmine\n[exit code 0]");
+}
+
+#[test]
+fn promise_3_a_request_that_one_run_of_a_family_has_sent_is_held_in_the_others() {
+    let (mut lab, service) = (calc(&[]), Service::start());
+    lab.set("TOKEN", Service::TOKEN);
+    let send = |text: &str| Turn::call("send", json!({"text": text}));
+    let server = family(vec![
+        (
+            "",
+            vec![
+                send("first"),
+                delegate([json!({"goal": "again", "tools": ["send"]})]),
+                send("second"),
+                fix(),
+            ],
+        ),
+        ("again", vec![send("first"), send("second")]),
+    ]);
+    let tool = format!(
+        "[[tool]]\nname = 'send'\nrequest = {{ url = '{}/unkeyed', token_env = 'TOKEN' }}\napproval = 'auto'",
+        service.url()
+    );
+    run(&lab, &server, &tool).exits(0);
+    assert_eq!(service.records().len(), 2);
+    assert!(last_of(&server, "again").results()[0].contains("has already made this very request"));
+}

@@ -18,7 +18,10 @@ fn a_browser_finds_what_only_a_narrow_screen_or_a_keyboard_shows() {
     let button = "<button onclick='document.body.append(\"Pressed\"); alert(1)'>Go</button>";
     let pages = [
         ("good", format!("<label><input type=checkbox>Agree</label><input aria-label=Note value=old oninput='out.innerText=`[${{value}}]`'><p id=out></p>{button}")),
-        ("wide", "<div style='width: 900px'>Wide</div>".into()),
+        ("controls", "<select aria-label=Size><option>Small<option disabled>Gone<option>Very large</select><input type=date aria-label=Day><button onclick='this.after([...document.querySelectorAll(\"select, input\")].map(it => it.value))'>Go</button>".into()),
+   ("late", "<button onclick='setTimeout(() => this.after(\"Oops\"), 300)'>Go</button>".into()),
+   ("frozen", "<input aria-label=Note readonly>".into()),
+("wide", "<div style='width: 900px'>Wide</div>".into()),
         ("mouse_only", "<div role=button onclick='document.body.append(\"Pressed\")'>Go</div>".into()),
         ("no_ring", format!("<style>button {{ outline: none }}</style>{button}")),
         ("covered", format!("{button}<div style='position: fixed; inset: 0'></div>")),
@@ -28,16 +31,22 @@ fn a_browser_finds_what_only_a_narrow_screen_or_a_keyboard_shows() {
     let press = "{ click = 'Go' }, { see = 'Pressed' }";
     let visits = [
         ("good", "keyboard = true\nwidth = 320", format!("{{ click = 'Agree' }}, {{ fill = ['Note', 'né'] }}, {{ see = '[né]' }}, {{ miss = 'Pressed' }}, {press}")),
-        ("wide", "width = 320", String::new()),
+        ("controls", "", "{ fill = ['Size', 'Very large'] }, { fill = ['Day', '2024-03-05'] }, { click = 'Go' }, { see = 'Very large,2024-03-05' }".into()),
+   ("late", "", "{ click = 'Go' }, { miss = 'Oops' }".into()), ("frozen", "", "{ fill = ['Note', 'a'] }".into()), ("absent", "", String::new()),
+("wide", "width = 320", String::new()),
         ("mouse_only", "keyboard = true", press.into()),
         ("no_ring", "keyboard = true", press.into()),
         ("covered", "", press.into()),
     ]
     .map(|(name, how, steps)| format!("[[check.visit]]\nname = '{name}'\npath = '/{name}.html'\n{how}\nsteps = [{steps}]\n"));
     let ran = verify(&lab, &format!("[[check]]\nkind = 'browser'\n{SERVE}\n{}", visits.concat())).exits(1);
-    ran.says("fails in 4 cases: covered, mouse_only, no_ring, wide");
+    ran.says("fails in 7 cases");
     let log = lab.provost(&["log", "--full"]).says("on a screen of 320").says("cannot be reached with Tab");
-    log.says("does not show that it has the focus").says("is covered or off the screen");
+    log.says("does not show that it has the focus")
+        .says("is covered or off the screen")
+        .says("answered 404")
+        .says("\"Oops\" is visible")
+        .says("is read-only");
 }
 
 #[test]

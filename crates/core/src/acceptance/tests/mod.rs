@@ -72,6 +72,7 @@ fn patch(sides: &[&str]) -> Patch {
         not_checked: Vec::new(),
         deployments: Vec::new(),
         opinions: Vec::new(),
+        objections: Vec::new(),
     };
     let criteria = Criteria {
         checks: Vec::new(),

@@ -1,0 +1,146 @@
+//! One prompt: it starts a run or goes on with one, and asks the editor whatever needs a person.
+
+use std::path::Path;
+
+use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
+use provost::frontend::{Flags, Halt, Host, Progress, Provost, Refusal, Report, Session, Subject, markdown};
+use provost_core::{Problem, RunId, Status, counted};
+
+use crate::editor::{Editor, block};
+
+pub(crate) const COMMANDS: [(&str, &str); 4] = [
+    ("resume", "Go on with the run, with no new message"),
+    ("diff", "Show the run's patch"),
+    ("apply", "Put the accepted patch in the checkout"),
+    ("new", "Leave the run, so that the next prompt starts another"),
+];
+const MAX_SHOWN_BYTES: usize = 200_000;
+
+pub(crate) struct Turn<'a> {
+    pub(crate) editor: &'a Editor,
+    pub(crate) flags: Flags,
+    pub(crate) cwd: &'a Path,
+    pub(crate) halt: Halt,
+    pub(crate) run: &'a mut Option<RunId>,
+}
+
+impl Turn<'_> {
+    pub(crate) fn take(mut self, host: Host, prompt: &[ContentBlock]) {
+        let text = prompt.iter().filter_map(words).collect::<Vec<_>>().join("\n");
+        if let Err(problem) = Provost::open(host).and_then(|provost| self.answer(&provost, text.trim())) {
+            self.editor
+                .say(&format!("\n{}", block("", &format!("error: {}\n{}", problem.message, problem.hint))));
+        }
+    }
+
+    fn answer(&mut self, provost: &Provost, text: &str) -> Result<(), Problem> {
+        let (editor, is_command) =
+            (self.editor, COMMANDS.iter().any(|(name, _)| text.strip_prefix('/') == Some(name)));
+        let progress = |progress: Progress<'_>| editor.show(progress);
+        let session = Session { cwd: self.cwd, halt: self.halt.clone(), progress: &progress };
+        let ended = match (self.run.clone(), text) {
+            (None, _) if is_command => {
+                return Err(Problem::new("no_run", "this session has no run", "say what to do"));
+            }
+            (None, goal) => {
+                // What the editor shows is the working tree. Only a commit can be published.
+                let include_uncommitted = self.flags.task.is_none() && !self.flags.publish;
+                provost.start(
+                    &Subject::Goal,
+                    &Flags { goal: Some(goal.into()), include_uncommitted, ..self.flags.clone() },
+                    &session,
+                )
+            }
+            (Some(run), "/apply") => return self.apply(provost, &run),
+            (Some(run), "/diff") => return patch(provost, &run).map(|patch| editor.say(&patch)),
+            (Some(run), "/new") => {
+                *self.run = None;
+                editor.say(&format!("Run {run} stays as it is. The next prompt starts another."));
+                return Ok(());
+            }
+            (Some(run), message) => {
+                (!is_command).then(|| provost.steer(&run, message)).transpose()?;
+                provost.resume(&run, &Flags::default(), &session)
+            }
+        };
+        let mut report = self.report(provost, ended)?;
+        while let Some(open) = report.approvals.first().filter(|_| !self.halt.is_raised()) {
+            let details = format!(
+                "{}\n{}",
+                block("", &open.action),
+                patch(provost, &provost.open_request(&open.request)?)?
+            );
+            let ended = match editor
+                .ask(&open.action, &details, ["Approve", "Deny"])
+                .filter(|_| !self.halt.is_raised())
+            {
+                Some(true) => provost.approve(&open.request, &session),
+                Some(false) => provost.deny(&open.request, None, &session),
+                None => break,
+            };
+            report = self.report(provost, ended)?;
+        }
+        let next =
+            if report.status.is_final() { String::new() } else { block("sh", &report.next.join("\n")) };
+        editor.say(&format!("\n\n{}\n{next}", markdown(&report)));
+        let is_published = report.operations.iter().any(|operation| operation.kind == "pull_request");
+        let title = format!("Apply the patch to {}", counted(report.changed.len(), "file"));
+        if report.status == Status::Completed
+            && !is_published
+            && !self.halt.is_raised()
+            && editor.ask(&title, &patch(provost, &report.run)?, ["Apply", "Not now"]) == Some(true)
+        {
+            self.apply(provost, &report.run)?;
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, provost: &Provost, ended: Result<RunId, Refusal>) -> Result<Report, Problem> {
+        if let Ok(run) | Err(Refusal::Broken(run, _)) = &ended {
+            *self.run = Some(run.clone());
+        }
+        provost.report(&ended.map_err(Refusal::into_problem)?)
+    }
+
+    /// The next prompt then starts from the files as they have become.
+    fn apply(&mut self, provost: &Provost, run: &RunId) -> Result<(), Problem> {
+        let done = provost.apply(run, false)?;
+        let doubt = if done.same_tree && done.stale.is_none() {
+            ""
+        } else {
+            " It is no longer just what was verified; run `provost verify`."
+        };
+        self.editor.say(&format!("\nApplied to {}.{doubt}", counted(done.files.len(), "file")));
+        *self.run = None;
+        Ok(())
+    }
+}
+
+fn patch(provost: &Provost, run: &RunId) -> Result<String, Problem> {
+    let whole = String::from_utf8_lossy(&provost.diff(run)?).into_owned();
+    let rest = if whole.len() > MAX_SHOWN_BYTES {
+        format!("The rest is in `provost diff {run}`.")
+    } else {
+        String::new()
+    };
+    Ok(if whole.is_empty() {
+        "Nothing has been changed.".into()
+    } else {
+        block("diff", &whole[..whole.floor_char_boundary(MAX_SHOWN_BYTES)]) + &rest
+    })
+}
+
+/// An attached file is quoted, since the person did not write it.
+fn words(content: &ContentBlock) -> Option<String> {
+    match content {
+        ContentBlock::Text(text) => Some(text.text.clone()),
+        ContentBlock::ResourceLink(link) => Some(link.uri.trim_start_matches("file://").into()),
+        ContentBlock::Resource(attached) => match &attached.resource {
+            EmbeddedResourceResource::TextResourceContents(file) => {
+                Some(format!("Attached, from {}:\n{}", file.uri, block("", &file.text)))
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}

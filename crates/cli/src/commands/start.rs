@@ -1,0 +1,84 @@
+//! Where a new run's goal comes from, and what a person says to it later.
+
+use std::{
+    io::{self, Read},
+    path::Path,
+};
+
+use provost::frontend::{Flags, decode_text, read_text};
+use provost_core::{Problem, Status};
+use serde_json::json;
+
+use super::Shell;
+use crate::{args::Goal, show::Tone};
+
+const MAX_GOAL_BYTES: u64 = 1 << 20;
+
+impl Goal {
+    pub(super) fn over(self, flags: Flags) -> Result<Flags, Problem> {
+        let (task, words) = match self.goal {
+            Some(goal) if names_task_file(&goal) => (Some(goal.into()), None),
+            words => (None, words),
+        };
+        let goal = match (words, self.goal_file) {
+            (Some(_), Some(_)) => {
+                return Err(Problem::new("bad_usage", "the goal is given twice", "drop one of the two"));
+            }
+            (Some(dash), None) if dash == "-" => Some(from_stdin()?),
+            (None, Some(file)) => {
+                Some(if file == Path::new("-") { from_stdin()? } else { read_text(&file)? })
+            }
+            (words, None) => words,
+        };
+        if goal.as_ref().is_some_and(|goal| goal.len() as u64 > MAX_GOAL_BYTES) {
+            return Err(Problem::new(
+                "bad_usage",
+                format!("the goal is over {MAX_GOAL_BYTES} bytes"),
+                "put the rest in the repository",
+            ));
+        }
+        Ok(Flags { task, goal: goal.map(|goal| goal.trim().into()), issue: self.issue, ..flags })
+    }
+}
+
+fn from_stdin() -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    let read = io::stdin().take(2 * MAX_GOAL_BYTES + 4).read_to_end(&mut bytes);
+    read.map_err(|error| Problem::new("bad_usage", format!("standard input: {error}"), ""))?;
+    decode_text("standard input", &bytes)
+}
+
+impl Shell<'_> {
+    pub(super) fn steer(&self, run: &str, text: &str) -> Result<u8, Problem> {
+        let run = self.provost.find(Some(run), self.cwd)?;
+        let status = self.provost.steer(&run, text)?;
+        let next = format!(
+            "provost {} {run}",
+            if status.in_progress() || status == Status::WaitingForApproval { "status" } else { "resume" }
+        );
+        let when = match status {
+            Status::WaitingForApproval => "once the open request is decided",
+            _ if status.in_progress() => "before its next step",
+            _ => "when the run is resumed",
+        };
+        self.print(&json!({"run": run, "status": status, "next": [next]}), |screen, _| {
+            screen.line(&[(Tone::Plain, &format!("The worker will be given it {when}."))]);
+            screen.line(&[(Tone::Strong, "next: "), (Tone::Plain, &next)]);
+        });
+        Ok(0)
+    }
+}
+
+/// A goal may end in a file's name, as "update Cargo.toml" does. One word that looks like a path is
+/// never a goal, since taking a mistyped path for one would spend money.
+fn names_task_file(argument: &str) -> bool {
+    let is_toml = argument.to_lowercase().ends_with(".toml");
+    let is_rooted = ["/", "~/", "./", "../"].iter().any(|start| argument.starts_with(start));
+    match argument.contains(char::is_whitespace) {
+        true => is_toml && (is_rooted || Path::new(argument).is_file()),
+        false => {
+            argument.contains('/')
+                || Path::new(argument).extension().is_some_and(|extension| !extension.is_empty())
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! People's messages to a worker. Each waits in the run's inbox until a step records it and passes it on.
+
+use provost_core::{Problem, RunId, Secrets, Status, Task};
+use provost_journal::Message;
+
+use crate::home::Provost;
+
+/// Each is kept whole through every compaction.
+const MAX_MESSAGE_BYTES: usize = 16 * 1024;
+const MAX_WAITING: usize = 100;
+
+impl Provost {
+    /// Returns the run's status, which says whether the message waits for a resume.
+    pub fn steer(&self, run: &RunId, text: &str) -> Result<Status, Problem> {
+        let (task, text) = (self.task(run)?, text.trim());
+        let refuse = |message: String, hint| Err(Problem::new("cannot_steer", message, hint));
+        if text.is_empty() || text.len() > MAX_MESSAGE_BYTES {
+            return refuse(format!("a message must have from 1 to {MAX_MESSAGE_BYTES} bytes"), "");
+        } else if !can_hear(&task) || self.journal.collection(run)?.is_some() {
+            return refuse(format!("run {run} has no worker that could read a message"), "start a new run");
+        } else if self.waiting_messages(run)?.len() >= MAX_WAITING {
+            return refuse(format!("{MAX_WAITING} messages are waiting already"), "resume the run");
+        }
+        let text = Secrets::new(self.secret_values(&self.settings(&task)?)).scrub_text(text.into());
+        self.journal.post(run, &Message::Steer { text })?;
+        Ok(task.status)
+    }
+
+    /// With their ids, oldest first.
+    pub(crate) fn waiting_messages(&self, run: &RunId) -> Result<Vec<(i64, String)>, Problem> {
+        let text =
+            |(id, message)| if let Message::Steer { text } = message { Some((id, text)) } else { None };
+        Ok(self.journal.inbox(run)?.into_iter().filter_map(text).collect())
+    }
+}
+
+/// A child's end is for good, since its parent has gone on from it.
+pub(crate) fn can_hear(task: &Task) -> bool {
+    task.has_worker()
+        && task.status != Status::Cancelled
+        && !(task.status.is_final() && task.parent().is_some())
+}
