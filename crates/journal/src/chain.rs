@@ -47,7 +47,7 @@ struct Params<'a, E> {
 }
 
 /// A line that has been read back.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry<E> {
     pub seq: u64,
     pub ts_ms: i64,
@@ -125,7 +125,7 @@ impl Journal {
             success: draft.success,
             ts_ms: now_ms(),
             seq: Some(head.count),
-            actor: Actor { agent: draft.agent, user: &self.principal },
+            actor: Actor { agent: draft.agent, user: &self.actor },
             prev_hash: head.hash,
         };
         let line = unsigned.sign(&self.keys()?.signing);
@@ -143,12 +143,24 @@ impl Journal {
         &self,
         chain: &str,
         from: Head,
+        visit: impl FnMut(&Entry<E>) -> Result<(), Error>,
+    ) -> Result<Head, Error> {
+        self.read_until(chain, from, i64::MAX, visit)
+    }
+
+    /// As [`Self::read`], and stops short of the line at `until`.
+    pub(crate) fn read_until<E: DeserializeOwned>(
+        &self,
+        chain: &str,
+        from: Head,
+        until: i64,
         mut visit: impl FnMut(&Entry<E>) -> Result<(), Error>,
     ) -> Result<Head, Error> {
         let damaged = |seq: u64, what: String| Error::Damaged { chain: chain.into(), line: seq + 1, what };
-        let mut select =
-            self.db.prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq >= ? ORDER BY seq")?;
-        let mut rows = select.query((chain, from.count as i64))?;
+        let mut select = self
+            .db
+            .prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq >= ? AND seq < ? ORDER BY seq")?;
+        let mut rows = select.query((chain, from.count as i64, until))?;
         let (mut head, mut last) = (from, None);
         while let Some(row) = rows.next()? {
             let line: Vec<u8> = row.get(0)?;

@@ -3,6 +3,7 @@
 mod artifacts;
 mod chain;
 mod error;
+mod follow;
 mod home;
 mod inbox;
 mod key;
@@ -23,6 +24,7 @@ mod turn;
 
 pub use chain::Entry;
 pub use error::Error;
+pub use follow::Mark;
 pub use home::HomeEvent;
 pub use inbox::Message;
 pub use lease::Lease;

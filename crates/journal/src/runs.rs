@@ -119,9 +119,14 @@ impl Journal {
         self.select_runs("ORDER BY rowid", ())
     }
 
+    pub fn listing(&self, run: &RunId) -> Result<Option<RunListing>, Error> {
+        Ok(self.select_runs("WHERE run = ?", [run.as_str()])?.pop())
+    }
+
     fn select_runs(&self, filter: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunListing>, Error> {
-        let mut select =
-            self.db.prepare(&format!("SELECT run, repo, title, created_ms, parent FROM runs {filter}"))?;
+        let mut select = self
+            .db
+            .prepare_cached(&format!("SELECT run, repo, title, created_ms, parent FROM runs {filter}"))?;
         let rows = select.query_map(parameters, |row| {
             let (repo, title, created_ms) =
                 (OsString::from_vec(row.get(1)?).into(), row.get(2)?, row.get(3)?);

@@ -24,6 +24,8 @@ pub struct Journal {
     pub(crate) dir: PathBuf,
     pub(crate) keyring: RefCell<Keyring>,
     pub(crate) principal: String,
+    /// Whom each new line names as its `actor.user`.
+    pub(crate) actor: String,
 }
 
 impl Journal {
@@ -50,7 +52,8 @@ impl Journal {
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.execute_batch("PRAGMA synchronous = FULL")?;
 
-        let journal = Self { db, dir: dir.into(), keyring, principal: principal.into() };
+        let journal =
+            Self { db, dir: dir.into(), keyring, principal: principal.into(), actor: principal.into() };
         journal.migrate()?;
         journal.keys()?;
         journal.finish_rotation()?;
@@ -59,7 +62,12 @@ impl Journal {
 
     /// Another connection to the same journal.
     pub fn reopen(&self) -> Result<Self, Error> {
-        Self::open(&self.dir, &self.principal)
+        self.reopen_for(&self.actor)
+    }
+
+    /// Another connection, whose lines name `actor`. Notes still belong to the principal.
+    pub fn reopen_for(&self, actor: &str) -> Result<Self, Error> {
+        Ok(Self { actor: actor.into(), ..Self::open(&self.dir, &self.principal)? })
     }
 
     pub(crate) fn write(&self) -> Result<Transaction<'_>, Error> {

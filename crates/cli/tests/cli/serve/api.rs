@@ -1,0 +1,186 @@
+//! Runs that are started, followed and decided through the API.
+
+use std::io::BufRead;
+
+use provost_testkit::{ModelServer, Turn, wait_until};
+use serde_json::{Value, json};
+
+use super::{Served, actors, grant, id, waiting};
+use crate::fixtures::{QUICK, calc, fix, is_running, kill, play, signal, unique_sleep};
+
+/// The data of each message after `ready`.
+fn messages(served: &Served, path: &str, headers: &[(&str, &str)]) -> impl Iterator<Item = Value> + use<> {
+    let lines = served.open(&format!("GET /api{path}"), headers, "").lines().map(Result::unwrap);
+    let mut data = lines.filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok());
+    assert_eq!(data.next(), Some(json!({})));
+    data
+}
+
+fn start(served: &Served, body: Value) -> String {
+    served.post("/runs", body).is(202)["run"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_run_is_started_paused_resumed_and_followed_without_the_command_line() {
+    let (lab, server) = (calc(&[]), ModelServer::start(vec![Turn::bash("echo looking"), fix()]));
+    let mut served = Served::start(&lab, &["--task", &lab.task(&server, "reruns = 0", QUICK)]);
+    served.token = grant(&lab, "ci", "approver");
+    let mut changes = messages(&served, "/stream", &[]);
+    let run = start(&served, json!({"task": "task", "goal": "Mend add", "limits": {"tool_calls": 1}}));
+    let paused = changes.find(|run| !run["needs"].is_null()).unwrap();
+    assert_eq!(
+        (&paused["run"], &paused["needs"], &paused["title"]),
+        (&json!(run), &json!("budget"), &json!("Mend add"))
+    );
+
+    let followed = messages(&served, &format!("/runs/{run}/stream"), &[("last-event-id", "2")]);
+    served.post(&format!("/runs/{run}/resume"), json!({"tool_calls": 5})).is(202);
+    let report = served.once(&run, "completed");
+    let status = lab.provost(&["status", "--json"]).json();
+    status.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(&report[name], value, "{name}"));
+    let events = served.get(&format!("/runs/{run}/events?from=3"))["events"].as_array().unwrap().clone();
+    assert_eq!(followed.take(events.len()).collect::<Vec<_>>(), events);
+    assert!(events.iter().any(|event| event["subject"] == "echo looking"));
+    assert_eq!(actors(&lab, &run, "provost.run.started"), ["web:ci"]);
+
+    let log = lab.provost(&["log", "--json"]).stdout;
+    assert_eq!(served.get(&format!("/runs/{run}/events/7"))["line"], log.lines().nth(7).unwrap());
+    assert_eq!(served.get(&format!("/runs/{run}/diff"))["patch"], lab.provost(&["diff"]).stdout);
+    let points = served.get(&format!("/runs/{run}/budget"))["points"].as_array().unwrap().clone();
+    assert_eq!(
+        (&points[0]["tokens"], &points.last().unwrap()["tokens"]),
+        (&json!(0), &status["usage"]["tokens"])
+    );
+    let (graph, why) = (served.get(&format!("/runs/{run}/graph")), lab.provost(&["why", "--json"]).json());
+    assert_eq!(graph["edges"].as_array().unwrap().len(), why["edges"].as_array().unwrap().len());
+    served.post(&format!("/runs/{run}/cancel"), json!({})).is(409);
+}
+
+#[test]
+fn of_many_approvals_at_once_one_counts_and_its_effect_can_be_undone() {
+    let (bench, run, request) = waiting();
+    let served = Served::start(&bench.lab, &[]);
+    let approve = || served.post(&format!("/requests/{request}/approve"), json!({})).status;
+    let mut statuses =
+        std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(approve)).map(|it| it.join().unwrap()));
+    statuses.sort_unstable();
+    assert_eq!(statuses, [202, 409, 409, 409]);
+    let operation = format!("{run}-op1");
+    assert_eq!(
+        (&served.once(&run, "completed")["undoable"], bench.service.records().len()),
+        (&json!([operation]), 1)
+    );
+    served.post(&format!("/operations/{operation}/resolve"), json!({"happened": false})).is(409);
+    served.post(&format!("/operations/{operation}/undo"), json!({})).is(202);
+    assert_eq!((&served.once(&run, "completed")["undoable"], bench.service.records().len()), (&json!([]), 0));
+}
+
+#[test]
+fn a_run_is_cancelled_wherever_it_is_held_and_a_stopping_server_interrupts_its_own() {
+    let (lab, sleep) = (calc(&[]), unique_sleep());
+    let command = sleep.clone();
+    let server = ModelServer::answering(move |_| Turn::bash(&command));
+    let task = lab.task(&server, "", QUICK);
+    let mut served = Served::start(&lab, &["--task", &task]);
+    let latest = |served: &Served| {
+        wait_until("the command runs", || is_running(&sleep));
+        served.get("/runs?only=active")["runs"][0]["run"].as_str().unwrap().to_owned()
+    };
+    let cancel = |served: &Served| {
+        let run = latest(served);
+        served.post(&format!("/runs/{run}/cancel"), json!({})).is(202);
+        served.once(&run, "cancelled");
+    };
+    let mut elsewhere = lab.spawn(&["run", &task]);
+    cancel(&served);
+    assert_eq!(elsewhere.wait().unwrap().code(), Some(7));
+    start(&served, json!({"task": "task"}));
+    cancel(&served);
+
+    let crashing = lab.spawn(&["run", &task]);
+    latest(&served);
+    kill(crashing);
+    wait_until("the crash is in the inbox", || {
+        served.get("/runs?only=inbox")["runs"][0]["needs"] == "resuming"
+    });
+    wait_until("its command is gone", || !is_running(&sleep));
+
+    let run = start(&served, json!({"task": "task"}));
+    latest(&served);
+    signal(&served.process, "-TERM");
+    assert_eq!((served.process.wait().unwrap().code(), is_running(&sleep)), (Some(0), false));
+    assert_eq!(actors(&lab, &run, "provost.run.stopped").len(), 1);
+    assert_eq!(lab.provost(&["status", &run, "--json"]).json()["status"], "interrupted");
+}
+
+#[test]
+fn the_list_is_paged_and_searched_and_forgets_what_is_redacted() {
+    let (lab, server) = (calc(&[]), ModelServer::answering(|_| Turn::finish("Done.")));
+    let served = Served::start(
+        &lab,
+        &["--task", &lab.task(&server, "", &format!("{QUICK}\n[limits]\nrepair_rounds = 0"))],
+    );
+    let runs = ["First hunter2hunter2", "Second one", "Third one"].map(|goal| {
+        let run = start(&served, json!({"task": "task", "goal": goal}));
+        served.once(&run, "failed");
+        run
+    });
+    let ids = |query: &str| {
+        let page = served.get(&format!("/runs?{query}"));
+        json!([
+            page["runs"].as_array().unwrap().iter().map(|run| &run["run"]).collect::<Vec<_>>(),
+            page["next"],
+            page["total"]
+        ])
+    };
+    assert_eq!(ids("limit=2"), json!([[runs[2], runs[1]], runs[1], 3]));
+    assert_eq!(ids(&format!("limit=2&before={}", runs[1])), json!([[runs[0]], null, 3]));
+    assert_eq!(ids("q=ONE+second&only=failed"), json!([[runs[1]], null, 1]));
+    assert_eq!((ids("only=inbox"), ids("q=hunter2")), (json!([[], null, 0]), json!([[runs[0]], null, 1])));
+    std::fs::write(lab.path("leak"), "hunter2hunter2").unwrap();
+    let mut redact = lab.command(&["redact", "--text", "--reason", "a leak"]);
+    provost_testkit::Ran::of(redact.stdin(std::fs::File::open(lab.path("leak")).unwrap())).exits(0);
+    assert_eq!(ids("q=hunter2"), json!([[], null, 0]));
+}
+
+#[test]
+fn a_long_run_is_thinned_and_paged_and_a_changed_line_is_found_out() {
+    let lab = calc(&[]);
+    let turns = (0..220).map(|step| Turn::bash(&format!("echo {step}"))).collect();
+    let done = play(&lab, turns, "").0.exits(0);
+    let (run, served) = (id(&done), Served::start(&lab, &[]));
+    let budget = served.get(&format!("/runs/{run}/budget"));
+    let calls: Vec<_> =
+        budget["points"].as_array().unwrap().iter().map(|it| it["tool_calls"].as_u64().unwrap()).collect();
+    assert!((200..=400).contains(&calls.len()) && calls.is_sorted() && calls.ends_with(&[221]), "{calls:?}");
+    assert_eq!(served.get(&format!("/runs/{run}/budget")), budget);
+    let graph = served.get(&format!("/runs/{run}/graph?limit=30"));
+    let nodes = graph["nodes"].as_array().unwrap();
+    let edge = nodes.iter().find(|node| node["more"] != 0).unwrap()["id"].as_str().unwrap();
+    assert_eq!(
+        (nodes.len(), &served.get(&format!("/runs/{run}/graph?from={edge}"))["nodes"][0]["id"]),
+        (30, &json!(edge))
+    );
+    let latest = served.get(&format!("/runs/{run}/events?limit=1"));
+    assert_eq!(
+        (&latest["events"][0]["title"], latest["total"].as_u64()),
+        (&json!("Completed"), latest["events"][0]["seq"].as_u64().map(|seq| seq + 1))
+    );
+
+    let change = "UPDATE lines SET line = CAST(replace(CAST(line AS TEXT), 'true', 'false') AS BLOB) WHERE chain = ? AND seq = 9";
+    rusqlite::Connection::open(lab.path("state/journal.sqlite")).unwrap().execute(change, [&run]).unwrap();
+    for part in ["GET /events/9", "GET /events?from=0&limit=50", "POST /receipt/check"] {
+        let answer = served.send(&part.replacen(' ', &format!(" /api/runs/{run}"), 1), &[], "");
+        assert_eq!(answer.is(500)["error"]["code"], "state_damaged", "{part}");
+    }
+}
+
+#[test]
+fn a_known_secret_in_a_patch_is_not_shown_to_a_viewer() {
+    let lab = calc(&[]);
+    let leak =
+        Turn::call("write", json!({"path": "notes", "content": provost_testkit::Lab::KEY.to_owned() + "\n"}));
+    let run = id(&play(&lab, vec![leak], "").0);
+    let patch = Served::start(&lab, &[]).get(&format!("/runs/{run}/diff"))["patch"].to_string();
+    assert!(patch.contains("b/notes") && !patch.contains(provost_testkit::Lab::KEY), "{patch}");
+}

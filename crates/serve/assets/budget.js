@@ -1,0 +1,101 @@
+// What a run has used over time, against its limits.
+
+import { get } from "./api.js";
+import { chart } from "./chart.js";
+import { card, fill, h, table } from "./dom.js";
+import { capital, compact, dollars, duration, number, words } from "./format.js";
+
+/** @type {Record<string, string>} */
+const USAGE_NAMES = { wall: "seconds", compute: "compute_seconds" };
+
+/** @param {string} name A limit's. */
+const sayer = (name) => (name === "usd" ? dollars : name in USAGE_NAMES ? duration : number);
+
+/**
+ * @param {Api.Run} run
+ * @param {Api.Point[]} points
+ */
+function charts(run, points) {
+  /**
+   * @param {string} title
+   * @param {keyof Api.Point} name
+   */
+  function one(title, name) {
+    const values = points.map((point) => point[name] ?? 0);
+    const limit = run.limits.find((limit) => limit.name === name && !limit.budget)?.limit;
+    const of = limit !== undefined && h("span", "faint", ` of ${sayer(name)(limit)}`);
+    const headline = h("p", "figure", sayer(name)(values.at(-1) ?? 0), of);
+    const xs = points.map((point) => point.seconds);
+    return chart({
+      title,
+      headline,
+      xs,
+      series: [{ name: "", values }],
+      limit,
+      sayX: duration,
+      sayY: name === "usd" ? dollars : compact,
+    });
+  }
+  const first = run.model?.priced
+    ? [one("Dollars", "usd"), one("Tokens", "tokens")]
+    : [one("Tokens", "tokens")];
+  return h(
+    "div",
+    "charts",
+    first,
+    one("Tokens in the context", "context_tokens"),
+    one("Model calls", "model_calls"),
+    one("Tool calls", "tool_calls"),
+  );
+}
+
+/** @param {Api.Run} run */
+function limits(run) {
+  const rows = run.limits.map(({ name, limit, budget, strength, why }) => {
+    const [used, say] = [run.usage[USAGE_NAMES[name] ?? name], sayer(name)];
+    const meter = h("meter", {
+      value: used,
+      max: limit,
+      high: 0.9 * limit,
+      optimum: 0,
+      "aria-label": `Share of ${words(name)} used`,
+    });
+    const label = name === "usd" ? "Dollars" : capital(words(name));
+    return [
+      budget ? `${label}, shared as ${budget}` : label,
+      `${say(used)} of ${say(limit)}`,
+      meter,
+      words(strength),
+      h("span", "faint", capital(why)),
+    ];
+  });
+  const caps = run.sandbox.map(({ name, strength, by }) => [
+    capital(words(name)),
+    words(strength),
+    h("span", "faint", by),
+  ]);
+  return [
+    rows.length > 0 && card("Limits", table(["Limit", "Used by this run", "Share", "Strength", "Why"], rows)),
+    caps.length > 0 && card("Sandbox", table(["Cap or layer", "Strength", "By"], caps)),
+  ];
+}
+
+/** @param {Api.Run} first */
+export async function budgetTab(first) {
+  const node = h("div", "stack");
+  let shown = -1;
+  /** @param {Api.Run} run */
+  async function update(run) {
+    if (run.events === shown) return;
+    const { points } = await get(`/runs/${run.run}/budget`);
+    fill(
+      node,
+      run.model
+        ? [charts(run, points), limits(run)]
+        : h("div", "card empty", "This run had no model, and so no budget."),
+    );
+    shown = run.events;
+  }
+  await update(first);
+  return { node, update };
+}

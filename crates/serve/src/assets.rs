@@ -1,0 +1,48 @@
+//! The pages' files, which are part of the binary.
+
+use std::sync::LazyLock;
+
+use hyper::{HeaderMap, StatusCode, body::Bytes, header};
+use provost_core::{Digest, Problem};
+
+use crate::{
+    reply::{Body, Reply},
+    request::not_found,
+};
+
+macro_rules! embed {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../assets/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = embed!(
+    "index.html" "icon.svg" "base.css" "review.css" "views.css"
+    "main.js" "api.js" "dom.js" "format.js" "keys.js" "chart.js" "record.js"
+    "runs.js" "start.js" "run.js" "decisions.js" "evidence.js" "operations.js" "diff.js" "patch.js"
+    "timeline.js" "budget.js" "graph.js" "receipt.js" "evals.js"
+);
+
+/// One tag for all of them, since they change only together.
+static TAG: LazyLock<String> = LazyLock::new(|| {
+    format!("\"{:.16}\"", Digest::of(FILES.iter().map(|(_, text)| *text).collect::<String>()))
+});
+
+/// Every page is the one document, which draws itself from its address.
+pub(crate) fn file(path: &str, headers: &HeaderMap) -> Result<Reply, Problem> {
+    let is_page = matches!(path.split('/').nth(1), Some("" | "runs" | "evals"));
+    let wanted = if is_page { Some("index.html") } else { path.strip_prefix("/assets/") };
+    let (name, text) =
+        FILES.iter().find(|(name, _)| Some(*name) == wanted).ok_or_else(|| not_found("page"))?;
+    let media_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    let reply = match headers.get(header::IF_NONE_MATCH) {
+        Some(tag) if tag == &*TAG => {
+            Reply::new(media_type, Body::Whole(Bytes::new())).status(StatusCode::NOT_MODIFIED)
+        }
+        _ => Reply::new(media_type, Body::Whole(Bytes::from_static(text.as_bytes()))),
+    };
+    Ok(reply.header(header::ETAG, &TAG).header(header::CACHE_CONTROL, "no-cache"))
+}

@@ -1,0 +1,181 @@
+//! The API as one table, from which requests are admitted and its description is made.
+
+use std::sync::Arc;
+
+use hyper::{Method, header, http::request::Parts};
+use provost_core::{Digest, Problem};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use crate::{
+    Role, actions, assets, openapi,
+    reply::Reply,
+    request::{Call, Kind, MAX_NUMBER, Parameter, not_found, read_query},
+    server::Shared,
+    stream,
+    views::{budget, evals, events, graph, receipt, run, runs},
+};
+
+pub(crate) type Shape = fn(&mut SchemaGenerator) -> Schema;
+type Handler = fn(&Call<'_>) -> Result<Reply, Problem>;
+
+pub(crate) enum Answer {
+    Json(Shape),
+    /// The action is on record, and its run goes on.
+    Accepted,
+    Other(&'static str),
+}
+
+pub(crate) struct Route {
+    pub(crate) name: &'static str,
+    pub(crate) method: Method,
+    pub(crate) path: &'static str,
+    pub(crate) role: Role,
+    pub(crate) about: &'static str,
+    pub(crate) query: &'static [Parameter],
+    pub(crate) body: Option<Shape>,
+    pub(crate) answer: Answer,
+    handler: Handler,
+}
+
+const fn view<T: JsonSchema>(
+    name: &'static str,
+    path: &'static str,
+    handler: Handler,
+    about: &'static str,
+) -> Route {
+    let answer = Answer::Json(SchemaGenerator::subschema_for::<T>);
+    Route {
+        name,
+        method: Method::GET,
+        path,
+        role: Role::Viewer,
+        about,
+        query: &[],
+        body: None,
+        answer,
+        handler,
+    }
+}
+
+fn action<T: JsonSchema>(
+    name: &'static str,
+    path: &'static str,
+    handler: Handler,
+    about: &'static str,
+) -> Route {
+    let body: Option<Shape> = Some(SchemaGenerator::subschema_for::<T>);
+    Route {
+        method: Method::POST,
+        role: Role::Approver,
+        body,
+        answer: Answer::Accepted,
+        ..view::<()>(name, path, handler, about)
+    }
+}
+
+const fn number(name: &'static str, least: u64, most: u64, about: &'static str) -> Parameter {
+    Parameter { name, kind: Kind::Number { least, most }, about }
+}
+
+const RUNS: [Parameter; 4] = [
+    Parameter {
+        name: "only",
+        kind: Kind::OneOf(&runs::GROUPS),
+        about: "`inbox` is those that need a person",
+    },
+    Parameter { name: "q", kind: Kind::Text, about: "Words that the id, goal or repository must hold" },
+    Parameter { name: "before", kind: Kind::Text, about: "The `next` of the page before" },
+    number("limit", 1, 200, "Default: 50"),
+];
+const FROM: Parameter = number("from", 0, MAX_NUMBER, "The first event's `seq`");
+const EVENTS: [Parameter; 2] = [FROM, number("limit", 1, events::MAX_EVENTS, "Default: 200")];
+const GRAPH: [Parameter; 2] = [
+    Parameter {
+        name: "from",
+        kind: Kind::Text,
+        about: "A node's id. Default: the run's claim and its effects",
+    },
+    number("limit", 1, 400, "The most nodes. Default: 40"),
+];
+
+#[rustfmt::skip]
+pub(crate) fn table() -> Vec<Route> {
+    let events = || Answer::Other("text/event-stream");
+    vec![
+        view::<runs::Session>("session", "/api/session", runs::session, "Whose token this is, and what a run may be started from"),
+        Route { query: &RUNS, ..view::<runs::Runs>("list", "/api/runs", runs::list, "Runs, newest first, without children") },
+        action::<actions::Start>("start", "/api/runs", actions::start, "Start a run"),
+        view::<run::Run>("status", "/api/runs/{run}", run::status, "A run's report"),
+        view::<run::Diff>("diff", "/api/runs/{run}/diff", run::diff, "Its patch, with known secrets taken out"),
+        Route { answer: Answer::Other("image/png"), ..view::<()>("screenshot", "/api/runs/{run}/screenshots/{digest}", run::screenshot, "One of its verdict's `screenshots`") },
+        Route { query: &EVENTS, ..view::<events::Events>("events", "/api/runs/{run}/events", events::list, "Its events; without `from`, the latest") },
+        view::<events::Record>("record", "/api/runs/{run}/events/{seq}", events::record, "One event, with its signed line and its content"),
+        Route { query: &[FROM], answer: events(), ..view::<()>("follow_run", "/api/runs/{run}/stream", stream::run, "Each event as `event`, in the shape of `Event`. `Last-Event-ID` continues a stream") },
+        view::<budget::Budget>("budget", "/api/runs/{run}/budget", budget::over_time, "What it had used, over time"),
+        Route { query: &GRAPH, ..view::<graph::Part>("graph", "/api/runs/{run}/graph", graph::part, "The nearest of what a node relied on") },
+        view::<receipt::Receipt>("receipt", "/api/runs/{run}/receipt", receipt::status, "Where its signed record ends, and the key"),
+        Route { method: Method::POST, ..view::<receipt::Checked>("check_receipt", "/api/runs/{run}/receipt/check", receipt::check, "Export its bundle, check that, and keep nothing") },
+        action::<actions::Limits>("resume", "/api/runs/{run}/resume", actions::resume, "Continue it, with other limits if any are given"),
+        action::<actions::Nothing>("cancel", "/api/runs/{run}/cancel", actions::cancel, "End it for good"),
+        action::<actions::Nothing>("approve", "/api/requests/{request}/approve", actions::approve, "Approve a request. Its run asks again if the state has changed"),
+        action::<actions::Denial>("deny", "/api/requests/{request}/deny", actions::deny, "Deny a request"),
+        action::<actions::Resolution>("resolve", "/api/operations/{operation}/resolve", actions::resolve, "Settle an unknown outcome"),
+        action::<actions::Nothing>("undo", "/api/operations/{operation}/undo", actions::undo, "Take back an effect"),
+        Route { answer: events(), ..view::<()>("follow", "/api/stream", stream::home, "`ready`, and then `run` with a `Summary` each time that a run changes") },
+        view::<evals::Evals>("evals", "/api/evals", evals::list, "Finished evaluations, newest first"),
+        view::<evals::Report>("eval", "/api/evals/{eval}", evals::report, "An evaluation's report"),
+    ]
+}
+
+impl Route {
+    /// What stands for its placeholders, if `path` is its own.
+    fn matches<'p>(&self, path: &'p str) -> Option<Vec<&'p str>> {
+        let (own, given) = (self.path.split('/'), path.split('/'));
+        let mut values = Vec::new();
+        for (own, given) in own.clone().zip(given.clone()) {
+            match own.starts_with('{') {
+                true => values.push(given),
+                false if own == given => {}
+                false => return None,
+            }
+        }
+        (own.count() == given.count()).then_some(values)
+    }
+}
+
+/// Only the pages' own files and the API's description need no token. They say nothing about any run.
+pub(crate) fn answer(shared: &Arc<Shared>, head: &Parts, body: &[u8]) -> Result<Reply, Problem> {
+    let path = head.uri.path();
+    let method = if head.method == Method::HEAD { &Method::GET } else { &head.method };
+    if path == "/api/openapi.json" || !path.starts_with("/api/") {
+        return match *method {
+            Method::GET if path.starts_with("/api/") => Reply::json(&openapi::document(&table())),
+            Method::GET => assets::file(path, &head.headers),
+            _ => Ok(wrong_method(&["GET"])),
+        };
+    }
+    let said = head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token =
+        Digest::of(said.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).unwrap_or_default().1);
+    let (person, table) = (shared.door.holder(token)?, table());
+    let routes: Vec<_> = table.iter().filter_map(|route| Some((route, route.matches(path)?))).collect();
+    let methods: Vec<_> = routes.iter().map(|(route, _)| route.method.as_str()).collect();
+    let Some((route, path)) = routes.into_iter().find(|(route, _)| route.method == method) else {
+        return if methods.is_empty() { Err(not_found("address")) } else { Ok(wrong_method(&methods)) };
+    };
+    if person.role < route.role {
+        let hint =
+            format!("an approver's token comes from `provost serve grant {} --role approver`", person.name);
+        return Err(Problem::new("viewer_only", format!("a viewer cannot {}", route.name), hint));
+    }
+    let query = read_query(head.uri.query().unwrap_or_default(), route.query)?;
+    shared.read(|provost| {
+        (route.handler)(&Call { shared, provost, person, token, headers: &head.headers, path, query, body })
+    })
+}
+
+fn wrong_method(allowed: &[&str]) -> Reply {
+    let allowed = allowed.join(", ");
+    Reply::refusal(&Problem::new("wrong_method", format!("this address takes {allowed}"), ""))
+        .header(header::ALLOW, &allowed)
+}

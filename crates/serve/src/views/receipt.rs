@@ -1,0 +1,64 @@
+//! A run's signed record: where it ends, and whether all of it passes a reader's check.
+
+use std::sync::Mutex;
+
+use provost::frontend::evidence::{bundle, instant};
+use provost_core::Problem;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Serialize;
+
+use crate::{lock, reply::Reply, request::Call};
+
+/// A check copies all of a run's content, so they take turns.
+static CHECKING: Mutex<()> = Mutex::new(());
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Receipt {
+    records: u64,
+    /// The hash of the last record, whose signature has been checked.
+    head: Option<String>,
+    /// When that was written.
+    at: Option<String>,
+    /// The home's present key, in hex.
+    public_key: String,
+    /// Its content has been collected, and only its records remain.
+    collected: bool,
+}
+
+/// What `provost receipt check --json` prints.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Checked(#[schemars(schema_with = "checked")] bundle::Checked);
+
+pub(crate) fn status(call: &Call<'_>) -> Result<Reply, Problem> {
+    let (provost, run) = (call.provost, call.run()?.id);
+    let (records, head) = provost.end_of(&run)?;
+    let last = provost.stretch(&run, records.saturating_sub(1)..records)?.pop();
+    Reply::json(&Receipt {
+        records,
+        head: head.map(|hash| hash.to_string()),
+        at: last.map(|last| instant(last.ts_ms)),
+        public_key: provost.keys()?.0.to_string(),
+        collected: provost.is_collected(&run)?,
+    })
+}
+
+pub(crate) fn check(call: &Call<'_>) -> Result<Reply, Problem> {
+    let (run, _turn) = (call.run()?.id, lock(&CHECKING));
+    Reply::json(&Checked(call.provost.check_receipts(&run)?))
+}
+
+fn checked(_: &mut SchemaGenerator) -> Schema {
+    let texts = json_schema!({"type": "array", "items": {"type": "string"}});
+    json_schema!({
+        "type": "object",
+        "required": ["outcome", "flaw", "records", "artifacts", "warnings", "cannot_know"],
+        "properties": {
+            "outcome": {"type": "string", "description": "`valid` or `refused`"},
+            "flaw": {"type": ["object", "null"]},
+            "records": {"type": "integer"},
+            "artifacts": {"type": "integer"},
+            "warnings": texts,
+            "cannot_know": texts,
+        },
+    })
+}
