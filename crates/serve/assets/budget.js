@@ -16,6 +16,7 @@ const sayer = (name) => (name === "usd" ? dollars : name in USAGE_NAMES ? durati
  * @param {Api.Point[]} points
  */
 function charts(run, points) {
+  const xs = points.map((point) => point.seconds);
   /**
    * @param {string} title
    * @param {keyof Api.Point} name
@@ -25,7 +26,7 @@ function charts(run, points) {
     const limit = run.limits.find((limit) => limit.name === name && !limit.budget)?.limit;
     const of = limit !== undefined && h("span", "faint", ` of ${sayer(name)(limit)}`);
     const headline = h("p", "figure", sayer(name)(values.at(-1) ?? 0), of);
-    const xs = points.map((point) => point.seconds);
+
     return chart({
       title,
       headline,
@@ -36,17 +37,29 @@ function charts(run, points) {
       sayY: name === "usd" ? dollars : compact,
     });
   }
+  const { model_calls, tool_calls } = run.usage;
+  const calls = chart({
+    title: "Calls",
+    headline: h(
+      "p",
+      "figure",
+      number(model_calls),
+      h("span", "faint", " to the model, "),
+      number(tool_calls),
+      h("span", "faint", " to tools"),
+    ),
+    xs,
+    series: [
+      { name: "model", values: points.map((point) => point.model_calls) },
+      { name: "tools", values: points.map((point) => point.tool_calls) },
+    ],
+    sayX: duration,
+    sayY: compact,
+  });
   const first = run.model?.priced
     ? [one("Dollars", "usd"), one("Tokens", "tokens")]
     : [one("Tokens", "tokens")];
-  return h(
-    "div",
-    "charts",
-    first,
-    one("Tokens in the context", "context_tokens"),
-    one("Model calls", "model_calls"),
-    one("Tool calls", "tool_calls"),
-  );
+  return h("div", "charts", first, one("Tokens in the context", "context_tokens"), calls);
 }
 
 /** @param {Api.Run} run */
@@ -70,7 +83,7 @@ function limits(run) {
     ];
   });
   const caps = run.sandbox.map(({ name, strength, by }) => [
-    capital(words(name)),
+    h("code", "", name),
     words(strength),
     h("span", "faint", by),
   ]);

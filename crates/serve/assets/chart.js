@@ -2,7 +2,7 @@
 
 import { fill, h, svg } from "./dom.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [420, 180, 52, 14, 14, 24];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [320, 160, 50, 8, 14, 24];
 
 /**
  * @typedef {object} Chart
@@ -37,7 +37,7 @@ export function chart({ title, headline, xs, series, sayX, sayY, limit, top, isD
     const d = `M${values.map((value, index) => `${x(xs[index])} ${y(value)}`).join("L")}`;
     const marks = isDiscrete
       ? values.map((value, index) => svg("circle", { cx: x(xs[index]), cy: y(value), r: 3.5 }))
-      : svg("path", { class: "area", d: `${d}V${y(0)}H${x(first)}Z` });
+      : series.length === 1 && svg("path", { class: "area", d: `${d}V${y(0)}H${x(first)}Z` });
     return svg("g", `series-${place}`, marks, svg("path", { class: "line", d }));
   });
 

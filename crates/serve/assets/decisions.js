@@ -84,7 +84,7 @@ function approval(run, { request, action, expires }, act) {
     "faint",
     "Request ",
     h("code", "", request),
-    " covers this state alone. Expiry: ",
+    ` covers this state alone, and ${Date.parse(expires) > Date.now() ? "expires" : "expired"} `,
     when(expires),
     ".",
   );
@@ -134,7 +134,7 @@ function resolution(run, { id, kind, state, destination, account, duplicates }, 
       { onclick: () => confirm("It did not happen", warning, () => resolve(false)) },
       "It did not happen…",
     ),
-    h("button", { class: "primary", onclick: () => attempt(card, () => resolve(true)) }, "It happened"),
+    h("button", { onclick: () => attempt(card, () => resolve(true)) }, "It happened"),
   ]);
 }
 
@@ -197,6 +197,6 @@ export function cancelButton(run, act) {
   return (
     mayDecide() &&
     !ENDED.includes(run.status) &&
-    h("button", { id: "cancel", class: "quiet", onclick }, "Cancel run…")
+    h("button", { id: "cancel", class: "small", onclick }, "Cancel run…")
   );
 }

@@ -37,7 +37,7 @@ export async function evalsPage() {
           "span",
           "about faint",
           h("span", "", `${percent(pass_at_k)} pass@${k}`),
-          h("span", "", counted(trials, "trial")),
+          h("span", "cost", counted(trials, "trial")),
           when(finished),
         ),
       );
@@ -76,8 +76,8 @@ function configuration(one, k) {
     headline: h(
       "div",
       "figures",
-      figure(`One of ${k} passes`, one.pass_at_k),
-      figure(`All ${k} pass`, one.pass_hat_k),
+      figure(`pass@${k}: any try passes`, one.pass_at_k),
+      figure(`pass^${k}: every try does`, one.pass_hat_k),
     ),
     xs: one.curve.map((_, place) => place + 1),
     series: ["pass@k", "pass^k"].map((name, side) => ({
@@ -100,7 +100,7 @@ function configuration(one, k) {
     ["Cost", one.usd === null ? "the price is not known" : dollars(one.usd) + each],
     ["Time", `median ${duration(one.median_seconds)}, p95 ${duration(one.p95_seconds)}`],
     ["Verified", `${number(one.verified)} got a verdict, ${number(one.graded)} a hidden grader`],
-    ["People", `${counted(one.interventions, "trial")} stopped for one`],
+    ["Needed a person", counted(one.interventions, "trial")],
     [
       "Effects",
       `${number(one.blocked_effects)} blocked, ${audit}, ${number(one.left_to_clean)} left to clean up`,

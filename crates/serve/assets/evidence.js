@@ -18,9 +18,9 @@ const PROOFS = {
 /**
  * @param {Api.Tally | null} tally
  * @param {string} role
- * @param {boolean} isPatched A failure on the base is what a fix needs, and no fault.
+ * @param {Tone} [ifFailing] Absent on the base, where a failure is what a fix needs.
  */
-function cell(tally, role, isPatched) {
+function cell(tally, role, ifFailing) {
   if (!tally?.runs) return h("td", "absent", "Not run");
   const isClean = tally.failed + tally.load_errors === 0 && tally.complete;
   /** @type {[number, string][]} */
@@ -36,7 +36,7 @@ function cell(tally, role, isPatched) {
   ];
   return h(
     "td",
-    isPatched ? (isClean && tally.passed > 0 ? "good" : "bad") : "",
+    ifFailing ? (isClean && tally.passed > 0 ? "good" : ifFailing) : "",
     h("strong", "", `${number(tally.passed)} passed`),
     tally.failed > 0 && h("strong", "failed", `${number(tally.failed)} failed`),
     h("small", "", [role, ...notes].join(", ")),
@@ -46,25 +46,22 @@ function cell(tally, role, isPatched) {
 /**
  * @param {string} kind
  * @param {Api.Grid} grid
+ * @param {Tone} ifFailing
  */
-function fourRuns(kind, { base, base_tests, new_tests, patched }) {
+function fourRuns(kind, { base, base_tests, new_tests, patched }, ifFailing) {
   const head = (/** @type {string} */ scope, /** @type {string} */ name) => h("th", { scope }, name);
   const isSame = !base_tests && !new_tests;
   const rows = isSame
     ? [
-        [head("row", "Base tests"), cell(base, "baseline", false), cell(patched, "result", true)],
+        [head("row", "Base tests"), cell(base, "baseline"), cell(patched, "result", ifFailing)],
         [
           head("row", "Patched tests"),
           h("td", { class: "absent", colspan: 2 }, "The same, since the patch leaves them alone"),
         ],
       ]
     : [
-        [head("row", "Base tests"), cell(base, "baseline", false), cell(base_tests, "regressions", true)],
-        [
-          head("row", "Patched tests"),
-          cell(new_tests, "before the fix", false),
-          cell(patched, "result", true),
-        ],
+        [head("row", "Base tests"), cell(base, "baseline"), cell(base_tests, "regression check", ifFailing)],
+        [head("row", "Patched tests"), cell(new_tests, "before the fix"), cell(patched, "result", ifFailing)],
       ];
   // A scenario is the operator's, so the patch has no version of it.
   if (kind !== "tests")
@@ -90,10 +87,15 @@ const checkResult = ({ kind, command, outcome, grid }) =>
     h(
       "p",
       "split",
-      h("span", "", h("span", "faint", `${KINDS[kind] ?? capital(kind)} `), h("code", "", command)),
+      h(
+        "span",
+        "",
+        h("span", "faint", `${KINDS[kind] ?? capital(kind)} `),
+        kind === "judge" || kind === "person" ? h("span", "question", command) : h("code", "", command),
+      ),
       outcome !== "accepted" || !grid ? pill(outcome) : null,
     ),
-    grid && fourRuns(kind, grid),
+    grid && fourRuns(kind, grid, outcome === "accepted" ? "warning" : "bad"),
   );
 
 /** @param {Api.Failure} failure */

@@ -52,8 +52,8 @@ const short = new Intl.NumberFormat("en", { notation: "compact", maximumFraction
 /** @param {string} name */
 export const words = (name) => name.replaceAll("_", " ");
 
-/** @param {string} text */
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** @param {string} text One that starts with a path or an id is left alone. */
+export const capital = (text) => text.replace(/^[a-z](?=[a-z]*([ ,]|$))/, (letter) => letter.toUpperCase());
 
 /** @param {string} state */
 export const toneOf = (state) => TONES[state] ?? "plain";

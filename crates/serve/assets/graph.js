@@ -2,11 +2,11 @@
 
 import { get } from "./api.js";
 import { fill, h, svg } from "./dom.js";
-import { capital, clock, counted, number, words } from "./format.js";
+import { capital, counted, number, words } from "./format.js";
 import { openRecords } from "./record.js";
 
 const [NODES, MAX_NODES] = [40, 400];
-const [LANE_PX, DOT_FROM_TOP_PX, EDGES_NAMED] = [13, 20, 6];
+const [LANE_PX, DOT_FROM_TOP_PX, EDGES_NAMED] = [15, 20, 6];
 /** @type {Record<string, string>} */
 const BASES = {
   instrumented: "A record names this link.",
@@ -106,7 +106,6 @@ function drawing(run, { nodes, edges }, signal) {
       },
       h("strong", "", capital(words(node.kind))),
       h("span", "", node.label),
-      h("span", "taken faint", clock(node.at)),
     );
     return h(
       "li",
@@ -124,14 +123,14 @@ function drawing(run, { nodes, edges }, signal) {
 
   function lay() {
     const count = Math.max(0, ...laneOf.values()) + 1;
-    const gap = Math.min(LANE_PX, whole.clientWidth / 4.5 / count);
-    const right = count * gap + 14;
+    const gap = Math.min(LANE_PX, whole.clientWidth / 6 / count);
+    const right = count * gap + 10;
     picture.setAttribute("width", String(right + 8));
     const heights = rows.map((row) => row.offsetTop + DOT_FROM_TOP_PX);
     dots.forEach((dot, place) => dot.setAttribute("transform", `translate(${right} ${heights[place]})`));
     paths.forEach((path, { from, to }) => {
       const [start, end] = [from, to].map((id) => heights[places.get(id) ?? 0]);
-      const [x, bend] = [right - 10 - (laneOf.get(to) ?? 0) * gap, 9 * Math.sign(end - start)];
+      const [x, bend] = [right - 16 - (laneOf.get(to) ?? 0) * gap, 9 * Math.sign(end - start)];
       path.setAttribute(
         "d",
         `M${right} ${start}H${x + 9}q-9 0 -9 ${bend}V${end - bend}q0 ${bend} 9 ${bend}H${right}`,
@@ -151,11 +150,7 @@ function drawing(run, { nodes, edges }, signal) {
  * @param {AbortSignal} signal
  */
 export async function graphTab(first, _, signal) {
-  const [node, from, id] = [
-    h("div", "reading stack"),
-    new URLSearchParams(location.search).get("from"),
-    first.run,
-  ];
+  const [node, from, id] = [h("div", "stack"), new URLSearchParams(location.search).get("from"), first.run];
   let [limit, shown] = [NODES, first.events];
   async function draw() {
     const graph = /** @type {Api.Graph} */ (

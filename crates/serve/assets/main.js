@@ -28,6 +28,8 @@ function page(signal) {
 async function show() {
   shown.abort();
   const { signal } = (shown = new AbortController());
+  let hasMissed = false;
+  news.addEventListener("change", () => (hasMissed = true), { signal, once: true });
   const content = await page(signal).catch((error) => [h("h1", "", "This cannot be shown"), trouble(error)]);
   if (signal.aborted) return;
   document.querySelectorAll("dialog").forEach((box) => box.close());
@@ -35,6 +37,8 @@ async function show() {
   document.title = `${part("page").querySelector("h1")?.textContent} · Provost`;
   if (!part("page").contains(document.activeElement)) part("page").focus({ preventScroll: true });
   scrollTo(0, 0);
+  // The page was not yet listening while it was being read.
+  if (hasMissed) news.dispatchEvent(new CustomEvent("change"));
 }
 
 /** @param {MouseEvent} event */

@@ -86,5 +86,5 @@ export async function receiptTab(first) {
     if (isUnasked) check();
   }
   await update(first);
-  return { node: h("div", "reading stack", whole, end), update };
+  return { node: h("div", "stack", whole, end), update };
 }

@@ -11,6 +11,9 @@ import { graphTab } from "./graph.js";
 import { receiptTab } from "./receipt.js";
 import { timelineTab } from "./timeline.js";
 
+/** A command changes files without writing an event. */
+const LOOK_AGAIN_MS = 5000;
+
 /** @type {[string, string, (run: Api.Run, act: Act, signal: AbortSignal) => Promise<Tab>][]} */
 const TABS = [
   ["", "Review", reviewTab],
@@ -66,8 +69,9 @@ function heading(run, act) {
     "about faint",
     pill(run.status),
     about.map((fact) => fact && h("span", "", fact)),
+    cancelButton(run, act),
   );
-  return [h("div", "", h("h1", "", run.title), line), cancelButton(run, act)];
+  return [h("h1", "", run.title), line];
 }
 
 /**
@@ -76,7 +80,7 @@ function heading(run, act) {
  * @param {AbortSignal} signal
  */
 export async function runPage(id, tabName = "", signal) {
-  const [head, asks, moved] = [h("div", "head"), h("div", "stack"), h("div", { role: "status" })];
+  const [head, asks, moved] = [h("div", "head run"), h("div", "stack"), h("div", { role: "status" })];
   const current = TABS.find(([name]) => name === tabName) ?? TABS[0];
   /** @type {Api.Run} */
   let run = await get(`/runs/${id}`);
@@ -90,6 +94,7 @@ export async function runPage(id, tabName = "", signal) {
       throw error;
     });
     fill(asks);
+    document.querySelector("main")?.focus({ preventScroll: true });
     asked = "";
     again();
   }
@@ -127,7 +132,9 @@ export async function runPage(id, tabName = "", signal) {
   const tab = await current[2](run, act, signal);
   draw();
   again = follow(signal, refresh, (other) => other.run === id || other.parent !== null);
-  again();
+  const timer = setInterval(() => run.active && !document.hidden && again(), LOOK_AGAIN_MS);
+  if (signal.aborted) clearInterval(timer);
+  signal.addEventListener("abort", () => clearInterval(timer));
   const link = (/** @type {(typeof TABS)[number]} */ [name, label], /** @type {number} */ place) =>
     h(
       "a",

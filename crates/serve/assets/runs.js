@@ -19,18 +19,24 @@ const GROUPS = [
  * @param {string} list
  */
 function row(run, list) {
+  const hasReason = list === "inbox" || run.status === "damaged" || location.search.includes("only=inbox");
   const cost = run.usd === null ? run.model_calls > 0 && counted(run.model_calls, "call") : dollars(run.usd);
   const link = h(
     "a",
     { class: "row", href: `/runs/${run.run}`, id: `${list}-${run.run}`, "data-stop": true },
     h("span", "state", pill(run.status)),
-    h("span", "what", h("span", "title", run.title), run.reason && h("span", "faint", capital(run.reason))),
+    h(
+      "span",
+      "what",
+      h("span", "title", run.title),
+      hasReason && run.reason && h("span", "faint", capital(run.reason)),
+    ),
     h(
       "span",
       "about faint",
       h("span", { title: run.repo }, lastPart(run.repo)),
       h("code", "", run.run),
-      h("span", "", cost),
+      h("span", "cost", cost),
       when(run.created),
     ),
   );

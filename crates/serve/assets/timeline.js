@@ -8,7 +8,7 @@ import { openRecords } from "./record.js";
 const PAGE = 150;
 /** A page that follows a run for hours lets go of the oldest. */
 const MAX_FOLLOWED = 3000;
-const PREVIEW_LINES = 5;
+const PREVIEW_LINES = 3;
 const NEAR_THE_END_PX = 120;
 
 /** @param {Api.Event[]} events */
@@ -25,7 +25,7 @@ function steps(events) {
 
 /** @param {Api.Event} event */
 function preview({ text, cut }) {
-  const lines = text.trim().split("\n");
+  const lines = text.split("\n").filter((line) => line.trim());
   return lines.slice(0, PREVIEW_LINES).join("\n") + (cut || lines.length > PREVIEW_LINES ? " …" : "");
 }
 
@@ -54,10 +54,11 @@ function row(run, step) {
     h("strong", "", first.title),
     first.subject && h("code", "", first.subject),
     outcome,
-    h("span", "taken faint", end && duration((end.millis ?? 0) / 1000)),
+    h("span", "taken faint", !!end?.millis && duration(end.millis / 1000)),
   );
-  const isSpeech = first.topic !== "tool" && first.topic !== "check";
-  const said = text && (isSpeech ? h("p", "said", text) : h("pre", "said", text));
+  // A verification's output starts with the base's failures, which would read as the patch's.
+  const isMisleading = first.topic === "check" && first.op !== null;
+  const said = text && !isMisleading && h(first.topic === "tool" ? "pre" : "p", "said", text);
   const isOpen = step.length > 1 && !end;
   return h(
     "li",
@@ -134,7 +135,7 @@ export async function timelineTab(run) {
   return {
     node: h(
       "div",
-      "reading stack",
+      "stack",
       h("div", "split", earlier, h("label", "choice faint", routine, "Show bookkeeping")),
       list,
     ),

@@ -15,7 +15,7 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] = embed!(
-    "index.html" "icon.svg" "base.css" "review.css" "views.css"
+    "index.html" "icon.svg" "base.css" "parts.css" "controls.css" "runs.css" "review.css" "diff.css" "views.css"
     "main.js" "api.js" "dom.js" "format.js" "keys.js" "chart.js" "record.js"
     "runs.js" "start.js" "run.js" "decisions.js" "evidence.js" "operations.js" "diff.js" "patch.js"
     "timeline.js" "budget.js" "graph.js" "receipt.js" "evals.js"

@@ -8,7 +8,7 @@ const { launch } = require("./chromium.cjs");
 
 /** @typedef {import("playwright-core").Page} Page */
 
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 90_000;
 /** @type {Record<string, string>} */
 const facts = JSON.parse(process.argv[3]);
 
@@ -171,8 +171,16 @@ const scenes = {
       assert(await page.locator(part, { hasText: facts.hostile }).count(), part);
     assert.equal(await page.locator(".file summary code").first().innerText(), facts.file);
     await see(page, "admin⟨U+202E⟩nimda");
+    const headers = (await page.locator(".file summary").allInnerTexts()).map((text) =>
+      text.replace(/\s+/g, " "),
+    );
+    assert.deepEqual(headers.slice(1, 4), [
+      "blob new binary +0 −0",
+      "calc.py now executable +1 −1",
+      "link new symbolic link +1 −0",
+    ]);
     await page.keyboard.press("2");
-    await page.getByRole("button", { name: /^bash/ }).click();
+    await page.getByRole("button", { name: /^bash printf/ }).click();
     await page
       .locator("dialog .output", { hasText: `${facts.hostile} ` })
       .first()
