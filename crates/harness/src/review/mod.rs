@@ -24,7 +24,7 @@ impl Provost {
     pub fn acting_for(&self, person: &str) -> Result<Self, Problem> {
         let (host, state, config) = (self.host.clone(), self.state.clone(), self.config.clone());
         let (journal, principal) = (self.journal.reopen_for(person)?, self.principal.clone());
-        Ok(Self { host, state, config, journal, principal })
+        Ok(Self { host, state, config, journal, principal, own: self.own.clone() })
     }
 
     pub fn account(&self) -> &str {

@@ -71,8 +71,10 @@ pub(super) fn words(event: &Event, user: &str, text: String) -> Words {
         Event::Answered { note: Note::Repair, .. } | Event::Told { note: Note::Repair, .. } => {
             (Topic::Check, Tone::Warning, "Sent back to the worker".into())
         }
-        Event::Told { note: Note::Briefing, .. } => (Topic::Routine, Tone::Plain, "Briefed the worker".into()),
-Event::Answered { note, .. } | Event::Told { note, .. } => {
+        Event::Told { note: Note::Briefing, .. } => {
+            (Topic::Routine, Tone::Plain, "Briefed the worker".into())
+        }
+        Event::Answered { note, .. } | Event::Told { note, .. } => {
             (Topic::Run, Tone::Plain, format!("Told the worker: {}", spaced(note)))
         }
         Event::Planned { effect, .. } => {

@@ -80,8 +80,8 @@ fn in_a_browser_hostile_text_is_shown_as_text_on_every_page() {
             json!({"path": "test_calc.py", "content": crate::fixtures::TESTS.to_owned() + &test}),
         ),
         Turn::bash("ln -s calc.py link; printf '\\0' > blob; chmod +x calc.py"),
-fix(),
-Turn::finish(HOSTILE),
+        fix(),
+        Turn::finish(HOSTILE),
     ]);
     let served = Served::start(&mocked.lab, &["--task", &mocked.task(&server, "")]);
     let run = served.post("/runs", json!({"task": "task", "goal": HOSTILE})).is(202)["run"].clone();
