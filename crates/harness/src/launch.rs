@@ -85,6 +85,7 @@ impl Provost {
             )
             .into());
         }
+        let _claim = self.claim_folder(&run)?;
         let draft = self
             .draft(&run, subject, flags, session.cwd)
             .inspect_err(|_| remove_tree(&self.run_dir(&run)))?;

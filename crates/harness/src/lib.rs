@@ -17,6 +17,7 @@ mod controls;
 mod create;
 mod credential;
 mod diagnose;
+mod drafts;
 mod driver;
 mod evidence;
 mod gate;

@@ -97,6 +97,7 @@ impl Provost {
     /// Frees the disk of a run that has ended. Its trees stay, and so does a workspace whose latest
     /// work was never captured.
     pub(crate) fn tidy(&self, run: &RunId, task: &Task) {
+        self.sweep_drafts();
         if task.status.is_final() && task.work_is_captured() {
             let parts = std::fs::read_dir(self.run_dir(run)).into_iter().flatten().flatten();
             for part in parts.filter(|part| part.file_name() != "store").map(|part| part.path()) {
