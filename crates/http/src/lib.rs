@@ -1,6 +1,7 @@
 //! The HTTP client that models and sinks share. It never retries, follows no redirect, and reads
 //! variables only through its caller.
 
+pub mod loopback;
 mod transport;
 
 use std::{error::Error, net::IpAddr, pin::pin, time::Duration};

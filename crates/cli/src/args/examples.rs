@@ -38,6 +38,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("gc --older-than 30d --dry-run", "See what would go"),
     ("serve --listen 127.0.0.1:8080", "Prints the link to open"),
     ("acp --usd 2", "As the command of an editor's custom agent"),
+    ("drill", "See that the boundaries hold on this machine"),
+    ("drill kill --json", "One drill, for a script"),
     ("completions fish", "Save it as ~/.config/fish/completions/provost.fish"),
     ("man --out man1", "Then: man ./man1/provost-run.1"),
     ("schema", "Save it, and name it after #:schema in a task file"),

@@ -3,6 +3,8 @@
 mod controls;
 mod evals;
 mod examples;
+#[cfg(test)]
+mod reference;
 
 use std::path::PathBuf;
 
@@ -233,6 +235,12 @@ pub(crate) enum Command {
     Manual(crate::manual::Command),
     /// Check that the sandbox works, and show what was detected
     Doctor,
+    /// Try to break this installation's promises in seven ways, with a scripted worker and no network
+    Drill {
+        /// [default: all of them]
+        #[arg(value_name = "DRILL", value_parser = provost_drill::DRILLS.map(|drill| drill.name))]
+        names: Vec<String>,
+    },
     /// See a whole run on a small example. The model is a script, so it needs no key
     Demo,
 }

@@ -3,6 +3,7 @@
 mod attended;
 mod controls;
 mod decisions;
+mod drill;
 mod evals;
 mod start;
 
@@ -199,6 +200,7 @@ impl Shell<'_> {
             Command::Apply { run, unverified } => Ok(self.apply(&self.find(&run)?, unverified)),
             Command::Serve(args) => crate::serve::run(self, args),
             Command::Trust { file } => self.trust(&file),
+            Command::Drill { names } => self.drill(&names),
             Command::Doctor => Ok(self.doctor()),
         }
     }

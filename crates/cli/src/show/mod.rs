@@ -1,6 +1,7 @@
 //! All that Provost prints.
 
 mod controls;
+mod drill;
 mod evals;
 mod listing;
 mod live;
@@ -11,6 +12,7 @@ mod screen;
 mod tones;
 
 pub(crate) use controls::{budgets, initialised, memories, tokens};
+pub(crate) use drill::{drill, drills};
 pub(crate) use evals::{evaluation, soundness, trial, tuning};
 pub(crate) use listing::{findings, list, patch, problem};
 pub(crate) use live::Live;

@@ -3,6 +3,7 @@
 mod approvals;
 mod caps;
 mod commands;
+mod drills;
 mod editors;
 mod effects;
 mod embedding;
@@ -23,6 +24,7 @@ mod recovery;
 mod refusals;
 mod rewind;
 mod serve;
+mod soak;
 mod steering;
 mod tools;
 mod verdicts;
