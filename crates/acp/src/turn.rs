@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
+use percent_encoding::percent_decode_str;
 use provost::frontend::{Flags, Halt, Host, Progress, Provost, Refusal, Report, Session, Subject, markdown};
 use provost_core::{Problem, RunId, Status, counted};
 
@@ -134,13 +135,29 @@ fn patch(provost: &Provost, run: &RunId) -> Result<String, Problem> {
 fn words(content: &ContentBlock) -> Option<String> {
     match content {
         ContentBlock::Text(text) => Some(text.text.clone()),
-        ContentBlock::ResourceLink(link) => Some(link.uri.trim_start_matches("file://").into()),
+        ContentBlock::ResourceLink(link) => Some(place(&link.uri)),
         ContentBlock::Resource(attached) => match &attached.resource {
             EmbeddedResourceResource::TextResourceContents(file) => {
-                Some(format!("Attached, from {}:\n{}", file.uri, block("", &file.text)))
+                Some(format!("Attached, from {}:\n{}", place(&file.uri), block("", &file.text)))
             }
             _ => None,
         },
         _ => None,
+    }
+}
+
+/// The worker needs a file's path, which a URI has only in escaped form.
+fn place(uri: &str) -> String {
+    uri.strip_prefix("file://").map_or(uri.into(), |path| percent_decode_str(path).decode_utf8_lossy().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::place;
+
+    #[test]
+    fn a_linked_file_is_named_by_its_path_and_any_other_link_is_kept() {
+        assert_eq!(place("file:///my%20work/caf%C3%A9.py"), "/my work/café.py");
+        assert_eq!(place("https://docs.invalid/a%20b"), "https://docs.invalid/a%20b");
     }
 }

@@ -80,7 +80,7 @@ impl Policies {
     pub fn try_examples(&self, examples: &Source, now_ms: u64) -> Result<Vec<Example>, Problem> {
         let text = Text::read(examples, "bad_examples")?;
         let Examples { example: written } = toml::from_str(&text.body).map_err(|error| {
-            text.problem(error.span().map_or(0, |span| span.start), error.message(), HINT)
+            text.syntax_problem(error.span().map_or(0, |span| span.start), error.message(), HINT)
         })?;
         if written.is_empty() {
             return Err(text.problem(0, "there are no examples, so nothing would be checked", HINT));

@@ -40,7 +40,7 @@ impl File {
             let at = offset(&errors).unwrap_or(0);
             let expected = errors.labels().and_then(|mut labels| labels.next()?.label().map(str::to_owned));
             let hint = errors.help().map(|help| help.to_string()).or(expected);
-            text.problem(at, errors.to_string(), hint.unwrap_or_else(|| SYNTAX_HINT.to_owned()))
+            text.syntax_problem(at, errors.to_string(), hint.as_deref().unwrap_or(SYNTAX_HINT))
         })?;
         // Cedar names a file's rules policy0, policy1 and so on.
         let start = |id: &PolicyId| {

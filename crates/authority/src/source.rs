@@ -1,15 +1,17 @@
 //! An operator's file as text, and problems that point into it.
 
-use provost_core::Problem;
-
-/// Room for a few thousand rules.
-const MAX_FILE_BYTES: usize = 512 * 1024;
+use provost_core::{Problem, decode_text, read_within, syntax_hint};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     /// The file's name, for messages.
     pub name: String,
     pub bytes: Vec<u8>,
+}
+
+impl Source {
+    /// Room for a few thousand rules.
+    pub const MAX_BYTES: usize = 512 * 1024;
 }
 
 /// A source without a byte order mark, and with LF line ends.
@@ -24,22 +26,24 @@ pub(crate) struct Text<'a> {
 impl<'a> Text<'a> {
     pub(crate) fn read(source: &'a Source, code: &'static str) -> Result<Self, Problem> {
         let name = &source.name;
-        if source.bytes.len() > MAX_FILE_BYTES {
-            let message = format!("{name} is larger than {} KiB", MAX_FILE_BYTES / 1024);
-            return Err(Problem::new(code, message, "check that this is the file you meant, or shorten it"));
-        }
-        let body = str::from_utf8(&source.bytes).map_err(|error| {
-            let line = source.bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-            Problem::new(code, format!("{name}:{line}: this is not UTF-8 text"), "save the file as UTF-8")
-        })?;
-        let body = body.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let body = read_within(name, Ok(&source.bytes[..]), Source::MAX_BYTES)
+            .and_then(|bytes| decode_text(name, &bytes))
+            .map_err(|problem| Problem { code: code.into(), ..problem })?;
         let line_ends = body.match_indices('\n').map(|(at, _)| at).collect();
         Ok(Self { body, name, code, line_ends })
     }
 
     /// `FILE:LINE` of a byte offset.
     pub(crate) fn place(&self, at: usize) -> String {
-        format!("{}:{}", self.name, 1 + self.line_ends.partition_point(|&end| end < at))
+        format!("{}:{}", self.name, self.line(at))
+    }
+
+    fn line(&self, at: usize) -> usize {
+        1 + self.line_ends.partition_point(|&end| end < at)
+    }
+
+    pub(crate) fn syntax_problem(&self, at: usize, what: impl AsRef<str>, hint: &str) -> Problem {
+        self.problem(at, what, syntax_hint(&self.body, self.line(at), hint))
     }
 
     pub(crate) fn problem(&self, at: usize, what: impl AsRef<str>, hint: impl Into<String>) -> Problem {

@@ -173,8 +173,10 @@ fn a_broken_file_is_refused_with_its_line_and_a_hint() {
         assert!(problem.message.starts_with("p.cedar:4: ") && problem.message.contains(what), "{problem:?}");
         assert!(!problem.hint.is_empty() && !problem.message.contains("policy1"), "{problem:?}");
     }
+    let fenced = Policies::load(&[source("p.cedar", format!("```\nforbid {ALL};\n```"))], &[]).unwrap_err();
+    assert!(fenced.hint.contains("Markdown fence"), "{fenced:?}");
     let refusal = |bytes: Vec<u8>| Policies::load(&[source("p.cedar", bytes)], &[]).unwrap_err().message;
-    assert_eq!(refusal(b"\n\xff".into()), "p.cedar:2: this is not UTF-8 text");
+    assert_eq!(refusal(b"\n\xff".into()), "p.cedar, line 2: this is not UTF-8 text");
     assert_eq!(refusal(vec![b' '; 1 << 20]), "p.cedar is larger than 512 KiB");
 }
 
@@ -257,5 +259,15 @@ fn ci_configuration_is_told_from_files_that_only_resemble_it() {
         docs/gitlab-ci.md drones.yml config.yml";
     for path in other.split_whitespace() {
         assert!(!is_ci_configuration(path), "{path}");
+    }
+}
+
+#[test]
+fn a_policy_in_utf_16_or_with_other_line_ends_is_the_same_policy() {
+    let text = format!("// Déjà vu.\nforbid {ALL};\n");
+    let wide = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let digest = |bytes: Vec<u8>| Policies::load(&[source("p.cedar", bytes)], &[]).unwrap().digest();
+    for bytes in [wide.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.replace('\n', "\r").into()] {
+        assert_eq!(digest(bytes), digest(text.clone().into()));
     }
 }

@@ -30,6 +30,7 @@ mod terms;
 mod test_run;
 #[cfg(test)]
 mod tests;
+mod text;
 mod window;
 
 pub use acceptance::{
@@ -60,4 +61,5 @@ use task::Finishing;
 pub use task::{Errand, Seed, Task, agent_name};
 pub use terms::{Base, Job, ModelTerms, Origin, Terms};
 pub use test_run::{Case, CaseStatus, Ending, TestRun};
+pub use text::{decode_lossily, decode_text, read_within, syntax_hint};
 pub use window::{MAX_SUMMARY_REQUEST_BYTES, Strategy, Window};

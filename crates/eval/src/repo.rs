@@ -7,7 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use provost_core::Problem;
+use provost_core::{Problem, decode_text};
 
 use crate::file_problem;
 
@@ -72,7 +72,11 @@ impl Repo {
         let scratch = tempfile::tempdir_in(self.root.join(".git")).map_err(file_problem(&self.root))?;
         let index = scratch.path().join("index");
         let git = |args: &[&str], input: &[u8]| self.git(args, Some(&index), input);
-        let apply = |patch: &[u8]| git(&["apply", "--cached", "--allow-empty", "--whitespace=nowarn"], patch);
+        // With `--allow-empty`, git would take whatever it cannot read for an empty patch.
+        let apply = |patch: &[u8]| match patch.trim_ascii() {
+            [] => Ok(Vec::new()),
+            _ => git(&["apply", "--cached", "--whitespace=nowarn"], patch),
+        };
         git(&["read-tree", parent.unwrap_or("--empty")], b"")?;
         for change in changes {
             match change {
@@ -87,7 +91,7 @@ impl Repo {
                     ],
                     b"",
                 )?,
-                Change::From(file) => apply(&std::fs::read(file).map_err(file_problem(file))?)?,
+                Change::From(file) => apply_file(file, apply)?,
                 Change::Patch(patch) => apply(patch)?,
                 Change::Restore(before, after) => {
                     let paths = git(&["diff-tree", "-r", "-z", "--name-only", before, after], b"")?;
@@ -106,5 +110,45 @@ impl Repo {
         let tree = String::from_utf8_lossy(&git(&["write-tree"], b"")?).trim().to_owned();
         let parents = parent.into_iter().flat_map(|parent| ["-p", parent]);
         self.line(&["commit-tree", "-m", "Start", &tree].into_iter().chain(parents).collect::<Vec<_>>())
+    }
+}
+
+/// A patch may hold any bytes and line ends, so it is taken for text from Windows only if it fails as it is.
+fn apply_file(file: &Path, apply: impl Fn(&[u8]) -> Result<Vec<u8>, Problem>) -> Result<Vec<u8>, Problem> {
+    let (name, bytes) = (file.display().to_string(), std::fs::read(file).map_err(file_problem(file))?);
+    apply(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).or_else(|refusal| {
+        let second = decode_text(&name, &bytes).map_err(|_| refusal).and_then(|text| apply(text.as_bytes()));
+        second.map_err(|why| {
+            let hint = "make it with `git diff` against the task's base";
+            Problem::new("bad_suite", format!("{name} does not apply: {why}"), hint)
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_file_gives_the_same_tree_however_it_was_saved_and_other_text_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let (repo, file) =
+            (Repo::at(folder.path(), &std::env::var_os("PATH").unwrap()), folder.path().join("p"));
+        repo.line(&["init", "--quiet"]).unwrap();
+        let first = Change::Patch(b"--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+old\n");
+        let base = repo.commit(None, &[first]).unwrap();
+        let patched = |bytes: &[u8]| {
+            std::fs::write(&file, bytes).unwrap();
+            let commit = repo.commit(Some(&base), &[Change::From(&file)])?;
+            repo.git(&["show", &format!("{commit}:a")], None, b"")
+        };
+        let plain = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+née\n";
+        let windows = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
+        let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [plain.as_bytes(), windows.as_bytes(), &wide] {
+            assert_eq!(patched(bytes).unwrap(), "née\n".as_bytes());
+        }
+        assert_eq!(patched(b"\n").unwrap(), b"old\n");
+        assert!(patched(b"to be written\n").unwrap_err().message.contains("/p does not apply"));
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use provost::frontend::{Provost, read_text};
-use provost_core::Problem;
+use provost_core::{Problem, syntax_hint};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -26,14 +26,16 @@ struct Instance {
 /// Writes a new suite from a list or lines of instances, and returns how many. `repos` has a clone of each
 /// repository, as `OWNER/NAME` or `OWNER__NAME`.
 pub fn import(file: &Path, repos: &Path, suite: &Path) -> Result<usize, Problem> {
-    let bad = |what: String, hint| Problem::new("bad_suite", format!("{}: {what}", file.display()), hint);
+    let bad =
+        |what: String, hint: &str| Problem::new("bad_suite", format!("{}: {what}", file.display()), hint);
     let text = read_text(file)?;
     let instances: Result<Vec<Instance>, _> = match text.trim_start().starts_with('[') {
         true => serde_json::from_str(&text),
         false => serde_json::Deserializer::from_str(&text).into_iter().collect(),
     };
     let (mut files, mut terms) = (Vec::new(), BTreeMap::new());
-    for instance in instances.map_err(|error| bad(error.to_string(), ""))? {
+    let hint = |line| syntax_hint(&text, line, "give SWE-bench instances, as a JSON list or JSON lines");
+    for instance in instances.map_err(|error| bad(error.to_string(), &hint(error.line())))? {
         let Instance { instance_id: id, repo, .. } = &instance;
         // The lists come as lists, or as the JSON text of one.
         let tests = |list: &Value| {

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use provost::frontend::{Flags, Overlay, Provost, Session, usual_scaffolding};
+use provost::frontend::{Flags, Overlay, Provost, Session, read_text, usual_scaffolding};
 use provost_core::{Problem, Status, Strategy};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -285,7 +285,7 @@ fn read(reply: &str, declared: &[Surface]) -> Result<Surfaces, String> {
 /// Makes the version that was kept before the present one the best again, and returns its number.
 pub fn restore(out: &Path) -> Result<u32, Problem> {
     let (best, version) = (out.join(BEST_FILE), |number: u32| out.join(format!("version-{number}.toml")));
-    let text = fs::read_to_string(&best).map_err(file_problem(&best))?;
+    let text = read_text(&best)?;
     let present = text
         .lines()
         .next()

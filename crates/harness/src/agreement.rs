@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use provost_core::{Artifact, Inquiry, Problem, RunId, Status, Task};
+use provost_core::{Artifact, Inquiry, Problem, RunId, Status, Task, syntax_hint};
 
 use serde::{Deserialize, Serialize};
 
@@ -89,9 +89,11 @@ fn read_examples(file: &Path) -> Result<Vec<Example>, Problem> {
     }
     let lines = (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty());
     let parse = |(line, text)| {
-        serde_json::from_str(text)
-            .map(|example| Example { line, ..example })
-            .map_err(|error| bad(format!(", line {line}: {error}")))
+        serde_json::from_str(text).map(|example| Example { line, ..example }).map_err(|error| {
+            // The parser saw only this line, and so calls it the first.
+            let problem = bad(format!(", line {line}: {error}").replace(" at line 1 column", " at column"));
+            Problem { hint: syntax_hint(text, 1, &problem.hint), ..problem }
+        })
     };
     match lines.map(parse).collect::<Result<Vec<_>, _>>()? {
         examples if (1..=MAX_EXAMPLES).contains(&examples.len()) => Ok(examples),

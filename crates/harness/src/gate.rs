@@ -2,18 +2,22 @@
 
 use std::{
     cell::RefCell,
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
 use provost_authority::{Act, Policies, Question, Source, Use};
 use provost_core::{Action, Artifact, Decision, Digest, Policy, Problem, Ruling, Task};
 use provost_sinks::EffectClass;
-use provost_workspace::io_problem;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{credential::Credential, home::Provost, settings::Settings, world::Order};
+use crate::{
+    credential::Credential,
+    home::Provost,
+    settings::{Settings, read_file},
+    world::Order,
+};
 
 /// The rule under which an MCP tool asks, whatever else allows it.
 pub(crate) const REDEFINED: &str = "tool-definition-changed";
@@ -47,7 +51,7 @@ impl Provost {
         task: Option<&Path>,
     ) -> Result<Vec<Source>, Problem> {
         let own = match instead {
-            Some(path) => Some(source(path).map_err(io_problem(path))?),
+            Some(path) => Some(source(path)?),
             // A link that leads nowhere is a policy that cannot be read, and not an absent one.
             None if self
                 .policy_file()
@@ -56,17 +60,14 @@ impl Provost {
             {
                 None
             }
-            None => Some(source(&self.policy_file()).map_err(io_problem(&self.policy_file()))?),
+            None => Some(source(&self.policy_file())?),
         };
-        Ok(own
-            .into_iter()
-            .chain(task.map(|path| source(path).map_err(io_problem(path))).transpose()?)
-            .collect())
+        Ok(own.into_iter().chain(task.map(source).transpose()?).collect())
     }
 }
 
-pub(crate) fn source(path: &Path) -> io::Result<Source> {
-    Ok(Source { name: path.display().to_string(), bytes: fs::read(path)? })
+pub(crate) fn source(path: &Path) -> Result<Source, Problem> {
+    Ok(Source { name: path.display().to_string(), bytes: read_file(path, Source::MAX_BYTES)? })
 }
 
 impl Gate {

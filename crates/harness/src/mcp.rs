@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use provost_broker::Broker;
 use provost_core::{Artifact, Problem, Secrets};
 use provost_mcp::{Server, Transport};
+use provost_models::MAX_TOOL_NAME_BYTES;
 use provost_sandbox::{Command, Error, Halt, Mount, Sandbox};
 use provost_sinks::EffectClass;
 use provost_workspace::Toolchains;
@@ -19,8 +20,7 @@ use crate::{
 
 /// For the handshake, which may wait for a package to be installed, and for each listing.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// The longest name of a tool that every API takes, and the most of a description that a model is given.
-const MAX_NAME_BYTES: usize = 64;
+/// The most of a description that a model is given.
 const MAX_DESCRIPTION_CHARS: usize = 4_000;
 
 pub(crate) struct Connection {
@@ -191,8 +191,11 @@ impl Connection {
     pub(crate) fn tools(&self, said: &McpLayer) -> Result<Vec<McpTool>, Problem> {
         let describe = |tool: provost_mcp::Tool| {
             let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-            let name =
-                format!("{}__{}", self.name, tool.name).chars().map(plain).take(MAX_NAME_BYTES).collect();
+            let name = format!("{}__{}", self.name, tool.name)
+                .chars()
+                .map(plain)
+                .take(MAX_TOOL_NAME_BYTES)
+                .collect();
             let described = McpTool {
                 name,
                 server: self.name.clone(),

@@ -5,7 +5,6 @@ use std::path::Path;
 use provost_authority::{Example, Policies};
 use provost_core::{Decision, Digest, Event, Problem, RunId, Task};
 use provost_journal::now_ms;
-use provost_workspace::io_problem;
 use serde::Serialize;
 
 use crate::{
@@ -49,9 +48,7 @@ impl Provost {
         let policies = Policies::load(&sources, &[])?;
         let beside = file.map_or(self.policy_file(), Path::to_owned).with_file_name("policy-examples.toml");
         let examples = examples.or(Some(beside.as_path()).filter(|path| path.exists()));
-        let examples = examples
-            .map(|path| policies.try_examples(&source(path).map_err(io_problem(path))?, now_ms))
-            .transpose()?;
+        let examples = examples.map(|path| policies.try_examples(&source(path)?, now_ms)).transpose()?;
         let files = sources.into_iter().map(|source| source.name).collect();
         Ok(PolicyCheck {
             files,

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use provost_core::Problem;
+use provost_core::{Problem, decode_text, read_within, syntax_hint};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ServerConfig;
 
 const LISTS: [&str; 2] = ["mcpServers", "servers"];
-const MAX_FILE_BYTES: usize = 4 << 20;
 const SHAPE: &str = r#"write it like {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}"#;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,18 +18,26 @@ pub struct Config {
 }
 
 impl Config {
+    pub const MAX_BYTES: usize = 4 << 20;
+
     /// `source` names the file in errors. A disabled server is left out, whatever else it says.
     pub fn parse(bytes: &[u8], source: &str) -> Result<Self, Problem> {
         let problem = |what: String| Problem::new("mcp_config", format!("{source}: {what}"), SHAPE);
-        let text = decode(bytes).map_err(problem)?;
+        let text = read_within(source, Ok(bytes), Self::MAX_BYTES)
+            .and_then(|bytes| decode_text(source, &bytes))
+            .map_err(|problem| Problem { code: "mcp_config".into(), ..problem })?;
         let file: Value =
             jsonc_parser::parse_to_serde_value(&text, &Default::default()).map_err(|error| {
-                problem(format!(
-                    "line {}, column {}: {}",
-                    error.line_display(),
-                    error.column_display(),
-                    error.kind()
-                ))
+                let hint = syntax_hint(&text, error.line_display(), SHAPE);
+                Problem {
+                    hint,
+                    ..problem(format!(
+                        "line {}, column {}: {}",
+                        error.line_display(),
+                        error.column_display(),
+                        error.kind()
+                    ))
+                }
             })?;
         let lists: Vec<_> = LISTS.into_iter().filter_map(|list| Some((list, file.get(list)?))).collect();
         if lists.is_empty() {
@@ -66,18 +72,4 @@ fn unquoted(error: &serde_json::Error) -> String {
         Some(((before, _), (_, after))) => format!("{before}{after}"),
         None => message,
     }
-}
-
-/// Windows tools write UTF-16, not always with a mark. The first character is ASCII, which gives it away.
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20));
-    }
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [0, _, ..] => (UTF_16BE, 0),
-        [_, 0, ..] => (UTF_16LE, 0),
-        _ => (UTF_8, 0),
-    });
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    text.map(Into::into).ok_or_else(|| format!("it is not valid {}", encoding.name()))
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, value::RawValue};
 use crate::{
     Api, Model, Reply, Stop,
     reply::Part,
+    schema,
     truncation::least_tokens,
     wire::{self, Items, Wire, raw},
 };
@@ -19,9 +20,10 @@ const EMPTY_REPLY: &str = "(no reply)";
 const NO_PROMPT: &str = "Continue.";
 const NO_NAME: &str = "unnamed";
 
-/// The longest call id and tool name that every API accepts, in bytes.
+/// The longest call id that every API accepts.
 const MAX_ID_BYTES: usize = 40;
-const MAX_NAME_BYTES: usize = 64;
+/// The longest name of a tool that every API accepts.
+pub const MAX_TOOL_NAME_BYTES: usize = 64;
 
 /// A tool as the model is told of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,9 +56,10 @@ pub struct Conversation {
 impl Conversation {
     pub fn new(model: &Model, system: &str, tools: &[ToolSpec]) -> Self {
         let system = Some(system).filter(|system| !system.trim().is_empty());
+        let tools: Vec<_> = tools.iter().map(schema::portable).collect();
         Self {
             model: model.clone(),
-            settled: wire::of(model.api).open(model, system, tools),
+            settled: wire::of(model.api).open(model, system, &tools),
             replies: 0,
             least_tokens: system.map_or(0, least_tokens),
             ids: HashSet::new(),
@@ -180,5 +183,8 @@ fn is_portable(letter: char) -> bool {
 /// A model can invent a tool name that its own API then refuses in the history.
 fn portable_name(name: &str) -> String {
     let name = if name.is_empty() { NO_NAME } else { name };
-    name.chars().take(MAX_NAME_BYTES).map(|letter| if is_portable(letter) { letter } else { '_' }).collect()
+    name.chars()
+        .take(MAX_TOOL_NAME_BYTES)
+        .map(|letter| if is_portable(letter) { letter } else { '_' })
+        .collect()
 }

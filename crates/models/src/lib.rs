@@ -21,13 +21,14 @@ mod rejection;
 mod relay;
 mod reply;
 mod resolve;
+mod schema;
 mod script;
 mod sse;
 mod truncation;
 mod wire;
 
 pub use client::{Client, Completion};
-pub use conversation::{Conversation, ToolSpec};
+pub use conversation::{Conversation, MAX_TOOL_NAME_BYTES, ToolSpec};
 pub use error::{CallError, SetupError};
 pub use model::{Api, Choice, Model};
 pub use pace::Pace;

@@ -1,13 +1,14 @@
 //! Plays proposals from a file, in place of a model.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{fs::File, path::Path};
 
+use provost_core::{decode_text, read_within, syntax_hint};
 use serde::Deserialize;
 use serde_json::{Map, value::RawValue};
 
 use crate::{SetupError, reply::Part};
 
-const MAX_SCRIPT_BYTES: u64 = 64 << 20;
+const MAX_SCRIPT_BYTES: usize = 64 << 20;
 const ENDED: &str = "The script has ended.";
 const FORMAT: &str = r#"a script is a JSON array, or JSON lines, of turns such as {"tool": "bash", "arguments": {"command": "ls"}} or {"text": "…", "calls": […]}"#;
 
@@ -34,19 +35,13 @@ struct Flaw(usize, String);
 
 impl Script {
     pub(crate) fn load(path: &Path) -> Result<Self, SetupError> {
-        let name = path.display();
-        let mut text = String::new();
-        let read =
-            File::open(path).and_then(|file| file.take(MAX_SCRIPT_BYTES + 1).read_to_string(&mut text));
-        let bytes = read.map_err(|error| {
-            SetupError::new(format!("cannot read the script {name}: {error}"), "name a UTF-8 file of turns")
-        })?;
-        if bytes as u64 > MAX_SCRIPT_BYTES {
-            let message = format!("the script {name} is larger than {} MiB", MAX_SCRIPT_BYTES >> 20);
-            return Err(SetupError::new(message, FORMAT));
-        }
-        Self::parse(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
-            .map_err(|Flaw(line, what)| SetupError::new(format!("{name}, line {line}: {what}"), FORMAT))
+        let name = path.display().to_string();
+        let text = read_within(&name, File::open(path), MAX_SCRIPT_BYTES)
+            .and_then(|bytes| decode_text(&name, &bytes))
+            .map_err(|problem| SetupError::new(format!("cannot read the script {problem}"), problem.hint))?;
+        Self::parse(&text).map_err(|Flaw(line, what)| {
+            SetupError::new(format!("{name}, line {line}: {what}"), syntax_hint(&text, line, FORMAT))
+        })
     }
 
     fn parse(text: &str) -> Result<Self, Flaw> {

@@ -23,6 +23,6 @@ pub use executor::{TEMPORARY_PREFIX, serve_if_executor};
 pub use launch::{Launcher, find_program};
 pub use mounts::{HOME, Mount, SYSTEM_PATH, Spec, is_system_path};
 pub use network::Network;
-pub use protocol::{Capture, Command, FileError, Finished, Matches};
+pub use protocol::{Capture, Command, FileError, Finished, MAX_ARGUMENT_BYTES, Matches};
 pub use session::Sandbox;
 pub use wait::Halt;

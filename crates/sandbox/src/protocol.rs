@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Caps, Enforced, Exceeded};
 
+/// Linux takes no single argument over 128 KiB.
+pub const MAX_ARGUMENT_BYTES: usize = 120 * 1024;
+const HOUSEKEEPING_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// The largest frame that either side accepts.
 const MAX_FRAME_BYTES: usize = 512 << 20;
 
@@ -103,6 +106,9 @@ pub struct Command {
 }
 
 impl Command {
+    /// The most that a [`Command::program`] may print.
+    pub const MAX_PARSED_BYTES: usize = 256 << 20;
+
     /// A command for Provost's own housekeeping, whose output is to be parsed.
     pub fn program(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
@@ -110,9 +116,9 @@ impl Command {
             dir: String::new(),
             env: Vec::new(),
             stdin: Vec::new(),
-            timeout: Duration::from_secs(15 * 60),
+            timeout: HOUSEKEEPING_TIMEOUT,
             max_cpu: None,
-            max_output_bytes: 256 << 20,
+            max_output_bytes: Self::MAX_PARSED_BYTES,
             split_stderr: true,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use provost_sandbox::{Command, Error, Exceeded, Finished, Sandbox};
+use provost_sandbox::{Command, Error, Exceeded, Finished, MAX_ARGUMENT_BYTES, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +10,6 @@ use crate::Observed;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 120;
 const MAX_TIMEOUT_SECONDS: u64 = 3600;
-/// Linux takes no single argument over 128 KiB.
-const MAX_COMMAND_BYTES: usize = 120 * 1024;
 /// Beyond this, even the artifact has only the head and the tail.
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 
@@ -34,8 +32,8 @@ impl Bash {
             Err("`command` is empty".into())
         } else if self.command.contains('\0') {
             Err("`command` holds a NUL character".into())
-        } else if self.command.len() > MAX_COMMAND_BYTES {
-            Err(format!("`command` is over {MAX_COMMAND_BYTES} bytes; write it to a file and run that"))
+        } else if self.command.len() > MAX_ARGUMENT_BYTES {
+            Err(format!("`command` is over {MAX_ARGUMENT_BYTES} bytes; write it to a file and run that"))
         } else if self.timeout_seconds.is_some_and(|seconds| !(1..=MAX_TIMEOUT_SECONDS).contains(&seconds)) {
             Err(format!("`timeout_seconds` must be from 1 to {MAX_TIMEOUT_SECONDS}"))
         } else {

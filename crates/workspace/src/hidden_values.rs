@@ -29,8 +29,7 @@ pub(crate) fn find(store: &Store) -> Result<BTreeSet<String>, Error> {
         return Ok(values);
     }
     let mut add = |bytes: Vec<u8>| {
-        let text = String::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_FILE_BYTES);
-        values.extend(text.iter().flat_map(|text| values_in(text)).take(MAX_VALUES_IN_FILE));
+        values.extend(values_in_file(&bytes));
     };
     let all = store.git(None, None).list(&store.base.tree)?;
     let mut tracked: BTreeMap<String, Entry> =
@@ -58,6 +57,13 @@ pub(crate) fn find(store: &Store) -> Result<BTreeSet<String>, Error> {
         }
     }
     Ok(values)
+}
+
+/// One comment in another encoding must not leave a whole file's secrets unknown.
+fn values_in_file(bytes: &[u8]) -> Vec<String> {
+    let text = (bytes.len() <= MAX_FILE_BYTES).then(|| provost_core::decode_lossily(bytes));
+    let text = text.filter(|text| !text.contains('\0'));
+    text.iter().flat_map(|text| values_in(text)).take(MAX_VALUES_IN_FILE).collect()
 }
 
 fn values_in(text: &str) -> Vec<String> {
@@ -152,5 +158,13 @@ mod tests {
         let text = "MODE=production\nHOST=127.0.0.1\nURL=http://localhost:3000/api\nPASSWORD=postgres\n\
                     KEY_FILE=/etc/app/key.pem\nTITLE=My first application\nSETTINGS=project.settings.development\n";
         assert_eq!(values_in(text), [""; 0]);
+    }
+
+    #[test]
+    fn a_secret_is_found_however_its_file_was_saved() {
+        let wide = "\u{feff}TOKEN=dummy-Value-123\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [wide, b"# cl\xe9\nTOKEN=dummy-Value-123\n".to_vec()] {
+            assert_eq!(super::values_in_file(&bytes), ["dummy-Value-123"]);
+        }
     }
 }

@@ -332,7 +332,10 @@ impl Git for StoreGit<'_> {
                 Err(failure(args, &finished.stderr).into())
             }
             Some(0) if finished.output.dropped == 0 => Ok(finished.output.bytes),
-            Some(0) => Err(failure(args, "its output is over 256 MiB").into()),
+            Some(0) => {
+                Err(failure(args, &format!("its output is over {} MiB", Command::MAX_PARSED_BYTES >> 20))
+                    .into())
+            }
             Some(_) => Err(failure(args, &finished.stderr).into()),
             None => Err(failure(args, "it ran out of time").into()),
         }

@@ -1,18 +1,15 @@
 //! Where a new run's goal comes from, and what a person says to it later.
 
-use std::{
-    io::{self, Read},
-    path::Path,
-};
+use std::{fs::File, io, path::Path};
 
-use provost::frontend::{Flags, decode_text, read_text};
-use provost_core::{Problem, Status};
+use provost::frontend::Flags;
+use provost_core::{Problem, Status, decode_text, read_within};
 use serde_json::json;
 
 use super::Shell;
 use crate::{args::Goal, show::Tone};
 
-const MAX_GOAL_BYTES: u64 = 1 << 20;
+const MAX_GOAL_BYTES: usize = 1 << 20;
 
 impl Goal {
     pub(super) fn over(self, flags: Flags) -> Result<Flags, Problem> {
@@ -24,28 +21,23 @@ impl Goal {
             (Some(_), Some(_)) => {
                 return Err(Problem::new("bad_usage", "the goal is given twice", "drop one of the two"));
             }
-            (Some(dash), None) if dash == "-" => Some(from_stdin()?),
-            (None, Some(file)) => {
-                Some(if file == Path::new("-") { from_stdin()? } else { read_text(&file)? })
-            }
+            (Some(dash), None) if dash == "-" => Some(read_goal(Path::new("-"))?),
+            (None, Some(file)) => Some(read_goal(&file)?),
+            // Linux takes no argument that is near the limit.
             (words, None) => words,
         };
-        if goal.as_ref().is_some_and(|goal| goal.len() as u64 > MAX_GOAL_BYTES) {
-            return Err(Problem::new(
-                "bad_usage",
-                format!("the goal is over {MAX_GOAL_BYTES} bytes"),
-                "put the rest in the repository",
-            ));
-        }
         Ok(Flags { task, goal: goal.map(|goal| goal.trim().into()), issue: self.issue, ..flags })
     }
 }
 
-fn from_stdin() -> Result<String, Problem> {
-    let mut bytes = Vec::new();
-    let read = io::stdin().take(2 * MAX_GOAL_BYTES + 4).read_to_end(&mut bytes);
-    read.map_err(|error| Problem::new("bad_usage", format!("standard input: {error}"), ""))?;
-    decode_text("standard input", &bytes)
+fn read_goal(file: &Path) -> Result<String, Problem> {
+    let is_stdin = file == Path::new("-");
+    let name = if is_stdin { "standard input".into() } else { file.display().to_string() };
+    let bytes = match is_stdin {
+        true => read_within(&name, Ok(io::stdin()), MAX_GOAL_BYTES),
+        false => read_within(&name, File::open(file), MAX_GOAL_BYTES),
+    };
+    decode_text(&name, &bytes?)
 }
 
 impl Shell<'_> {

@@ -112,7 +112,7 @@ pub(crate) enum ReceiptCommand {
     Check {
         dir: PathBuf,
         /// A public key that you trust, from the signer's `provost key show`. May be repeated
-        #[arg(long = "key", value_name = "HEX")]
+        #[arg(long = "key", value_name = "HEX", value_parser = pasted_key)]
         keys: Vec<PublicKey>,
         /// A file that holds a head kept elsewhere, such as the pull request's text. May be repeated
         #[arg(long = "head", value_name = "FILE")]
@@ -156,4 +156,9 @@ pub(crate) enum RepairKind {
     VerifyAgain,
     Rewind,
     Compensate,
+}
+
+/// `$(cat FILE)` keeps the mark and the carriage return of a file from Windows.
+fn pasted_key(text: &str) -> Result<PublicKey, <PublicKey as std::str::FromStr>::Err> {
+    provost_core::decode_lossily(text.as_bytes()).trim().parse()
 }

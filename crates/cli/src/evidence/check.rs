@@ -2,7 +2,6 @@
 
 use std::{
     fs::File,
-    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +10,7 @@ use provost::frontend::evidence::{
     bundle::{self, Checked, Flaw, Standing},
     instant,
 };
-use provost_core::{Problem, counted, name_some};
+use provost_core::{Problem, counted, decode_lossily, name_some, read_within};
 
 use super::{say, words};
 use crate::{
@@ -19,7 +18,7 @@ use crate::{
     show::{Screen, Tone},
 };
 
-const MAX_HEADS_BYTES: u64 = 256 << 20;
+const MAX_HEADS_BYTES: usize = 256 << 20;
 
 pub(super) fn check(dir: &Path, keys: &[PublicKey], heads: &[PathBuf], json: bool) -> Result<u8, Problem> {
     let outside = heads.iter().map(|path| read_heads(path)).collect::<Result<Vec<_>, _>>()?.concat();
@@ -39,10 +38,10 @@ pub(super) fn check(dir: &Path, keys: &[PublicKey], heads: &[PathBuf], json: boo
 }
 
 fn read_heads(path: &Path) -> Result<Vec<SignedHead>, Problem> {
-    let (mut text, hint) = (Vec::new(), "give a file of heads, or the pull request's text");
-    let read = File::open(path).and_then(|file| file.take(MAX_HEADS_BYTES).read_to_end(&mut text));
-    read.map_err(|error| Problem::new("bad_usage", format!("{}: {error}", path.display()), hint))?;
-    Ok(bundle::heads_in(&text))
+    let hint = "give a file of heads, or the pull request's text".into();
+    let bytes = read_within(&path.display().to_string(), File::open(path), MAX_HEADS_BYTES)
+        .map_err(|problem| Problem { hint, ..problem })?;
+    Ok(bundle::heads_in(decode_lossily(&bytes).as_bytes()))
 }
 
 fn refusal(screen: &Screen, flaw: &Flaw) {

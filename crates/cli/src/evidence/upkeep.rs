@@ -1,17 +1,17 @@
 //! Retention and privacy: gc and redact.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 
 use provost::frontend::{
     Size, Span,
     evidence::{Retention, Target},
 };
-use provost_core::{Problem, RunId, counted, name_some};
+use provost_core::{Problem, RunId, counted, decode_text, name_some, read_within};
 
 use super::{print, say};
 use crate::{commands::Shell, show::Tone};
 
-const MAX_TEXT_BYTES: u64 = 1 << 20;
+const MAX_TEXT_BYTES: usize = 1 << 20;
 /// Of the runs that are kept, so many are named.
 const MAX_KEPT: usize = 10;
 
@@ -89,10 +89,12 @@ pub(super) fn redact(
         if io::stdin().is_terminal() {
             say(&crate::show::Screen::stderr(), Tone::Faint, "Type the text, then Enter and Ctrl-D:");
         }
-        let read = io::stdin().take(MAX_TEXT_BYTES).read_to_string(&mut text);
-        read.map_err(|error| {
-            Problem::new("bad_usage", format!("standard input cannot be read: {error}"), "")
-        })?;
+        let bytes = read_within("standard input", Ok(io::stdin()), MAX_TEXT_BYTES)?;
+        // Its line ends must stay as they are, to be found.
+        text = match str::from_utf8(&bytes) {
+            Ok(exact) if !exact.contains('\0') => exact.trim_start_matches('\u{feff}').into(),
+            _ => decode_text("standard input", &bytes)?,
+        };
     }
     let target =
         if by_text { Target::Text(text.trim_end_matches(['\r', '\n'])) } else { Target::Artifacts(digests) };

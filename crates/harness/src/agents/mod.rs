@@ -4,6 +4,7 @@ mod install;
 mod presets;
 
 use provost_core::Problem;
+use provost_sandbox::MAX_ARGUMENT_BYTES;
 use provost_workspace::{Extras, Host};
 
 use crate::settings::{Settings, WorkerLayer};
@@ -12,8 +13,6 @@ pub(crate) use install::locate;
 pub(crate) use presets::program_of;
 
 const PROMPT_FILE: &str = "/provost/prompt.md";
-/// Linux takes no single argument over 128 KiB.
-const MAX_ARGUMENT_BYTES: usize = 120 * 1024;
 
 /// Where the agent finds the model, and a key that is worthless anywhere else.
 pub(crate) struct Endpoint {

@@ -214,7 +214,7 @@ fn guidance(site: &Site) -> Result<Option<String>, Error> {
         else {
             break;
         };
-        let text = encoding_rs::UTF_8.decode(&site.store.read(&entry.id)?).0.into_owned();
+        let text = provost_core::decode_lossily(&site.store.read(&entry.id)?).into_owned();
         if entry.is_file() {
             return Ok(Some(text));
         }

@@ -2,14 +2,20 @@
 
 use std::path::Path;
 
-use provost_core::{Lookup, Place, Problem};
+use provost_core::{Lookup, Place, Problem, decode_text, syntax_hint};
 use provost_mcp::Transport;
+use provost_models::MAX_TOOL_NAME_BYTES;
 use provost_sinks::{EffectClass, Endpoint, Forge, ForgeKind, HttpTool, Key, LookupEndpoint, origin_of};
 use provost_workspace::{Checkout, Host};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Settings, Span, read_servers, services::ServiceLayer};
+use super::{
+    Settings, Span,
+    files::{MAX_SETTINGS_BYTES, read_file},
+    read_servers,
+    services::ServiceLayer,
+};
 
 const DEFAULT_TOOL_TIMEOUT_MS: u64 = 60_000;
 /// Names that policy and the model already know as something else.
@@ -118,7 +124,7 @@ fn bad(message: String, hint: &str) -> Problem {
 }
 
 pub(crate) fn check_name(kind: &str, name: &str) -> Result<(), Problem> {
-    let is_plain = (1..=64).contains(&name.len())
+    let is_plain = (1..=MAX_TOOL_NAME_BYTES).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     if is_plain
         && !RESERVED.contains(&name)
@@ -128,7 +134,7 @@ pub(crate) fn check_name(kind: &str, name: &str) -> Result<(), Problem> {
     }
     Err(bad(
         format!("a {kind} cannot be called `{name}`"),
-        "use up to 64 letters, digits, `_` and `-`, and no built-in tool's name",
+        &format!("use up to {MAX_TOOL_NAME_BYTES} letters, digits, `_` and `-`, and no built-in tool's name"),
     ))
 }
 
@@ -153,16 +159,13 @@ impl ToolLayer {
     pub(super) fn load_schema(&mut self, dir: &Path) -> Result<(), Problem> {
         let Some(Value::String(path)) = &self.input else { return Ok(()) };
         let path = dir.join(path);
-        let unreadable = |why: String| {
-            bad(
-                format!("{}: {why}", path.display()),
-                "`input` names a JSON Schema, relative to the task file",
-            )
-        };
-        let bytes = std::fs::read(&path).map_err(|error| unreadable(error.to_string()))?;
+        let (name, hint) =
+            (path.display().to_string(), "`input` names a JSON Schema, relative to the task file");
+        let bytes = read_file(&path, MAX_SETTINGS_BYTES).map_err(|problem| bad(problem.message, hint))?;
+        let text = decode_text(&name, &bytes)?;
         self.input = Some(
-            serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
-                .map_err(|error| unreadable(error.to_string()))?,
+            serde_json::from_str(&text)
+                .map_err(|error| bad(format!("{name}: {error}"), &syntax_hint(&text, error.line(), hint)))?,
         );
         Ok(())
     }

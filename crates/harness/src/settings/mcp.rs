@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use provost_core::{Digest, Problem};
 use provost_mcp::{Config, Transport};
 use provost_sinks::EffectClass;
-use provost_workspace::{Host, io_problem};
+use provost_workspace::Host;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -61,7 +61,7 @@ impl McpTool {
 }
 
 pub(crate) fn read_servers(path: &Path) -> Result<Config, Problem> {
-    Config::parse(&std::fs::read(path).map_err(io_problem(path))?, &path.display().to_string())
+    Config::parse(&super::read_file(path, Config::MAX_BYTES)?, &path.display().to_string())
 }
 
 impl Mcp {

@@ -9,6 +9,7 @@ macro_rules! fill {
 mod checks;
 mod child;
 mod effects;
+mod files;
 mod flags;
 mod layer;
 mod limits;
@@ -27,12 +28,14 @@ mod worker;
 
 pub(crate) use checks::CheckLayer;
 pub(crate) use effects::check_name;
+pub(crate) use files::read_file;
+pub use files::{read_text, read_toml};
 pub use flags::Flags;
 pub(crate) use layer::Layer;
 pub(crate) use limits::require_price;
 pub(crate) use mcp::{McpLayer, McpTool, read_servers};
-pub use overlay::{Overlay, read_text, read_toml};
-pub use parse::decode as decode_text;
+pub use overlay::Overlay;
+pub use provost_core::decode_text;
 pub use resolve::Uncommitted;
 pub(crate) use resolve::{Settings, expand, no_model, resolve_model};
 pub use scaffolding::Component;

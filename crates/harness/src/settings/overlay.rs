@@ -3,12 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use provost_core::Problem;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 
-use super::{
-    Layer,
-    parse::{decode, parse},
-};
+use super::{Layer, read_text};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Overlay {
@@ -54,17 +51,4 @@ impl Overlay {
     pub(crate) fn layer(&self) -> Result<Layer, Problem> {
         Layer::in_file(&self.file, self.text.as_bytes())
     }
-}
-
-/// A text file however it was saved, with `\n` for its line ends.
-pub fn read_text(file: &Path) -> Result<String, Problem> {
-    let bytes = std::fs::read(file).map_err(|error| {
-        Problem::new("bad_usage", format!("{}: {error}", file.display()), "check the path")
-    })?;
-    decode(&file.display().to_string(), &bytes)
-}
-
-/// A mistake is explained by its line, as in a task file.
-pub fn read_toml<T: DeserializeOwned>(file: &Path) -> Result<T, Problem> {
-    parse(&file.display().to_string(), read_text(file)?.as_bytes())
 }

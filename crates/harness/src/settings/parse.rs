@@ -1,13 +1,10 @@
 //! Reads TOML however it was saved, and explains a mistake by its line.
 
-use provost_core::Problem;
+use provost_core::{Problem, decode_text, syntax_hint};
 use serde::de::DeserializeOwned;
 
-/// The largest settings file.
-pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
-
 pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Problem> {
-    let text = decode(name, bytes)?;
+    let text = decode_text(name, bytes)?;
     toml::from_str(&text).map_err(|error| {
         let (said, hint) = explain(error.message().trim());
         let Some(at) = error.span().map(|span| text.floor_char_boundary(span.start)) else {
@@ -15,25 +12,12 @@ pub(super) fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, 
         };
         let number = text[..at].matches('\n').count() + 1;
         let line = text.lines().nth(number - 1).unwrap_or_default();
-        let typographic =
-            line.contains(['“', '”', '‘', '’', '\u{a0}']).then(|| "use plain quotes and spaces".to_owned());
         Problem::new(
             "bad_settings",
             format!("{name}, line {number}: {said}\n  {line:.200}"),
-            typographic.filter(|_| hint.is_empty()).unwrap_or(hint),
+            if said.starts_with("missing field") { hint } else { syntax_hint(&text, number, &hint) },
         )
     })
-}
-
-/// A byte order mark chooses UTF-8 or UTF-16. Line ends within a multi-line string become `\n`.
-pub fn decode(name: &str, bytes: &[u8]) -> Result<String, Problem> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if let Some(at) = text.find(['\u{fffd}', '\0']).filter(|_| malformed || text.contains('\0')) {
-        let message =
-            format!("{name}, line {}: this is not UTF-8 text", text[..at].matches('\n').count() + 1);
-        return Err(Problem::new("bad_settings", message, "save the file as UTF-8"));
-    }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Serde's message in our words, and a hint.

@@ -1,35 +1,30 @@
 //! Reads a settings file, and the files that it names.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
+use provost_authority::Source;
 use provost_core::{Artifact, Digest, Problem};
+use provost_mcp::Config;
 use provost_models::Api;
 
 use super::{
     Layer,
-    parse::{MAX_FILE_BYTES, parse},
+    files::{MAX_SETTINGS_BYTES, read_file},
+    parse::parse,
 };
 
 impl Layer {
     /// A task file, and the digest by which it can be trusted.
     pub(crate) fn task(path: &Path) -> Result<(Self, Digest), Problem> {
-        let unreadable = |why: String| {
-            Problem::new("bad_settings", format!("{}: {why}", path.display()), "check the path")
-        };
-        let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| unreadable(error.to_string()))? as u64 > MAX_FILE_BYTES {
-            return Err(unreadable("it is over 1 MiB, which is too large for settings".into()));
-        }
+        let mut bytes = read_file(path, MAX_SETTINGS_BYTES)
+            .map_err(|problem| Problem { code: "bad_settings".into(), ..problem })?;
         let layer = Self::in_file(path, &bytes)?;
+        // One that cannot be read is refused where it is used.
+        let named = |file: &Path, max_bytes| read_file(file, max_bytes).unwrap_or_default();
         // Trust in a task covers the schemas, the policy and the servers that it names.
         bytes.extend(layer.tool.iter().flat_map(|tool| Artifact::json(tool).bytes().to_vec()));
-        bytes.extend(layer.policy.iter().flat_map(|policy| std::fs::read(policy).unwrap_or_default()));
-        bytes.extend(layer.mcp.iter().flat_map(|mcp| std::fs::read(&mcp.config).unwrap_or_default()));
+        bytes.extend(layer.policy.iter().flat_map(|policy| named(policy, Source::MAX_BYTES)));
+        bytes.extend(layer.mcp.iter().flat_map(|mcp| named(&mcp.config, Config::MAX_BYTES)));
         Ok((layer, Digest::of(bytes)))
     }
 

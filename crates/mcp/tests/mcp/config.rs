@@ -68,5 +68,5 @@ fn an_error_names_its_place_and_repeats_no_value() {
         let message = Config::parse(text.as_bytes(), "mcp.json").unwrap_err().message;
         assert!(message.starts_with(&format!("mcp.json: {start}")), "{message}");
     }
-    assert_eq!(Config::parse(b"{\xff}", "f").unwrap_err().message, "f: it is not valid UTF-8");
+    assert_eq!(Config::parse(b"{\xff}", "f").unwrap_err().message, "f, line 1: this is not UTF-8 text");
 }

@@ -26,7 +26,7 @@ pub struct RelayOutcome {
     pub text: String,
     /// Each tool's name with its arguments, the provider's own tools included.
     pub calls: Vec<(String, String)>,
-    /// The reply as the agent got it, up to 4 MiB.
+    /// The reply as the agent got it, cut short if it is very long.
     pub body: Vec<u8>,
     pub pace: Pace,
 }

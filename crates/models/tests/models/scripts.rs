@@ -21,10 +21,11 @@ fn load(script: impl AsRef<[u8]>) -> Result<(Model, Client), SetupError> {
 }
 
 #[test]
-fn an_array_and_lines_play_the_same_with_or_without_a_bom_and_crlf() {
+fn an_array_and_lines_play_the_same_however_they_were_saved() {
     let plain = [format!("[{}]", TURNS.join(",\n")), TURNS.join("\n\n")];
     let windows = plain.clone().map(|script| format!("\u{feff}{}", script.replace('\n', "\r\n")));
-    for script in plain.into_iter().chain(windows) {
+    let wide = windows.clone().map(|script| script.encode_utf16().flat_map(u16::to_le_bytes).collect());
+    for script in plain.into_iter().chain(windows).map(String::into_bytes).chain(wide) {
         let (model, mut client) = load(script).unwrap();
         let mut conversation = Conversation::new(&model, "", &[]);
         let mut shown = String::new();
@@ -82,5 +83,5 @@ fn a_broken_script_is_refused_with_its_line() {
         let message = load(script).unwrap_err().message;
         assert!(message.contains(&format!("my turns.json, {expected}")), "{message}");
     }
-    assert!(load(b"\xff\xfe[\0]\0").unwrap_err().message.contains("UTF-8"));
+    assert!(load(b"[\n\"\xe9\"]").unwrap_err().message.contains("line 2: this is not UTF-8"));
 }

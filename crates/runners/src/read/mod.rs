@@ -73,7 +73,7 @@ impl Invocation {
         }
         found.enter(&self.root);
         for report in &others {
-            if !read_report(&text::plain(report), output, found)? {
+            if !read_report(&text::report(report), output, found)? {
                 return Err(Refusal("a report is not JUnit XML, TAP, or the JSON of Jest or Go".to_owned()));
             }
         }
@@ -167,7 +167,6 @@ fn read_session(report: &str, found: &mut Findings) -> Read {
 
 /// Reads a file in a runner's own format. False if it is in none that is known.
 fn read_report(report: &str, output: &str, found: &mut Findings) -> Read<bool> {
-    let report = report.trim_start_matches('\u{feff}');
     if report.trim_start().starts_with('<') {
         junit::read(report.trim_start(), output, found)?;
         return Ok(true);

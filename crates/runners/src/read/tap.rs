@@ -30,10 +30,11 @@ struct Level {
 }
 
 pub(super) fn read(output: &str, found: &mut Findings) -> Read<bool> {
-    if !pattern!(r"(?m)^(TAP version \d+\r?$|1\.\.\d+\s*(#.*)?$|(not )?ok \d+( |$))").is_match(output) {
+    if !pattern!(r"(?m)^(TAP version \d+[ \t]*$|1\.\.\d+\s*(#.*)?$|(not )?ok \d+([ \t]|$))").is_match(output)
+    {
         return Ok(false);
     }
-    let node = pattern!(r"(?m)^# duration_ms [\d.]+$|^ +duration_ms: ").is_match(output);
+    let node = pattern!(r"(?m)^# duration_ms [\d.]+[ \t]*$|^ +duration_ms: ").is_match(output);
     found.runner(if node { "node:test" } else { "tap" });
     let points = points(output, node, found)?;
 
@@ -77,13 +78,13 @@ pub(super) fn read(output: &str, found: &mut Findings) -> Read<bool> {
 fn points<'a>(output: &'a str, node: bool, found: &mut Findings) -> Read<Vec<Point<'a>>> {
     let test_line = pattern!(r"^(not )?ok(?: +(\d+))?(?: +-)?(?: (.*))?$");
     let directive = pattern!(r"(?:^|\s)#\s*([Ss][Kk][Ii][Pp]|[Tt][Oo][Dd][Oo])\S*\s*(.*)$");
-    let tape = !node && pattern!(r"(?m)^# tests \d+\n# pass  \d+$").is_match(output);
+    let tape = !node && pattern!(r"(?m)^# tests \d+[ \t]*\n# pass  \d+[ \t]*$").is_match(output);
     let mut points: Vec<Point> = Vec::new();
     let mut levels = vec![Level::default()];
     let (mut heading, mut printed) = ("", String::new());
     let mut yaml_indent: Option<usize> = None;
     let mut after_point = false;
-    for line in output.lines() {
+    for line in output.lines().map(str::trim_ascii_end) {
         let text = line.trim_start_matches(' ');
         let indent = line.len() - text.len();
         if let (Some(open), Some(point)) = (yaml_indent, points.last_mut()) {

@@ -2,12 +2,36 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::Encoding;
+use provost_core::decode_lossily;
+
+/// How far into a report its XML declaration is looked for.
+const DECLARATION_BYTES: usize = 200;
 const MAX_DETAIL_BYTES: usize = 2000;
 const LAST_WORDS_LINES: usize = 12;
 
-/// Text with no terminal escapes, which some runners print whatever they are told.
+/// What a runner printed. A terminal ends its lines with CRLF, whereas a lone CR only redraws one.
 pub(super) fn plain(bytes: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(bytes);
+    let text = uncoloured(String::from_utf8_lossy(bytes));
+    if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text }
+}
+
+/// A report file. XML names its own encoding, which some runners take from the locale.
+pub(super) fn report(bytes: &[u8]) -> Cow<'_, str> {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(DECLARATION_BYTES)]);
+    let declared = pattern!(r#"^\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)"#)
+        .captures(&start)
+        .and_then(|found| Encoding::for_label(found[1].as_bytes()))
+        // Tools that convert a file to UTF-8 leave its declaration as it was.
+        .filter(|encoding| encoding.is_ascii_compatible() && str::from_utf8(bytes).is_err());
+    uncoloured(match declared {
+        Some(encoding) => decode_lossily(encoding.decode(bytes).0.as_bytes()).into_owned().into(),
+        None => decode_lossily(bytes),
+    })
+}
+
+/// Some runners print terminal escapes whatever they are told.
+fn uncoloured(text: Cow<'_, str>) -> Cow<'_, str> {
     if text.contains('\x1b') { Cow::Owned(without_escapes(&text).into_owned()) } else { text }
 }
 

@@ -158,3 +158,39 @@ fn a_command_that_reports_nothing_is_unreadable() {
     let absent = Recording { exit: Some(0), report: Some("junit.xml".into()), ..Recording::default() };
     assert_ending(&absent.read(), "Unreadable", "no report at junit.xml");
 }
+
+#[test]
+fn a_report_reads_the_same_however_it_was_saved() {
+    let junit = "<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?>\n<testsuite>\n<testcase name=\"café\"/>\n\
+        <testcase name=\"b\"><failure>one\ntwo</failure></testcase>\n</testsuite>\n";
+    let tap = "TAP version 13\n1..2\nok 1 - café\nnot ok 2 - b\n  ---\n  one\n  two\n  ...\n";
+    for plain in [junit, tap] {
+        let windows = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
+        let wide = |bytes: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(bytes).collect();
+        let own = match plain == junit {
+            true => plain.chars().map(|latin_1| latin_1 as u8).collect(),
+            false => plain.replace('\n', " \t\n").into_bytes(),
+        };
+        let lone_cr = plain.replace('\n', "\r").into();
+        for bytes in [
+            plain.into(),
+            windows.clone().into(),
+            wide(u16::to_le_bytes),
+            wide(u16::to_be_bytes),
+            lone_cr,
+            own,
+        ] {
+            let run = from_report(&bytes);
+            assert_eq!((&run.ending, ids(&run, Passed)), (&Ending::Complete, vec!["café"]), "{bytes:?}");
+            assert_eq!(run.cases["b"].detail, "one\ntwo", "{bytes:?}");
+        }
+    }
+}
+
+#[test]
+fn output_that_passed_through_a_terminal_reads_the_same() {
+    for recording in corpus() {
+        let output = recording.output.replace("\r\n", "\n").replace('\n', "\r\n");
+        assert_eq!(Recording { output, ..recording.clone() }.read(), recording.read(), "{}", recording.name);
+    }
+}

@@ -22,8 +22,11 @@ pub(crate) struct Recording {
 
 impl Recording {
     pub(crate) fn read(&self) -> TestRun {
+        self.read_with(self.reports.iter().map(|report| report.clone().into_bytes()).collect())
+    }
+
+    fn read_with(&self, reports: Vec<Vec<u8>>) -> TestRun {
         let tree: MemoryTree = self.files.clone().into_iter().collect();
-        let reports = self.reports.iter().map(|report| report.clone().into_bytes()).collect();
         let captured = Captured {
             exit: self.exit,
             output: self.output.clone().into(),
@@ -56,14 +59,9 @@ pub(crate) fn from_output(exit: i32, output: &str) -> TestRun {
     Recording { exit: Some(exit), output: output.into(), ..Recording::default() }.read()
 }
 
-pub(crate) fn from_report(report: &str) -> TestRun {
-    Recording {
-        exit: Some(0),
-        report: Some("report".into()),
-        reports: vec![report.into()],
-        ..Recording::default()
-    }
-    .read()
+pub(crate) fn from_report(report: &(impl AsRef<[u8]> + ?Sized)) -> TestRun {
+    Recording { exit: Some(0), report: Some("report".into()), ..Recording::default() }
+        .read_with(vec![report.as_ref().into()])
 }
 
 pub(crate) fn ids(run: &TestRun, status: CaseStatus) -> Vec<&str> {

@@ -47,13 +47,19 @@ fn the_final_head_goes_to_the_operators_file_and_address() {
     let resent = lab.provost(&["receipt", "head", &first, "--send"]).exits(0).json();
     assert_eq!((service.records().len(), &service.records()[1]["head_hash"]), (2, &resent["head_hash"]));
     fs::write(lab.path("posted.json"), format!("{:#}", json!(service.records()))).unwrap();
-    for (run, file) in [(&first, "heads.jsonl"), (&second, "heads.jsonl"), (&second, "posted.json")] {
+    let wide = format!("\u{feff}{resent:#}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    fs::write(lab.path("wide.json"), wide).unwrap();
+    for (run, file) in
+        [(&first, "heads.jsonl"), (&second, "heads.jsonl"), (&second, "posted.json"), (&first, "wide.json")]
+    {
         let found = Bundle::of(&lab, run)
             .check(&["--head", lab.path(file).to_str().unwrap(), "--json"])
             .exits(0)
             .json();
         assert_eq!(found["heads"][0]["count"], found["records"]);
     }
+    let pasted = format!("\u{feff}{}\r", key(&lab));
+    Bundle::of(&lab, &first).check(&["--key", &pasted]).exits(0);
     play(&lab, vec![], "[receipts]\nhead_url = 'https://me:dummy@heads.example'")
         .0
         .exits(2)
