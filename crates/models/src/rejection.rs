@@ -23,10 +23,27 @@ const OUT_OF_CREDIT: &[&str] = &[
     "insufficient balance",
     "insufficient credits",
     "budget_exceeded",
+    "payment_required",
+    // OpenRouter gives these with status 403.
+    "openrouter_guardrail_budget",
+    "openrouter_key_limit",
+    "openrouter_workspace_budget",
     // Gemini words its daily quota as it does the one for a minute, and only the quota's id differs.
     "perday",
 ];
 const BAD_KEY: &[&str] = &["authentication_error", "api_key_invalid", "invalid_api_key", "valid api key"];
+/// Types and codes that say, where there is no status, that the same request would be refused again.
+const REFUSED: &[&str] = &[
+    "invalid_request",
+    "invalid_prompt",
+    "invalid_image",
+    "invalid_base64_image",
+    "image_too_",
+    "policy_violation",
+    "bio_policy",
+    "cyber_policy",
+    "data_residency_mismatch",
+];
 
 /// The server answered with a status other than success.
 pub(crate) fn from_status(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> CallError {
@@ -74,6 +91,8 @@ fn classify(body: &Value, status: Option<u16>) -> Option<Failure> {
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     Some(match status {
         Some(401) => Failure::Unauthorized,
+        // The account has credit, but calls that are still running hold it.
+        _ if mentions(&["openrouter_in_flight_budget"]) => Failure::RateLimited,
         Some(402) => Failure::OutOfCredit,
         _ if mentions(OUT_OF_CREDIT) => Failure::OutOfCredit,
         // It is larger than a whole minute's allowance, so waiting cannot help.
@@ -86,7 +105,9 @@ fn classify(body: &Value, status: Option<u16>) -> Option<Failure> {
         Some(404 | 405) => Failure::NotFound,
         Some(400 | 422) => Failure::BadRequest,
         None if mentions(&["rate_limit"]) => Failure::RateLimited,
-        None if mentions(&["invalid_request_error", "invalid_prompt"]) => Failure::BadRequest,
+        None if mentions(&["permission_error", "permission_denied"]) => Failure::Forbidden,
+        None if mentions(&["not_found_error", "model_not_found"]) => Failure::NotFound,
+        None if mentions(REFUSED) => Failure::BadRequest,
         _ => return None,
     })
 }
@@ -117,6 +138,8 @@ fn retry_delay(body: &Value) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn limited(headers: &[(&'static str, &str)], body: &str) -> CallError {
@@ -154,5 +177,35 @@ mod tests {
             assert_eq!((error.code, error.retryable, error.is_rate_limit()), ("out_of_credit", false, false));
         }
         assert!(limited(&[], "You exceeded your current quota: RequestsPerMinutePerProject").is_rate_limit());
+    }
+
+    #[test]
+    fn openrouters_budgets_are_told_apart_by_their_source() {
+        for (status, source, expected) in [
+            (402_u16, "openrouter_in_flight_budget", ("rate_limited", true)),
+            (402, "openrouter_credits", ("out_of_credit", false)),
+            (403, "openrouter_key_limit", ("out_of_credit", false)),
+        ] {
+            let body =
+                json!({"error": {"code": status, "message": "No.", "metadata": {"limit_source": source}}});
+            let error =
+                from_status(status.try_into().unwrap(), &HeaderMap::new(), body.to_string().as_bytes());
+            assert_eq!((error.code, error.retryable), expected, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_inside_a_stream_is_not_tried_again() {
+        for (said, expected) in [
+            (json!({"code": "misalignment_policy_violation"}), ("bad_request", false)),
+            (json!({"code": "bio_policy"}), ("bad_request", false)),
+            (json!({"code": "data_residency_mismatch"}), ("bad_request", false)),
+            (json!({"type": "permission_error"}), ("forbidden", false)),
+            (json!({"type": "not_found_error"}), ("not_found", false)),
+            (json!({"code": "server_error"}), ("stream_error", true)),
+        ] {
+            let error = from_event(&json!({"type": "error", "error": said}));
+            assert_eq!((error.code, error.retryable), expected, "{said}");
+        }
     }
 }

@@ -213,8 +213,24 @@ fn stop(reason: &str) -> Result<Option<Stop>, CallError> {
     Ok(match reason.as_str() {
         "" => None,
         "length" | "max_tokens" | "model_length" => Some(Stop::OutputCap),
-        "safety" | "recitation" | "refusal" => Some(Stop::Refusal),
+        "safety" | "recitation" | "refusal" | "blocklist" | "prohibited_content" | "spii" => {
+            Some(Stop::Refusal)
+        }
         _ if reason.starts_with("content_filter") => Some(Stop::Refusal),
         _ => Some(Stop::Done),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_filter_of_geminis_is_a_refusal() {
+        for reason in
+            ["SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "content_filter: OTHER"]
+        {
+            assert_eq!(stop(reason).unwrap(), Some(Stop::Refusal), "{reason}");
+        }
+    }
 }

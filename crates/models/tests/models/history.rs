@@ -1,7 +1,7 @@
 //! Whatever is pushed, the history that goes out is one that the API accepts.
 
 use provost_core::Tokens;
-use provost_models::{Api, Choice, Reply, Stop};
+use provost_models::{Api, Choice, Conversation, Reply, Stop, ToolSpec};
 use provost_testkit::{ModelServer, Turn};
 use serde_json::json;
 
@@ -221,5 +221,16 @@ fn the_instant_server_plays_its_turns_in_order() {
         let texts = [(); 4].map(|()| session.call().unwrap().reply.text());
         assert_eq!(texts, ["one", "two", "", ""]);
         assert_eq!((session.server.arrivals().len(), session.server.connections()), (4, 1));
+    }
+}
+
+#[test]
+fn a_tool_whose_schema_has_alternatives_at_the_top_is_offered_in_every_api() {
+    let schema = json!({"type": "object", "anyOf": [{"required": ["id"]}, {"required": ["url"]}]});
+    let tools = [ToolSpec { name: "get".into(), description: "Gets.".into(), schema }];
+    for api in APIS {
+        let mut session = Session::new(api, vec![Turn::say("Done.")]);
+        session.conversation = Conversation::new(&session.model, "", &tools);
+        assert_eq!(session.step().text(), "Done.");
     }
 }

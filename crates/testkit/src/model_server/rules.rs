@@ -65,6 +65,10 @@ fn check_members(request: &Request) -> Verdict {
             is_identifier(name) && schema["type"] == "object",
             "a tool needs a name and an object schema",
         )?;
+        require(
+            ["allOf", "anyOf", "oneOf"].iter().all(|word| schema.get(word).is_none()),
+            "a tool's schema may not have oneOf, allOf or anyOf at the top level",
+        )?;
     }
     match request.api {
         Api::Chat => Ok(()),
