@@ -13,10 +13,12 @@ use serde_json::Value;
 
 /// For a read that a report or an evaluation makes.
 pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a request to a forge, or a write to a service.
+pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 /// The most of an answer that is read.
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// The most of an answer that is quoted.
-const MAX_QUOTED_CHARS: usize = 4000;
+pub(crate) const MAX_QUOTED_CHARS: usize = 4000;
 
 /// What a command gets of the headers of an answer. Cookies and the like stay outside.
 const PASSED_HEADERS: [&str; 5] = ["content-type", "etag", "link", "location", "retry-after"];
@@ -115,7 +117,21 @@ impl Answer {
     /// The body of an answer to a read.
     pub(crate) fn json(&self, url: &Url) -> Result<Value, Problem> {
         let problem = |code, what: String, hint| Problem::new(code, format!("{url}: {what}"), hint);
+        let header = |name: &str| self.headers.get(name)?.to_str().ok();
+        // GitHub gives 403 for its rate limits too.
+        let is_limited = header("x-ratelimit-remaining") == Some("0")
+            || header("retry-after").is_some()
+            || self.body.contains("rate limit");
         match self.status {
+            403 | 429 if is_limited || self.status == 429 => {
+                Err(problem("service_busy", self.account(), "wait for its rate limit to pass, then resume"))
+            }
+            // So a forge answers for a project that was renamed or transferred.
+            301 | 302 | 307 | 308 => Err(problem(
+                "service_moved",
+                self.account(),
+                "no redirect is followed; give the present address in the settings or the git remote",
+            )),
             401 | 403 => Err(problem(
                 "credential_refused",
                 self.account(),
@@ -255,6 +271,30 @@ impl<'a> Courier<'a> {
             Some(Err(error)) if error.is_connect() => Err(not_sent(why(&error))),
             Some(Err(error)) => Err(NoAnswer::Lost(scrub(why(&error)))),
             None => Err(NoAnswer::Lost("the run was stopped".into())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_limit_or_a_move_is_not_taken_for_a_bad_token() {
+        for (status, left, body, code) in [
+            (403, "0", "", "service_busy"),
+            (403, "12", "You have exceeded a secondary rate limit", "service_busy"),
+            (429, "12", "", "service_busy"),
+            (301, "12", "Moved Permanently", "service_moved"),
+            (403, "12", "Resource not accessible", "credential_refused"),
+        ] {
+            let header = (HeaderName::from_static("x-ratelimit-remaining"), HeaderValue::from_static(left));
+            let answer = Answer { status, headers: HeaderMap::from_iter([header]), body: body.into() };
+            assert_eq!(
+                answer.json(&"https://forge.invalid".parse().unwrap()).unwrap_err().code,
+                code,
+                "{body}"
+            );
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Where a project lives on GitHub, Gitea or GitLab, and how each is spoken to.
 
-use std::time::Duration;
-
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use provost_core::Problem;
 use reqwest::{Method, Url};
@@ -10,10 +8,8 @@ use serde_json::Value;
 
 use crate::{
     Courier,
-    courier::{Answer, NoAnswer, Request},
+    courier::{Answer, NoAnswer, Request, SEND_TIMEOUT},
 };
-
-const TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +42,13 @@ fn locate(remote: &str) -> Option<(Url, String)> {
             (format!("https://{}", host.rsplit('@').next()?), path.to_owned())
         }
     };
-    Some((Url::parse(&site).ok()?, path.trim_matches('/').trim_end_matches(".git").to_owned()))
+    // These hosts only take SSH on the port of HTTPS.
+    let site = match site.as_str() {
+        "https://ssh.github.com" => "https://github.com",
+        "https://altssh.gitlab.com" => "https://gitlab.com",
+        site => site,
+    };
+    Some((Url::parse(site).ok()?, path.trim_matches('/').trim_end_matches(".git").to_owned()))
 }
 
 impl Forge {
@@ -65,12 +67,13 @@ impl Forge {
                 format!("set `{key}` under [publish]"),
             )
         };
-        let (site, path) = locate(remote).unzip();
+        let (site, mut path) = locate(remote).unzip();
         let given = url.map(|url| crate::tool::parse_url(url, "[publish]")).transpose()?;
         let mut url = given.clone().or(site).ok_or_else(|| unknown("url"))?;
         let host = url.host_str().unwrap_or_default().to_owned();
         let signs = [
             ("github", ForgeKind::Github),
+            (".ghe.com", ForgeKind::Github),
             ("gitlab", ForgeKind::Gitlab),
             ("gitea", ForgeKind::Gitea),
             ("forgejo", ForgeKind::Gitea),
@@ -80,14 +83,26 @@ impl Forge {
             .or(signs.into_iter().find(|(sign, _)| host.contains(sign)).map(|(_, kind)| kind))
             .ok_or_else(|| unknown("forge"))?;
         let (api, usual_token) = match kind {
-            ForgeKind::Github if host == "github.com" => {
-                url = Url::parse("https://api.github.com").expect("it is a URL");
+            // GitHub's own servers have the API on a host of its own.
+            ForgeKind::Github
+                if host == "github.com" || (host.ends_with(".ghe.com") && !host.starts_with("api.")) =>
+            {
+                url = Url::parse(&format!("https://api.{host}")).map_err(|_| unknown("url"))?;
                 ("", "GITHUB_TOKEN")
             }
             ForgeKind::Github => (if given.is_some() { "" } else { "/api/v3" }, "GITHUB_TOKEN"),
             ForgeKind::Gitea => ("/api/v1", "GITEA_TOKEN"),
             ForgeKind::Gitlab => ("/api/v4", "GITLAB_TOKEN"),
         };
+        // Gitea has no nested groups, so whatever comes before the owner is where it is installed.
+        if let (ForgeKind::Gitea, Some(whole)) = (kind, path.clone())
+            && let Some((at, _)) = whole.rmatch_indices('/').nth(1)
+        {
+            path = Some(whole[at + 1..].into());
+            if given.is_none() && remote.starts_with("http") {
+                url.set_path(&whole[..at]);
+            }
+        }
         let url = format!("{}{api}", url.as_str().trim_end_matches('/').trim_end_matches(api));
         let project = project
             .map(|project| project.trim_matches('/').to_owned())
@@ -185,7 +200,7 @@ impl Forge {
             headers,
             body: body.map(|body| body.to_string().into()),
             secret: Some(&token),
-            timeout: TIMEOUT,
+            timeout: SEND_TIMEOUT,
         })
     }
 
@@ -228,6 +243,20 @@ mod tests {
                 "http://gitea.invalid:3000/owner/name.git/",
                 "http://gitea.invalid:3000/api/v1",
                 "gitea:owner/name",
+                "GITEA_TOKEN",
+            ),
+            ("ssh://git@ssh.github.com:443/a/b.git", "https://api.github.com", "github:a/b", "GITHUB_TOKEN"),
+            ("https://acme.ghe.com/a/b.git", "https://api.acme.ghe.com", "github:a/b", "GITHUB_TOKEN"),
+            (
+                "ssh://git@altssh.gitlab.com:443/a/b",
+                "https://gitlab.com/api/v4",
+                "gitlab:a/b",
+                "GITLAB_TOKEN",
+            ),
+            (
+                "https://gitea.invalid/git/a/b.git",
+                "https://gitea.invalid/git/api/v1",
+                "gitea:a/b",
                 "GITEA_TOKEN",
             ),
         ] {

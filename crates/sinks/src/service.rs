@@ -1,15 +1,16 @@
 //! A service that commands in the sandbox may use through the proxy, and a write that one of them asked for.
 
-use std::time::Duration;
-
 use globset::GlobBuilder;
 use provost_core::Problem;
 use reqwest::{Method, Url};
 use serde::{Deserialize, Serialize};
 
-use crate::{Courier, Sent, courier::Request, tool::parse_url};
+use crate::{
+    Courier, Sent,
+    courier::{Request, SEND_TIMEOUT},
+    tool::parse_url,
+};
 
-const TIMEOUT: Duration = Duration::from_secs(120);
 const WRITE_METHODS: [&str; 4] = ["POST", "PUT", "PATCH", "DELETE"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,7 +108,7 @@ impl Service {
             headers,
             body,
             secret: token.as_deref(),
-            timeout: TIMEOUT,
+            timeout: SEND_TIMEOUT,
         }) {
             Ok(answer) if answer.is_success() => Sent::Confirmed(Vec::new(), answer.account()),
             Ok(answer) => answer.not_confirmed(),

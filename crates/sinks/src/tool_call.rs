@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Courier, HttpTool, Resource, Sent,
-    courier::{Answer, NoAnswer, Request},
+    courier::{Answer, MAX_QUOTED_CHARS, NoAnswer, Request},
     tool::parse_url,
 };
 
@@ -218,5 +218,5 @@ fn resource(record: &Value) -> Option<Resource> {
 }
 
 fn quote(records: &[Value]) -> String {
-    format!("{:.4000}", Value::from(records).to_string())
+    format!("{:.MAX_QUOTED_CHARS$}", Value::from(records).to_string())
 }

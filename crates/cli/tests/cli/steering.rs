@@ -207,6 +207,12 @@ fn an_issue_on_gitea_is_quoted_as_data() {
     lab.provost(&["run", &task, "--issue", "1"]).exits(2).says("GITEA_TOKEN");
     lab.set("GITEA_TOKEN", gitea.token());
     lab.provost(&["run", &task, "--issue", "2"]).exits(2).says("404");
+    lab.repo.git(&["commit", "-q", "--allow-empty", "-m", "Other"]);
+    lab.repo.git(&["push", "-q", &gitea.git_url_with_login(&project), "main:other"]);
+    lab.repo.git(&["reset", "-q", "HEAD~"]);
+    let pull = json!({"title": "Other", "head": "other", "base": "main"});
+    assert_eq!(gitea.api("POST", &format!("/repos/{project}/pulls"), Some(pull)).0, 201);
+    lab.provost(&["run", &task, "--issue", "2"]).exits(2).says("is a pull request");
     lab.provost(&["run", &task, "--issue", "https://elsewhere.example/a/b/issues/1"])
         .exits(2)
         .says("is no issue of");
