@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use provost_core::Digest;
 use rmcp::{
     Peer, RoleClient,
-    model::{self, ListToolsRequest, PaginatedRequestParams, ServerResult},
+    model::{self, ListToolsRequest, PaginatedRequestParams, ProtocolVersion, ServerResult},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -32,6 +32,9 @@ pub struct Tool {
 /// Asks the server itself each time: the library's own listing may come from a cache, and hide a change.
 pub(crate) async fn list(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, String> {
     let (mut tools, mut names, mut bytes, mut cursor) = (Vec::new(), HashSet::new(), 0, None);
+    // Since the version of 2026-07-28 an empty cursor is one like any other. Older servers send it for the end.
+    let follows_empty =
+        peer.peer_info().is_some_and(|info| info.protocol_version > ProtocolVersion::LATEST_WITH_INITIALIZE);
     for _ in 0..MAX_PAGES {
         let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
         let answer = peer.send_request(request.into()).await.map_err(|error| describe(&error))?;
@@ -51,7 +54,7 @@ pub(crate) async fn list(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, String> {
             }
             tools.push(tool);
         }
-        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
+        cursor = page.next_cursor.filter(|cursor| follows_empty || !cursor.is_empty());
         if cursor.is_none() {
             // A stable order keeps a provider's cache of the prompt valid.
             tools.sort_by(|a, b| a.name.cmp(&b.name));

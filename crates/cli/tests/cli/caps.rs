@@ -102,7 +102,7 @@ fn a_check_that_meets_a_cap_is_cut_short_and_the_verdict_names_the_cap() {
 fn the_report_says_what_was_in_force_and_commands_see_the_same() {
     let look = "grep -E '^(CapPrm|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | tr -d '\\t'; \
                 touch /etc/new; python3 -c \"import ctypes; c = ctypes.CDLL(None, use_errno=True); \
-                print(c.syscall(425, 0, 0), ctypes.get_errno())\"";
+                [print(c.syscall(call, 0, 0), ctypes.get_errno()) for call in (425, 467)]\"";
     let (ran, results) = play(&calc(&[]), vec![Turn::bash(look)], CAPS);
     let report = ran.exits(0).json();
     let layers = report["sandbox"].as_array().unwrap();
@@ -125,8 +125,8 @@ fn the_report_says_what_was_in_force_and_commands_see_the_same() {
     );
     // `/etc` is in memory, and only Landlock keeps it from being written to.
     assert_eq!(results[0].contains("Permission denied"), strength("landlock") == "hard", "{}", results[0]);
-    // Call 425 is `io_uring_setup` on every architecture, and error 38 is "not implemented".
-    assert!(results[0].ends_with("-1 38\n[exit code 0]"), "{}", results[0]);
+    // The calls are `io_uring_setup` and `open_tree_attr` on every architecture. Error 38 is "not implemented".
+    assert!(results[0].ends_with("-1 38\n-1 38\n[exit code 0]"), "{}", results[0]);
 }
 
 /// The cgroups that the Provost with this process id made, which lie directly below the test's own.

@@ -15,7 +15,7 @@ use crate::{Enforced, Strength};
 
 /// Parts of the kernel that builds do not need, and that namespaces do not divide or that are often its weak spot.
 /// Tracing and new namespaces stay, for debuggers, sanitizers and browsers.
-const REFUSED: [libc::c_long; 24] = [
+const REFUSED: [libc::c_long; 25] = [
     libc::SYS_add_key,
     libc::SYS_keyctl,
     libc::SYS_request_key,
@@ -41,7 +41,10 @@ const REFUSED: [libc::c_long; 24] = [
     libc::SYS_move_mount,
     libc::SYS_open_tree,
     libc::SYS_mount_setattr,
+    SYS_OPEN_TREE_ATTR,
 ];
+/// `open_tree` and `mount_setattr` in one, since Linux 6.15. It has this number on every architecture.
+const SYS_OPEN_TREE_ATTR: libc::c_long = 467;
 /// On x86-64, each call has a second number with this bit set.
 const X32: libc::c_long = 0x4000_0000;
 /// Writable in every sandbox, beside its mounts. A browser writes to `/proc` to set up its own sandbox.
