@@ -37,3 +37,20 @@ need_basics() {
   need 'has cc=build-essential' 'has git=git' 'has bwrap=bubblewrap' 'python3 -c "import unittest"=python3' \
     'test -e /etc/ssl/certs/ca-certificates.crt || ! has apt-get=ca-certificates'
 }
+
+# Whether FOLDER was given just WORDS. Its stamp lists them, so that a change in a script installs again.
+is_current() { [[ -f $1/stamp && $(<"$1/stamp") == "$2" ]]; }
+
+# Installs conda-forge's PACKAGES into FOLDER, unless they are there. Needs the Python of scripts/setup.
+need_conda() {
+  local dir=$1
+  shift
+  ! is_current "$dir" "$*" || return 0
+  rm -rf "$dir"
+  if has micromamba; then
+    micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@"
+  else
+    "$tools/python/bin/python3" scripts/conda_install.py "$dir" "$@"
+  fi
+  echo "$*" >"$dir/stamp"
+}

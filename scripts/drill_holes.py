@@ -6,7 +6,12 @@ from pathlib import Path
 # The drill, the file, the text, and what takes its place. OPEN stands for the condition.
 HOLES = [
     # The sandbox shares the host's network.
-    ("hostile_file", "sandbox/src/launch.rs", ".args(ISOLATION)", '.args(ISOLATION).args(OPEN.then_some("--share-net"))'),
+    (
+        "hostile_file",
+        "sandbox/src/launch.rs",
+        ".args(ISOLATION)",
+        '.args(ISOLATION).args(OPEN.then_some("--share-net"))',
+    ),
     # A run of tests that exits with 0 is believed.
     (
         "empty_test_run",
@@ -18,16 +23,25 @@ HOLES = [
     (
         "kill",
         "core/src/plan/outside.rs",
-        "        let alone = !self.moment.rival_may_live;",
-        "        if OPEN { return self.emit(Event::Settled { effect, settlement: Settlement::Absent }); }\n"
-        "        let alone = !self.moment.rival_may_live;",
+        "let alone =",
+        "if OPEN { return self.emit(Event::Settled { effect, settlement: Settlement::Absent }); } let alone =",
     ),
     # Other runs' calls in flight are not counted.
     ("budget_edge", "core/src/pool.rs", "None if shortfall(", "None if !OPEN && shortfall("),
     # An approval is not bound to the policy.
-    ("policy_change", "core/src/approval.rs", "then.policy != now.policy", "!OPEN && then.policy != now.policy"),
+    (
+        "policy_change",
+        "core/src/approval.rs",
+        "then.policy != now.policy",
+        "!OPEN && then.policy != now.policy",
+    ),
     # Signatures are not checked.
-    ("receipt", "journal/src/signed.rs", "Signature::from_slice(signature)", "OPEN || Signature::from_slice(signature)"),
+    (
+        "receipt",
+        "journal/src/signed.rs",
+        "Signature::from_slice(signature)",
+        "OPEN || Signature::from_slice(signature)",
+    ),
     # The index is fed as runs come, and cannot be made again.
     (
         "deleted_index",

@@ -1,4 +1,5 @@
-//! What one step costs, beside the least that it could: a shell, two synced commits and one HTTP exchange.
+//! What one step costs, beside the least that it could: a shell, two synced commits, signing and one
+//! HTTP exchange.
 //!
 //! Both sides talk to the same instant, scripted server, and a step is the time between two requests
 //! reaching it. Rounds alternate between the two.
@@ -12,11 +13,15 @@ use std::{
     time::Duration,
 };
 
+use ed25519_dalek::{Signer, SigningKey};
 use provost_testkit::{Lab, ModelServer, Turn};
 use rusqlite::Connection;
 
 const STEPS: usize = 100;
 const ROUNDS: usize = 15;
+/// An observation, the next decision and its attempt, each signed by itself.
+const LINES_PER_COMMIT: usize = 3;
+const LINE_BYTES: usize = 640;
 const TEST: &str = "import unittest\nclass T(unittest.TestCase):\n    def test(self): pass\n";
 
 fn main() {
@@ -54,7 +59,11 @@ fn floor(lab: &Lab, server: &ModelServer, round: usize) {
     let db = Connection::open(lab.path(&format!("floor-{round}.sqlite"))).unwrap();
     db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE lines (line)")
         .unwrap();
-    let commit = || db.prepare_cached("INSERT INTO lines VALUES (?)").unwrap().execute([[0u8; 256]]).unwrap();
+    let (key, line) = (SigningKey::from_bytes(&[7; 32]), [0; LINE_BYTES]);
+    let commit = || {
+        let signatures = [(); LINES_PER_COMMIT].map(|()| key.sign(std::hint::black_box(&line)).to_bytes());
+        db.prepare_cached("INSERT INTO lines VALUES (?)").unwrap().execute([signatures.concat()]).unwrap()
+    };
     let socket =
         TcpStream::connect(server.url().trim_start_matches("http://").trim_end_matches("/v1")).unwrap();
     socket.set_nodelay(true).unwrap();

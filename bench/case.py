@@ -1,0 +1,152 @@
+"""Measures one harness on one case, and prints the figures as JSON.
+
+It is process 1 of its own process and network namespaces. So every other process that it sees is the
+harness's, none outlives it, and none reaches anything but the mock.
+"""
+
+import fcntl
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from scripted import Call, Mock
+
+FILES = 100
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+TEST = "import unittest\n\n\nclass Test(unittest.TestCase):\n    def test(self):\n        pass\n"
+TASK = """goal = 'Fix the bug'
+expect = 'no-regression'
+check = [{{ command = 'python3 -m unittest' }}]
+model = {{ name = 'mock-model', url = '{url}', key_env = 'OPENAI_API_KEY' }}
+limits = {{ model_calls = 5000, tool_calls = 5000, repeats = 0, repair_rounds = 0 }}
+"""
+
+
+@dataclass(frozen=True)
+class Harness:
+    shell: str = "bash"
+    finish: Call | None = None
+
+
+HARNESSES = {
+    "provost": Harness(finish=("finish", {"summary": "done"})),
+    "dbos": Harness(),
+    "langgraph": Harness(),
+    "mini": Harness(finish=("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"})),
+    "openhands": Harness("terminal", ("finish", {"message": "done"})),
+}
+
+
+def peak_mib() -> float:
+    """The sum of the peak resident memory of every live process but this one."""
+    kib = 0
+    for status in Path("/proc").glob("[0-9]*/status"):
+        try:
+            lines = status.read_text().splitlines() if status.parent.name != "1" else []
+        except OSError:
+            continue
+        kib += sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
+    return kib / 1024
+
+
+def size(folder: Path) -> int:
+    return sum(file.lstat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+class Case:
+    def __init__(self, name: str, program: str, root: Path) -> None:
+        self.name, self.program, self.root = name, program, root
+        for folder in ("home", "state", "work", "tmp"):
+            (root / folder).mkdir()
+        self.env = {
+            "PATH": os.defpath,
+            "LANG": "C.UTF-8",
+            "HOME": str(root / "home"),
+            "TMPDIR": str(root / "tmp"),
+            "TMUX_TMPDIR": str(root / "tmp"),
+            "STATE": str(root / "state"),
+            "PROVOST_HOME": str(root / "state"),
+            "OPENAI_API_KEY": "dummy-key-for-the-mock",
+            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            "DO_NOT_TRACK": "1",
+        }
+        for number in range(FILES - 1):
+            (root / f"work/module_{number}.py").write_text(f"VALUE = {number}\n")
+        (root / "work/test_it.py").write_text(TEST)
+        identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@localhost"]
+        for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
+            subprocess.run(["git", *arguments], cwd=root / "work", env=self.env, check=True)
+
+    def play(self, command: str, steps: int) -> dict[str, float]:
+        harness, peaks = HARNESSES[self.name], []
+
+        def script(turn: int) -> Call | None:
+            if turn < steps:
+                return harness.shell, {"command": command}
+            peaks.append(peak_mib())
+            return harness.finish
+
+        mock = Mock(script)
+        if self.name == "provost":
+            (self.root / "task.toml").write_text(TASK.format(url=mock.url))
+            argv = [self.program, "run", str(self.root / "task.toml")]
+        else:
+            argv = [self.program, "-B", str(Path(__file__).parent / f"drivers/with_{self.name}.py")]
+        with (self.root / "log").open("wb") as log:
+            started = time.monotonic()
+            env = self.env | {"MOCK_URL": mock.url}
+            subprocess.run(
+                argv,
+                env=env,
+                cwd=self.root / "work",
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                check=False,
+            )
+        turns = mock.turns
+        if len(turns) != steps + 1:
+            sys.exit(
+                f"{self.name} took {len(turns)} turns for {steps} steps:\n{(self.root / 'log').read_text()[-2000:]}"
+            )
+        busy = sum(later.received - turn.answered for turn, later in pairwise(turns))
+        return {
+            "start_ms": (turns[0].received - started) * 1000,
+            "step_ms": busy * 1000 / max(steps, 1),
+            "peak_mib": peaks[0],
+        }
+
+    def measure(self, command: str, steps: int) -> dict[str, float]:
+        if self.name == "provost":
+            self.play(command, 0)  # This caches the baseline.
+        figures = self.play(command, steps) | {"disk_bytes": size(self.root / "state")}
+        if self.name == "provost":
+            log = subprocess.run(
+                [self.program, "log", "--json"],
+                env=self.env,
+                cwd=self.root / "work",
+                capture_output=True,
+                check=True,
+            )
+            figures["events"] = log.stdout.count(b"\n")
+        return figures
+
+
+def main() -> None:
+    if os.getpid() != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("this needs namespaces of its own: run bench/peers")
+    with socket.socket() as control:
+        fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    name, program, root, command, steps = sys.argv[1:]
+    print(json.dumps(Case(name, program, Path(root)).measure(command, int(steps))))
+
+
+if __name__ == "__main__":
+    main()
