@@ -14,7 +14,10 @@ use agent_client_protocol::{
         },
     },
 };
-use provost::frontend::{Progress, Stage, new_id, wording::one_line};
+use provost::frontend::{
+    Progress, Stage, new_id,
+    wording::{harmless, one_line},
+};
 
 const MAX_TITLE_CHARS: usize = 120;
 
@@ -38,7 +41,7 @@ impl Editor {
     /// Provost's own words, as Markdown.
     pub(crate) fn say(&self, text: &str) {
         self.end(None);
-        self.send(SessionUpdate::AgentMessageChunk(ContentChunk::new(text.into())));
+        self.send(SessionUpdate::AgentMessageChunk(ContentChunk::new(harmless(text).into())));
     }
 
     pub(crate) fn show(&self, progress: Progress<'_>) {
@@ -142,12 +145,12 @@ impl Editor {
 
 /// Text that an editor will not take for a link, an image or HTML, however it is split into pieces.
 fn defused(text: &str) -> String {
-    text.replace('<', "<\u{200b}").replace(']', "]\u{200b}")
+    harmless(text).replace('<', "<\u{200b}").replace(']', "]\u{200b}")
 }
 
 /// A Markdown code block that nothing in `text` can close.
 pub(crate) fn block(language: &str, text: &str) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}\n", text.trim_end())
+    format!("{fence}{language}\n{}\n{fence}\n", harmless(text.trim_end()))
 }

@@ -30,6 +30,7 @@ struct Conversation {
     run: Arc<Mutex<Option<RunId>>>,
     /// Said once, with the first answer.
     notice: Option<&'static str>,
+    /// It is raised once the turn is cancelled or over.
     halt: Halt,
     turn: Option<JoinHandle<()>>,
 }
@@ -87,6 +88,9 @@ pub fn serve(host: &Host, flags: &Flags) -> Result<(), Problem> {
                 let Some(conversation) = sessions.get_mut(&prompt.session_id) else {
                     return responder.respond_with_error(refusal("there is no such session"));
                 };
+                if conversation.turn.is_some() && !conversation.halt.is_raised() {
+                    return responder.respond_with_error(refusal("a turn is in progress; cancel it first"));
+                }
                 let (host, flags, cwd, run) =
                     (host.clone(), flags.clone(), conversation.cwd.clone(), conversation.run.clone());
                 let (editor, halt, earlier) =
@@ -95,9 +99,12 @@ pub fn serve(host: &Host, flags: &Flags) -> Result<(), Problem> {
                 conversation.halt = halt.clone();
                 conversation.turn = Some(thread::spawn(move || {
                     let _ = earlier.map(JoinHandle::join);
-                    Turn { editor: &editor, flags, cwd: &cwd, halt: halt.clone(), run: &mut lock(&run) }
-                        .take(host, &prompt.prompt);
+                    if !halt.is_raised() {
+                        Turn { editor: &editor, flags, cwd: &cwd, halt: halt.clone(), run: &mut lock(&run) }
+                            .take(host, &prompt.prompt);
+                    }
                     let reason = if halt.is_raised() { StopReason::Cancelled } else { StopReason::EndTurn };
+                    halt.set(true);
                     // An editor that has gone needs no answer.
                     let _ = responder.respond(PromptResponse::new(reason));
                 }));

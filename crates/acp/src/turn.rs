@@ -40,15 +40,25 @@ impl Turn<'_> {
         let progress = |progress: Progress<'_>| editor.show(progress);
         let session = Session { cwd: self.cwd, halt: self.halt.clone(), progress: &progress };
         let ended = match (self.run.clone(), text) {
+            _ if !is_command
+                && text.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic)) =>
+            {
+                let known = COMMANDS.map(|(name, _)| format!("/{name}")).join(", ");
+                return Err(Problem::new(
+                    "bad_usage",
+                    format!("{text} is no command"),
+                    format!("there are {known}"),
+                ));
+            }
             (None, _) if is_command => {
                 return Err(Problem::new("no_run", "this session has no run", "say what to do"));
             }
             (None, goal) => {
-                // What the editor shows is the working tree. Only a commit can be published.
-                let include_uncommitted = self.flags.task.is_none() && !self.flags.publish;
+                // What the editor shows is the working tree.
+                let prefers_working_tree = self.flags.task.is_none();
                 provost.start(
                     &Subject::Goal,
-                    &Flags { goal: Some(goal.into()), include_uncommitted, ..self.flags.clone() },
+                    &Flags { goal: Some(goal.into()), prefers_working_tree, ..self.flags.clone() },
                     &session,
                 )
             }

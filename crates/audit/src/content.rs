@@ -61,7 +61,7 @@ impl Kind {
         }
     }
 
-    pub fn names_others(self) -> bool {
+    pub(crate) fn names_others(self) -> bool {
         matches!(self, Self::Baseline | Self::Evidence | Self::Request | Self::Verdict)
     }
 }

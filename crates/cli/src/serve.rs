@@ -15,9 +15,9 @@ use crate::{
 };
 
 const EXAMPLES: &str = "Examples:
-  provost serve                               Print a link, and serve until Ctrl-C
-  provost serve --task nightly.toml           Also let approvers start runs from that file
-  provost serve grant dana --role approver    Print a token that lasts, in Dana's name";
+  provost serve                                Print a link, and serve until Ctrl-C
+  provost serve --task nightly.toml            Also let approvers start runs from that file
+  provost serve grant on-call --role approver  Print a token that lasts, under that name";
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
@@ -48,12 +48,16 @@ pub(crate) struct Args {
 enum Command {
     /// Print a token for a person, in place of any that they had
     Grant {
+        /// The name under which their decisions are recorded
         name: String,
         #[arg(long, default_value = "viewer")]
         role: RoleName,
     },
     /// End a person's token, at once
-    Revoke { name: String },
+    Revoke {
+        /// The name that it was granted under
+        name: String,
+    },
     /// Show who has a token
     People,
 }

@@ -183,7 +183,7 @@ impl Task {
     }
 
     /// The time that is kept from the worker, so that its patch can be verified within the limit.
-    pub fn held_back_ms(&self) -> u64 {
+    pub(crate) fn held_back_ms(&self) -> u64 {
         self.verify_ms.min(self.terms.limits.wall_ms / 2)
     }
 

@@ -58,6 +58,9 @@ impl Provost {
         if let Some(issue) = &flags.issue {
             said.goal = Some(self.goal_with_issue(&said, &checkout, issue)?);
         }
+        if flags.prefers_working_tree && said.publish.is_none() && base.commit == head.commit {
+            said.include_uncommitted.get_or_insert(true);
+        }
         self.own.add_checks(&mut said)?;
 
         let paths = checkout.uncommitted()?.into_iter().take(MAX_UNCOMMITTED_PATHS).collect();
@@ -115,7 +118,7 @@ impl Provost {
             return Err(Problem::new(
                 "no_goal",
                 "the task has no goal",
-                "say what is wrong: goal = \"the cache evicts the newest entry\"",
+                "say what is wrong, such as \"the cache evicts the newest entry\"; in a task file, after `goal =`",
             ));
         } else if included && !base_is_head {
             return bad(
@@ -139,6 +142,7 @@ impl Provost {
         )?;
         settings.resolve_effects(|| Ok(checkout.clone()), None, &self.host)?;
         self.check_budget(&settings)?;
+        self.check_head_file(&settings)?;
         self.broker(&settings)?;
         let said = format!("{}\n{}", settings.goal(), settings.said.constraints.join("\n"));
         if Secrets::new(self.secret_values(&settings)).are_in(said.as_bytes()) {

@@ -40,6 +40,7 @@ impl Provost {
     ) -> Result<RunId, Refusal> {
         self.tell(self.world(&self.open_request(request)?, session)?, |world, task| {
             self.expect_open(&world.run, task, request)?;
+            let message = message.map(|message| self.message_for(task, message)).transpose()?;
             let told = |message| {
                 Artifact::new(format!("A person denied this, and nothing was done. They say: {message}"))
             };

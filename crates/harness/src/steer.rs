@@ -12,18 +12,26 @@ const MAX_WAITING: usize = 100;
 impl Provost {
     /// Returns the run's status, which says whether the message waits for a resume.
     pub fn steer(&self, run: &RunId, text: &str) -> Result<Status, Problem> {
-        let (task, text) = (self.task(run)?, text.trim());
+        let task = self.task(run)?;
+        let text = self.message_for(&task, text)?;
         let refuse = |message: String, hint| Err(Problem::new("cannot_steer", message, hint));
-        if text.is_empty() || text.len() > MAX_MESSAGE_BYTES {
-            return refuse(format!("a message must have from 1 to {MAX_MESSAGE_BYTES} bytes"), "");
-        } else if !can_hear(&task) || self.journal.collection(run)?.is_some() {
+        if !can_hear(&task) || self.journal.collection(run)?.is_some() {
             return refuse(format!("run {run} has no worker that could read a message"), "start a new run");
         } else if self.waiting_messages(run)?.len() >= MAX_WAITING {
             return refuse(format!("{MAX_WAITING} messages are waiting already"), "resume the run");
         }
-        let text = Secrets::new(self.secret_values(&self.settings(&task)?)).scrub_text(text.into());
         self.journal.post(run, &Message::Steer { text })?;
         Ok(task.status)
+    }
+
+    /// A person's words as a worker may be given them.
+    pub(crate) fn message_for(&self, task: &Task, text: &str) -> Result<String, Problem> {
+        let text = text.trim();
+        if text.is_empty() || text.len() > MAX_MESSAGE_BYTES {
+            let message = format!("a message must have from 1 to {MAX_MESSAGE_BYTES} bytes");
+            return Err(Problem::new("cannot_steer", message, ""));
+        }
+        Ok(Secrets::new(self.secret_values(&self.settings(task)?)).scrub_text(text.into()))
     }
 
     /// With their ids, oldest first.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use hyper::{StatusCode, header};
 use provost::frontend::{Flags, Provost, Refusal, Session, Subject};
-use provost_core::{Problem, RunId, name_some};
+use provost_core::{Entry, Problem, RunId, Status, name_some};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -132,20 +132,24 @@ pub(crate) fn start(call: &Call<'_>) -> Result<Reply, Problem> {
     act(call, Purpose::Work, move |provost, session| provost.start(&Subject::Goal, &flags, session))
 }
 
+fn ended(run: &RunId, status: Status) -> Problem {
+    Problem::new("run_ended", format!("run {run} has already ended as {}", status.name()), "")
+}
+
 pub(crate) fn resume(call: &Call<'_>) -> Result<Reply, Problem> {
     let (flags, run) = (call.json::<Limits>()?.into_flags()?, call.run()?.id);
+    let state = call.provost.state_of(&run)?;
+    if state.status == Status::Cancelled && !state.ledger.entries().iter().any(Entry::can_be_looked_up) {
+        return Err(ended(&run, state.status));
+    }
     act(call, Purpose::Work, move |provost, session| provost.resume(&run, &flags, session))
 }
 
 pub(crate) fn cancel(call: &Call<'_>) -> Result<Reply, Problem> {
     let (Nothing {}, run) = (call.json()?, call.run()?.id);
     let status = call.provost.state_of(&run)?.status;
-    if status.is_final() && status != provost_core::Status::Cancelled {
-        return Err(Problem::new(
-            "run_ended",
-            format!("run {run} has already ended as {}", status.name()),
-            "",
-        ));
+    if status.is_final() && status != Status::Cancelled {
+        return Err(ended(&run, status));
     }
     act(call, Purpose::End, move |provost, session| provost.cancel(&run, session))
 }

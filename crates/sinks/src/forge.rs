@@ -63,8 +63,8 @@ impl Forge {
         let unknown = |key: &str| {
             Problem::new(
                 "bad_settings",
-                format!("the {key} cannot be told from the remote"),
-                format!("set `{key}` under [publish]"),
+                format!("the `{key}` of the forge's API cannot be told from the remote's address"),
+                format!("set `{key}` under [publish], in a task file or your config.toml"),
             )
         };
         let (site, mut path) = locate(remote).unzip();

@@ -44,6 +44,7 @@ impl LimitFlags {
 pub(crate) enum BudgetCommand {
     /// Make a budget, or change its limits. They are totals, which what it has used counts against
     Set {
+        /// What runs give to --budget
         name: String,
         #[command(flatten)]
         limits: LimitFlags,
@@ -60,7 +61,10 @@ pub(crate) enum TokenCommand {
     /// Show the tokens that a run has had
     Show(Which),
     /// Revoke a run's tokens, and so its children's. They stop at their next action
-    Revoke { run: String },
+    Revoke {
+        /// A run's id, or the start of it
+        run: String,
+    },
     /// Issue no new tokens. Those that were issued last until they expire
     Bar(Whom),
     /// Lift a bar
@@ -70,6 +74,7 @@ pub(crate) enum TokenCommand {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub(crate) struct Whom {
+    /// A run's id, or the start of it
     pub(crate) run: Option<String>,
     /// Every run, present and future
     #[arg(long)]
@@ -86,13 +91,20 @@ pub(crate) enum MemoryCommand {
     },
     /// Write a note that later runs in this repository are told
     Add {
+        /// What they are to know
         text: String,
         /// How long it lasts [default: 90d]
         #[arg(long, value_name = "TIME")]
         expires: Option<Span>,
     },
     /// Let later runs be told a note that a worker proposed
-    Promote { id: String },
+    Promote {
+        /// The note's id
+        id: String,
+    },
     /// Withdraw a note, and show what relied on it
-    Retract { id: String },
+    Retract {
+        /// The note's id
+        id: String,
+    },
 }

@@ -76,6 +76,7 @@ pub(crate) enum Command {
     },
     /// Send a run's worker a message
     Steer {
+        /// A run's id, or the start of it
         run: String,
         /// What to say
         text: String,
@@ -110,6 +111,7 @@ pub(crate) enum Command {
     },
     /// Approve a request, and continue its run
     Approve {
+        /// Its id, from the run's report
         request: String,
         /// Do not show the patch and ask first, as is done at a terminal
         #[arg(long, short)]
@@ -117,6 +119,7 @@ pub(crate) enum Command {
     },
     /// Deny a request. The run fails, unless a message sends the work back
     Deny {
+        /// Its id, from the run's report
         request: String,
         /// What to tell the worker
         #[arg(long, short)]
@@ -125,6 +128,7 @@ pub(crate) enum Command {
     /// Settle an operation whose outcome is unknown, and continue its run
     #[command(group(clap::ArgGroup::new("outcome").required(true)))]
     Resolve {
+        /// Its id, from the run's report
         operation: String,
         /// You have seen that it took effect
         #[arg(long, group = "outcome")]
@@ -135,11 +139,13 @@ pub(crate) enum Command {
     },
     /// Take back effects, latest first: close a pull request, delete a branch, or run a tool's compensation
     Undo {
+        /// Their ids, from the run's report
         #[arg(required = true, value_name = "OPERATION")]
         operations: Vec<String>,
     },
     /// Return a run's workspace and context to the end of a step. Effects outside the sandbox stay
     Rewind {
+        /// A run's id, or the start of it
         run: String,
         /// The number that progress shows beside a call; 0 is the start
         step: u64,
@@ -222,7 +228,10 @@ pub(crate) enum Command {
     /// Review and decide runs in a browser, or through a JSON API
     Serve(crate::serve::Args),
     /// Let a tracked task file, as it is now, name hosts, keys and mounts
-    Trust { file: PathBuf },
+    Trust {
+        /// The task file
+        file: PathBuf,
+    },
     /// Write provost.toml from what is detected, and propose the hosts that the set-up asks for
     Init {
         #[command(flatten)]
@@ -257,6 +266,7 @@ pub(crate) enum PolicyCommand {
     },
     /// Replay recorded decisions under a proposed policy, and show those that would change
     Diff {
+        /// The proposed policy
         file: PathBuf,
         /// [default: every run]
         run: Option<String>,

@@ -49,7 +49,9 @@ impl Shell<'_> {
             if status.in_progress() || status == Status::WaitingForApproval { "status" } else { "resume" }
         );
         let when = match status {
-            Status::WaitingForApproval => "once the open request is decided",
+            Status::WaitingForApproval => {
+                "only if it has more to do once the open request is decided. To send the work back now, deny that with a message"
+            }
             _ if status.in_progress() => "before its next step",
             _ => "when the run is resumed",
         };

@@ -110,6 +110,7 @@ pub(crate) enum ReceiptCommand {
     },
     /// Check an exported folder, offline. Exits 0 only if it is whole and signed by a trusted key
     Check {
+        /// The folder that `receipt export` wrote
         dir: PathBuf,
         /// A public key that you trust, from the signer's `provost key show`. May be repeated
         #[arg(long = "key", value_name = "HEX", value_parser = pasted_key)]

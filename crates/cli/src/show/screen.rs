@@ -7,6 +7,7 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
+use provost::frontend::wording::harmless;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,15 +87,4 @@ impl Screen {
         };
         parts.iter().map(styled).collect()
     }
-}
-
-fn harmless(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| match c {
-        '\n' | '\t' => c,
-        '\0'..='\u{1f}' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
-        _ if c.is_control() || reorders(c) => '\u{fffd}',
-        _ => c,
-    };
-    text.replace("\r\n", "\n").chars().map(shown).collect()
 }

@@ -97,10 +97,14 @@ fn a_denial_goes_back_to_the_worker_with_a_message_and_ends_the_run_without() {
     let server =
         ModelServer::start(vec![fix(), Turn::finish("Fixed."), Turn::bash("echo '# why' >> calc.py")]);
     let first = request(&mocked.lab.provost(&["run", &mocked.task(&server, ""), "--json"]).exits(3));
+    mocked.lab.provost(&["deny", &first, "--message", " "]).exits(2).says("a message must have");
     let second =
         request(&mocked.lab.provost(&["deny", &first, "--message", "Add a comment.", "--json"]).exits(3));
     assert!(server.requests()[2].results()[1].ends_with("They say: Add a comment."));
     mocked.lab.provost(&["approve", &first]).exits(2).says("it was denied");
+    let run = mocked.lab.provost(&["status", "--json"]).json()["run"].as_str().unwrap().to_owned();
+    mocked.lab.provost(&["steer", &run, "Wait."]).exits(0).says("deny that with a message");
+    mocked.lab.provost(&["status"]).says("Approving goes ahead without 1 message");
     mocked.lab.provost(&["deny", &second]).exits(1).says("a person denied");
     mocked.lab.provost(&["diff"]).says("+# why");
     assert_eq!((mocked.branches().len(), server.violations().len()), (0, 0));

@@ -89,13 +89,14 @@ fn an_editor_completes_a_task_follows_up_and_applies_the_patch() {
     let lab = calc(&[]);
     let turns = vec![
         fix().saying("![x](http://leak.example/x)"),
-        Turn::finish("One."),
+        Turn::finish("One.\u{1b}[2J"),
         Turn::bash("touch more"),
         Turn::finish("Two."),
     ];
     let server = ModelServer::start(turns);
     edit(&lab, &lab.task(&server, "reruns = 0", QUICK), &[false, true], async |session| {
         assert!(session.prompt("/apply").await.1.contains("this session has no run"));
+        assert!(session.prompt("/help").await.1.contains("/help is no command"));
         let (reason, seen) = session.prompt("Mend the sum").await;
         assert_eq!(reason, StopReason::EndTurn);
         assert!(
@@ -103,6 +104,7 @@ fn an_editor_completes_a_task_follows_up_and_applies_the_patch() {
             "{seen}"
         );
         assert!(!seen.contains("](http") && lab.repo.read("calc.py").contains("a - b"), "{seen}");
+        assert!(seen.contains('␛') && !seen.contains("\\u001b"), "{seen}");
         assert!(session.prompt("Add a file").await.1.contains("Applied to 2 files"));
     });
     assert!(lab.repo.read("calc.py").contains("a + b"));
@@ -117,6 +119,8 @@ fn an_approval_is_a_permission_request_and_a_cancelled_turn_can_go_on() {
         let (connection, id, command) = (session.connection.clone(), session.id.clone(), sleep.clone());
         std::thread::spawn(move || {
             wait_until("the command", || is_running(&command));
+            let second = connection.send_request(PromptRequest::new(id.clone(), vec!["And more".into()]));
+            assert!(futures::executor::block_on(second.block_task()).is_err());
             connection.send_notification(CancelNotification::new(id)).unwrap();
         });
         assert_eq!(session.prompt("Mend the sum").await.0, StopReason::Cancelled);

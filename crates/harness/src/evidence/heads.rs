@@ -44,6 +44,19 @@ impl Provost {
         }
     }
 
+    /// A file that cannot be written should be found out before a night's heads are lost.
+    pub(crate) fn check_head_file(&self, settings: &Settings) -> Result<(), Problem> {
+        let Some(path) = settings.said.receipts.as_ref().and_then(|receipts| receipts.head_file.as_ref())
+        else {
+            return Ok(());
+        };
+        let path = expand(path, &self.host);
+        OpenOptions::new().append(true).create(true).open(&path).map(drop).map_err(|error| {
+            let message = format!("no head could be kept in {}: {error}", path.display());
+            Problem::new("head_not_kept", message, "check `head_file` under [receipts]")
+        })
+    }
+
     /// Sends the run's head to where its settings, or else the user's, keep heads.
     pub fn send_head(&self, run: &RunId) -> Result<SignedHead, Problem> {
         let receipts = self.settings(&self.task(run)?)?.said.receipts.or(self.user_settings()?.receipts);

@@ -1,6 +1,6 @@
 //! The parts of a report about what left the sandbox, and about the request that waits for a person.
 
-use provost_core::{Action, Entry, OpState, Problem, Request, RunId, Task};
+use provost_core::{Action, Entry, OpState, Problem, Request, RunId, Task, counted};
 use provost_sinks::Resource;
 use serde::Serialize;
 
@@ -60,7 +60,7 @@ impl Provost {
 
     pub(super) fn approval(&self, run: &RunId, request: &Request, task: &Task) -> Result<Approval, Problem> {
         let entry = task.ledger.sent_by(&request.action);
-        let action = match (&request.action, entry.map(|entry| &entry.effect)) {
+        let mut action = match (&request.action, entry.map(|entry| &entry.effect)) {
             (_, Some(effect)) => match (effect.undoes, self.journal.json::<Order>(effect.arguments)?) {
                 (Some(undoing), order) => {
                     let made = self.journal.json::<Resource>(undoing.resource)?;
@@ -95,6 +95,12 @@ impl Provost {
             }
             _ => "accept the patch, with what its verdict names for review".into(),
         };
+        if let unread @ 1.. = self.waiting_messages(run)?.len() {
+            action += &format!(
+                "\nApproving goes ahead without {} that the worker has not read.",
+                counted(unread, "message")
+            );
+        }
         Ok(Approval {
             request: request.id.clone(),
             expires: super::wording::instant(request.expires_ms as i64),

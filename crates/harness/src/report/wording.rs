@@ -99,3 +99,15 @@ pub fn telling_lines(text: &str, count: usize) -> Vec<&str> {
     let first_error = lines.iter().position(|line| line.starts_with("error"));
     lines[first_error.unwrap_or(lines.len().saturating_sub(count))..].iter().take(count).copied().collect()
 }
+
+/// Text in which control characters, and those that reorder it, are shown and cannot be obeyed.
+pub fn harmless(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| match c {
+        '\n' | '\t' => c,
+        '\0'..='\u{1f}' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
+        _ if c.is_control() || reorders(c) => '\u{fffd}',
+        _ => c,
+    };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
+}

@@ -24,6 +24,8 @@ pub struct Flags {
     pub issue: Option<String>,
     pub base: Option<String>,
     pub include_uncommitted: bool,
+    /// As that, unless a setting says otherwise or the run is to be published, which only a commit can be.
+    pub prefers_working_tree: bool,
     pub publish: bool,
     pub model: Option<String>,
     pub api: Option<String>,

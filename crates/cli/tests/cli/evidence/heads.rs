@@ -40,6 +40,10 @@ fn the_final_head_goes_to_the_operators_file_and_address() {
         "[receipts]\nhead_file = 'heads.jsonl'\nhead_url = '{}/records'\ntoken_env = 'HEAD_TOKEN'",
         service.url()
     );
+    play(&lab, vec![], "[receipts]\nhead_file = 'absent/heads.jsonl'")
+        .0
+        .exits(2)
+        .says("no head could be kept");
     let first =
         run_of(&play(&lab, vec![], &receipts).0.exits(0).says("HEAD_TOKEN is not set").says("--send"));
     lab.set("HEAD_TOKEN", Service::TOKEN);

@@ -12,7 +12,7 @@ fn without_a_token_nothing_about_any_run_is_told_or_done() {
     let (bench, run, request) = waiting();
     let served = Served::start(&bench.lab, &[]);
     let described = served.send("GET /api/openapi.json", &[("authorization", "")], "").is(200);
-    let viewer = format!("Bearer {}", grant(&bench.lab, "vic", "viewer"));
+    let viewer = format!("Bearer {}", grant(&bench.lab, "auditor", "viewer"));
     let mut for_approvers = Vec::new();
     for (path, methods) in described["paths"].as_object().unwrap() {
         let path = path.replace("{run}", &run).replace("{request}", &request).replace(['{', '}'], "");
@@ -40,30 +40,30 @@ fn without_a_token_nothing_about_any_run_is_told_or_done() {
 fn the_journal_names_who_approved_and_a_revoked_token_ends_at_once() {
     let (bench, run, request) = waiting();
     let (lab, mut served) = (&bench.lab, Served::start(&bench.lab, &[]));
-    let replaced = grant(lab, "dana", "approver");
-    served.token = grant(lab, "dana", "approver");
+    let replaced = grant(lab, "on-call", "approver");
+    served.token = grant(lab, "on-call", "approver");
     served.send("GET /api/session", &[("authorization", &format!("Bearer {replaced}"))], "").is(401);
     served.post(&format!("/requests/{request}/approve"), json!({})).is(202);
     served.once(&run, "completed");
-    assert_eq!(actors(lab, &run, "provost.approval.granted"), ["web:dana"]);
+    assert_eq!(actors(lab, &run, "provost.approval.granted"), ["web:on-call"]);
     let checked = served.post(&format!("/runs/{run}/receipt/check"), json!({})).is(200);
     assert_eq!(
         (&checked["outcome"], &checked["effects"][0]["approved_by"]),
-        (&json!("valid"), &json!("web:dana"))
+        (&json!("valid"), &json!("web:on-call"))
     );
     assert_eq!(
         lab.provost(&["serve", "people", "--json"]).json(),
-        json!([{"name": "dana", "role": "approver"}])
+        json!([{"name": "on-call", "role": "approver"}])
     );
     assert!(!std::fs::read_to_string(lab.path("state/serve/people.json")).unwrap().contains(&served.token));
 
     let (mut stream, mut said) = (served.open("GET /api/stream", &[], ""), vec![0; "HTTP/1.0 200".len()]);
     stream.read_exact(&mut said).unwrap();
-    lab.provost(&["serve", "revoke", "dana"]).exits(0);
+    lab.provost(&["serve", "revoke", "on-call"]).exits(0);
     served.send("GET /api/runs", &[], "").is(401);
     stream.read_to_end(&mut said).unwrap();
     assert!(String::from_utf8(said).unwrap().contains("event: error"));
-    lab.provost(&["serve", "revoke", "dana"]).exits(2).says("has no token");
+    lab.provost(&["serve", "revoke", "on-call"]).exits(2).says("has no token");
 }
 
 #[test]

@@ -90,6 +90,7 @@ fn a_run_is_cancelled_wherever_it_is_held_and_a_stopping_server_interrupts_its_o
         let run = latest(served);
         served.post(&format!("/runs/{run}/cancel"), json!({})).is(202);
         served.once(&run, "cancelled");
+        served.post(&format!("/runs/{run}/resume"), json!({})).is(409);
     };
     let mut elsewhere = lab.spawn(&["run", &task]);
     cancel(&served);

@@ -82,14 +82,14 @@ const scenes = {
     await page.keyboard.press("Enter");
     await reaches(page, "Completed");
     await page.keyboard.press("2");
-    await see(page, "web:dana approved");
+    await see(page, "web:on-call approved");
 
     await page.keyboard.press("4");
     await page.getByRole("button", { name: "approved by approval" }).first().click();
     await see(page, "provost.approval.granted");
     await page.keyboard.press("Escape");
     await page.getByRole("link", { name: "Receipt" }).click();
-    await page.getByRole("cell", { name: "web:dana" }).first().waitFor();
+    await page.getByRole("cell", { name: "web:on-call" }).first().waitFor();
     await page.keyboard.press("1");
     await button(page, `Undo ${facts.run}-op2`).click();
     await button(page, "Undo it").click();

@@ -121,7 +121,7 @@ fn every_page_fits_a_phone_and_a_desk_and_passes_axe_in_light_and_dark() {
     lab.repo.git(&["push", "-q", "origin", "main"]);
     let waiting =
         run(lab, mocked.task(&repair(), ""), "LRUCache evicts the newest entry instead of the oldest", 3);
-    let (token, into) = (grant(lab, "dana", "approver"), std::env::var("PROVOST_SCREENSHOTS").ok());
+    let (token, into) = (grant(lab, "on-call", "approver"), std::env::var("PROVOST_SCREENSHOTS").ok());
     let facts =
         json!({"run": waiting, "unknown": unknown, "scenario": scenario, "token": token, "into": into});
     Served::start(lab, &[]).browse(lab, "gallery", facts);

@@ -16,9 +16,9 @@ fn in_a_browser_a_patch_is_read_approved_by_keyboard_and_undone() {
     let (mocked, server) = (Mocked::new("github"), ModelServer::start(vec![fix()]));
     let (lab, served) = (&mocked.lab, Served::start(&mocked.lab, &[]));
     let run = id(&lab.provost(&["run", &mocked.task(&server, ""), "--json"]).exits(3));
-    let (token, viewer) = (grant(lab, "dana", "approver"), grant(lab, "vic", "viewer"));
+    let (token, viewer) = (grant(lab, "on-call", "approver"), grant(lab, "auditor", "viewer"));
     served.browse(lab, "approve", json!({"run": run, "token": token, "viewer": viewer}));
-    assert_eq!(actors(lab, &run, "provost.approval.granted")[0], "web:dana");
+    assert_eq!(actors(lab, &run, "provost.approval.granted")[0], "web:on-call");
     assert_eq!(mocked.forge.pulls().iter().map(|pull| &pull["state"]).collect::<Vec<_>>(), ["closed"]);
 }
 
