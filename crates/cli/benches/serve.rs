@@ -115,7 +115,7 @@ fn copy_runs(lab: &Lab, done: &RunId, paused: &RunId) {
             records.push(Record { event: entry.event.clone(), used: Vec::new() });
             Ok(())
         });
-        Step { records, artifacts: Vec::new(), permit: None, task: task.unwrap() }
+        Step { records, artifacts: Vec::new(), permit: None, steered: false, task: task.unwrap() }
     });
     for number in originals.len()..RUNS {
         let (id, title) = (RunId::from_random(random()), format!("Mend fault number {number}"));

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod demo;
 mod evidence;
+mod fleet;
 mod keyboard;
 mod manual;
 mod serve;
@@ -14,5 +15,6 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     provost::init();
+    fleet::install();
     ExitCode::from(args::Cli::read().map_or_else(commands::bad_usage, commands::run))
 }

@@ -70,7 +70,7 @@ enum RoleName {
     Approver,
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
     let on_loopback = port.map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
     on_loopback.or_else(|_| text.parse()).map_err(|_| "write it as 127.0.0.1:7707, [::1]:7707 or 7707")

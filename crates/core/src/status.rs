@@ -21,6 +21,8 @@ pub enum Status {
     Interrupted,
     /// A child has handed its work to its parent.
     Returned,
+    /// It waits for one of a fleet's workers.
+    Queued,
 }
 
 impl Status {
@@ -48,6 +50,7 @@ impl Status {
             Self::Cancelled => "cancelled",
             Self::Interrupted => "interrupted",
             Self::Returned => "returned",
+            Self::Queued => "queued",
         }
     }
 }

@@ -57,6 +57,9 @@ pub struct Terms {
     /// What it draws on besides its own limits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pools: Vec<PoolId>,
+    /// The queue whose workers carry it, in a fleet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -77,7 +77,10 @@ impl Trial<'_> {
         };
         let (run, mut own_time) = (run.map_err(Refusal::into_problem)?, since.elapsed());
         let report = provost.report(&run)?;
-        if report.status == Status::Interrupted || report.code.starts_with("budget_") {
+        // A fleet's workers go on with a run that this process has stopped following.
+        if report.status.in_progress() || report.status == Status::Queued {
+            return Ok(Tried::Stopped(Status::Interrupted));
+        } else if report.status == Status::Interrupted || report.code.starts_with("budget_") {
             return Ok(Tried::Stopped(report.status));
         } else if report.status == Status::Blocked && OUTAGES.contains(&report.code.as_str()) {
             return Err(Problem::new(

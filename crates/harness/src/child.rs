@@ -6,7 +6,7 @@ use provost_core::{
     Artifact, Base, Commission, Event, Input, Job, Observation, Origin, Parentage, Problem, Proposal, RunId,
     Task,
 };
-use provost_workspace::{Checkout, Store, remove_tree};
+use provost_workspace::{Store, remove_tree};
 
 use crate::{
     context::{self, visit_live},
@@ -59,7 +59,7 @@ impl Provost {
 
     fn draft_child(&self, assignment: &Assignment, settings: Settings) -> Result<Draft, Problem> {
         let (Commission { run, brief }, base) = (&assignment.commission, assignment.base.clone());
-        let checkout = Checkout::discover(&settings.repo, &self.host)?;
+        let checkout = self.checkout_of(&settings)?;
         // A crash may have left part of it.
         remove_tree(&self.run_dir(run));
         let objects = Store::create_from(&self.run_dir(run), &checkout, &self.run_dir(&assignment.parent))?;

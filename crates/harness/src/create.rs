@@ -69,6 +69,10 @@ impl Provost {
                 self.settle_work(said, &checkout, base.commit == head.commit, paths, chooses_model)?;
             let objects = Store::create(&self.run_dir(run), &checkout)?;
             base.tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { base.tree };
+            if settings.said.queue.is_some() {
+                settings.shipment = Some(self.ship(&checkout, &base, &objects)?);
+                settings.submitter = Some(self.principal.clone());
+            }
             let start = Start { borrowed: base.commit.clone(), base: base.clone(), seed: None };
             settings.own_tools = self.own.declare(&settings)?;
             let site = || self.open_site(&self.run_dir(run), start.clone(), &settings, Halt::default());
@@ -150,6 +154,10 @@ impl Provost {
                 "the goal or a constraint holds the value of a key or token, which the journal would keep",
                 "name its variable instead",
             );
+        }
+        if settings.said.queue.is_some() {
+            // The agent's program and the tokens are needed only where the work is done.
+            return self.fleet()?.expect_queues().map(|()| settings);
         }
         settings.hosted().map(|worker| agents::program(worker, &self.host, &settings.repo)).transpose()?;
         // A token that is missing should be found out before the work is paid for.

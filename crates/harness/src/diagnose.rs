@@ -43,6 +43,14 @@ impl Finding {
 }
 
 impl Provost {
+    /// What a worker needs of its own machine, whatever it is given.
+    pub fn diagnose_machine(&self) -> Vec<Finding> {
+        vec![
+            Finding::of("policy", Health::Broken, self.check_policy(None, None).map(|_| "valid".into())),
+            Finding::of("sandbox", Health::Broken, self.try_sandbox(None).map(|(tools, _)| tools)),
+        ]
+    }
+
     pub fn diagnose(&self, cwd: &Path) -> Vec<Finding> {
         let (user, checkout) = (self.user_settings(), Checkout::discover(cwd, &self.host));
         let config = self.config.join("config.toml");
@@ -64,6 +72,9 @@ impl Provost {
             Finding::of("sandbox", Health::Broken, tools.clone().map(|tools| format!("works, with {tools}"))),
             Finding::of("model", Health::Warning, self.describe_model(&user)),
         ];
+        for (name, reached) in self.fleet.iter().flat_map(|fleet| fleet.check()) {
+            findings.push(Finding::of(name, Health::Broken, reached.map(|()| "answers".into())));
+        }
         if let Ok((_, layers)) = tried {
             findings.push(Finding::of("caps", Health::Warning, describe_layers(&layers)));
             findings.push(Finding::of(

@@ -1,7 +1,7 @@
 //! The loop: decide, commit, then act.
 
-use provost_core::{Event, Input, Moment, Note, Pool, Problem, Step, Task};
-use provost_journal::{Committed, Lease, Message, now_ms};
+use provost_core::{Event, Input, Moment, Note, Observation, Pool, Problem, Step, Task};
+use provost_journal::{Committed, Lease, Message, ROLLED_BACK, now_ms, until_kept};
 
 use crate::{context::Context, heartbeat::Heartbeat, progress::Progress, world::World};
 
@@ -27,6 +27,7 @@ pub(crate) fn drive(world: &mut World<'_>, first: Taken) -> Result<Task, Problem
         return Ok(task);
     }
     let _heartbeat = Heartbeat::start(journal.reopen()?, lease.clone(), halt.clone(), seen);
+    world.provost.claim_workspace(&lease)?;
     let mut context = Context::rebuild(journal, &world.run, &task, &world.settings)?;
     while task.status.in_progress() {
         let (mut inputs, mut handled) = (Vec::new(), Vec::new());
@@ -38,8 +39,11 @@ pub(crate) fn drive(world: &mut World<'_>, first: Taken) -> Result<Task, Problem
             world.end_command();
             let (messages, ids) = read_inbox(world, &lease)?;
             halt.set(messages.is_empty());
-            inputs.extend(if messages.is_empty() { vec![Input::Interrupt] } else { messages });
+            let stop = if world.provost.is_draining() { Input::Queue } else { Input::Interrupt };
+            inputs.extend(if messages.is_empty() { vec![stop] } else { messages });
             handled = ids;
+        } else if world.provost.is_draining() && !has_command_waiting(&task, &inputs) {
+            inputs.push(Input::Queue);
         }
         // A crash from here on leaves either nothing of this step, or an intent that a resume finds.
         let step;
@@ -53,24 +57,50 @@ pub(crate) fn drive(world: &mut World<'_>, first: Taken) -> Result<Task, Problem
     Ok(task)
 }
 
+/// A command that has made a request through the proxy lives in this process, and cannot be handed to another.
+fn has_command_waiting(task: &Task, inputs: &[Input]) -> bool {
+    match inputs.first() {
+        Some(Input::Observed { observation: Observation::Intercepted { .. }, .. }) => true,
+        Some(Input::Observed {
+            observation: Observation::Tool { .. } | Observation::Exited { .. }, ..
+        }) => false,
+        _ => task.live.is_some(),
+    }
+}
+
 /// Decides the next step and records it, while no other run can draw on this one's pools.
 pub(crate) fn commit(
     world: &mut World<'_>,
     lease: &Lease,
     task: &Task,
-    mut inputs: Vec<Input>,
+    inputs: Vec<Input>,
     handled: &[i64],
 ) -> Result<(Step, Option<Committed>), Problem> {
     let provost = world.provost;
-    world.credential.refresh(provost, &world.run, &world.settings, Some(lease))?;
-    let turn = provost.journal.turn(&world.run, &world.settings.pools)?;
-    let (ids, texts): (Vec<_>, Vec<_>) = provost.waiting_messages(&world.run)?.into_iter().unzip();
-    inputs.extend(texts.into_iter().map(|text| Input::Steer { text: world.secrets().scrub_text(text) }));
-    let mut step = decide(world, task, inputs, &turn.pools, lease.rival_may_live());
-    let handled = &[handled, if step.steered { &ids } else { &[] }].concat();
-    let is_idle = step.records.is_empty() && handled.is_empty();
-    let next = if is_idle { None } else { turn.append(lease, &mut step, handled)? };
-    Ok((step, next))
+    recording(world, |world| {
+        world.credential.refresh(provost, &world.run, &world.settings, Some(lease))?;
+        let turn = provost.journal.turn(&world.run, &world.settings.pools)?;
+        let (ids, texts): (Vec<_>, Vec<_>) = provost.waiting_messages(&world.run)?.into_iter().unzip();
+        let messages = texts.into_iter().map(|text| Input::Steer { text: world.secrets().scrub_text(text) });
+        let inputs = inputs.iter().cloned().chain(messages).collect();
+        let mut step = decide(world, task, inputs, &turn.pools, lease.rival_may_live());
+        let handled = &[handled, if step.steered { &ids } else { &[] }].concat();
+        let is_idle = step.records.is_empty() && handled.is_empty();
+        let next = if is_idle { Ok(None) } else { turn.append(lease, &mut step, handled) };
+        let next = next.inspect_err(|_| world.artifacts.append(&mut step.artifacts))?;
+        Ok((step, next))
+    })
+}
+
+/// Stores what is slow to store, before any other run is kept waiting. Then `decide_and_append` is repeated for as
+/// long as the database breaks off its transaction, so that an outage loses nothing that was observed.
+pub(crate) fn recording<'w, T>(
+    world: &mut World<'w>,
+    mut decide_and_append: impl FnMut(&mut World<'w>) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    world.provost.save_objects(&world.run, &world.settings, &mut world.saved)?;
+    world.provost.journal.store_large(&world.artifacts)?;
+    until_kept(|| decide_and_append(world), |problem| problem.code == ROLLED_BACK)
 }
 
 /// The next step, with all the content that its events name.

@@ -10,6 +10,8 @@ use provost_journal::{Error, Journal, Lease, Message};
 use provost_sandbox::Halt;
 
 const INBOX_POLL: Duration = Duration::from_millis(100);
+/// A fleet's database is asked by every run of every machine.
+const SHARED_INBOX_POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Heartbeat {
     running: Option<(Sender<()>, JoinHandle<()>)>,
@@ -20,14 +22,19 @@ impl Heartbeat {
     pub(crate) fn start(journal: Journal, lease: Lease, halt: Halt, mut seen: i64) -> Self {
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
-            let mut renewed = Instant::now();
-            while stopped.recv_timeout(INBOX_POLL.min(lease.period() / 4)) == Err(RecvTimeoutError::Timeout) {
+            let (mut renewed, mut noted) = (Instant::now(), None);
+            let poll = if journal.is_shared() { SHARED_INBOX_POLL } else { INBOX_POLL };
+            while stopped.recv_timeout(poll.min(lease.period() / 4)) == Err(RecvTimeoutError::Timeout) {
                 // Any other failure is met again, and reported, by the next append.
                 if renewed.elapsed() >= lease.period() / 4 {
                     if let Err(Error::Fenced(_)) = journal.renew(&lease) {
                         return halt.set(true);
                     }
                     renewed = Instant::now();
+                }
+                let outage = journal.stores().and_then(|stores| stores.outage());
+                if outage != noted && journal.note_outage(&lease, outage.as_deref()).is_ok() {
+                    noted = outage;
                 }
                 if let Some(newest) = journal
                     .inbox(lease.run())

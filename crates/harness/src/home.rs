@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use provost_core::{Problem, RunId, Status, Task, name_some};
@@ -11,6 +12,7 @@ use provost_workspace::{Checkout, Host, io_problem};
 
 use crate::{
     api::Additions,
+    fleet::{self, Fleet, Role},
     settings::{Layer, Settings},
 };
 
@@ -26,16 +28,32 @@ pub struct Provost {
     pub(crate) principal: String,
     /// What a program that embeds Provost has added.
     pub(crate) own: Additions,
+    pub(crate) fleet: Option<Arc<dyn Fleet>>,
+    pub(crate) role: Role,
 }
 
 impl Provost {
     pub fn open(host: Host) -> Result<Self, Problem> {
         let (state, config) = folders(&host)?;
-        let principal = principal();
-        let journal = Journal::open(&state, &principal)?;
+        let fleet = fleet::connect(&config, &host)?;
+        let journal = fleet::open_journal(fleet.as_ref(), &state, &principal())?;
+        Self::with(host, journal, fleet)
+    }
+
+    pub(crate) fn with(host: Host, journal: Journal, fleet: Option<Arc<dyn Fleet>>) -> Result<Self, Problem> {
+        let ((state, config), principal) = (folders(&host)?, principal());
         ["runs", "cache", "demo"].iter().try_for_each(|part| create_private_dir(&state.join(part)))?;
         let state = state.canonicalize().map_err(io_problem(&state))?;
-        Ok(Self { host, state, config, journal, principal, own: Additions::default() })
+        Ok(Self {
+            host,
+            state,
+            config,
+            journal,
+            principal,
+            own: Additions::default(),
+            fleet,
+            role: Role::default(),
+        })
     }
 
     /// For another thread.
@@ -48,6 +66,8 @@ impl Provost {
             journal: self.journal.reopen()?,
             principal: self.principal.clone(),
             own: self.own.clone(),
+            fleet: self.fleet.clone(),
+            role: self.role.clone(),
         })
     }
 
@@ -120,13 +140,14 @@ impl Provost {
         self.list(cwd, false, 100)?.into_iter().find(had_worker).map(|(run, _)| run.id).ok_or_else(none)
     }
 
-    /// A run's state. One that is in progress with nobody holding it was cut off.
+    /// A run's state. One that is in progress with nobody holding it was cut off, and if it has a queue
+    /// another worker will take it.
     pub(crate) fn task(&self, run: &RunId) -> Result<Task, Problem> {
         // Asked before and after, since the holder can come or go while the events are read.
         let was_held = self.journal.holder(run)?.is_some();
         let mut task = self.journal.load(run)?;
         if task.status.in_progress() && !was_held && self.journal.holder(run)?.is_none() {
-            task.status = Status::Interrupted;
+            task.status = if task.terms.queue.is_some() { Status::Queued } else { Status::Interrupted };
         }
         Ok(task)
     }
@@ -141,7 +162,7 @@ impl Provost {
 }
 
 /// The folders for state and for configuration.
-fn folders(host: &Host) -> Result<(PathBuf, PathBuf), Problem> {
+pub(crate) fn folders(host: &Host) -> Result<(PathBuf, PathBuf), Problem> {
     if let Some(home) = host.var("PROVOST_HOME") {
         let home = std::path::absolute(&home).map_err(io_problem(Path::new(&home)))?;
         return Ok((home.clone(), home));
@@ -159,7 +180,7 @@ fn folders(host: &Host) -> Result<(PathBuf, PathBuf), Problem> {
 }
 
 /// The account that runs Provost, by the system's word and not the environment's.
-fn principal() -> String {
+pub(crate) fn principal() -> String {
     let uid = rustix::process::getuid().as_raw().to_string();
     let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
     let account = accounts.lines().find(|line| line.split(':').nth(2) == Some(&uid));

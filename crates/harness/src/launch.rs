@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use provost_core::{Entry, Input, Problem, RunId, Task};
+use provost_core::{Entry, Input, Problem, RunId, Status, Task};
 use provost_journal::{Error, Message, NewRun};
 use provost_models::Client;
 use provost_sandbox::Halt;
@@ -15,7 +15,8 @@ use provost_workspace::{Checkout, remove_tree};
 use crate::{
     create::Draft,
     credential::Credential,
-    driver::{Taken, commit, decide, drive, read_inbox},
+    driver::{Taken, commit, decide, drive, read_inbox, recording},
+    fleet::{Saved, is_due},
     gate::Gate,
     home::Provost,
     progress::Progress,
@@ -109,14 +110,26 @@ impl Provost {
             };
             let mut world = World::new(self, session, run.clone(), draft.settings);
             world.gate.refresh(self, &world.settings)?;
-            (world.client, world.credential) = (self.client(&world.settings)?, credential);
+            // The model's key is needed only where the work is done.
+            let hands_over = self.hands_over(&world.settings);
+            world.client = if hands_over { None } else { self.client(&world.settings)? };
+            (world.credential, world.saved) = (credential, Saved::behind());
             world.credential.refresh(self, run, &world.settings, None)?;
             world.artifacts.extend(draft.artifacts.into_iter().chain([stored]));
             let mut inputs = vec![Input::Start { origin: draft.origin, terms }];
             inputs.extend(draft.briefing.map(|briefing| Input::Brief { text: world.keep(briefing) }));
-            let turn = self.journal.turn(run, &world.settings.pools)?;
-            let mut step = decide(&mut world, &Task::default(), inputs, &turn.pools, false);
-            let (lease, next) = turn.create(&new, &mut step)?;
+            inputs.extend(hands_over.then_some(Input::Queue));
+            if hands_over {
+                // Its shipment holds all that its store does.
+                remove_tree(&self.run_dir(run));
+            }
+            let (lease, step, next) = recording(&mut world, |world| {
+                let turn = self.journal.turn(run, &world.settings.pools)?;
+                let mut step = decide(world, &Task::default(), inputs.clone(), &turn.pools, false);
+                let created = turn.create(&new, &mut step);
+                let (lease, next) = created.inspect_err(|_| world.artifacts.append(&mut step.artifacts))?;
+                Ok((lease, step, next))
+            })?;
             Ok::<_, Problem>((world, Taken { lease, step, next, seen: 0 }))
         };
         let (world, taken) = create().inspect_err(|_| remove_tree(&self.run_dir(run)))?;
@@ -143,12 +156,16 @@ impl Provost {
         let old = self.settings(&task)?;
         let said = flags.over(self.task_file(flags)?.over(old.said.clone()), session.cwd)?;
         said.keeps_the_start_of(&old.said)?;
+        if self.hands_over(&old) && is_due(&task) && said == old.said {
+            return self.rejoin(run, task, &old, session);
+        }
         let model = match old.model.clone() {
             Some(_) if said.model != old.said.model => Some(resolve_model(&said, &self.host)?),
             unchanged => unchanged,
         };
         let mut settings = Settings::resolve(said, &old.repo, model, old.uncommitted.clone(), &self.host)?;
         settings.command_line = old.command_line.clone();
+        (settings.shipment, settings.submitter) = (old.shipment.clone(), old.submitter.clone());
         if settings.model.is_some() {
             settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), Some(&old), &self.host)?;
             self.check_budget(&settings)?;
@@ -251,7 +268,10 @@ impl Provost {
                 (resumes && is_live).then_some(Input::Resume { terms }),
                 messages.into_iter().filter(|_| is_live),
             );
-            let inputs = first.into_iter().chain(said).chain(last).collect();
+            // A run can be cancelled while its queue has no worker.
+            let queues = self.hands_over(&world.settings) && (handled.is_empty() || !is_live);
+            let inputs =
+                first.into_iter().chain(said).chain(last).chain(queues.then_some(Input::Queue)).collect();
             let (step, next) = commit(&mut world, &lease, &task, inputs, &handled)
                 .map_err(|problem| Refusal::Broken(run.clone(), problem))?;
             Ok::<_, Refusal>(Taken {
@@ -284,6 +304,9 @@ impl Provost {
             self.end_children(&task, session)?;
         }
         self.run_stopped(&run, &task, &self.settings(&task)?, session);
+        if task.status == Status::Queued && !self.is_worker() {
+            self.hand_over(&run, task, session).map_err(|problem| Refusal::Broken(run.clone(), problem))?;
+        }
         Ok(run)
     }
 

@@ -20,6 +20,7 @@ mod diagnose;
 mod drafts;
 mod driver;
 mod evidence;
+mod fleet;
 mod gate;
 mod heartbeat;
 mod home;
@@ -64,6 +65,7 @@ pub mod frontend {
         context::usual_scaffolding,
         controls::{Budget, Tokens},
         diagnose::{Finding, Health},
+        fleet::{Connect, Fleet, Migration, Role, reach_fleets_with},
         home::{Listed, Provost},
         init::Initialised,
         launch::{Refusal, Session, Subject, new_id},
@@ -73,8 +75,8 @@ pub mod frontend {
         progress::Progress,
         report::{Child, Operation, Report, markdown, shell_word, wording},
         settings::{
-            Component, Flags, Overlay, Size, Span, TASK_SCHEMA, Uncommitted, decode_text, read_text,
-            read_toml,
+            Component, Flags, Overlay, Size, Span, TASK_SCHEMA, Uncommitted, decode_text, queue_name,
+            read_text, read_toml,
         },
     };
 }

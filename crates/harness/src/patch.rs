@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use provost_core::{GitId, Problem, RunId, Task};
 use provost_journal::HomeEvent;
-use provost_sandbox::Halt;
 use provost_workspace::{Applied, Checkout};
 
 use crate::{home::Provost, report::shell_word, site::Changes};
@@ -110,10 +109,9 @@ impl Provost {
 
     /// From the journal if the latest work is there, and otherwise from the workspace.
     fn patch(&self, run: &RunId, task: &Task) -> Result<Option<Patch>, Problem> {
-        let site = || self.site_of(run, task, &self.settings(task)?, Halt::default());
         let (tree, patch, changes): (_, _, Changes) = match &task.candidate {
             _ if !task.work_is_captured() => {
-                let now = site()?.capture(None)?;
+                let now = self.work_so_far(run, task)?;
                 (now.candidate.tree, now.patch.bytes().into(), now.changes)
             }
             Some(candidate) => (
@@ -124,7 +122,8 @@ impl Provost {
             None => return Ok(None),
         };
         // With a secret taken out, a patch would not apply, or would apply wrongly.
-        let exact = || site().and_then(|site| site.store.patch(&site.store.base().tree, &tree));
+        let exact =
+            || self.site_to_read(run, task).and_then(|site| site.store.patch(&site.store.base().tree, &tree));
         let bytes = if changes.holds_secret { exact()? } else { patch };
         Ok(Some(Patch { tree, bytes, changes }))
     }

@@ -51,24 +51,9 @@ impl Provost {
     fn marks(&self, run: &RunId) -> Result<Vec<Mark>, Problem> {
         let (mut task, mut marks, mut tree) = (Task::default(), Vec::<Mark>::new(), None);
         self.visit_events(run, |entry| {
+            tree = tree_after(&entry.event).cloned().or(tree.take());
             match &entry.event {
-                Event::Started { origin, .. } => tree = Some(origin.base.tree.clone()),
-                Event::Observed {
-                    observation:
-                        Observation::Tool { tree: Some(now), .. }
-                        | Observation::Rebased { tree: now, .. }
-                        | Observation::Delegated { tree: Some(now), .. },
-                    ..
-                } => {
-                    tree = Some(now.clone());
-                }
-                Event::Observed { observation: Observation::Snapshot(candidate), .. } => {
-                    tree = Some(candidate.tree.clone())
-                }
-                Event::Rewound { seq, tree: now, .. } => {
-                    marks.retain(|mark| mark.seq <= *seq);
-                    tree = Some(now.clone());
-                }
+                Event::Rewound { seq, .. } => marks.retain(|mark| mark.seq <= *seq),
                 Event::Decided { action: Action::Model { .. }, .. }
                     if marks.last().is_none_or(|last| last.steps < task.usage.model_calls) =>
                 {
@@ -86,5 +71,20 @@ impl Provost {
             task.apply(&entry.event).expect("the journal has just applied this event");
         })?;
         Ok(marks)
+    }
+}
+
+/// What the workspace holds after `event`, if that says.
+pub(crate) fn tree_after(event: &Event) -> Option<&GitId> {
+    match event {
+        Event::Started { origin, .. } => Some(&origin.base.tree),
+        Event::Observed { observation, .. } => match observation {
+            Observation::Tool { tree, .. } | Observation::Delegated { tree, .. } => tree.as_ref(),
+            Observation::Rebased { tree, .. } => Some(tree),
+            Observation::Snapshot(candidate) => Some(&candidate.tree),
+            _ => None,
+        },
+        Event::Rewound { tree, .. } => Some(tree),
+        _ => None,
     }
 }

@@ -3,9 +3,9 @@
 use std::{path::Path, rc::Rc};
 
 use provost_broker::Broker;
-use provost_core::{Artifact, Candidate, GitId, Problem, RunId, Task};
+use provost_core::{Artifact, Candidate, GitId, Problem, RunId, Seed, Task};
 use provost_sandbox::{Error, Halt, Launcher};
-use provost_workspace::{Change, Checkout, Environment, Reach, Start, Store, remove_tree};
+use provost_workspace::{Change, Environment, Reach, Start, Store, remove_tree};
 use serde::{Deserialize, Serialize};
 
 use crate::{home::Provost, network::refusals, settings::Settings};
@@ -47,11 +47,11 @@ impl Provost {
     ) -> Result<Site, Error> {
         let (origin, base) =
             task.origin.as_ref().zip(task.base.clone()).expect("a run that has a site has started");
-        let (dir, start) = (
+        let (dir, mut start) = (
             self.run_dir(run),
             Start { base, borrowed: origin.base.commit.clone(), seed: task.seed.clone() },
         );
-        if !settings.repo.exists() {
+        if settings.shipment.is_none() && !settings.repo.exists() {
             let message =
                 format!("the checkout {} is gone, and the run borrows its history", settings.repo.display());
             let hint = format!(
@@ -60,7 +60,28 @@ impl Provost {
             );
             return Err(Problem::new("no_repository", message, hint).into());
         }
+        if self.journal.is_shared() {
+            self.fetch_objects(run, settings)?;
+            // A workspace that this machine has is kept. One that it lacks starts where the last machine left off.
+            let seq = task.seed.as_ref().map_or(0, |seed| seed.seq);
+            start.seed = self.latest_tree(run)?.map(|tree| Seed { seq, tree });
+        }
         self.open_site(&dir, start, settings, halt)
+    }
+
+    /// For a process that does not hold the run. A machine that only reads another's work need not set up for it.
+    pub(crate) fn site_to_read(&self, run: &RunId, task: &Task) -> Result<Site, Error> {
+        let mut settings = self.settings(task)?;
+        if !self.has_workspace(run)? {
+            settings.sandbox.setup = None;
+        }
+        self.site_of(run, task, &settings, Halt::default())
+    }
+
+    /// From the workspace or, if another machine has that, from its latest snapshot.
+    pub(crate) fn work_so_far(&self, run: &RunId, task: &Task) -> Result<Captured, Error> {
+        let tree = if self.has_workspace(run)? { None } else { self.latest_tree(run)? };
+        self.site_to_read(run, task)?.capture(tree.as_ref())
     }
 
     pub(crate) fn open_site(
@@ -87,7 +108,7 @@ impl Provost {
         settings: &Settings,
         halt: Halt,
     ) -> Result<Site, Error> {
-        let checkout = Checkout::discover(&settings.repo, &self.host)?;
+        let checkout = self.checkout_of(settings)?;
         let store = Store::open(dir, checkout, start, &settings.sandbox.hide, Rc::new(self.launcher(halt)))?;
         let reach = Reach { network: Some(broker.network(None)), secrets: self.secret_values(settings) };
         let environment = Environment::prepare_with(&store, &settings.sandbox, &self.cache_dir(), reach)?;
@@ -98,11 +119,18 @@ impl Provost {
     /// work was never captured.
     pub(crate) fn tidy(&self, run: &RunId, task: &Task) {
         self.sweep_drafts();
-        if task.status.is_final() && task.work_is_captured() {
-            let parts = std::fs::read_dir(self.run_dir(run)).into_iter().flatten().flatten();
-            for part in parts.filter(|part| part.file_name() != "store").map(|part| part.path()) {
-                std::fs::remove_file(&part).unwrap_or_else(|_| remove_tree(&part));
-            }
+        match task.terms.queue {
+            _ if !task.status.is_final() || !task.work_is_captured() => {}
+            // The object store has its trees, and a worker's disk must not fill.
+            Some(_) => remove_tree(&self.run_dir(run)),
+            None => self.remove_workspace(run),
+        }
+    }
+
+    pub(crate) fn remove_workspace(&self, run: &RunId) {
+        let parts = std::fs::read_dir(self.run_dir(run)).into_iter().flatten().flatten();
+        for part in parts.filter(|part| part.file_name() != "store").map(|part| part.path()) {
+            std::fs::remove_file(&part).unwrap_or_else(|_| remove_tree(&part));
         }
     }
 }

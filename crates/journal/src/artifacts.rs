@@ -1,27 +1,24 @@
 //! Content addressed by its SHA-256 digest.
 
-use std::{
-    collections::HashMap,
-    fs::{self, File},
-    io::{self, Write},
-    path::{Path, PathBuf},
-};
+use std::collections::HashMap;
 
 use provost_core::{Artifact, Digest};
-use rusqlite::{OptionalExtension, Transaction};
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Journal, Removal, create_private_dir, now_ms};
+use crate::{Error, Journal, Removal, Scope, now_ms, value::values};
 
+pub(crate) const FOLDER: &str = "artifacts";
 /// Content up to this many bytes rides in its event's transaction.
 const MAX_INLINE_BYTES: usize = 256 * 1024;
 
 impl Journal {
     /// The content of `digest`, checked against it.
     pub fn artifact(&self, digest: Digest) -> Result<Vec<u8>, Error> {
-        let mut select = self.db.prepare_cached("SELECT bytes FROM artifacts WHERE digest = ?")?;
-        let inline: Option<Vec<u8>> = select.query_row([digest.as_bytes()], |row| row.get(0)).optional()?;
-        let Some(bytes) = inline.or_else(|| fs::read(self.artifact_path(digest)).ok()) else {
+        let stored = match self.db.one("SELECT bytes FROM artifacts WHERE digest = ?1", values![digest])? {
+            None => self.objects.get(&object_name(digest))?,
+            inline => inline,
+        };
+        let Some(bytes) = stored else {
             return Err(match self.removal(digest)? {
                 Some(Removal::Collected) => {
                     Error::Removed { digest, how: "collected by `provost gc`".into() }
@@ -60,35 +57,32 @@ impl Journal {
 
     /// All the content that is stored, with its size in bytes.
     pub fn inventory(&self) -> Result<HashMap<Digest, u64>, Error> {
-        let mut select = self.db.prepare("SELECT hex(digest), length(bytes) FROM artifacts")?;
         let inline =
-            select.query_map((), |row| Ok((row.get::<_, String>(0)?, row.get::<_, i64>(1)? as u64)))?;
-        let files = fs::read_dir(self.dir.join("artifacts")).into_iter().flatten().flatten();
-        let files = files
-            .filter_map(|file| Some(Ok((file.file_name().into_string().ok()?, file.metadata().ok()?.len()))));
-        let all = inline.chain(files).collect::<Result<Vec<_>, _>>()?;
-        Ok(all.into_iter().filter_map(|(name, bytes)| Some((name.parse().ok()?, bytes))).collect())
+            self.db.all::<(Vec<u8>, i64)>("SELECT digest, length(bytes) FROM artifacts", values![])?;
+        let inline = inline.into_iter().map(|(digest, bytes)| (hex::encode(digest), bytes as u64));
+        let all = inline.chain(self.objects.list(FOLDER)?);
+        Ok(all.filter_map(|(name, bytes)| Some((name.parse().ok()?, bytes))).collect())
     }
 
     /// Stores content ahead of the event that will name it, so that it need not be held in memory.
     pub fn store(&self, artifact: &Artifact) -> Result<(), Error> {
-        self.store_files([artifact].into_iter())?;
-        let own = self.db.is_autocommit().then(|| self.write()).transpose()?;
-        self.store_within([artifact].into_iter())?;
-        self.db.execute(
-            "INSERT OR REPLACE INTO arrivals VALUES (?, ?)",
-            (artifact.digest().as_bytes(), now_ms()),
-        )?;
-        Ok(own.map_or(Ok(()), Transaction::commit)?)
+        self.store_large([artifact])?;
+        self.db.write(Scope::Shared, || {
+            self.store_within([artifact])?;
+            self.db.put(
+                "INSERT INTO arrivals VALUES (?1, ?2) ON CONFLICT (digest) DO UPDATE SET stored_ms = ?2",
+                values![artifact.digest(), now_ms()],
+            )
+        })
     }
 
-    /// Writes the large ones. They are on disk before any event names them.
-    pub(crate) fn store_files<'a>(&self, artifacts: impl Iterator<Item = &'a Artifact>) -> Result<(), Error> {
-        for artifact in artifacts.filter(|artifact| artifact.bytes().len() > MAX_INLINE_BYTES) {
-            let path = self.artifact_path(artifact.digest());
-            if !path.exists() {
-                create_private_dir(&self.dir.join("artifacts"))?;
-                write_durably(&path, artifact.bytes())?;
+    /// Writes the large ones, which are stored before any event names them. A step does so itself, but may by
+    /// then be keeping other runs waiting.
+    pub fn store_large<'a>(&self, artifacts: impl IntoIterator<Item = &'a Artifact>) -> Result<(), Error> {
+        for artifact in artifacts.into_iter().filter(|artifact| artifact.bytes().len() > MAX_INLINE_BYTES) {
+            let name = object_name(artifact.digest());
+            if !self.objects.has(&name)? {
+                self.objects.put(&name, artifact.bytes())?;
             }
         }
         Ok(())
@@ -98,38 +92,26 @@ impl Journal {
     /// since it was written, or be about to, so that is made sure of again.
     pub(crate) fn store_within<'a>(
         &self,
-        artifacts: impl Iterator<Item = &'a Artifact>,
+        artifacts: impl IntoIterator<Item = &'a Artifact>,
     ) -> Result<(), Error> {
-        let mut insert = self.db.prepare_cached("INSERT OR IGNORE INTO artifacts VALUES (?, ?)")?;
+        // In one order, so that two runs that store the same content do not each wait for the other.
+        let mut artifacts: Vec<_> = artifacts.into_iter().collect();
+        artifacts.sort_by_key(|artifact| artifact.digest());
         for artifact in artifacts {
             let digest = artifact.digest();
             if artifact.bytes().len() <= MAX_INLINE_BYTES {
-                insert.execute((digest.as_bytes(), artifact.bytes()))?;
+                let sql = "INSERT INTO artifacts VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+                self.db.put(sql, values![digest, artifact.bytes()])?;
             } else {
-                self.store_files([artifact].into_iter())?;
-                self.db.execute("UPDATE removals SET is_back = 1 WHERE digest = ?", [digest.as_bytes()])?;
+                // Asked first, so that the transaction has surely begun when the object is looked for.
+                self.db.any("UPDATE removals SET is_back = 1 WHERE digest = ?1", values![digest])?;
+                self.store_large([artifact])?;
             }
         }
         Ok(())
     }
-
-    pub(crate) fn artifact_path(&self, digest: Digest) -> PathBuf {
-        self.dir.join("artifacts").join(digest.to_string())
-    }
 }
 
-/// Creates a private file that appears whole or not at all, and survives a power cut. One that is
-/// already there is left alone.
-pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    let dir = path.parent().unwrap_or(path);
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(path) {
-            Err(error) if error.error.kind() != io::ErrorKind::AlreadyExists => Err(error.error),
-            _ => File::open(dir)?.sync_all(),
-        }
-    };
-    write().map_err(Error::file(path))
+pub(crate) fn object_name(digest: Digest) -> String {
+    format!("{FOLDER}/{digest}")
 }

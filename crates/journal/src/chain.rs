@@ -1,23 +1,33 @@
 //! Appends lines to a chain, and reads them back with their links and signature checked.
 
 use provost_core::{Digest, OpId};
-use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Error, Journal,
+    Error, Journal, PublicKey,
     line::{Actor, Unsigned},
     store::now_ms,
+    value::values,
 };
 
 /// The version of `params`.
 const PARAMS_VERSION: u32 = 1;
+/// How many lines are read from the database at once.
+const PAGE_LINES: u64 = 1024;
 
 /// Where a chain ends.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Head {
     pub(crate) count: u64,
     pub(crate) hash: Option<Digest>,
+}
+
+impl Head {
+    /// That of a chain whose last line this is, with its place.
+    pub(crate) fn after(last: Option<(i64, Vec<u8>)>) -> Self {
+        last.map(|(seq, line)| Self { count: seq as u64 + 1, hash: Some(Digest::of(line)) })
+            .unwrap_or_default()
+    }
 }
 
 pub(crate) struct Draft<'a, E> {
@@ -78,26 +88,19 @@ impl<E> Stored<E> {
 
 impl Journal {
     pub(crate) fn head(&self, chain: &str) -> Result<Head, Error> {
-        let mut select = self
-            .db
-            .prepare_cached("SELECT seq, line FROM lines WHERE chain = ? ORDER BY seq DESC LIMIT 1")?;
-        let last = select.query_row([chain], |row| {
-            Ok(Head {
-                count: row.get::<_, i64>(0)? as u64 + 1,
-                hash: Some(Digest::of(row.get_ref(1)?.as_blob()?)),
-            })
-        });
-        Ok(last.optional()?.unwrap_or_default())
+        let sql = "SELECT seq, line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1";
+        self.db.one(sql, values![chain]).map(Head::after)
+    }
+
+    pub(crate) fn line(&self, chain: &str, seq: u64) -> Result<Option<Vec<u8>>, Error> {
+        self.db.one("SELECT line FROM lines WHERE chain = ?1 AND seq = ?2", values![chain, seq])
     }
 
     pub(crate) fn hash_of(&self, chain: &str, seq: u64) -> Result<Option<Digest>, Error> {
-        let mut select = self.db.prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq = ?")?;
-        Ok(select
-            .query_row((chain, seq as i64), |row| Ok(Digest::of(row.get_ref(0)?.as_blob()?)))
-            .optional()?)
+        Ok(self.line(chain, seq)?.map(Digest::of))
     }
 
-    /// Adds one line after `head`, within the caller's transaction.
+    /// Adds one line after `head`, within the caller's transaction, in which it has brought the keys up to date.
     pub(crate) fn push<E: Serialize>(
         &self,
         chain: &str,
@@ -128,12 +131,8 @@ impl Journal {
             actor: Actor { agent: draft.agent, user: &self.actor },
             prev_hash: head.hash,
         };
-        let line = unsigned.sign(&self.keys()?.signing);
-        self.db.prepare_cached("INSERT INTO lines VALUES (?, ?, ?)")?.execute((
-            chain,
-            head.count as i64,
-            &line,
-        ))?;
+        let line = unsigned.sign(&self.keyring.borrow().signing);
+        self.db.put("INSERT INTO lines VALUES (?1, ?2, ?3)", values![chain, head.count, &line[..]])?;
         Ok(Head { count: head.count + 1, hash: Some(Digest::of(&line)) })
     }
 
@@ -157,13 +156,15 @@ impl Journal {
         mut visit: impl FnMut(&Entry<E>) -> Result<(), Error>,
     ) -> Result<Head, Error> {
         let damaged = |seq: u64, what: String| Error::Damaged { chain: chain.into(), line: seq + 1, what };
-        let mut select = self
-            .db
-            .prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq >= ? AND seq < ? ORDER BY seq")?;
-        let mut rows = select.query((chain, from.count as i64, until))?;
+        let sql = "SELECT line FROM lines WHERE chain = ?1 AND seq >= ?2 AND seq < ?3 ORDER BY seq LIMIT ?4";
         let (mut head, mut last) = (from, None);
-        while let Some(row) = rows.next()? {
-            let line: Vec<u8> = row.get(0)?;
+        let (mut page, mut may_go_on) = (Vec::<Vec<u8>>::new().into_iter(), true);
+        loop {
+            if page.len() == 0 && may_go_on {
+                page = self.db.all(sql, values![chain, head.count, until, PAGE_LINES])?.into_iter();
+                may_go_on = page.len() as u64 == PAGE_LINES;
+            }
+            let Some(line) = page.next() else { break };
             let stored: Stored<E> =
                 serde_json::from_slice(&line).map_err(|error| damaged(head.count, error.to_string()))?;
             if (stored.seq, stored.prev_hash, &stored.step_id)
@@ -183,16 +184,15 @@ impl Journal {
     /// One line by itself, with its signature checked.
     pub(crate) fn read_one<E: DeserializeOwned>(&self, chain: &str, seq: u64) -> Result<Entry<E>, Error> {
         let damaged = |what: String| Error::Damaged { chain: chain.into(), line: seq + 1, what };
-        let mut select = self.db.prepare_cached("SELECT line FROM lines WHERE chain = ? AND seq = ?")?;
-        let line = select.query_row((chain, seq as i64), |row| row.get::<_, Vec<u8>>(0)).optional()?;
-        let line = line.ok_or_else(|| damaged("it is missing".into()))?;
+        let line = self.line(chain, seq)?.ok_or_else(|| damaged("it is missing".into()))?;
         self.check_signature(chain, seq, &line)?;
         let stored: Stored<E> = serde_json::from_slice(&line).map_err(|error| damaged(error.to_string()))?;
         Ok(stored.into_entry(line))
     }
 
     pub(crate) fn check_signature(&self, chain: &str, seq: u64, line: &[u8]) -> Result<(), Error> {
-        if self.keys()?.public_keys().any(|key| key.has_signed_line(line)) {
+        let named = PublicKey::named_in(line).filter(|key| key.has_signed_line(line));
+        if named.is_some() && self.knows_key(|key| Some(*key) == named)? {
             return Ok(());
         }
         Err(Error::Damaged {

@@ -3,14 +3,25 @@
 use std::{io, path::PathBuf};
 
 use provost_core::{Digest, Problem, RunId};
-use rusqlite::ErrorCode;
+
+/// The code of [`Error::RolledBack`] as a problem.
+pub const ROLLED_BACK: &str = "rolled_back";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the disk that holds Provost's state is full")]
     DiskFull,
     #[error("the journal could not be used: {0}")]
-    Database(rusqlite::Error),
+    Database(String),
+    #[error("{service} cannot be reached: {why}")]
+    Unreachable { service: &'static str, why: String },
+    #[error("{service} refused: {why}")]
+    Refused { service: &'static str, why: String },
+    /// Nothing of the transaction was committed, and it may be tried again.
+    #[error("the database broke off a transaction: {0}")]
+    RolledBack(String),
+    #[error("this home cannot be moved: {why}")]
+    CannotMove { why: String, hint: &'static str },
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
     #[error("the journal has format {found}, and this version of Provost reads up to {known}")]
@@ -25,32 +36,17 @@ pub enum Error {
     Removed { digest: Digest, how: String },
     #[error("the content of run {0} was collected by `provost gc`, so the run can no longer be changed")]
     Collected(RunId),
-    #[error("run {run} is being worked on by process {pid}")]
-    Held { run: RunId, pid: u32 },
+    #[error("run {run} is being worked on by {by}")]
+    Held { run: RunId, by: String },
     #[error("another process has taken over run {0}")]
     Fenced(RunId),
 }
 
 impl Error {
-    pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+    pub fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         |source| match source.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
             _ => Self::File { path: path.into(), source },
-        }
-    }
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error() {
-            // SQLite has a code of its own for a shared-memory file that cannot grow.
-            Some(cause)
-                if cause.code == ErrorCode::DiskFull
-                    || cause.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE =>
-            {
-                Self::DiskFull
-            }
-            _ => Self::Database(error),
         }
     }
 }
@@ -65,6 +61,15 @@ impl From<Error> for Problem {
                 "state_unusable",
                 "check that the folder is yours and has space, or set PROVOST_HOME to another".into(),
             ),
+            Error::Unreachable { .. } => (
+                "fleet_unreachable",
+                "check that it is up, and its address in fleet.toml; all that was recorded is kept".into(),
+            ),
+            Error::Refused { .. } => {
+                ("fleet_refused", "check fleet.toml, and the credentials in the environment".into())
+            }
+            Error::RolledBack(_) => (ROLLED_BACK, "nothing of it was kept; try again".into()),
+            Error::CannotMove { hint, .. } => ("cannot_move", (*hint).into()),
             Error::NewerFormat { .. } => ("newer_format", "upgrade Provost".into()),
             Error::BadKey(_) | Error::Damaged { .. } | Error::BadArtifact(_) => {
                 ("state_damaged", "restore Provost's state folder from a backup".into())

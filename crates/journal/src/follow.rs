@@ -4,25 +4,25 @@ use std::ops::Range;
 
 use provost_core::{Event, RunId};
 
-use crate::{Entry, Error, Journal, chain::Head};
+use crate::{Entry, Error, Journal, chain::Head, value::FromRow};
 
-/// How far the whole journal had got. Lines are never deleted, so their row numbers only grow.
+/// How far the whole journal had got. Only the database that gave it knows what its numbers mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mark(i64);
+pub struct Mark {
+    pub since: i64,
+    /// Tells apart two states that have the same `since`.
+    pub version: i64,
+}
 
 impl Journal {
     pub fn mark(&self) -> Result<Mark, Error> {
-        let mut select = self.db.prepare_cached("SELECT coalesce(max(rowid), 0) FROM lines")?;
-        Ok(Mark(select.query_row((), |row| row.get(0))?))
+        self.db.0.mark()
     }
 
-    /// The runs that have gained a line since `mark`.
+    /// The runs that have gained a line since `mark`, and perhaps some that did just before.
     pub fn grown_since(&self, mark: Mark) -> Result<Vec<RunId>, Error> {
-        // The index would answer too, by reading all of itself.
-        let mut select =
-            self.db.prepare_cached("SELECT DISTINCT chain FROM lines NOT INDEXED WHERE rowid > ?")?;
-        let chains = select.query_map([mark.0], |row| Ok(RunId::parse(row.get_ref(0)?.as_str()?)))?;
-        Ok(chains.filter_map(Result::transpose).collect::<Result<_, _>>()?)
+        let chains = self.db.0.grown_since(mark)?.into_iter().map(String::from_row);
+        chains.filter_map(|chain| chain.map(|chain| RunId::parse(&chain)).transpose()).collect()
     }
 
     /// The events at `places`, as far as there are any, with their links and the last one's signature checked.

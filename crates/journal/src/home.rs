@@ -1,12 +1,12 @@
 //! The home's own chain, for what belongs to no single run or outlives one.
 
 use provost_core::{Digest, GitId, Limits, RunId};
-use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Entry, Error, Handover, Journal,
+    Entry, Error, Handover, Journal, Scope,
     chain::{Draft, Head},
+    value::values,
 };
 
 pub(crate) const CHAIN: &str = "home";
@@ -95,9 +95,12 @@ pub enum HomeEvent {
 
 impl Journal {
     pub fn record(&self, event: &HomeEvent) -> Result<(), Error> {
-        let transaction = self.write()?;
-        self.append_home(event)?;
-        Ok(transaction.commit()?)
+        self.write_home(|| self.append_home(event).map(drop))
+    }
+
+    /// Changes the home's chain and its views, while nobody else does.
+    pub(crate) fn write_home<T>(&self, mut work: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+        self.db.write(Scope::Shared, || self.db.lock(CHAIN).and_then(|()| work()))
     }
 
     pub fn trusts(&self, file: Digest) -> Result<bool, Error> {
@@ -111,26 +114,25 @@ impl Journal {
 
     /// The definition of `tool` that is pinned, if one is.
     pub fn pinned(&self, tool: Digest) -> Result<Option<Digest>, Error> {
-        let mut select = self.db.prepare_cached("SELECT definition FROM pins WHERE tool = ?")?;
-        let pinned: Option<String> = select.query_row([tool.to_string()], |row| row.get(0)).optional()?;
+        let pinned = self
+            .db
+            .one::<String>("SELECT definition FROM pins WHERE tool = ?1", values![tool.to_string()])?;
         Ok(pinned.and_then(|digest| digest.parse().ok()))
     }
 
     pub fn pin(&self, tool: Digest, definition: Digest) -> Result<(), Error> {
-        let transaction = self.write()?;
-        self.db.execute(
-            "INSERT OR REPLACE INTO pins VALUES (?, ?)",
-            (tool.to_string(), definition.to_string()),
-        )?;
-        self.append_home(&HomeEvent::ToolPinned { tool, definition })?;
-        Ok(transaction.commit()?)
+        self.write_home(|| {
+            let sql = "INSERT INTO pins VALUES (?1, ?2) ON CONFLICT (tool) DO UPDATE SET definition = ?2";
+            self.db.put(sql, values![tool.to_string(), definition.to_string()])?;
+            self.append_home(&HomeEvent::ToolPinned { tool, definition }).map(drop)
+        })
     }
 
     pub(crate) fn home_line(&self, seq: i64) -> Result<Entry<HomeEvent>, Error> {
         self.read_one(CHAIN, seq as u64)
     }
 
-    /// Within the caller's transaction, which is all the lock that this chain needs. Returns the line's place.
+    /// Within the caller's transaction. Returns the line's place.
     pub(crate) fn append_home(&self, event: &HomeEvent) -> Result<u64, Error> {
         let (name, run) = match event {
             HomeEvent::KeyCreated { .. } => ("provost.home.key_created", None),
@@ -153,6 +155,8 @@ impl Journal {
         let run = run.map(RunId::as_str);
         let draft =
             Draft { name, success: true, agent: "provost", event, run, op: None, used: &[], fence: 0 };
+        self.db.lock(CHAIN)?;
+        self.keys()?;
         self.push(CHAIN, self.head(CHAIN)?, &draft).map(|head| head.count - 1)
     }
 }

@@ -7,8 +7,8 @@ use ed25519_dalek::{Signer, SigningKey};
 use provost_core::{Digest, RunId};
 
 use crate::{
-    Error, Handover, HomeEvent, Journal, PublicKey, SignedHead, artifacts::write_durably, create_private_dir,
-    dsse_message, now_ms, random,
+    Error, Handover, HomeEvent, Journal, PublicKey, Scope, SignedHead, create_private_dir, dsse_message,
+    now_ms, objects::write_durably, random, value::values,
 };
 
 const SIGNING: &str = "signing.key";
@@ -17,12 +17,17 @@ const NEXT: &str = "next.key";
 /// Written by the first rotation. Until then its secret follows from the signing key.
 const FINGERPRINT: &str = "fingerprint.key";
 
+#[derive(Clone)]
 pub(crate) struct Keyring {
     pub(crate) signing: SigningKey,
     /// Oldest first. The last is to `signing`.
     handovers: Vec<Handover>,
     /// It outlives rotations, or else each would void every pin and every keyed resend.
-    fingerprint: [u8; 32],
+    pub(crate) fingerprint: [u8; 32],
+    /// How many hand-overs the database had when it was last read. In a fleet, some are of other homes.
+    handovers_read: i64,
+    /// The fleet's keys, as they were last read.
+    pub(crate) members: Vec<PublicKey>,
 }
 
 impl Keyring {
@@ -37,7 +42,7 @@ impl Keyring {
         let signing = SigningKey::from_bytes(&read_secret(&path)?.ok_or(Error::BadKey(path))?);
         let fingerprint = read_secret(&dir.join(FINGERPRINT))?
             .unwrap_or_else(|| derive(&signing, "provost-fingerprint-key-v1"));
-        Ok(Self { signing, handovers: Vec::new(), fingerprint })
+        Ok(Self { signing, handovers: Vec::new(), fingerprint, handovers_read: 0, members: Vec::new() })
     }
 
     /// Every key that this home has had, newest first.
@@ -51,35 +56,52 @@ impl Keyring {
 impl Journal {
     /// The keys as they are now, which another process may have rotated.
     pub(crate) fn keys(&self) -> Result<Ref<'_, Keyring>, Error> {
-        let known = self.keyring.borrow().handovers.len();
-        if self.db.prepare_cached("SELECT 1 FROM handovers LIMIT 1 OFFSET ?")?.exists([known as i64])? {
-            self.follow_handovers()?;
-        }
+        self.follow_handovers(self.db.one("SELECT count(*) FROM handovers", values![])?.unwrap_or(0))?;
         Ok(self.keyring.borrow())
     }
 
-    fn follow_handovers(&self) -> Result<(), Error> {
-        let mut select = self.db.prepare("SELECT handover FROM handovers ORDER BY rowid")?;
-        let mut handovers: Vec<Handover> = Vec::new();
-        for text in select.query_map((), |row| row.get::<_, String>(0))? {
-            let follows = |next: &Handover| {
-                next.is_genuine() && handovers.last().is_none_or(|last| last.to == next.from)
-            };
-            let damaged = || Error::Damaged {
-                chain: "the keys".into(),
-                line: handovers.len() as u64 + 1,
-                what: "it is no hand-over from the key before".into(),
-            };
-            handovers.push(serde_json::from_str(&text?).ok().filter(follows).ok_or_else(damaged)?);
+    /// Whether a key that `fits` is one of this home's, past or present, or one of its fleet's.
+    pub fn knows_key(&self, fits: impl Fn(&PublicKey) -> bool) -> Result<bool, Error> {
+        let is_known = |keyring: &Keyring| {
+            keyring.public_keys().any(|key| fits(&key)) || keyring.members.iter().any(&fits)
+        };
+        if is_known(&self.keyring.borrow()) {
+            return Ok(true);
         }
-        let (dir, newest) = (self.dir.join("keys"), handovers.last().map(|last| last.to));
+        let members = self.members()?.into_iter().map(|member| member.public_key).collect();
+        self.keyring.borrow_mut().members = members;
+        Ok(is_known(&*self.keys()?))
+    }
+
+    /// Brings the keyring up to a database that has `count` hand-overs.
+    pub(crate) fn follow_handovers(&self, count: i64) -> Result<(), Error> {
+        if count <= self.keyring.borrow().handovers_read {
+            return Ok(());
+        }
+        let texts = self.db.all::<String>("SELECT handover FROM handovers ORDER BY rowid", values![])?;
+        let damaged = |place: usize| Error::Damaged {
+            chain: "the keys".into(),
+            line: place as u64 + 1,
+            what: "it is no hand-over from the key before".into(),
+        };
+        let mut all: Vec<Handover> = Vec::new();
+        for text in &texts {
+            let follows = |next: &Handover| {
+                next.is_genuine() && (self.is_shared() || all.last().is_none_or(|last| last.to == next.from))
+            };
+            all.push(serde_json::from_str(text).ok().filter(follows).ok_or_else(|| damaged(all.len()))?);
+        }
+        let (dir, own) = (self.dir.join("keys"), PublicKey::of(&self.keyring.borrow().signing));
+        let handovers = if self.is_shared() { succession_of(own, &all) } else { all };
+        let newest = handovers.last().map_or(own, |last| last.to);
         // In this order, the key is found even if the one file replaces the other meanwhile.
         let seeds = [read_secret(&dir.join(NEXT))?, read_secret(&dir.join(SIGNING))?];
         let mut keys = seeds.iter().flatten().map(SigningKey::from_bytes);
         let signing =
-            keys.find(|key| Some(PublicKey::of(key)) == newest).ok_or(Error::BadKey(dir.join(SIGNING)))?;
+            keys.find(|key| PublicKey::of(key) == newest).ok_or(Error::BadKey(dir.join(SIGNING)))?;
         let mut keyring = self.keyring.borrow_mut();
-        (keyring.signing, keyring.handovers) = (signing, handovers);
+        (keyring.signing, keyring.handovers, keyring.handovers_read) =
+            (signing, handovers, texts.len() as i64);
         Ok(())
     }
 
@@ -100,23 +122,26 @@ impl Journal {
     }
 
     pub(crate) fn hand_over(&self) -> Result<Handover, Error> {
-        let (transaction, dir, seed) = (self.write()?, self.dir.join("keys"), random());
-        self.settle_next_key()?;
-        write_secret(&dir.join(FINGERPRINT), self.keys()?.fingerprint)?;
-        write_secret(&dir.join(NEXT), seed)?;
-        let handover = Handover::sign(&self.keys()?.signing, &SigningKey::from_bytes(&seed), now_ms());
-        self.append_home(&HomeEvent::KeyRotated { handover: Box::new(handover.clone()) })?;
-        let text = serde_json::to_string(&handover).expect("a hand-over has a JSON form");
-        self.db.execute("INSERT INTO handovers VALUES (?)", [text])?;
-        transaction.commit()?;
-        Ok(handover)
+        self.db.write(Scope::Alone, || {
+            let (dir, seed) = (self.dir.join("keys"), random());
+            self.settle_next_key()?;
+            write_secret(&dir.join(FINGERPRINT), self.keys()?.fingerprint)?;
+            write_secret(&dir.join(NEXT), seed)?;
+            let handover = Handover::sign(&self.keys()?.signing, &SigningKey::from_bytes(&seed), now_ms());
+            self.append_home(&HomeEvent::KeyRotated { handover: Box::new(handover.clone()) })?;
+            let text = serde_json::to_string(&handover).expect("a hand-over has a JSON form");
+            self.db.put("INSERT INTO handovers VALUES (?1)", values![text])?;
+            if self.is_shared() {
+                self.enrol(handover.to, Some(handover.from))?;
+            }
+            Ok(handover)
+        })
     }
 
     /// Completes a rotation that was recorded, and forgets one that was not.
     pub(crate) fn finish_rotation(&self) -> Result<(), Error> {
         if self.dir.join("keys").join(NEXT).exists() {
-            let _turn = self.write()?;
-            self.settle_next_key()?;
+            self.db.write(Scope::Alone, || self.settle_next_key())?;
         }
         Ok(())
     }
@@ -124,8 +149,9 @@ impl Journal {
     /// Within the caller's transaction, which keeps other rotations out.
     fn settle_next_key(&self) -> Result<(), Error> {
         let (dir, next) = (self.dir.join("keys"), self.dir.join("keys").join(NEXT));
+        let present = self.keys()?.signing.to_bytes();
         match read_secret(&next)? {
-            Some(seed) if seed == self.keys()?.signing.to_bytes() => fs::rename(&next, dir.join(SIGNING)),
+            Some(seed) if seed == present => fs::rename(&next, dir.join(SIGNING)),
             Some(_) => fs::remove_file(&next),
             None => return Ok(()),
         }
@@ -164,6 +190,14 @@ impl Journal {
         let first = self.keyring.borrow().public_keys().last().expect("there is always a key");
         format!("spiffe://provost/{first:.8}/{fence}")
     }
+}
+
+/// The hand-overs that lead to `key` and on from it, out of those of a whole fleet. Both are oldest first.
+fn succession_of(key: PublicKey, all: &[Handover]) -> Vec<Handover> {
+    let mut at =
+        all.iter().rev().fold(key, |key, handover| if handover.to == key { handover.from } else { key });
+    let follows = |handover: &&Handover| (handover.from == at).then(|| at = handover.to).is_some();
+    all.iter().filter(follows).cloned().collect()
 }
 
 fn derive(key: &SigningKey, purpose: &str) -> [u8; 32] {

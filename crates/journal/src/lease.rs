@@ -1,12 +1,12 @@
-//! One writer per run: a renewed lease, with a fencing number that every append checks.
+//! One writer per run: a renewed lease, with a fencing number that every append checks. Its time
+//! is the database's, so machines need not agree on theirs.
 
-use std::{fs, time::Duration};
+use std::{fs, sync::LazyLock, time::Duration};
 
 use provost_core::RunId;
-use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Journal, store::now_ms};
+use crate::{Error, Journal, Scope, chain::Head, value::values};
 
 #[derive(Clone, Debug)]
 pub struct Lease {
@@ -14,6 +14,7 @@ pub struct Lease {
     pub(crate) fence: i64,
     period: Duration,
     rivals: Vec<Holder>,
+    is_shared: bool,
 }
 
 impl Lease {
@@ -23,15 +24,16 @@ impl Lease {
 
     /// Whether a process that lost the run without ending may still be alive.
     pub fn rival_may_live(&self) -> bool {
-        self.rivals.iter().any(|rival| !rival.is_dead())
+        self.rivals.iter().any(|rival| !rival.is_dead(self.is_shared))
     }
 
     pub fn period(&self) -> Duration {
         self.period
     }
 
-    fn expiry(&self) -> i64 {
-        now_ms().saturating_add(self.period.as_millis() as i64)
+    /// Each holder of a run has a higher one than the last.
+    pub fn fence(&self) -> i64 {
+        self.fence
     }
 }
 
@@ -42,21 +44,50 @@ pub(crate) struct Holder {
     place: Option<String>,
     pid: u32,
     started: Option<String>,
+    /// For people.
+    #[serde(default)]
+    host: String,
+    /// Under which it held the run. One process can hold a run, lose it and hold it again.
+    #[serde(default)]
+    fence: i64,
 }
 
 impl Holder {
     pub(crate) fn this_process() -> Self {
         let pid = std::process::id();
-        Self { place: this_place(), pid, started: start_time(pid) }
+        Self { place: PLACE.clone(), pid, started: start_time(pid), host: host_name(), fence: 0 }
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a holder has a JSON form")
+    }
+
+    /// The holder that `text` names, unless it is certainly dead.
+    pub(crate) fn living(text: &str, is_shared: bool) -> Option<Self> {
+        serde_json::from_str::<Self>(text).ok().filter(|holder| !holder.is_dead(is_shared))
+    }
+
+    pub(crate) fn describe(&self, is_shared: bool) -> String {
+        if is_shared {
+            format!("process {} on {}", self.pid, self.host)
+        } else {
+            format!("process {}", self.pid)
+        }
     }
 
     /// Certainly dead. A holder that cannot be seen from here lives until its lease runs out.
-    pub(crate) fn is_dead(&self) -> bool {
-        let (Some(then), Some(now)) = (&self.place, this_place()) else { return false };
-        // The journal is on a local disk, so another boot is an earlier one.
-        then.split(' ').next() != now.split(' ').next()
-            || (*then == now && start_time(self.pid) != self.started)
+    pub(crate) fn is_dead(&self, is_shared: bool) -> bool {
+        let (Some(then), Some(now)) = (&self.place, &*PLACE) else { return false };
+        // On a local disk another boot is an earlier one. In a fleet it may be another machine's.
+        (!is_shared && then.split(' ').next() != now.split(' ').next())
+            || (then == now && start_time(self.pid) != self.started)
     }
+}
+
+static PLACE: LazyLock<Option<String>> = LazyLock::new(this_place);
+
+pub fn host_name() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
 }
 
 fn this_place() -> Option<String> {
@@ -76,46 +107,40 @@ fn start_time(pid: u32) -> Option<String> {
 impl Journal {
     /// Takes the run if it is free, its holder is dead, or its lease has run out.
     pub fn acquire(&self, run: &RunId, period: Duration) -> Result<Lease, Error> {
-        let transaction = self.write()?;
-        if self.collection(run)?.is_some() {
-            return Err(Error::Collected(run.clone()));
-        }
-        let lease = self.take_lease(run, period)?;
-        transaction.commit()?;
-        Ok(lease)
+        self.db.write(Scope::Shared, || match self.collection(run)? {
+            Some(_) => Err(Error::Collected(run.clone())),
+            None => self.take_lease(run, period),
+        })
     }
 
     pub(crate) fn take_lease(&self, run: &RunId, period: Duration) -> Result<Lease, Error> {
-        if let Some(pid) = self.holder(run)? {
-            return Err(Error::Held { run: run.clone(), pid });
+        let is_shared = self.is_shared();
+        self.db.lock(run.as_str())?;
+        // Writing the row makes a renewal, which takes no lock, come wholly before this or wholly after.
+        let sql = "UPDATE leases SET fence = fence WHERE run = ?1 RETURNING fence, holder, rivals, expires_ms - now_ms()";
+        let (before, last, rivals, left_ms) =
+            self.db.one::<(i64, Option<String>, String, i64)>(sql, values![run])?.unwrap_or_default();
+        let last = last.and_then(|last| Holder::living(&last, is_shared));
+        if let Some(holder) = last.as_ref().filter(|_| left_ms > 0) {
+            return Err(Error::Held { run: run.clone(), by: holder.describe(is_shared) });
         }
-        let holder = serde_json::to_string(&Holder::this_process()).expect("a holder has a JSON form");
-        let sql = "SELECT holder, rivals FROM leases WHERE run = ?";
-        let earlier = self.db.query_row(sql, [run.as_str()], |row| {
-            Ok((row.get::<_, Option<String>>(0)?, row.get::<_, String>(1)?))
-        });
-        let (last, before) = earlier.optional()?.unwrap_or_default();
-        let mut rivals: Vec<Holder> = serde_json::from_str(&before).unwrap_or_default();
-        rivals.extend(last.and_then(|last| serde_json::from_str(&last).ok()));
-        rivals.retain(|rival| !rival.is_dead());
-        let mut lease = Lease { run: run.clone(), fence: 0, period, rivals };
-        lease.fence = self.db.query_row(
-    "INSERT INTO leases VALUES (?1, 1, ?2, ?3, ?4)
-             ON CONFLICT DO UPDATE SET fence = fence + 1, holder = ?2, expires_ms = ?3, rivals = ?4 RETURNING fence",
-    (run.as_str(), holder, lease.expiry(), serde_json::to_string(&lease.rivals).expect("a holder has a JSON form")),
-    |row| row.get(0),
-)?;
-        Ok(lease)
+        let mut rivals: Vec<Holder> = serde_json::from_str(&rivals).unwrap_or_default();
+        rivals.retain(|rival| !rival.is_dead(is_shared));
+        rivals.extend(last);
+        let holder = Holder { fence: before + 1, ..Holder::this_process() };
+        self.db.put(
+            "INSERT INTO leases (run, fence, holder, expires_ms, rivals) VALUES (?1, ?2, ?3, now_ms() + ?4, ?5)
+             ON CONFLICT (run) DO UPDATE SET fence = ?2, holder = ?3, expires_ms = now_ms() + ?4, rivals = ?5",
+            values![run, holder.fence, holder.to_json(), millis(period), to_json(&rivals)],
+        )?;
+        Ok(Lease { run: run.clone(), fence: holder.fence, period, rivals, is_shared })
     }
 
     /// The process that holds the run now, if one does.
     pub fn holder(&self, run: &RunId) -> Result<Option<u32>, Error> {
-        let sql = "SELECT holder FROM leases WHERE run = ? AND holder IS NOT NULL AND expires_ms > ?";
-        let mut select = self.db.prepare_cached(sql)?;
-        let holder: Option<String> =
-            select.query_row((run.as_str(), now_ms()), |row| row.get(0)).optional()?;
-        let holder = holder.and_then(|text| serde_json::from_str::<Holder>(&text).ok());
-        Ok(holder.filter(|holder| !holder.is_dead()).map(|holder| holder.pid))
+        let sql = "SELECT holder FROM leases WHERE run = ?1 AND holder IS NOT NULL AND expires_ms > now_ms()";
+        let holder = self.db.one::<String>(sql, values![run])?;
+        Ok(holder.and_then(|text| Holder::living(&text, self.is_shared())).map(|holder| holder.pid))
     }
 
     /// The workload that `lease` makes of this process. Without one, that of the process that creates a run.
@@ -124,26 +149,50 @@ impl Journal {
     }
 
     pub fn renew(&self, lease: &Lease) -> Result<(), Error> {
-        let sql = "UPDATE leases SET expires_ms = ? WHERE run = ? AND fence = ?";
-        match self.db.execute(sql, (lease.expiry(), lease.run.as_str(), lease.fence))? {
-            0 => Err(Error::Fenced(lease.run.clone())),
-            _ => Ok(()),
-        }
+        let sql =
+            "UPDATE leases SET expires_ms = now_ms() + ?3 WHERE run = ?1 AND fence = ?2 RETURNING fence";
+        let is_held = self.db.any(sql, values![&lease.run, lease.fence, millis(lease.period)])?;
+        if is_held { Ok(()) } else { Err(Error::Fenced(lease.run.clone())) }
     }
 
+    /// Says that this holder will send nothing more. One that has lost the run then ceases to be a rival.
     pub fn release(&self, lease: &Lease) -> Result<(), Error> {
-        let sql = "UPDATE leases SET holder = NULL WHERE run = ? AND fence = ?";
-        Ok(self.db.execute(sql, (lease.run.as_str(), lease.fence)).map(drop)?)
+        let run = &lease.run;
+        self.db.write(Scope::Shared, || {
+            self.db.lock(run.as_str())?;
+            self.db.put(
+                "UPDATE leases SET holder = NULL WHERE run = ?1 AND fence = ?2",
+                values![run, lease.fence],
+            )?;
+            let sql = "SELECT rivals FROM leases WHERE run = ?1 AND fence != ?2";
+            let Some(rivals) = self.db.one::<String>(sql, values![run, lease.fence])? else { return Ok(()) };
+            let mut rivals: Vec<Holder> = serde_json::from_str(&rivals).unwrap_or_default();
+            rivals.retain(|rival| rival.fence != lease.fence);
+            self.db.put("UPDATE leases SET rivals = ?2 WHERE run = ?1", values![run, to_json(&rivals)])
+        })
     }
 
-    pub(crate) fn check_fence(&self, lease: &Lease) -> Result<(), Error> {
-        let mut select = self
-            .db
-            .prepare_cached("SELECT 1 FROM leases WHERE run = ? AND fence = ? AND holder IS NOT NULL")?;
-        if select.exists((lease.run.as_str(), lease.fence))? {
-            Ok(())
-        } else {
-            Err(Error::Fenced(lease.run.clone()))
-        }
+    /// Where the run's chain ends, if `lease` may still add to it, with the keys brought up to date. It is
+    /// one question because every step asks it, and each costs a fleet a round trip.
+    pub(crate) fn head_under(&self, lease: &Lease) -> Result<Head, Error> {
+        self.db.lock(lease.run.as_str())?;
+        let sql = "SELECT (SELECT count(*) FROM handovers),
+                (SELECT seq FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1),
+                (SELECT line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1)
+            FROM leases WHERE run = ?1 AND fence = ?2 AND holder IS NOT NULL";
+        let found =
+            self.db.one::<(i64, Option<i64>, Option<Vec<u8>>)>(sql, values![&lease.run, lease.fence])?;
+        let (handovers, seq, line) = found.ok_or_else(|| Error::Fenced(lease.run.clone()))?;
+        self.follow_handovers(handovers)?;
+        Ok(Head::after(seq.zip(line)))
     }
+}
+
+/// Small enough that adding it to the time cannot overflow.
+fn millis(period: Duration) -> i64 {
+    period.as_millis().min(1 << 60) as i64
+}
+
+fn to_json(rivals: &[Holder]) -> String {
+    serde_json::to_string(rivals).expect("a holder has a JSON form")
 }

@@ -1,8 +1,10 @@
-//! The signed, chained record of every run, on SQLite. `docs/journal.md` describes what is stored.
+//! The signed, chained record of every run, on SQLite or a fleet's stores. `docs/journal.md` describes what is stored.
 
 mod artifacts;
 mod chain;
+mod database;
 mod error;
+mod fleet;
 mod follow;
 mod home;
 mod inbox;
@@ -10,25 +12,33 @@ mod key;
 mod lease;
 mod line;
 mod memory;
+mod moving;
+mod objects;
 mod pools;
 mod rates;
 mod removal;
 mod replay;
 mod runs;
 mod signed;
+mod sqlite;
 mod store;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod turn;
+mod value;
 
 pub use chain::Entry;
-pub use error::Error;
+pub use database::{Database, Scope, until_kept};
+pub use error::{Error, ROLLED_BACK};
+pub use fleet::{Member, Stores, Summons};
 pub use follow::Mark;
 pub use home::HomeEvent;
 pub use inbox::Message;
-pub use lease::Lease;
+pub use lease::{Lease, host_name};
 pub use memory::{Memory, MemoryStatus, Note};
+pub use moving::Moved;
+pub use objects::Objects;
 pub use rates::{Admission, Finish, RateLimits, Rates, Ticket};
 pub use removal::{Removal, Sweep};
 pub use replay::{Checkpoint, Replayed};
@@ -37,3 +47,4 @@ pub use signed::{Handover, PublicKey, SignedHead, dsse_message};
 pub use store::{Journal, create_private_dir, now_ms, random};
 pub use tokens::Issued;
 pub use turn::{Committed, NewRun, Turn};
+pub use value::{Row, Value};

@@ -9,7 +9,7 @@ use std::{
 use provost_core::{Artifact, Digest, GitId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, HomeEvent, Journal, store::now_ms};
+use crate::{Error, HomeEvent, Journal, Scope, store::now_ms, value::values};
 
 /// What a memory says. Stored as an artifact: add members with a default, and never remove one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,64 +62,62 @@ impl Journal {
         expires_ms: u64,
     ) -> Result<String, Error> {
         let (artifact, memory) = (Artifact::json(note), format!("m{}", hex::encode(crate::random::<4>())));
-        let transaction = self.write()?;
-        self.store(&artifact)?;
-        let (repo, digest) = (note.repo.as_os_str().as_bytes(), artifact.digest().to_string());
-        self.db.execute(
-            "INSERT INTO memories VALUES (?, ?, ?, ?, ?, 'proposed', ?, ?)",
-            (&memory, repo, &self.principal, digest, &source, now_ms(), expires_ms as i64),
-        )?;
-        self.append_home(&HomeEvent::MemoryProposed {
-            memory: memory.clone(),
-            note: artifact.digest(),
-            source,
-            expires_ms,
+        let (repo, digest) = (note.repo.as_os_str().as_bytes(), artifact.digest());
+        self.db.write(Scope::Shared, || {
+            self.store(&artifact)?;
+            self.db.put(
+                "INSERT INTO memories VALUES (?1, ?2, ?3, ?4, ?5, 'proposed', ?6, ?7)",
+                values![
+                    &memory,
+                    repo,
+                    &self.principal,
+                    digest.to_string(),
+                    source.as_ref(),
+                    now_ms(),
+                    expires_ms
+                ],
+            )?;
+            let (memory, source) = (memory.clone(), source.clone());
+            self.append_home(&HomeEvent::MemoryProposed { memory, note: digest, source, expires_ms })
         })?;
-        transaction.commit()?;
         Ok(memory)
     }
 
     /// `rule` is the policy's, unless a person does it. Returns false unless the memory was proposed.
     pub fn promote_memory(&self, memory: &str, rule: Option<String>) -> Result<bool, Error> {
-        let update = "UPDATE memories SET status = 'promoted' WHERE memory = ? AND status = 'proposed'";
+        let update = "UPDATE memories SET status = 'promoted' WHERE memory = ?1 AND status = 'proposed'";
         self.change_memory(update, memory, &HomeEvent::MemoryPromoted { memory: memory.into(), rule })
     }
 
     /// Returns false if it was retracted already.
     pub fn retract_memory(&self, memory: &str) -> Result<bool, Error> {
-        let update = "UPDATE memories SET status = 'retracted' WHERE memory = ? AND status != 'retracted'";
+        let update = "UPDATE memories SET status = 'retracted' WHERE memory = ?1 AND status != 'retracted'";
         self.change_memory(update, memory, &HomeEvent::MemoryRetracted { memory: memory.into() })
     }
 
     fn change_memory(&self, update: &str, memory: &str, event: &HomeEvent) -> Result<bool, Error> {
-        let transaction = self.write()?;
-        let changed = self.db.execute(update, [memory])? > 0;
-        if changed {
-            self.append_home(event)?;
-            transaction.commit()?;
-        }
-        Ok(changed)
+        self.write_home(|| {
+            let changed = self.db.any(&format!("{update} RETURNING memory"), values![memory])?;
+            changed.then(|| self.append_home(event)).transpose().map(|_| changed)
+        })
     }
 
     /// This principal's, for `repo` if one is given. Newest first.
     pub fn memories(&self, repo: Option<&Path>) -> Result<Vec<Memory>, Error> {
-        let mut select = self.db.prepare_cached(
+        let rows = self.db.all::<(String, String, Option<String>, String, i64, i64)>(
             "SELECT memory, note, source, status, created_ms, expires_ms FROM memories
-             WHERE (?1 IS NULL OR repo = ?1) AND principal = ?2 ORDER BY rowid DESC",
+             WHERE (repo = ?1 OR ?1 IS NULL) AND principal = ?2 ORDER BY rowid DESC",
+            values![repo.map(|repo| repo.as_os_str().as_bytes()), &self.principal],
         )?;
-        let rows =
-            select.query_map((repo.map(|repo| repo.as_os_str().as_bytes()), &self.principal), |row| {
-                let (id, source, created_ms, expires_ms) =
-                    (row.get(0)?, row.get(2)?, row.get(4)?, row.get(5)?);
-                let status = match row.get_ref(3)?.as_str()? {
-                    "retracted" => MemoryStatus::Retracted,
-                    _ if expires_ms <= now_ms() => MemoryStatus::Expired,
-                    "promoted" => MemoryStatus::Promoted,
-                    _ => MemoryStatus::Proposed,
-                };
-                let note = row.get_ref(1)?.as_str()?.parse().ok();
-                Ok(note.map(|note| Memory { id, note, source, status, created_ms, expires_ms }))
-            })?;
-        Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
+        let memories = rows.into_iter().filter_map(|(id, note, source, status, created_ms, expires_ms)| {
+            let status = match status.as_str() {
+                "retracted" => MemoryStatus::Retracted,
+                _ if expires_ms <= now_ms() => MemoryStatus::Expired,
+                "promoted" => MemoryStatus::Promoted,
+                _ => MemoryStatus::Proposed,
+            };
+            Some(Memory { id, note: note.parse().ok()?, source, status, created_ms, expires_ms })
+        });
+        Ok(memories.collect())
     }
 }

@@ -1,10 +1,9 @@
 //! Budgets that several runs share. A run's draw changes in the transaction that records why.
 
 use provost_core::{Limits, Money, Pool, PoolId, Reservation, RunId, Task, Usage};
-use rusqlite::OptionalExtension;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Error, HomeEvent, Journal};
+use crate::{Error, HomeEvent, Journal, Scope, lease::Holder, value::values};
 
 impl Journal {
     /// Makes or changes a named budget. `change` gets its present limits.
@@ -12,44 +11,53 @@ impl Journal {
         &self,
         name: &str,
         reset: bool,
-        change: impl FnOnce(Limits) -> Limits,
+        change: impl Fn(Limits) -> Limits,
     ) -> Result<(), Error> {
-        let transaction = self.write()?;
-        let known = self.pool(&PoolId::Named(name.into()), None)?;
-        let (limits, used) = known.map_or((Limits::NONE, Usage::default()), |pool| (pool.limits, pool.used));
-        let limits = change(limits);
-        self.put_pool(name, &limits, &if reset { Usage::default() } else { used })?;
-        if reset {
-            self.write_off_lost(name)?;
-        }
-        self.append_home(&HomeEvent::BudgetSet { name: name.into(), limits, reset })?;
-        Ok(transaction.commit()?)
+        self.db.write(Scope::Shared, || {
+            self.lock_pool(name)?;
+            let (limits, used) = self.totals(name)?.unwrap_or((Limits::NONE, Usage::default()));
+            let limits = change(limits);
+            self.put_pool(name, &limits, &if reset { Usage::default() } else { used })?;
+            if reset {
+                self.write_off_lost(name)?;
+            }
+            self.append_home(&HomeEvent::BudgetSet { name: name.into(), limits, reset }).map(drop)
+        })
+    }
+
+    pub(crate) fn lock_pool(&self, pool: &str) -> Result<(), Error> {
+        self.db.lock(&format!("pool {pool}"))
     }
 
     /// Counts what dead processes had reserved as already drawn, so that their resumes do not charge it again.
     fn write_off_lost(&self, pool: &str) -> Result<(), Error> {
-        let mut select = self.db.prepare(
-            "SELECT run, used, held_money, held_tokens FROM draws WHERE pool = ? AND held_tokens > 0",
-        )?;
-        let draws = select
-            .query_map([pool], |row| Ok((row.get(0)?, from_json(row, 1)?, row.get(2)?, row.get(3)?)))?;
-        for (run, mut used, money, tokens) in draws.collect::<Result<Vec<(String, Usage, i64, i64)>, _>>()? {
-            if RunId::parse(&run).map(|run| self.holder(&run)).transpose()?.flatten().is_none() {
-                (used.money, used.tokens) =
-                    (used.money + Money(money as u64), used.tokens.saturating_add(tokens as u64));
-                self.db.execute(
-                    "INSERT OR REPLACE INTO draws VALUES (?, ?, ?, 0, 0)",
-                    (pool, run, to_json(&used)),
-                )?;
-            }
+        for (run, reserved, _) in self.in_flight(pool)?.into_iter().filter(|(.., is_held)| !is_held) {
+            let mut used = self.drawn(pool, &run)?;
+            (used.money, used.tokens) =
+                (used.money + reserved.money, used.tokens.saturating_add(reserved.tokens));
+            self.put_draw(pool, &run, &used, Reservation::default())?;
         }
         Ok(())
     }
 
+    /// Each run that has something reserved, with that and with whether a live process holds the run.
+    fn in_flight(&self, pool: &str) -> Result<Vec<(String, Reservation, bool)>, Error> {
+        let rows = self.db.all::<(String, i64, i64, Option<String>)>(
+            "SELECT run, held_money, held_tokens,
+                (SELECT holder FROM leases WHERE leases.run = draws.run AND expires_ms > now_ms())
+             FROM draws /*sqlite INDEXED BY draws_in_flight*/ WHERE pool = ?1 AND held_tokens > 0",
+            values![pool],
+        )?;
+        let draws = rows.into_iter().map(|(run, money, tokens, holder)| {
+            let is_held = holder.is_some_and(|holder| Holder::living(&holder, self.is_shared()).is_some());
+            (run, Reservation { money: Money(money as u64), tokens: tokens as u64 }, is_held)
+        });
+        Ok(draws.collect())
+    }
+
     pub fn budgets(&self) -> Result<Vec<Pool>, Error> {
-        let mut select =
-            self.db.prepare("SELECT name FROM pools WHERE name NOT LIKE 'run/%' ORDER BY name")?;
-        let names = select.query_map((), |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
+        let sql = "SELECT name FROM pools WHERE name NOT LIKE 'run/%' ORDER BY name";
+        let names = self.db.all::<String>(sql, values![])?;
         names.into_iter().filter_map(|name| self.pool(&PoolId::Named(name), None).transpose()).collect()
     }
 
@@ -59,17 +67,12 @@ impl Journal {
         let Some((limits, used)) = self.totals(&name)? else { return Ok(None) };
         let (held, lost) = Default::default();
         let mut pool = Pool { id: id.clone(), limits, used, held, lost };
-        let mut select = self.db.prepare_cached(
-            "SELECT run, held_money, held_tokens FROM draws INDEXED BY draws_in_flight WHERE pool = ? AND held_tokens > 0",
-        )?;
-        let mut rows = select.query([&name])?;
-        while let Some(row) = rows.next()? {
-            let Some(run) = RunId::parse(&row.get::<_, String>(0)?).filter(|run| Some(run) != asker) else {
-                continue;
-            };
-            let sum = if self.holder(&run)?.is_some() { &mut pool.held } else { &mut pool.lost };
-            sum.money = sum.money + Money(row.get::<_, i64>(1)? as u64);
-            sum.tokens = sum.tokens.saturating_add(row.get::<_, i64>(2)? as u64);
+        for (run, reserved, is_held) in self.in_flight(&name)? {
+            if asker.is_none_or(|asker| asker.as_str() != run) {
+                let sum = if is_held { &mut pool.held } else { &mut pool.lost };
+                (sum.money, sum.tokens) =
+                    (sum.money + reserved.money, sum.tokens.saturating_add(reserved.tokens));
+            }
         }
         Ok(Some(pool))
     }
@@ -86,29 +89,40 @@ impl Journal {
     }
 
     fn draw_on(&self, pool: &str, own_limits: Option<Limits>, run: &RunId, task: &Task) -> Result<(), Error> {
+        self.lock_pool(pool)?;
         let (limits, used) = match (own_limits, self.totals(pool)?) {
             (Some(limits), known) => (limits, known.unwrap_or_default().1),
             (None, Some(known)) => known,
             (None, None) => return Ok(()),
         };
-        let mut select = self.db.prepare_cached("SELECT used FROM draws WHERE pool = ? AND run = ?")?;
-        let before = select.query_row((pool, run.as_str()), |row| from_json(row, 0)).optional()?;
-        self.put_pool(pool, &limits, &used.redrawn(&before.unwrap_or_default(), &task.usage))?;
-        let Reservation { money, tokens } = task.reserved();
-        let clamp = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
-        let row = (pool, run.as_str(), to_json(&task.usage), clamp(money.0), clamp(tokens));
-        self.db.prepare_cached("INSERT OR REPLACE INTO draws VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
-        Ok(())
+        self.put_pool(pool, &limits, &used.redrawn(&self.drawn(pool, run.as_str())?, &task.usage))?;
+        self.put_draw(pool, run.as_str(), &task.usage, task.reserved())
+    }
+
+    fn drawn(&self, pool: &str, run: &str) -> Result<Usage, Error> {
+        let used = self.db.one("SELECT used FROM draws WHERE pool = ?1 AND run = ?2", values![pool, run])?;
+        Ok(used.map(from_json).transpose()?.unwrap_or_default())
+    }
+
+    fn put_draw(&self, pool: &str, run: &str, used: &Usage, held: Reservation) -> Result<(), Error> {
+        self.db.put(
+            "INSERT INTO draws VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT (pool, run) DO UPDATE SET used = ?3, held_money = ?4, held_tokens = ?5",
+            values![pool, run, to_json(used), held.money.0, held.tokens],
+        )
     }
 
     fn totals(&self, pool: &str) -> Result<Option<(Limits, Usage)>, Error> {
-        let mut select = self.db.prepare_cached("SELECT limits, used FROM pools WHERE name = ?")?;
-        Ok(select.query_row([pool], |row| Ok((from_json(row, 0)?, from_json(row, 1)?))).optional()?)
+        let row = self
+            .db
+            .one::<(String, String)>("SELECT limits, used FROM pools WHERE name = ?1", values![pool])?;
+        row.map(|(limits, used)| Ok((from_json(limits)?, from_json(used)?))).transpose()
     }
 
     fn put_pool(&self, pool: &str, limits: &Limits, used: &Usage) -> Result<(), Error> {
-        let mut insert = self.db.prepare_cached("INSERT OR REPLACE INTO pools VALUES (?, ?, ?)")?;
-        Ok(insert.execute((pool, to_json(limits), to_json(used))).map(drop)?)
+        let sql =
+            "INSERT INTO pools VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET limits = ?2, used = ?3";
+        self.db.put(sql, values![pool, to_json(limits), to_json(used)])
     }
 }
 
@@ -116,8 +130,6 @@ fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("limits and usage have a JSON form")
 }
 
-fn from_json<T: DeserializeOwned>(row: &rusqlite::Row<'_>, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
-    })
+fn from_json<T: DeserializeOwned>(text: String) -> Result<T, Error> {
+    serde_json::from_str(&text).map_err(|error| Error::Database(format!("a budget cannot be read: {error}")))
 }

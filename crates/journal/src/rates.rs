@@ -1,22 +1,27 @@
 //! Rate control: one queue for each provider, shared by every process of a home, and served in order.
 //!
-//! It is no part of the record, so it has a database of its own that is never synced.
+//! It is no part of the record, so it is never synced, and a home keeps it in a database of its own.
 
 use std::{fs, path::Path, time::Duration};
 
-use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, lease::Holder, random};
+use crate::{
+    Error, Journal, Scope,
+    database::Db,
+    lease::Holder,
+    random,
+    sqlite::{Sqlite, take_turn},
+    value::values,
+};
 
-const SCHEMA: &str = "PRAGMA journal_mode = WAL;
+const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS tickets (id INTEGER PRIMARY KEY AUTOINCREMENT, provider TEXT NOT NULL, holder TEXT NOT NULL,
         tokens INTEGER NOT NULL, admitted INTEGER NOT NULL, expires_ms INTEGER NOT NULL) STRICT;
     CREATE TABLE IF NOT EXISTS sent (ticket INTEGER PRIMARY KEY, provider TEXT NOT NULL, at_ms INTEGER NOT NULL,
         tokens INTEGER NOT NULL) STRICT;
     CREATE INDEX IF NOT EXISTS sent_by_time ON sent (at_ms);
     CREATE TABLE IF NOT EXISTS providers (provider TEXT PRIMARY KEY, learnt TEXT NOT NULL) STRICT;";
-const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const MINUTE_MS: i64 = 60_000;
 /// A ticket that is not renewed lapses after this long and up to a quarter more, so that those of a
 /// frozen process do not all lapse at once.
@@ -70,100 +75,116 @@ struct Learnt {
     tokens: (i64, i64),
 }
 
+/// Each `now_ms` that it is given is this machine's time.
 pub struct Rates {
-    db: Connection,
+    db: Db,
     holder: String,
+    is_shared: bool,
+    /// How far the database's clock, which the queues go by, is ahead of this machine's.
+    skew_ms: i64,
+}
+
+impl Journal {
+    pub fn rates(&self) -> Result<Rates, Error> {
+        let holder = Holder::this_process().to_json();
+        let Some(stores) = &self.stores else {
+            return Ok(Rates { db: own_database(&self.dir)?, holder, is_shared: false, skew_ms: 0 });
+        };
+        let db = Db(stores.session());
+        let skew_ms =
+            db.one::<i64>("SELECT now_ms()", values![])?.map_or(0, |theirs| theirs - crate::now_ms());
+        Ok(Rates { db, holder, is_shared: true, skew_ms })
+    }
+}
+
+fn own_database(home: &Path) -> Result<Db, Error> {
+    let dir = home.join("rates");
+    crate::create_private_dir(&dir)?;
+    let (_turn, open) = (take_turn(&dir)?, || Sqlite::open(&dir.join("queues.sqlite"), SCHEMA));
+    // A power cut can ruin a file that is never synced, and nothing in it is worth keeping then.
+    let sqlite = open().or_else(|_| {
+        fs::read_dir(&dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|file| drop(fs::remove_file(file.path())));
+        open()
+    })?;
+    Ok(Db(Box::new(sqlite)))
 }
 
 impl Rates {
-    pub fn open(dir: &Path) -> Result<Self, Error> {
-        let dir = dir.join("rates");
-        crate::create_private_dir(&dir)?;
-        // Changing the journal mode does not wait for other processes, so they take turns here.
-        let _turn =
-            fs::File::open(&dir).and_then(|dir| dir.lock().map(|()| dir)).map_err(Error::file(&dir))?;
-        let open = || {
-            let db = Connection::open(dir.join("queues.sqlite"))?;
-            db.busy_timeout(BUSY_TIMEOUT)?;
-            db.execute_batch("PRAGMA synchronous = OFF")?;
-            db.execute_batch(SCHEMA).map(|()| db)
-        };
-        // A power cut can ruin a file that is never synced, and nothing in it is worth keeping then.
-        let db = open().or_else(|_| {
-            fs::read_dir(&dir)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .for_each(|file| drop(fs::remove_file(file.path())));
-            open()
-        })?;
-        Ok(Self {
-            db,
-            holder: serde_json::to_string(&Holder::this_process()).expect("a holder has a JSON form"),
-        })
-    }
-
     /// Joins the queue, for a call of about `tokens`.
     pub fn queue(&self, provider: &str, tokens: u64, now_ms: i64) -> Result<Ticket, Error> {
-        let tokens = tokens.min(u32::MAX.into()) as i64;
-        let mut insert = self.db.prepare_cached("INSERT INTO tickets VALUES (NULL, ?, ?, ?, 0, ?)")?;
-        let id = insert.insert((provider, &self.holder, tokens, expiry(now_ms)))?;
+        let (tokens, expires_ms) = (tokens.min(u32::MAX.into()) as i64, expiry(now_ms + self.skew_ms));
+        let sql = "INSERT INTO tickets (provider, holder, tokens, admitted, expires_ms)
+            VALUES (?1, ?2, ?3, 0, ?4) RETURNING id";
+        // If it is sent twice, the spare ticket lapses.
+        let id = self.db.one(sql, values![provider, &self.holder, tokens, expires_ms])?.unwrap_or_default();
         Ok(Ticket { id, provider: provider.into(), tokens })
     }
 
+    /// Does `work` with what is known of the ticket's provider, while nobody else changes that.
+    fn in_turn<T>(&self, ticket: &Ticket, work: impl Fn(Learnt) -> Result<T, Error>) -> Result<T, Error> {
+        self.db.write(Scope::Unsynced, || {
+            self.db.lock(&format!("provider {}", ticket.provider))?;
+            let sql = "SELECT learnt FROM providers WHERE provider = ?1";
+            let text = self.db.one::<String>(sql, values![&ticket.provider])?;
+            work(text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+        })
+    }
+
     pub fn admit(&self, ticket: &Ticket, limits: RateLimits, now_ms: i64) -> Result<Admission, Error> {
-        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        let known = self.learnt(&ticket.provider)?;
-        let obstacle = self.obstacle(ticket, limits, known, now_ms)?;
-        self.put(ticket, obstacle.is_none(), now_ms)?;
-        if obstacle.is_none() {
-            self.db.prepare_cached("DELETE FROM sent WHERE at_ms <= ?")?.execute([now_ms - MINUTE_MS])?;
-            let row = (ticket.id, &ticket.provider, now_ms, ticket.tokens);
-            self.db.prepare_cached("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?)")?.execute(row)?;
+        let (provider, now_ms) = (&ticket.provider, now_ms + self.skew_ms);
+        self.in_turn(ticket, |known| {
+            let obstacle = self.obstacle(ticket, limits, known, now_ms)?;
+            self.put(ticket, obstacle.is_none(), now_ms)?;
+            if let Some(obstacle) = obstacle {
+                return Ok(Admission::Wait(obstacle));
+            }
+            let sql = "DELETE FROM sent WHERE provider = ?1 AND at_ms <= ?2";
+            self.db.put(sql, values![provider, now_ms - MINUTE_MS])?;
+            let sql =
+                "INSERT INTO sent VALUES (?1, ?2, ?3, ?4) ON CONFLICT (ticket) DO UPDATE SET at_ms = ?3";
+            self.db.put(sql, values![ticket.id, provider, now_ms, ticket.tokens])?;
             let less =
                 |(left, until): (i64, i64), taken| (if until > now_ms { left - taken } else { left }, until);
-            let now = Learnt {
-                requests: less(known.requests, 1),
-                tokens: less(known.tokens, ticket.tokens),
-                ..known
-            };
-            self.learn(&ticket.provider, known, now)?;
-        }
-        transaction.commit()?;
-        Ok(obstacle.map_or(Admission::Now, Admission::Wait))
+            let (requests, tokens) = (less(known.requests, 1), less(known.tokens, ticket.tokens));
+            self.learn(provider, known, Learnt { requests, tokens, ..known }).map(|()| Admission::Now)
+        })
     }
 
     /// Keeps the lease of a call in flight.
     pub fn renew(&self, ticket: &Ticket, now_ms: i64) -> Result<(), Error> {
-        self.put(ticket, true, now_ms)
+        self.put(ticket, true, now_ms + self.skew_ms)
     }
 
     pub fn finish(&self, ticket: Ticket, finish: Finish, now_ms: i64) -> Result<(), Error> {
-        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        self.db.prepare_cached("DELETE FROM tickets WHERE id = ?")?.execute([ticket.id])?;
-        let count = |count: u64| count.min(u32::MAX.into()) as i64;
-        if let Some(tokens) = finish.tokens {
-            self.db
-                .prepare_cached("UPDATE sent SET tokens = ? WHERE ticket = ?")?
-                .execute((count(tokens), ticket.id))?;
-        }
+        let (now_ms, count) = (now_ms + self.skew_ms, |count: u64| count.min(u32::MAX.into()) as i64);
         let after = |wait: Duration| now_ms + wait.as_millis().min(MAX_PAUSE_MS as u128) as i64;
-        let known = self.learnt(&ticket.provider)?;
         let told = |left: Option<(u64, Duration)>| left.map(|(left, reset)| (count(left), after(reset)));
-        let mut now = Learnt {
-            requests: told(finish.requests_left).unwrap_or(known.requests),
-            tokens: told(finish.tokens_left).unwrap_or(known.tokens),
-            ..known
-        };
-        if finish.was_refused {
-            now.not_before_ms =
-                known.not_before_ms.max(finish.retry_after.map_or(now_ms + USUAL_PAUSE_MS, after));
-            let (_, others) = self.ahead_and_in_flight(&ticket, now_ms)?;
-            let narrowest = if known.width.1 > now_ms { known.width.0.min(others) } else { others };
-            now.width = (narrowest.max(1), now_ms + WIDTH_MEMORY_MS);
-        }
-        self.learn(&ticket.provider, known, now)?;
-        Ok(transaction.commit()?)
+        self.in_turn(&ticket, |known| {
+            self.db.put("DELETE FROM tickets WHERE id = ?1", values![ticket.id])?;
+            if let Some(tokens) = finish.tokens {
+                self.db.put(
+                    "UPDATE sent SET tokens = ?1 WHERE ticket = ?2",
+                    values![count(tokens), ticket.id],
+                )?;
+            }
+            let mut now = Learnt {
+                requests: told(finish.requests_left).unwrap_or(known.requests),
+                tokens: told(finish.tokens_left).unwrap_or(known.tokens),
+                ..known
+            };
+            if finish.was_refused {
+                now.not_before_ms =
+                    known.not_before_ms.max(finish.retry_after.map_or(now_ms + USUAL_PAUSE_MS, after));
+                let (_, others) = self.ahead_and_in_flight(&ticket, now_ms)?;
+                let narrowest = if known.width.1 > now_ms { known.width.0.min(others) } else { others };
+                now.width = (narrowest.max(1), now_ms + WIDTH_MEMORY_MS);
+            }
+            self.learn(&ticket.provider, known, now)
+        })
     }
 
     fn obstacle(
@@ -174,13 +195,10 @@ impl Rates {
         now_ms: i64,
     ) -> Result<Option<&'static str>, Error> {
         let (ahead, in_flight) = self.ahead_and_in_flight(ticket, now_ms)?;
+        let sql = "SELECT count(*), CAST(coalesce(sum(tokens), 0) AS BIGINT) FROM sent
+            WHERE provider = ?1 AND at_ms > ?2";
         let (requests, tokens): (i64, i64) = match limits.requests.or(limits.tokens) {
-            Some(_) => self
-                .db
-                .prepare_cached(
-                    "SELECT count(*), coalesce(sum(tokens), 0) FROM sent WHERE provider = ? AND at_ms > ?",
-                )?
-                .query_row((&ticket.provider, now_ms - MINUTE_MS), |row| Ok((row.get(0)?, row.get(1)?)))?,
+            Some(_) => self.db.one(sql, values![&ticket.provider, now_ms - MINUTE_MS])?.unwrap_or_default(),
             None => (0, 0),
         };
         let is_over = |limit: Option<std::num::NonZeroU32>, needed| {
@@ -210,19 +228,17 @@ impl Rates {
 
     /// Counts the other tickets, and removes those whose holder is dead or silent.
     fn ahead_and_in_flight(&self, ticket: &Ticket, now_ms: i64) -> Result<(i64, i64), Error> {
-        let sql = "SELECT id, holder, admitted, expires_ms FROM tickets WHERE provider = ? AND id != ?";
-        let mut select = self.db.prepare_cached(sql)?;
-        let rows = select.query_map((&ticket.provider, ticket.id), |row| row.try_into())?;
+        let sql = "SELECT id, holder, admitted, expires_ms FROM tickets WHERE provider = ?1 AND id != ?2";
+        let others = self.db.all::<(i64, String, i64, i64)>(sql, values![&ticket.provider, ticket.id])?;
         let (mut ahead, mut in_flight) = (0, 0);
-        for (id, holder, admitted, expires_ms) in
-            rows.collect::<Result<Vec<(i64, String, bool, i64)>, _>>()?
-        {
-            let is_dead = || serde_json::from_str::<Holder>(&holder).is_ok_and(|holder| holder.is_dead());
-            if expires_ms <= now_ms || (holder != self.holder && is_dead()) {
-                self.db.execute("DELETE FROM tickets WHERE id = ?", [id])?;
+        for (id, holder, admitted, expires_ms) in others {
+            if expires_ms <= now_ms
+                || (holder != self.holder && Holder::living(&holder, self.is_shared).is_none())
+            {
+                self.db.put("DELETE FROM tickets WHERE id = ?1", values![id])?;
             } else {
                 (ahead, in_flight) =
-                    (ahead + i64::from(!admitted && id < ticket.id), in_flight + i64::from(admitted));
+                    (ahead + i64::from(admitted == 0 && id < ticket.id), in_flight + admitted);
             }
         }
         Ok((ahead, in_flight))
@@ -230,28 +246,20 @@ impl Rates {
 
     /// One that had lapsed gets its place back.
     fn put(&self, ticket: &Ticket, admitted: bool, now_ms: i64) -> Result<(), Error> {
-        let row = (ticket.id, &ticket.provider, &self.holder, ticket.tokens, admitted, expiry(now_ms));
-        Ok(self
-            .db
-            .prepare_cached("INSERT OR REPLACE INTO tickets VALUES (?, ?, ?, ?, ?, ?)")?
-            .execute(row)
-            .map(drop)?)
-    }
-
-    fn learnt(&self, provider: &str) -> Result<Learnt, Error> {
-        let mut select = self.db.prepare_cached("SELECT learnt FROM providers WHERE provider = ?")?;
-        let text: Option<String> = select.query_row([provider], |row| row.get(0)).optional()?;
-        Ok(text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+        self.db.put(
+            "INSERT INTO tickets VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT (id) DO UPDATE SET admitted = ?5, expires_ms = ?6",
+            values![ticket.id, &ticket.provider, &self.holder, ticket.tokens, admitted, expiry(now_ms)],
+        )
     }
 
     fn learn(&self, provider: &str, known: Learnt, now: Learnt) -> Result<(), Error> {
-        if now != known {
-            let text = serde_json::to_string(&now).expect("counts have a JSON form");
-            self.db
-                .prepare_cached("INSERT OR REPLACE INTO providers VALUES (?, ?)")?
-                .execute((provider, text))?;
+        if now == known {
+            return Ok(());
         }
-        Ok(())
+        let text = serde_json::to_string(&now).expect("counts have a JSON form");
+        let sql = "INSERT INTO providers VALUES (?1, ?2) ON CONFLICT (provider) DO UPDATE SET learnt = ?2";
+        self.db.put(sql, values![provider, text])
     }
 }
 
@@ -262,6 +270,10 @@ fn expiry(now_ms: i64) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn open(dir: &Path) -> Rates {
+        Journal::open(dir, "operator").unwrap().rates().unwrap()
+    }
 
     fn limits(text: &str) -> RateLimits {
         serde_json::from_str(text).unwrap()
@@ -274,7 +286,7 @@ mod tests {
     #[test]
     fn a_queue_is_served_in_order_across_connections_and_a_silent_holder_loses_its_place() {
         let dir = tempfile::tempdir().unwrap();
-        let (one, other) = (Rates::open(dir.path()).unwrap(), Rates::open(dir.path()).unwrap());
+        let (one, other) = (open(dir.path()), open(dir.path()));
         let narrow = limits(r#"{"concurrency": 1}"#);
         let [first, second, third] = [&one, &other, &one].map(|rates| rates.queue("p", 1, 0).unwrap());
         assert!(goes(&one, &first, narrow, 0) && !goes(&other, &second, narrow, 0));
@@ -287,7 +299,7 @@ mod tests {
     #[test]
     fn a_minute_holds_so_many_requests_and_tokens_as_settled() {
         let dir = tempfile::tempdir().unwrap();
-        let (rates, both) = (Rates::open(dir.path()).unwrap(), limits(r#"{"requests": 2, "tokens": 100}"#));
+        let (rates, both) = (open(dir.path()), limits(r#"{"requests": 2, "tokens": 100}"#));
         let [huge, next, last] = [500, 60, 1].map(|tokens| rates.queue("p", tokens, 0).unwrap());
         assert!(goes(&rates, &huge, both, 0) && !goes(&rates, &next, both, 1));
         rates.finish(huge, Finish { tokens: Some(40), ..Finish::default() }, 2).unwrap();
@@ -298,7 +310,7 @@ mod tests {
     #[test]
     fn one_callers_refusal_or_rate_headers_hold_back_all() {
         let dir = tempfile::tempdir().unwrap();
-        let (rates, none) = (Rates::open(dir.path()).unwrap(), RateLimits::default());
+        let (rates, none) = (open(dir.path()), RateLimits::default());
         let [served, refused] = [(); 2].map(|()| rates.queue("p", 10, 0).unwrap());
         assert!(goes(&rates, &served, none, 0) && goes(&rates, &refused, none, 0));
         let retry_after = Some(Duration::from_secs(2));

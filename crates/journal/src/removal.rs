@@ -1,14 +1,11 @@
 //! Removes content on purpose, by collection or redaction. Lines are never removed, so chains stay whole.
 
-use std::{fs, io, time::Duration};
-
 use provost_core::{Artifact, Digest, RunId};
-use rusqlite::{OptionalExtension, Transaction};
 
-use crate::{Entry, Error, HomeEvent, Journal, lease::Holder, now_ms, store::BUSY_TIMEOUT};
-
-/// How long emptying the log waits for readers. Every run waits with it.
-const READERS_PATIENCE: Duration = Duration::from_secs(2);
+use crate::{
+    Entry, Error, HomeEvent, Journal, Scope, artifacts::object_name, database::Transaction, lease::Holder,
+    now_ms, value::values,
+};
 
 /// Why some content is not there.
 #[derive(Debug)]
@@ -31,18 +28,20 @@ pub struct Sweep<'a> {
     /// The earliest time at which a run that is being worked on last took a step.
     busy_since_ms: Option<i64>,
     files: Vec<Digest>,
+    closed: Vec<RunId>,
 }
 
 impl Journal {
     /// Whether `digest` was ever removed. A later run may have stored the same content again.
     pub fn removal(&self, digest: Digest) -> Result<Option<Removal>, Error> {
-        let mut select = self.db.prepare_cached("SELECT seq FROM removals WHERE digest = ?")?;
-        let seq =
-            match select.query_row([digest.as_bytes()], |row| row.get::<_, Option<i64>>(0)).optional()? {
-                None => return Ok(None),
-                Some(None) => return Ok(Some(Removal::Collected)),
-                Some(Some(seq)) => seq,
-            };
+        let seq = match self
+            .db
+            .one::<Option<i64>>("SELECT seq FROM removals WHERE digest = ?1", values![digest])?
+        {
+            None => return Ok(None),
+            Some(None) => return Ok(Some(Removal::Collected)),
+            Some(Some(seq)) => seq,
+        };
         // The table is not signed, and must not be able to put other content in an artifact's place.
         match self.home_line(seq)? {
             Entry { event: HomeEvent::Redacted { artifact, reason, stand_in }, line, ts_ms, .. }
@@ -56,18 +55,15 @@ impl Journal {
 
     /// The line that records the collection of a run's content, if it was collected.
     pub fn collection(&self, run: &RunId) -> Result<Option<Entry<HomeEvent>>, Error> {
-        let mut select = self.db.prepare_cached("SELECT seq FROM collected WHERE run = ?")?;
-        select
-            .query_row([run.as_str()], |row| row.get(0))
-            .optional()?
-            .map(|seq| self.home_line(seq))
-            .transpose()
+        let seq = self.db.one("SELECT seq FROM collected WHERE run = ?1", values![run])?;
+        seq.map(|seq| self.home_line(seq)).transpose()
     }
 
     /// Changes with each removal, so that a view can tell that it holds what is gone.
     pub fn removal_mark(&self) -> Result<String, Error> {
-        let sql = "SELECT count(*) || ':' || coalesce(max(removed_ms), 0) FROM removals";
-        Ok(self.db.query_row(sql, (), |row| row.get(0))?)
+        let sql = "SELECT count(*), coalesce(max(removed_ms), 0) FROM removals";
+        let (count, latest) = self.db.one::<(i64, i64)>(sql, values![])?.unwrap_or_default();
+        Ok(format!("{count}:{latest}"))
     }
 
     /// Whether some live process is working on a run.
@@ -77,36 +73,32 @@ impl Journal {
 
     /// A holder whose lease has run out counts too, since it can go on if nobody has taken over.
     fn worked_on(&self) -> Result<Vec<String>, Error> {
-        let mut select = self.db.prepare("SELECT run, holder FROM leases WHERE holder IS NOT NULL")?;
-        let rows = select.query_map((), |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))?;
-        let lives =
-            |holder: &str| !serde_json::from_str::<Holder>(holder).is_ok_and(|holder| holder.is_dead());
-        let rows = rows.collect::<Result<Vec<_>, _>>()?;
+        let rows = self
+            .db
+            .all::<(String, String)>("SELECT run, holder FROM leases WHERE holder IS NOT NULL", values![])?;
+        let lives = |holder: &str| Holder::living(holder, self.is_shared()).is_some();
         Ok(rows.into_iter().filter(|(_, holder)| lives(holder)).map(|(run, _)| run).collect())
     }
 
     pub fn sweep(&self) -> Result<Sweep<'_>, Error> {
-        self.db.execute_batch("PRAGMA secure_delete = ON")?;
-        let transaction = self.write()?;
-        let sql =
-            "SELECT CAST(line AS TEXT) ->> 'ts_ms' FROM lines WHERE chain = ? ORDER BY seq DESC LIMIT 1";
-        let latest = |run| self.db.query_row(sql, [run], |row| row.get::<_, i64>(0)).unwrap_or(0);
-        let busy_since_ms = self.worked_on()?.into_iter().map(latest).min();
-        Ok(Sweep { journal: self, transaction, busy_since_ms, files: Vec::new() })
+        let transaction = self.db.begin(Scope::Alone)?;
+        let latest = |run: String| {
+            let sql = "SELECT line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1";
+            let line = self.db.one::<Vec<u8>>(sql, values![run])?.unwrap_or_default();
+            Ok(serde_json::from_slice::<serde_json::Value>(&line)
+                .ok()
+                .and_then(|line| line["ts_ms"].as_i64())
+                .unwrap_or(0))
+        };
+        let times = self.worked_on()?.into_iter().map(latest).collect::<Result<Vec<_>, Error>>()?;
+        let busy_since_ms = times.into_iter().min();
+        Ok(Sweep { journal: self, transaction, busy_since_ms, files: Vec::new(), closed: Vec::new() })
     }
 
-    /// Gives the database's free pages back to the file system, and empties its log, in which removed
-    /// content lingers. Returns false if other processes keep the log from being emptied.
+    /// Gives back the database's free space, and empties its log, in which removed content lingers. Returns
+    /// false if other processes keep the log from being emptied, and always in a fleet.
     pub fn compact(&self) -> Result<bool, Error> {
-        // It would hold up every run, and a disk that is too full for it loses nothing but the space.
-        if !self.is_busy()? {
-            let _ = self.db.execute_batch("VACUUM");
-        }
-        self.db.busy_timeout(READERS_PATIENCE)?;
-        let is_blocked =
-            self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0));
-        self.db.busy_timeout(BUSY_TIMEOUT)?;
-        Ok(!is_blocked?)
+        self.db.0.compact(!self.is_busy()?)
     }
 }
 
@@ -117,22 +109,25 @@ impl Sweep<'_> {
     }
 
     /// Records that the run's content is collected. From then on nothing can be added to the run.
-    pub fn close(&self, run: &RunId) -> Result<(), Error> {
+    pub fn close(&mut self, run: &RunId) -> Result<(), Error> {
         let seq = self.journal.append_home(&HomeEvent::Collected { run: run.clone() })?;
-        self.transaction
-            .execute("INSERT OR REPLACE INTO collected VALUES (?, ?)", (run.as_str(), seq as i64))?;
-        Ok(())
+        self.closed.push(run.clone());
+        let sql = "INSERT INTO collected VALUES (?1, ?2) ON CONFLICT (run) DO UPDATE SET seq = ?2";
+        self.journal.db.put(sql, values![run, seq])
     }
 
     /// Returns false, and leaves it, if a step in flight has stored it and may be about to name it.
     pub fn collect(&mut self, digest: Digest) -> Result<bool, Error> {
-        let sql = "SELECT 1 FROM arrivals WHERE digest = ? AND stored_ms >= ?";
-        if self.transaction.prepare_cached(sql)?.exists((digest.as_bytes(), self.busy_since_ms))? {
+        let db = &self.journal.db;
+        if db.any(
+            "SELECT 1 FROM arrivals WHERE digest = ?1 AND stored_ms >= ?2",
+            values![digest, self.busy_since_ms],
+        )? {
             return Ok(false);
         }
-        let mut insert = self.transaction.prepare_cached("INSERT INTO removals VALUES (?1, ?2, NULL, 0) ON CONFLICT DO UPDATE SET removed_ms = ?2, is_back = 0")?;
-        insert.execute((digest.as_bytes(), now_ms()))?;
-        drop(insert);
+        let sql = "INSERT INTO removals VALUES (?1, ?2, NULL, 0)
+            ON CONFLICT (digest) DO UPDATE SET removed_ms = ?2, is_back = 0";
+        db.put(sql, values![digest, now_ms()])?;
         self.delete(digest).map(|()| true)
     }
 
@@ -146,23 +141,23 @@ impl Sweep<'_> {
         stand_in.map(|stand_in| journal.store(stand_in)).transpose()?;
         let stand_in = stand_in.map(Artifact::digest);
         let seq = journal.append_home(&HomeEvent::Redacted { artifact, reason: reason.into(), stand_in })?;
-        let row = (artifact.as_bytes(), now_ms(), seq as i64);
-        self.transaction.execute("INSERT OR REPLACE INTO removals VALUES (?, ?, ?, 0)", row)?;
+        let sql = "INSERT INTO removals VALUES (?1, ?2, ?3, 0)
+            ON CONFLICT (digest) DO UPDATE SET removed_ms = ?2, seq = ?3, is_back = 0";
+        journal.db.put(sql, values![artifact, now_ms(), seq])?;
         self.delete(artifact)
     }
 
     /// Replaces `text` in the titles by which runs are listed.
     pub fn retitle(&self, text: &str, with: &str) -> Result<(), Error> {
-        let sql = "UPDATE runs SET title = replace(title, ?1, ?2) WHERE instr(title, ?1)";
-        Ok(self.transaction.execute(sql, (text, with)).map(drop)?)
+        let sql = "UPDATE runs SET title = replace(title, ?1, ?2) WHERE title != replace(title, ?1, ?2)";
+        self.journal.db.put(sql, values![text, with])
     }
 
     fn delete(&mut self, digest: Digest) -> Result<(), Error> {
-        if self
-            .transaction
-            .prepare_cached("DELETE FROM artifacts WHERE digest = ?")?
-            .execute([digest.as_bytes()])?
-            == 0
+        if !self
+            .journal
+            .db
+            .any("DELETE FROM artifacts WHERE digest = ?1 RETURNING digest", values![digest])?
         {
             self.files.push(digest);
         }
@@ -171,20 +166,20 @@ impl Sweep<'_> {
 
     pub fn commit(self) -> Result<(), Error> {
         let (journal, since) = (self.journal, self.busy_since_ms.unwrap_or(i64::MAX));
-        self.transaction.execute("DELETE FROM arrivals WHERE stored_ms < ?", [since])?;
+        journal.db.put("DELETE FROM arrivals WHERE stored_ms < ?1", values![since])?;
         self.transaction.commit()?;
         // Files go only once their removal is on record, and not if a run has stored them again since.
-        let _turn = journal.write()?;
-        let mut is_wanted = journal.db.prepare("SELECT 1 FROM removals WHERE digest = ? AND is_back")?;
-        for digest in self.files {
-            let path = journal.artifact_path(digest);
-            match if is_wanted.exists([digest.as_bytes()])? { Ok(()) } else { fs::remove_file(&path) } {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                    return Err(Error::file(path)(error));
+        journal.db.write(Scope::Alone, || {
+            for digest in &self.files {
+                if !journal
+                    .db
+                    .any("SELECT 1 FROM removals WHERE digest = ?1 AND is_back = 1", values![*digest])?
+                {
+                    journal.objects.delete(&object_name(*digest))?;
                 }
-                _ => {}
             }
-        }
-        Ok(())
+            Ok(())
+        })?;
+        self.closed.iter().try_for_each(|run| journal.forget_snapshots(run))
     }
 }

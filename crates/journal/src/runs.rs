@@ -7,9 +7,8 @@ use std::{
 };
 
 use provost_core::{Digest, Event, RunId, Task};
-use rusqlite::OptionalExtension;
 
-use crate::{Entry, Error, Journal, chain::Head};
+use crate::{Entry, Error, Journal, PublicKey, Value, chain::Head, value::values};
 
 /// A [`Task`] as JSON.
 type State = Vec<u8>;
@@ -52,9 +51,9 @@ impl Journal {
 
     /// Visits whatever is stored as a run's lines, for a run whose record is damaged.
     pub fn unchecked_lines(&self, run: &RunId, mut visit: impl FnMut(&[u8])) -> Result<(), Error> {
-        let mut select = self.db.prepare("SELECT line FROM lines WHERE chain = ?")?;
-        let mut lines = select.query_map([run.as_str()], |row| row.get::<_, Vec<u8>>(0))?;
-        Ok(lines.try_for_each(|line| line.map(|line| visit(&line)))?)
+        let lines = self.db.all::<Vec<u8>>("SELECT line FROM lines WHERE chain = ?1", values![run])?;
+        lines.iter().for_each(|line| visit(line));
+        Ok(())
     }
 
     /// The length of a run's chain, which is 0 if there is no such run, and the hash of its last line.
@@ -85,61 +84,54 @@ impl Journal {
 
     /// Where the checkpoint is, with its state if that is signed and fits the chain.
     pub(crate) fn stored_checkpoint(&self, run: &RunId) -> Result<Option<(Head, Option<State>)>, Error> {
-        let mut select =
-            self.db.prepare_cached("SELECT count, state, signature FROM checkpoints WHERE run = ?")?;
-        let row = select.query_row([run.as_str()], |row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, Vec<u8>>(1)?, row.get::<_, Vec<u8>>(2)?))
-        });
-        let Some((count, state, signature)) = row.optional()? else { return Ok(None) };
+        let sql = "SELECT count, state, signature FROM checkpoints WHERE run = ?1";
+        let row = self.db.one::<(i64, State, Vec<u8>)>(sql, values![run])?;
+        let Some((count, state, signature)) = row else { return Ok(None) };
         let head =
             Head { count: count as u64, hash: self.hash_of(run.as_str(), (count as u64).wrapping_sub(1))? };
         let message = checkpoint_message(head, Digest::of(&state));
-        let is_genuine = self.keys()?.public_keys().any(|key| key.has_signed(&message, &signature));
+        // Whoever wrote it signed the line that it follows too, and a fleet has too many keys to try each.
+        let line = self.line(run.as_str(), (count as u64).wrapping_sub(1))?;
+        let signer = line.and_then(|line| PublicKey::named_in(&line));
+        let may_be_signer = |key: &PublicKey| !self.is_shared() || Some(*key) == signer;
+        let is_genuine = self.knows_key(|key| may_be_signer(key) && key.has_signed(&message, &signature))?;
         Ok(Some((head, is_genuine.then_some(state))))
     }
 
     /// The run that made `request`.
     pub fn asker(&self, request: &str) -> Result<Option<RunId>, Error> {
-        let run = self.db.query_row("SELECT run FROM requests WHERE request = ?", [request], |row| {
-            row.get::<_, String>(0)
-        });
-        Ok(run.optional()?.and_then(|run| RunId::parse(&run)))
+        let run = self.db.one::<String>("SELECT run FROM requests WHERE request = ?1", values![request])?;
+        Ok(run.and_then(|run| RunId::parse(&run)))
     }
 
     /// Up to `limit` runs whose id starts with `prefix`, in `repo` if one is given. Newest first. A child is
     /// found only by a prefix.
     pub fn runs(&self, repo: Option<&Path>, prefix: &str, limit: u32) -> Result<Vec<RunListing>, Error> {
-        let filter = "WHERE (?1 IS NULL OR repo = ?1) AND substr(run, 1, length(?2)) = ?2 AND (parent IS NULL OR ?2 != '')
+        let filter = "WHERE (repo = ?1 OR ?1 IS NULL) AND substr(run, 1, length(?2)) = ?2 AND (parent IS NULL OR ?2 != '')
              ORDER BY rowid DESC LIMIT ?3";
-        self.select_runs(filter, (repo.map(|repo| repo.as_os_str().as_bytes()), prefix, limit))
+        self.select_runs(
+            filter,
+            values![repo.map(|repo| repo.as_os_str().as_bytes()), prefix, i64::from(limit)],
+        )
     }
 
     /// Every run, children too. Oldest first.
     pub fn all_runs(&self) -> Result<Vec<RunListing>, Error> {
-        self.select_runs("ORDER BY rowid", ())
+        self.select_runs("ORDER BY rowid", values![])
     }
 
     pub fn listing(&self, run: &RunId) -> Result<Option<RunListing>, Error> {
-        Ok(self.select_runs("WHERE run = ?", [run.as_str()])?.pop())
+        Ok(self.select_runs("WHERE run = ?1", values![run])?.pop())
     }
 
-    fn select_runs(&self, filter: &str, parameters: impl rusqlite::Params) -> Result<Vec<RunListing>, Error> {
-        let mut select = self
-            .db
-            .prepare_cached(&format!("SELECT run, repo, title, created_ms, parent FROM runs {filter}"))?;
-        let rows = select.query_map(parameters, |row| {
-            let (repo, title, created_ms) =
-                (OsString::from_vec(row.get(1)?).into(), row.get(2)?, row.get(3)?);
-            let parent = row.get_ref(4)?.as_str_or_null()?.and_then(RunId::parse);
-            Ok(RunId::parse(row.get_ref(0)?.as_str()?).map(|id| RunListing {
-                id,
-                repo,
-                title,
-                created_ms,
-                parent,
-            }))
-        })?;
-        Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
+    fn select_runs(&self, filter: &str, values: Vec<Value>) -> Result<Vec<RunListing>, Error> {
+        let sql = format!("SELECT run, repo, title, created_ms, parent FROM runs {filter}");
+        let rows = self.db.all::<(String, Vec<u8>, String, i64, Option<String>)>(&sql, values)?;
+        let listings = rows.into_iter().filter_map(|(run, repo, title, created_ms, parent)| {
+            let (repo, parent) = (OsString::from_vec(repo).into(), parent.as_deref().and_then(RunId::parse));
+            Some(RunListing { id: RunId::parse(&run)?, repo, title, created_ms, parent })
+        });
+        Ok(listings.collect())
     }
 }
 

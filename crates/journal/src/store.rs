@@ -5,22 +5,30 @@ use std::{
     fs::{self, DirBuilder, OpenOptions, Permissions},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    sync::Arc,
+    time::{SystemTime, UNIX_EPOCH},
 };
 
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use crate::{
+    Error, HomeEvent, Objects, Scope, Stores,
+    database::Db,
+    key::Keyring,
+    objects::Folder,
+    sqlite::{Sqlite, take_turn},
+};
 
-use crate::{Error, key::Keyring};
-
-/// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another.
+/// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another, and its
+/// counterpart in the fleet's schema.
 const MIGRATIONS: [&str; 3] =
     [include_str!("format_1.sql"), include_str!("format_2.sql"), include_str!("format_3.sql")];
-/// How long a write waits for another process's transaction.
-pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const FILE: &str = "journal.sqlite";
 
 /// One connection to a home's journal. Each thread opens its own.
 pub struct Journal {
-    pub(crate) db: Connection,
+    pub(crate) db: Db,
+    pub(crate) objects: Arc<dyn Objects>,
+    /// Absent if the home keeps its own journal.
+    pub(crate) stores: Option<Arc<dyn Stores>>,
     pub(crate) dir: PathBuf,
     pub(crate) keyring: RefCell<Keyring>,
     pub(crate) principal: String,
@@ -32,7 +40,7 @@ impl Journal {
     /// Opens the journal in `dir`, creating it and the signing key if need be. `principal` is the
     /// person on whose behalf this process acts.
     pub fn open(dir: &Path, principal: &str) -> Result<Self, Error> {
-        let path = dir.join("journal.sqlite");
+        let path = dir.join(FILE);
         let is_new = !path.exists();
         if is_new {
             furnish(dir)?;
@@ -48,12 +56,17 @@ impl Journal {
                 .open(&path)
                 .map_err(Error::file(&path))?;
         }
-        let db = Connection::open(&path)?;
-        db.busy_timeout(BUSY_TIMEOUT)?;
-        db.execute_batch("PRAGMA synchronous = FULL")?;
-
-        let journal =
-            Self { db, dir: dir.into(), keyring, principal: principal.into(), actor: principal.into() };
+        // What is deleted is overwritten, since it may be deleted because it is private.
+        let sqlite = Sqlite::open(&path, "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
+        let journal = Self {
+            db: Db(Box::new(sqlite)),
+            objects: Arc::new(Folder(dir.into())),
+            stores: None,
+            dir: dir.into(),
+            keyring,
+            principal: principal.into(),
+            actor: principal.into(),
+        };
         journal.migrate()?;
         journal.keys()?;
         journal.finish_rotation()?;
@@ -67,15 +80,27 @@ impl Journal {
 
     /// Another connection, whose lines name `actor`. Notes still belong to the principal.
     pub fn reopen_for(&self, actor: &str) -> Result<Self, Error> {
-        Ok(Self { actor: actor.into(), ..Self::open(&self.dir, &self.principal)? })
+        let other = match &self.stores {
+            Some(stores) => {
+                Self::on(Arc::clone(stores), &self.dir, &self.principal, self.keyring.borrow().clone())
+            }
+            None => Self::open(&self.dir, &self.principal)?,
+        };
+        Ok(Self { actor: actor.into(), ..other })
     }
 
-    pub(crate) fn write(&self) -> Result<Transaction<'_>, Error> {
-        Ok(Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?)
+    /// Another connection, on behalf of `principal`, whose notes it has and whom its lines name.
+    pub fn reopen_as(&self, principal: &str) -> Result<Self, Error> {
+        Ok(Self { principal: principal.into(), ..self.reopen_for(principal)? })
+    }
+
+    /// Whether `dir` holds a journal of its own.
+    pub fn is_in(dir: &Path) -> bool {
+        dir.join(FILE).exists()
     }
 
     fn format(&self) -> Result<usize, Error> {
-        let found: u32 = self.db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let found = self.db.one::<i64>("PRAGMA user_version", Vec::new())?.unwrap_or(0) as u32;
         let known = MIGRATIONS.len() as u32;
         if found > known { Err(Error::NewerFormat { found, known }) } else { Ok(found as usize) }
     }
@@ -84,25 +109,23 @@ impl Journal {
         if self.format()? == MIGRATIONS.len() {
             return Ok(());
         }
-        // Changing the journal mode does not wait for other processes, so they take turns here.
-        let turn = fs::File::open(&self.dir).and_then(|dir| dir.lock().map(|()| dir));
-        let _turn = turn.map_err(Error::file(&self.dir))?;
-        self.db.execute_batch("PRAGMA journal_mode = WAL")?;
-        let transaction = self.write()?;
-        let found = self.format()?;
-        for migration in &MIGRATIONS[found..] {
-            transaction.execute_batch(migration)?;
-        }
-        if found == 0 {
-            self.append_home(&crate::HomeEvent::KeyCreated { public_key: self.public_key()?.to_string() })?;
-        }
-        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-        Ok(transaction.commit()?)
+        let _turn = take_turn(&self.dir)?;
+        self.db.put("PRAGMA journal_mode = WAL", Vec::new())?;
+        self.db.write(Scope::Alone, || {
+            let found = self.format()?;
+            let mut statements =
+                MIGRATIONS[found..].iter().flat_map(|migration| migration.split_terminator(";\n"));
+            statements.try_for_each(|statement| self.db.put(statement, Vec::new()))?;
+            if found == 0 {
+                self.append_home(&HomeEvent::KeyCreated { public_key: self.public_key()?.to_string() })?;
+            }
+            self.db.put(&format!("PRAGMA user_version = {}", MIGRATIONS.len()), Vec::new())
+        })
     }
 }
 
 /// Makes a new home. A folder that holds other things keeps its mode; what Provost puts there is private anyway.
-fn furnish(dir: &Path) -> Result<(), Error> {
+pub(crate) fn furnish(dir: &Path) -> Result<(), Error> {
     create_private_dir(dir)?;
     let mut names = fs::read_dir(dir).map_err(Error::file(dir))?.flatten().map(|entry| entry.file_name());
     if names.all(|name| [".toml", ".cedar"].iter().any(|ending| name.to_string_lossy().ends_with(ending))) {

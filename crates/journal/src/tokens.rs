@@ -2,7 +2,7 @@
 
 use provost_core::RunId;
 
-use crate::{Error, HomeEvent, Journal};
+use crate::{Error, HomeEvent, Journal, value::values};
 
 #[derive(Clone, Debug)]
 pub struct Issued {
@@ -15,55 +15,53 @@ impl Journal {
     /// Records that `run` has a new token. Returns false, and records nothing, if it is barred from one or
     /// the token that this `renews` has been revoked.
     pub fn issue(&self, run: &RunId, token: &str, expires_ms: u64, renews: &[String]) -> Result<bool, Error> {
-        let transaction = self.write()?;
-        if self.is_barred(run)? || self.any_revoked(renews)? {
-            return Ok(false);
-        }
-        self.db
-            .execute("INSERT INTO tokens VALUES (?, ?, ?, 0)", (token, run.as_str(), expires_ms as i64))?;
-        self.append_home(&HomeEvent::TokenIssued { run: run.clone(), token: token.into(), expires_ms })?;
-        transaction.commit()?;
-        Ok(true)
+        self.write_home(|| {
+            if self.is_barred(run)? || self.any_revoked(renews)? {
+                return Ok(false);
+            }
+            self.db.put("INSERT INTO tokens VALUES (?1, ?2, ?3, 0)", values![token, run, expires_ms])?;
+            self.append_home(&HomeEvent::TokenIssued { run: run.clone(), token: token.into(), expires_ms })?;
+            Ok(true)
+        })
     }
 
     /// Revokes the tokens of `run` that it has now, and returns how many there were.
     pub fn revoke(&self, run: &RunId) -> Result<usize, Error> {
-        let transaction = self.write()?;
-        let sql = "UPDATE tokens SET revoked = 1 WHERE run = ? AND NOT revoked RETURNING token";
-        let tokens: Vec<String> =
-            self.db.prepare(sql)?.query_map([run.as_str()], |row| row.get(0))?.collect::<Result<_, _>>()?;
-        let count = tokens.len();
-        self.append_home(&HomeEvent::TokensRevoked { run: run.clone(), tokens })?;
-        transaction.commit()?;
-        Ok(count)
+        self.write_home(|| {
+            let sql = "UPDATE tokens SET revoked = 1 WHERE run = ?1 AND revoked = 0 RETURNING token";
+            let tokens = self.db.all::<String>(sql, values![run])?;
+            let count = tokens.len();
+            self.append_home(&HomeEvent::TokensRevoked { run: run.clone(), tokens }).map(|_| count)
+        })
     }
 
     pub fn any_revoked(&self, tokens: &[String]) -> Result<bool, Error> {
-        let mut select = self.db.prepare_cached("SELECT 1 FROM tokens WHERE token = ? AND revoked")?;
-        Ok(tokens.iter().try_fold(false, |found, token| select.exists([token]).map(|is| found || is))?)
+        let sql = "SELECT 1 FROM tokens WHERE token = ?1 AND revoked = 1";
+        tokens.iter().try_fold(false, |found, token| Ok(found || self.db.any(sql, values![token])?))
     }
 
     /// Bars `run`, or without one every run, from new tokens; or lifts that bar.
     pub fn bar(&self, run: Option<&RunId>, barred: bool) -> Result<(), Error> {
-        let transaction = self.write()?;
-        let sql =
-            if barred { "INSERT OR IGNORE INTO bars VALUES (?)" } else { "DELETE FROM bars WHERE run = ?" };
-        self.db.execute(sql, [run.map_or("", RunId::as_str)])?;
-        self.append_home(&HomeEvent::IssuanceBarred { run: run.cloned(), barred })?;
-        Ok(transaction.commit()?)
+        let sql = match barred {
+            true => "INSERT INTO bars VALUES (?1) ON CONFLICT DO NOTHING",
+            false => "DELETE FROM bars WHERE run = ?1",
+        };
+        self.write_home(|| {
+            self.db.put(sql, values![run.map_or("", RunId::as_str)])?;
+            self.append_home(&HomeEvent::IssuanceBarred { run: run.cloned(), barred }).map(drop)
+        })
     }
 
     pub fn is_barred(&self, run: &RunId) -> Result<bool, Error> {
-        Ok(self.db.prepare_cached("SELECT 1 FROM bars WHERE run IN ('', ?)")?.exists([run.as_str()])?)
+        self.db.any("SELECT 1 FROM bars WHERE run IN ('', ?1)", values![run])
     }
 
     /// Oldest first.
     pub fn tokens(&self, run: &RunId) -> Result<Vec<Issued>, Error> {
-        let sql = "SELECT token, expires_ms, revoked FROM tokens WHERE run = ? ORDER BY expires_ms";
-        let mut select = self.db.prepare(sql)?;
-        let rows = select.query_map([run.as_str()], |row| {
-            Ok(Issued { token: row.get(0)?, expires_ms: row.get(1)?, revoked: row.get(2)? })
-        })?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        let sql = "SELECT token, expires_ms, revoked FROM tokens WHERE run = ?1 ORDER BY expires_ms";
+        let rows = self.db.all::<(String, i64, i64)>(sql, values![run])?.into_iter();
+        Ok(rows
+            .map(|(token, expires_ms, revoked)| Issued { token, expires_ms, revoked: revoked != 0 })
+            .collect())
     }
 }

@@ -3,10 +3,12 @@
 use std::{os::unix::ffi::OsStrExt, path::Path, time::Duration};
 
 use ed25519_dalek::Signer;
-use provost_core::{Artifact, Event, Permit, Pool, PoolId, RunId, Step};
-use rusqlite::Transaction;
+use provost_core::{Artifact, Event, Permit, Pool, PoolId, RunId, Status, Step};
 
-use crate::{Error, HomeEvent, Journal, Lease, chain::Draft, runs::checkpoint_message, store::now_ms};
+use crate::{
+    Error, HomeEvent, Journal, Lease, Scope, chain::Draft, database::Transaction, runs::checkpoint_message,
+    store::now_ms, value::values,
+};
 
 /// A checkpoint is written each time this many events have passed, and at every stop.
 const CHECKPOINT_EVENTS: u64 = 512;
@@ -29,7 +31,8 @@ impl Committed {
 }
 
 /// The right to commit one step. No other run can draw on its pools until it is used or dropped, so what
-/// the step reserves is there to be reserved.
+/// the step reserves is there to be reserved. After [`Error::RolledBack`] that no longer holds, so the step must
+/// be decided again in a new turn.
 pub struct Turn<'a> {
     journal: &'a Journal,
     lock: Option<Transaction<'a>>,
@@ -38,7 +41,8 @@ pub struct Turn<'a> {
 
 impl Journal {
     pub fn turn(&self, run: &RunId, pools: &[PoolId]) -> Result<Turn<'_>, Error> {
-        let lock = (!pools.is_empty()).then(|| self.write()).transpose()?;
+        let lock = (!pools.is_empty()).then(|| self.db.begin(Scope::Shared)).transpose()?;
+        pools.iter().try_for_each(|id| self.lock_pool(&id.to_string()))?;
         let pools =
             pools.iter().filter_map(|id| self.pool(id, Some(run)).transpose()).collect::<Result<_, _>>()?;
         Ok(Turn { journal: self, lock, pools })
@@ -46,16 +50,18 @@ impl Journal {
 
     fn write_step(&self, lease: &Lease, step: &Step) -> Result<(), Error> {
         let (run, task) = (lease.run.as_str(), &step.task);
-        self.store_within(step.artifacts.iter())?;
-        let before = self.head(run)?;
+        self.draw(&lease.run, task)?;
+        let before = self.head_under(lease)?;
         if before.count + step.records.len() as u64 != task.seq {
             return Err(Error::Fenced(lease.run.clone()));
         }
+        self.store_within(&step.artifacts)?;
         let agent = task.agent();
         let mut head = before;
         for record in &step.records {
             if let Event::Asked { request } = &record.event {
-                self.db.execute("INSERT OR REPLACE INTO requests VALUES (?, ?)", (&request.id, run))?;
+                let sql = "INSERT INTO requests VALUES (?1, ?2) ON CONFLICT (request) DO UPDATE SET run = ?2";
+                self.db.put(sql, values![&request.id, run])?;
             }
             let (event, used, fence) = (&record.event, &record.used[..], lease.fence);
             let (name, success, op) = (event.name(), event.success(), event.op());
@@ -65,12 +71,18 @@ impl Journal {
                 &Draft { name, success, agent, event, run: Some(run), op, used, fence },
             )?;
         }
-        self.draw(&lease.run, task)?;
+        if matches!(task.status, Status::Queued | Status::Cancelled) {
+            self.summon(&lease.run, task, lease.period())?;
+        }
         if !task.status.in_progress() || head.count / CHECKPOINT_EVENTS > before.count / CHECKPOINT_EVENTS {
             let state = Artifact::json(task);
-            let signature = self.keys()?.signing.sign(&checkpoint_message(head, state.digest())).to_bytes();
-            let row = (run, head.count as i64, state.bytes(), signature);
-            self.db.execute("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", row)?;
+            let signature =
+                self.keyring.borrow().signing.sign(&checkpoint_message(head, state.digest())).to_bytes();
+            self.db.put(
+                "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4)
+                 ON CONFLICT (run) DO UPDATE SET count = ?2, state = ?3, signature = ?4",
+                values![run, head.count, state.bytes(), &signature[..]],
+            )?;
         }
         if task.status.is_final() && !step.records.is_empty() {
             self.append_home(&HomeEvent::RunEnded {
@@ -88,8 +100,8 @@ impl<'a> Turn<'a> {
     pub fn create(self, new: &NewRun<'_>, step: &mut Step) -> Result<(Lease, Option<Committed>), Error> {
         let (journal, transaction) = self.begin(step)?;
         let parent = step.task.parent().map(|parent| parent.run.as_str());
-        let row = (new.id.as_str(), new.repo.as_os_str().as_bytes(), new.title, now_ms(), parent);
-        journal.db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", row)?;
+        let row = values![new.id, new.repo.as_os_str().as_bytes(), new.title, now_ms(), parent];
+        journal.db.put("INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5)", row)?;
         let lease = journal.take_lease(new.id, new.lease_period)?;
         journal.write_step(&lease, step)?;
         let chain_id = journal.hash_of(new.id.as_str(), 0)?;
@@ -101,17 +113,16 @@ impl<'a> Turn<'a> {
     /// Commits a step, and removes the inbox messages that it `handled`.
     pub fn append(self, lease: &Lease, step: &mut Step, handled: &[i64]) -> Result<Option<Committed>, Error> {
         let (journal, transaction) = self.begin(step)?;
-        journal.check_fence(lease)?;
         journal.write_step(lease, step)?;
         for id in handled {
-            journal.db.execute("DELETE FROM inbox WHERE id = ?", [id])?;
+            journal.db.put("DELETE FROM inbox WHERE id = ?1", values![*id])?;
         }
         transaction.commit()?;
         Ok(step.permit.take().map(Committed))
     }
 
     fn begin(self, step: &Step) -> Result<(&'a Journal, Transaction<'a>), Error> {
-        self.journal.store_files(step.artifacts.iter())?;
-        Ok((self.journal, self.lock.map_or_else(|| self.journal.write(), Ok)?))
+        self.journal.store_large(&step.artifacts)?;
+        Ok((self.journal, self.lock.map_or_else(|| self.journal.db.begin(Scope::Shared), Ok)?))
     }
 }

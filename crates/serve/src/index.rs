@@ -175,7 +175,7 @@ fn need(task: &Task) -> Option<Need> {
         Status::Completed | Status::Failed | Status::Cancelled | Status::Returned => {
             task.ledger.entries().iter().any(Entry::is_unsettled).then_some(Need::Resolution)
         }
-        Status::Running | Status::WaitingForTool | Status::Verifying => None,
+        Status::Running | Status::WaitingForTool | Status::Verifying | Status::Queued => None,
     }
 }
 

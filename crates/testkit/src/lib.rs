@@ -1,6 +1,7 @@
 //! What Provost's tests and benchmarks share.
 
 mod dice;
+pub mod fleet;
 mod forge_mock;
 mod gitea;
 mod http;

@@ -44,6 +44,9 @@ impl<'a> Trials<'a> {
             return Ok(());
         }
         self.done = self.cache.load();
+        if !self.done.iter().all(|trial| self.watcher.has(trial.output)) {
+            self.done.clear();
+        }
         let Some(cached) = self.done.first() else {
             // A sandbox that was set up meanwhile would not have what this run compiles.
             return self.run(base, Stage::Base, &mut || None);

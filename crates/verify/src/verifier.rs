@@ -29,6 +29,8 @@ pub trait Watcher {
     fn finished(&self, trial: &Trial);
     /// Stores what a trial printed.
     fn keep(&self, output: &Artifact) -> Result<(), Problem>;
+    /// Whether what an earlier trial printed is still stored.
+    fn has(&self, output: Digest) -> bool;
 }
 
 pub enum Baseline {

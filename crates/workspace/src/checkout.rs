@@ -26,6 +26,8 @@ const REDIRECTS: [&str; 6] =
 #[derive(Clone)]
 pub struct Checkout {
     root: PathBuf,
+    /// Where sandboxes have it, if that is not where it is.
+    place: Option<PathBuf>,
     pub(crate) host: Host,
     pub(crate) git_dir: PathBuf,
     /// The git folder that linked worktrees share.
@@ -41,8 +43,7 @@ impl Checkout {
         let root = dir
             .canonicalize()
             .map_err(|error| none(format!("{}: {error}", dir.display()), "check the path"))?;
-        let (git_dir, common_dir, object_format, overrides) = Default::default();
-        let mut checkout = Self { root, host: host.clone(), git_dir, common_dir, object_format, overrides };
+        let mut checkout = Self::unexamined(root, host);
         let query = [
             "rev-parse",
             "--show-toplevel",
@@ -74,6 +75,21 @@ impl Checkout {
         (checkout.root, checkout.git_dir, checkout.object_format) =
             (root.into(), git_dir.into(), format.into());
         Ok(checkout)
+    }
+
+    pub(crate) fn unexamined(root: PathBuf, host: &Host) -> Self {
+        let (git_dir, common_dir, object_format, overrides) = Default::default();
+        Self { root, place: None, host: host.clone(), git_dir, common_dir, object_format, overrides }
+    }
+
+    /// As a copy of the checkout that another machine has at `place`.
+    pub fn standing_in_for(self, place: &Path) -> Self {
+        Self { place: Some(place.into()), ..self }
+    }
+
+    /// Its path in a sandbox.
+    pub(crate) fn place(&self) -> &Path {
+        self.place.as_ref().unwrap_or(&self.root)
     }
 
     pub fn root(&self) -> &Path {
@@ -204,6 +220,12 @@ impl Checkout {
             next += 1;
         }
         dirs
+    }
+
+    pub(crate) fn with_only_objects(&self, objects: &Path) -> Self {
+        let overrides =
+            vec![("GIT_OBJECT_DIRECTORY", objects.into()), ("GIT_ALTERNATE_OBJECT_DIRECTORIES", "".into())];
+        Self { overrides, ..self.clone() }
     }
 
     pub(crate) fn with_objects(&self, objects: &Path) -> Self {

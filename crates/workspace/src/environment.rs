@@ -151,7 +151,7 @@ impl Environment {
         inheritance: Inheritance,
         setup: Option<Digest>,
     ) -> Self {
-        let (root, host) = (store.checkout.root().to_owned(), &store.checkout.host);
+        let (root, host) = (store.checkout.place().to_owned(), &store.checkout.host);
         let mut toolchains = store.toolchains.clone();
         let venvs = inheritance.folders.iter().filter(|(_, dir)| inherit::is_venv(dir));
         let activated = host.dir("VIRTUAL_ENV");

@@ -16,6 +16,7 @@ mod history;
 mod host;
 mod inherit;
 mod manifest;
+mod packs;
 mod python_layout;
 mod remote;
 mod setup;
@@ -32,6 +33,7 @@ pub use environment::{Environment, Extras, Purpose, Reach, Reinstall, SandboxSet
 pub use git::{Change, Entry, Listing};
 pub use host::Host;
 pub use manifest::Manifest;
+pub use packs::Shipment;
 pub use remote::{Pushed, Remote};
 pub use store::{Start, Store};
 pub use toolchains::Toolchains;

@@ -7,7 +7,7 @@ use provost_journal::{PublicKey, SignedHead};
 use serde::de::IgnoredAny;
 
 use super::{
-    Checked, Commitment, Flaw, HEAD, RECEIPTS,
+    Checked, Commitment, Flaw, HEAD, RECEIPTS, Transfer,
     artifacts::Artifacts,
     check::Publication,
     folder::{Folder, Lines},
@@ -159,6 +159,14 @@ impl Walk<'_> {
                     format!("it is signed with the key {key}, after that was retired"),
                 ));
             }
+            let is_rotation =
+                |before: &PublicKey| self.trust.rank(*before).and(self.trust.rank(key)).is_some();
+            let before = so_far.last.map(|(_, before)| before).filter(|before| !is_rotation(before));
+            self.found.transfers.extend(before.map(|from| Transfer {
+                record: record.step_id.clone(),
+                from,
+                to: key,
+            }));
             self.found.keys.extend(Some(key).filter(|key| !self.found.keys.contains(key)));
         }
         if so_far.story.is_none() {

@@ -28,6 +28,8 @@ pub struct Checked {
     /// Those that signed a record, in order.
     pub keys: Vec<PublicKey>,
     pub handovers: Vec<Handover>,
+    /// Where a run passed from one home of a fleet to another.
+    pub transfers: Vec<Transfer>,
     pub verdict: Option<Claim>,
     pub effects: Vec<EffectSummary>,
     /// The outside heads that the record contains.
@@ -54,6 +56,14 @@ impl Flaw {
     pub(super) fn new(code: &'static str, file: &str, message: impl Into<String>) -> Self {
         Self { code, file: file.into(), line: None, record: None, message: message.into() }
     }
+}
+
+/// `record` is the first that `to` signed. It links to the last that `from` did.
+#[derive(Debug, Serialize)]
+pub struct Transfer {
+    pub record: String,
+    pub from: PublicKey,
+    pub to: PublicKey,
 }
 
 /// The latest verdict on the run's patch.

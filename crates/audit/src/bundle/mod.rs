@@ -11,7 +11,7 @@ mod trust;
 mod write;
 
 pub use check::check;
-pub use findings::{Checked, Claim, Commitment, EffectSummary, Flaw, Standing};
+pub use findings::{Checked, Claim, Commitment, EffectSummary, Flaw, Standing, Transfer};
 pub use trust::heads_in;
 pub use write::{Written, write};
 

@@ -30,6 +30,8 @@ pub struct Written {
     /// Artifacts that were collected or redacted.
     pub absent: usize,
     pub key: PublicKey,
+    /// Those of other homes in the fleet that signed some of it, which a reader must trust too.
+    pub other_keys: Vec<PublicKey>,
     pub head: SignedHead,
 }
 
@@ -40,6 +42,8 @@ struct Writer<'a> {
     seen: HashMap<Digest, bool>,
     removals: BTreeSet<Vec<u8>>,
     records: u64,
+    /// Those that have signed a record, in order.
+    signers: Vec<PublicKey>,
 }
 
 /// `out` must be absent or empty. A run that is in progress is written as far as it has got.
@@ -54,8 +58,14 @@ pub fn write(journal: &Journal, run: &RunId, out: &Path) -> Result<Written, Prob
     let draft =
         fs::create_dir_all(out).and_then(|()| tempfile::Builder::new().prefix(".draft-").tempdir_in(out));
     let draft = draft.map_err(io_problem)?;
-    let mut writer =
-        Writer { journal, dir: draft.path(), seen: HashMap::new(), removals: BTreeSet::new(), records: 0 };
+    let mut writer = Writer {
+        journal,
+        dir: draft.path(),
+        seen: HashMap::new(),
+        removals: BTreeSet::new(),
+        records: 0,
+        signers: Vec::new(),
+    };
     let written = writer.bundle(run).map_err(|error| match error {
         Error::File { source, .. } => io_problem(source),
         other => other.into(),
@@ -99,13 +109,16 @@ impl Writer<'_> {
             HANDOVERS,
             self.journal.handovers()?.iter().map(|handover| serde_json::json!(handover).to_string()),
         )?;
+        self.removals.clone().iter().for_each(|line| self.note_signer(line));
         self.lines(REMOVALS, &self.removals)?;
         if let Ok(removals) = fs::read(self.dir.join(REMOVALS)) {
             self.lines(REMOVALS_SEAL, [seal(self.journal, &about_removals(Digest::of(removals)))?])?;
         }
         let artifacts = self.seen.values().filter(|is_there| **is_there).count();
         let (records, absent, key) = (self.records, self.seen.len() - artifacts, head.public_key);
-        Ok(Written { run: run.clone(), children, records, artifacts, absent, key, head })
+        let (own, mut other_keys) = (self.journal.handovers()?, std::mem::take(&mut self.signers));
+        other_keys.retain(|signer| *signer != key && !own.iter().any(|handover| handover.from == *signer));
+        Ok(Written { run: run.clone(), children, records, artifacts, absent, key, other_keys, head })
     }
 
     fn chain(&mut self, run: &RunId, dir: &Path) -> Result<(Story, SignedHead), Error> {
@@ -118,6 +131,7 @@ impl Writer<'_> {
                 return Ok(());
             }
             receipts.write_all(&entry.line).and_then(|()| receipts.write_all(b"\n")).map_err(failed)?;
+            self.note_signer(&entry.line);
             // A record that breaks a promise is evidence too. It is for the checker to refuse.
             let _ = serde_json::from_slice::<Record<Event>>(&entry.line).map(|record| story.hear(&record));
             named_by(&entry.event).into_iter().try_for_each(|named| self.artifact(named, entry.ts_ms))
@@ -151,6 +165,15 @@ impl Writer<'_> {
         fs::write(self.dir.join(ARTIFACTS).join(digest.to_string()), &content).map_err(failed)?;
         let within = named_within(kind, &content).map_err(|_| Error::BadArtifact(digest))?;
         within.into_iter().try_for_each(|named| self.artifact(named, named_ms))
+    }
+
+    /// Only a key that the fleet knows is passed on as one to trust.
+    fn note_signer(&mut self, line: &[u8]) {
+        let signer = self.journal.is_shared().then(|| PublicKey::named_in(line)).flatten();
+        let is_new = |key: &PublicKey| {
+            !self.signers.contains(key) && self.journal.knows_key(|known| known == key).unwrap_or(false)
+        };
+        self.signers.extend(signer.filter(is_new));
     }
 
     fn has(&self, digest: Digest) -> bool {

@@ -21,6 +21,9 @@ pub(crate) struct TrialFlags {
     /// The folder for the results. If it has some, they are taken up [default: a new one among Provost's state]
     #[arg(long, value_name = "DIR")]
     pub(crate) out: Option<PathBuf>,
+    /// Have a fleet's workers carry the trials
+    #[arg(long, value_name = "NAME")]
+    queue: Option<String>,
     /// NAME, PROVIDER:NAME or script:FILE [default: each task's own, or from the key in the environment]
     #[arg(long, help_heading = "Model")]
     model: Option<String>,
@@ -57,6 +60,7 @@ impl TrialFlags {
             api,
             key_env,
             agent,
+            queue: self.queue.clone(),
             usd: self.usd,
             tokens: self.tokens,
             model_calls: self.model_calls,

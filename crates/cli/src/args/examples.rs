@@ -13,6 +13,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("run task.toml --usd 2", "Take the settings from a file"),
     ("run --issue 42 --publish", "From an issue to a pull request"),
     ("run - --agent codex", "Read the goal from standard input"),
+    ("run task.toml --queue nightly --detach", "Hand it to a fleet"),
+    ("worker --queue nightly --slots 8 --listen 9464", "Carry a fleet's runs"),
     ("verify", "Judge your uncommitted changes"),
     ("verify --base main --expect fix", "Require a test that the branch mends"),
     ("resume --usd 10", "Go on with a higher limit"),

@@ -52,6 +52,12 @@ pub(crate) enum Command {
         /// Open a pull request for the accepted patch, once you approve it
         #[arg(long)]
         publish: bool,
+        /// Have a fleet's workers carry it, and follow it until it stops
+        #[arg(long, value_name = "NAME")]
+        queue: Option<String>,
+        /// Exit with 8 as soon as it is queued
+        #[arg(long)]
+        detach: bool,
         #[command(flatten)]
         work: WorkFlags,
         #[command(flatten)]
@@ -227,6 +233,8 @@ pub(crate) enum Command {
     Evidence(crate::evidence::Command),
     /// Review and decide runs in a browser, or through a JSON API
     Serve(crate::serve::Args),
+    #[command(flatten)]
+    Fleet(crate::fleet::Command),
     /// Let a tracked task file, as it is now, name hosts, keys and mounts
     Trust {
         /// The task file

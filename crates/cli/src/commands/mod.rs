@@ -12,7 +12,7 @@ use std::{cell::OnceCell, env, path::Path};
 use attended::Listener;
 
 use provost::frontend::{
-    Applied, Flags, Health, Host, Progress, Provost, Refusal, Report, Session, Subject, shell_word,
+    Applied, Flags, Health, Host, Progress, Provost, Refusal, Report, Role, Session, Subject, shell_word,
 };
 use provost_core::{Outcome, Problem, RunId, Status, counted, name_some};
 use serde_json::json;
@@ -26,6 +26,7 @@ use crate::{
 
 pub(crate) const REFUSED: u8 = 1;
 const BAD_INPUT: u8 = 2;
+const QUEUED: u8 = 8;
 
 pub(crate) fn exit_code(status: Status) -> u8 {
     match status {
@@ -36,6 +37,7 @@ pub(crate) fn exit_code(status: Status) -> u8 {
         Status::WaitingForResolution => 5,
         Status::Blocked => 6,
         Status::Cancelled => 7,
+        Status::Queued => QUEUED,
         Status::Interrupted | Status::Running | Status::WaitingForTool | Status::Verifying => 130,
     }
 }
@@ -69,6 +71,7 @@ pub(crate) fn run(cli: Cli) -> u8 {
     let done = match cli.command {
         Command::Evidence(command) => evidence::run(command, cli.json),
         Command::Manual(command) => manual::run(command),
+        Command::Fleet(command) => crate::fleet::run(command, cli.json),
         command => with_shell(format, |shell| shell.command(command)),
     };
     done.unwrap_or_else(|problem| fail(format, &problem, None, BAD_INPUT))
@@ -111,9 +114,17 @@ impl Shell<'_> {
     fn command(&self, command: Command) -> Result<u8, Problem> {
         let provost = self.provost;
         match command {
-            Command::Run { goal, base, include_uncommitted, publish, work, checks } => {
-                let flags =
-                    goal.over(Flags { base, include_uncommitted, publish, ..args::flags(work, checks) })?;
+            Command::Run { goal, base, include_uncommitted, publish, queue, detach, work, checks } => {
+                let flags = goal.over(Flags {
+                    base,
+                    include_uncommitted,
+                    publish,
+                    queue,
+                    ..args::flags(work, checks)
+                })?;
+                if detach {
+                    return self.submit(&flags);
+                }
                 self.work(self.cwd, |session| provost.start(&Subject::Goal, &flags, session))
             }
             Command::Verify { base, head, task, checks, .. } => {
@@ -163,7 +174,9 @@ impl Shell<'_> {
             Command::Token(command) => self.token(command),
             Command::Memory { command } => self.memory(command),
             Command::Init { sandbox, tests } => self.init(&sandbox.over(Flags { tests, ..Flags::default() })),
-            Command::Evidence(_) | Command::Manual(_) => unreachable!("some of these need no home"),
+            Command::Evidence(_) | Command::Manual(_) | Command::Fleet(_) => {
+                unreachable!("some of these need no home")
+            }
             Command::Agreement { file, task, work } => {
                 let flags = Flags { task, ..args::flags(work, Default::default()) };
                 self.work(self.cwd, |session| provost.ask_opinions(&file, &flags, session))
@@ -203,6 +216,13 @@ impl Shell<'_> {
             Command::Drill { names } => self.drill(&names),
             Command::Doctor => Ok(self.doctor()),
         }
+    }
+
+    fn submit(&self, flags: &Flags) -> Result<u8, Problem> {
+        let provost = self.provost.in_role(Role::Submits)?;
+        let ended = self.carry(self.cwd, |session| provost.submit(flags, session))?;
+        // A worker may have taken it by the time that its report is read.
+        Ok(ended.map_or_else(|code| code, |_| QUEUED))
     }
 
     pub(crate) fn find(&self, which: &Which) -> Result<RunId, Problem> {

@@ -115,6 +115,9 @@ pub(crate) enum ReceiptCommand {
         /// A public key that you trust, from the signer's `provost key show`. May be repeated
         #[arg(long = "key", value_name = "HEX", value_parser = pasted_key)]
         keys: Vec<PublicKey>,
+        /// A file of keys that you trust, each at the start of a line, as `provost key list` prints them
+        #[arg(long = "keys", value_name = "FILE")]
+        key_files: Vec<PathBuf>,
         /// A file that holds a head kept elsewhere, such as the pull request's text. May be repeated
         #[arg(long = "head", value_name = "FILE")]
         heads: Vec<PathBuf>,
@@ -133,6 +136,8 @@ pub(crate) enum ReceiptCommand {
 pub(crate) enum KeyCommand {
     /// Print the public key in hex
     Show,
+    /// Print every key that has signed in this home's fleet, with its owner
+    List,
     /// Make a new key and destroy the old one. Earlier runs can still be checked
     Rotate,
 }

@@ -37,6 +37,21 @@ pub(super) fn check(dir: &Path, keys: &[PublicKey], heads: &[PathBuf], json: boo
     Ok(if found.outcome == Standing::Valid { 0 } else { REFUSED })
 }
 
+/// Blank lines, and those that begin with `#`, are passed over. So is all that follows a key.
+pub(super) fn read_keys(file: &Path) -> Result<Vec<PublicKey>, Problem> {
+    let bad = |why: String| {
+        Problem::new("bad_usage", format!("{}{why}", file.display()), "`provost key list` writes such a file")
+    };
+    let text = provost::frontend::read_text(file)?;
+    let words =
+        (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, line.split_whitespace().next()?)));
+    let keys = words
+        .filter(|(_, word)| !word.starts_with('#'))
+        .map(|(number, word)| word.parse().map_err(|why| bad(format!(", line {number}: {why}"))))
+        .collect::<Result<Vec<_>, _>>()?;
+    if keys.is_empty() { Err(bad(" holds no key".into())) } else { Ok(keys) }
+}
+
 fn read_heads(path: &Path) -> Result<Vec<SignedHead>, Problem> {
     let hint = "give a file of heads, or the pull request's text".into();
     let bytes = read_within(&path.display().to_string(), File::open(path), MAX_HEADS_BYTES)
@@ -134,6 +149,10 @@ fn summary(screen: &Screen, found: &Checked) {
                 instant(handover.ts_ms)
             ),
         );
+    }
+    for transfer in &found.transfers {
+        let text = format!("from {:.16} to {:.16} at record {}", transfer.from, transfer.to, transfer.record);
+        row("hand-over", Tone::Plain, &text);
     }
     for head in &found.heads {
         row(

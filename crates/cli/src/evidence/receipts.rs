@@ -45,7 +45,8 @@ pub(super) fn receipt(shell: &Shell<'_>, command: ReceiptCommand) -> Result<u8, 
                     Tone::Faint,
                     "It holds the run's settings, prompts and output. Give its reader the key by another way.",
                 );
-                next(screen, &format!("provost receipt check {dir} --key {}", written.key));
+                let others: String = written.other_keys.iter().map(|key| format!(" --key {key}")).collect();
+                next(screen, &format!("provost receipt check {dir} --key {}{others}", written.key));
             })
         }
         ReceiptCommand::Head { run, send: true } => shell.out.json(&provost.send_head(&shell.find(&run)?)?),
@@ -56,6 +57,15 @@ pub(super) fn receipt(shell: &Shell<'_>, command: ReceiptCommand) -> Result<u8, 
 }
 
 pub(super) fn key(shell: &Shell<'_>, command: &KeyCommand) -> Result<u8, Problem> {
+    if matches!(command, KeyCommand::List) {
+        print(shell, &shell.provost.members()?, |screen, members| {
+            for member in members {
+                let retired = if member.retired { " (retired)" } else { "" };
+                say(screen, Tone::Plain, &format!("{} {}{retired}", member.public_key, member.name));
+            }
+        });
+        return Ok(0);
+    }
     let retired = matches!(command, KeyCommand::Rotate).then(|| shell.provost.rotate_key()).transpose()?;
     let (key, handovers) = shell.provost.keys()?;
     print(shell, &json!({"public_key": key, "handovers": handovers}), |screen, _| {

@@ -7,7 +7,7 @@ use super::Tone;
 pub(super) fn status_tone(status: Status) -> Tone {
     match status {
         Status::Completed => Tone::Good,
-        Status::Returned => Tone::Plain,
+        Status::Returned | Status::Queued => Tone::Plain,
         Status::Failed | Status::Blocked => Tone::Bad,
         Status::WaitingForApproval
         | Status::WaitingForResolution

@@ -31,7 +31,7 @@ pub use verdict::{
 use crate::GitId;
 
 /// A verdict that came from [`judge`], and not from storage or from anyone's word.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Judgement {
     verdict: Verdict,
     doubts: Vec<GitId>,

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Something that happened in the world.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Input {
     Start {
         origin: Box<Origin>,
@@ -43,6 +43,8 @@ pub enum Input {
         millis: u64,
     },
     Interrupt,
+    /// As `Interrupt`, and one of a fleet's workers is to go on.
+    Queue,
     Cancel,
     /// A person's message that waits for the worker. It is offered at each step, until one takes it.
     Steer {
@@ -165,6 +167,7 @@ impl Planner<'_> {
                 self.conclude(&judgement, evidence, feedback, inquiry, millis)
             }
             Input::Interrupt => self.interrupt(),
+            Input::Queue => self.queue(),
             Input::Cancel => self.cancel(),
             Input::Approve { request } => self.approve(request),
             Input::Deny { request, message } => self.deny(request, message),

@@ -12,6 +12,12 @@ impl Planner<'_> {
         }
     }
 
+    pub(super) fn queue(&mut self) {
+        if self.task.status.in_progress() {
+            self.stop(Status::Queued, &Problem::new("queued", "the run waits for a worker", ""));
+        }
+    }
+
     /// A message waits for whatever cannot be broken off: a request for approval, children, and publishing.
     pub(super) fn can_steer(&self) -> bool {
         let task = &self.task;

@@ -192,8 +192,9 @@ impl Provost {
             settings.is_ok_and(|settings| settings.sandbox.setup.is_some())
         };
         let keeps_setup = families.iter().filter(|family| family.busy.is_some()).any(has_setup);
-        let parts =
-            ["baselines", "compiled", "setup"].into_iter().filter(|part| !(keeps_setup && *part == "setup"));
+        let parts = ["baselines", "compiled", "repos", "setup"]
+            .into_iter()
+            .filter(|part| !(keeps_setup && *part == "setup"));
         let mut all: Vec<Leftover> = parts.flat_map(|part| entries(&self.cache_dir().join(part))).collect();
         all.sort_by_key(|entry| entry.changed_ms);
         Ok(all)

@@ -4,7 +4,7 @@ use std::{fs::OpenOptions, io::Write, path::Path, time::Duration};
 
 use provost_audit::bundle::{self, Written};
 use provost_core::{Problem, RunId, Task};
-use provost_journal::{Handover, PublicKey, SignedHead};
+use provost_journal::{Handover, Member, PublicKey, SignedHead};
 use reqwest::{Url, header::HeaderMap};
 
 use crate::{
@@ -20,6 +20,12 @@ impl Provost {
     /// The signing key, and the hand-overs that led to it.
     pub fn keys(&self) -> Result<(PublicKey, Vec<Handover>), Problem> {
         Ok((self.journal.public_key()?, self.journal.handovers()?))
+    }
+
+    /// Every key of the home's fleet, oldest first.
+    pub fn members(&self) -> Result<Vec<Member>, Problem> {
+        self.fleet()?;
+        Ok(self.journal.members()?)
     }
 
     pub fn rotate_key(&self) -> Result<Handover, Problem> {

@@ -12,7 +12,7 @@ mod views;
 /// What the front ends use.
 pub mod api {
     pub use provost_audit::{bundle, export, graph, instant, search};
-    pub use provost_journal::{Checkpoint, Handover, PublicKey, SignedHead};
+    pub use provost_journal::{Checkpoint, Handover, Member, PublicKey, SignedHead};
 
     pub use super::{
         gc::{Collection, Retention},

@@ -102,8 +102,9 @@ impl Provost {
         }
         let mut not_done = self.other_copies(&families, &holds_text)?;
         not_done.extend(
-            (!log_is_empty).then(|| {
-                "the database's log holds a copy until the other Provost processes have ended".into()
+            (!log_is_empty).then(|| match self.journal.is_shared() {
+                true => "the database's log and backups, the bucket's old versions and other homes' caches may hold a copy".into(),
+                false => "the database's log holds a copy until the other Provost processes have ended".into(),
             }),
         );
         let runs = families.into_iter().map(|family| family.root.id).collect();

@@ -2,7 +2,7 @@
 
 use provost_core::{Job, Origin, Problem, RunId};
 use provost_journal::Error;
-use provost_workspace::{Checkout, Store, remove_tree};
+use provost_workspace::{Store, remove_tree};
 
 use crate::{
     create::Draft,
@@ -24,10 +24,11 @@ impl Provost {
         }
         let draft = || {
             let old = self.settings(&task)?;
-            let checkout = Checkout::discover(&old.repo, &self.host)?;
+            let checkout = self.checkout_of(&old)?;
+            self.fetch_objects(run, &old)?;
             let mut settings =
                 Settings::resolve(old.said, &old.repo, None, Uncommitted::default(), &self.host)?;
-            settings.criteria = old.criteria;
+            (settings.criteria, settings.shipment) = (old.criteria, old.shipment);
             settings.command_line = format!("provost apply {run} && provost verify");
             let objects = Store::create_from(&self.run_dir(&again), &checkout, &self.run_dir(run))?;
             // What is in doubt may be the base's cached result.

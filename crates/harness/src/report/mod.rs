@@ -135,6 +135,12 @@ impl Provost {
         let used =
             descendants.iter().fold(task.usage.clone(), |total, (_, child)| total.with_child(&child.usage));
         let mut why = match &task.stop {
+            _ if task.status == Status::Queued && task.parent().is_none() => {
+                Problem::new("queued", self.whereabouts(run, task)?, "")
+            }
+            None if task.status.in_progress() && journal.is_shared() => {
+                Problem::new("in_progress", self.whereabouts(run, task)?, "")
+            }
             Some(stop) => journal.json(stop.why.detail)?,
             None if task.status == Status::Interrupted => {
                 Problem::new("crashed", "the process that worked on it has ended", "")
@@ -272,6 +278,10 @@ impl Provost {
                 ),
             };
             return Ok(Some(Reason::new(Code::RevisionChanged, message)));
+        }
+        // A worker looks at its own environment before it publishes. This machine's says nothing of that.
+        if self.hands_over(settings) {
+            return Ok(None);
         }
         let changed = self.journal.json::<Manifest>(verdict.environment)?.changed();
         let message = format!(

@@ -8,10 +8,9 @@ use provost_audit::{
 };
 use provost_core::{Digest, Event, Problem, RunId, Task, Verdict};
 use provost_journal::{Entry, Error, Mark, RunListing};
-use provost_sandbox::Halt;
 use provost_workspace::io_problem;
 
-use crate::home::Provost;
+use crate::{fleet::Role, home::Provost};
 
 /// What the front ends use.
 pub mod api {
@@ -22,9 +21,8 @@ impl Provost {
     /// Another connection to this home. What is done through it is recorded in `person`'s name, and has the
     /// authority of the account that runs Provost.
     pub fn acting_for(&self, person: &str) -> Result<Self, Problem> {
-        let (host, state, config) = (self.host.clone(), self.state.clone(), self.config.clone());
-        let (journal, principal) = (self.journal.reopen_for(person)?, self.principal.clone());
-        Ok(Self { host, state, config, journal, principal, own: self.own.clone() })
+        // A server answers at once, so it follows no run that it has handed to a fleet's workers.
+        Ok(Self { journal: self.journal.reopen_for(person)?, ..self.in_role(Role::Submits)? })
     }
 
     pub fn account(&self) -> &str {
@@ -105,8 +103,7 @@ impl Provost {
     pub fn shown_patch(&self, run: &RunId) -> Result<Vec<u8>, Problem> {
         let task = self.task(run)?;
         if !task.work_is_captured() {
-            let site = self.site_of(run, &task, &self.settings(&task)?, Halt::default())?;
-            return Ok(site.capture(None)?.patch.bytes().into());
+            return Ok(self.work_so_far(run, &task)?.patch.bytes().into());
         }
         let patch = task.candidate.map(|candidate| self.journal.readable(candidate.patch));
         Ok(patch.transpose()?.unwrap_or_default())
@@ -125,12 +122,12 @@ impl Provost {
         Ok(self.journal.collection(run)?.is_some())
     }
 
-    /// Exports the run, and checks the bundle as a reader who trusts this home's key would.
+    /// Exports the run, and checks the bundle as a reader who trusts this home's key, and its fleet's, would.
     pub fn check_receipts(&self, run: &RunId) -> Result<Checked, Problem> {
         let cache = self.cache_dir();
         let dir =
             tempfile::Builder::new().prefix("bundle-").tempdir_in(&cache).map_err(io_problem(&cache))?;
         let written = self.export_receipts(run, dir.path())?;
-        Ok(bundle::check(dir.path(), &[written.key], None))
+        Ok(bundle::check(dir.path(), &[&[written.key], &written.other_keys[..]].concat(), None))
     }
 }

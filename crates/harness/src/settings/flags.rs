@@ -10,7 +10,7 @@ use super::{
     checks::CheckLayer,
     layer::{ModelLayer, SandboxLayer},
     limits::LimitsLayer,
-    values::{Dollars, Glob, HostName},
+    values::{Dollars, Glob, HostName, QueueName},
 };
 
 /// Each member means what the task file's key of that name does.
@@ -27,6 +27,7 @@ pub struct Flags {
     /// As that, unless a setting says otherwise or the run is to be published, which only a commit can be.
     pub prefers_working_tree: bool,
     pub publish: bool,
+    pub queue: Option<String>,
     pub model: Option<String>,
     pub api: Option<String>,
     pub url: Option<String>,
@@ -75,6 +76,7 @@ impl Flags {
             base: self.base.clone(),
             include_uncommitted: self.include_uncommitted.then_some(true),
             scope: Some(globs(&self.scope)?).filter(|scope| !scope.is_empty()),
+            queue: self.queue.clone().map(QueueName::try_from).transpose().map_err(bad)?,
             expect: self.expect,
             reruns: self.reruns,
             probe: self.probe.then_some(true),

@@ -15,7 +15,7 @@ use super::{
     receipts::ReceiptsLayer,
     scaffolding::ScaffoldingLayer,
     services::ServiceLayer,
-    values::{Dollars, Glob, HostName, Span},
+    values::{Dollars, Glob, HostName, QueueName, Span},
     worker::WorkerLayer,
 };
 
@@ -36,6 +36,8 @@ pub(crate) struct Layer {
     pub(crate) reruns: Option<u8>,
     pub(crate) probe: Option<bool>,
     pub(crate) lease: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) queue: Option<QueueName>,
     pub(crate) policy: Option<PathBuf>,
     pub(crate) approval_ttl: Option<Span>,
     pub(crate) token_ttl: Option<Span>,
@@ -98,7 +100,7 @@ impl Layer {
     /// accident, except `scope`, the checks, the tools and the services, which are replaced.
     pub(crate) fn over(mut self, lower: Self) -> Self {
         fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, reruns, probe, lease, policy, approval_ttl, publish);
-        fill!(self, lower; token_ttl, remember_for, mcp, worker, receipts);
+        fill!(self, lower; token_ttl, remember_for, mcp, worker, receipts, queue);
         fill!(self.sandbox, lower.sandbox; setup, build);
 
         add(&mut self.constraints, lower.constraints);
@@ -166,6 +168,7 @@ impl Layer {
             ("hide", hides_more),
             ("config", self.mcp.as_ref().map(|mcp| &mcp.config) != old.mcp.as_ref().map(|mcp| &mcp.config)),
             ("budget", self.limits.budget != old.limits.budget),
+            ("queue", self.queue != old.queue),
             ("worker", self.worker.is_some() != old.worker.is_some()),
         ];
         match keys.into_iter().find(|(_, changed)| *changed) {
@@ -197,6 +200,7 @@ impl Layer {
             ("service", !self.service.is_empty()),
             ("mcp", self.mcp.is_some()),
             ("worker", self.worker.is_some()),
+            ("queue", self.queue.is_some()),
             ("receipts", self.receipts.is_some()),
             ("limits.budget", self.limits.budget.is_some()),
             ("model.rate", model.rate.is_some()),

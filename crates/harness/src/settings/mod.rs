@@ -39,7 +39,7 @@ pub use provost_core::decode_text;
 pub use resolve::Uncommitted;
 pub(crate) use resolve::{Settings, expand, no_model, resolve_model};
 pub use scaffolding::Component;
-pub use values::{Size, Span};
+pub use values::{Size, Span, queue_name};
 pub(crate) use worker::{Agent, WorkerLayer};
 
 /// For editors. A test holds it to the keys that are really read.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use provost_core::{Artifact, Criteria, Limits, ModelTerms, PoolId, Price, Problem, Strategy, Terms};
 use provost_models::{Api, Choice, Model, SetupError};
 use provost_tools::Brief;
-use provost_workspace::{Host, SandboxSettings};
+use provost_workspace::{Host, SandboxSettings, Shipment};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -63,6 +63,12 @@ pub(crate) struct Settings {
     /// Present in a child.
     #[serde(default)]
     pub(crate) brief: Option<Brief>,
+    /// Present if the repository was sent to a fleet's workers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shipment: Option<Shipment>,
+    /// The account that queued it, on whose behalf a worker acts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) submitter: Option<String>,
 }
 
 impl Settings {
@@ -99,11 +105,19 @@ impl Settings {
             guarded: Vec::new(),
             pools,
             brief: None,
+            shipment: None,
+            submitter: None,
         })
     }
 
     pub(crate) fn goal(&self) -> &str {
         self.said.goal.as_deref().unwrap_or_default().trim()
+    }
+
+    /// A child goes wherever its parent is, and a run that only judges or asks stays where it was started.
+    pub(crate) fn queue(&self) -> Option<&str> {
+        let is_queued = self.shipment.is_some() && self.model.is_some() && self.brief.is_none();
+        self.said.queue.as_ref().filter(|_| is_queued).map(|queue| queue.0.as_str())
     }
 
     /// Present if the worker is another agent's program.
@@ -168,6 +182,7 @@ impl Settings {
             publishes: self.publish.is_some(),
             hosts_agent: self.hosted().is_some(),
             pools: self.pools.clone(),
+            queue: self.queue().map(str::to_owned),
             approval_ttl_ms: ttl.map_or(DEFAULT_APPROVAL_TTL_MS, Span::millis),
         };
         (Box::new(terms), stored)

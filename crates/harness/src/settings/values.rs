@@ -10,6 +10,29 @@ use std::{
 use provost_core::{Money, PathGlobs};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+/// The name of a fleet's queue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct QueueName(pub(crate) String);
+
+impl TryFrom<String> for QueueName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        queue_name(&name).map(Self)
+    }
+}
+
+pub fn queue_name(name: &str) -> Result<String, String> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    match is_plain && (1..=100).contains(&name.len()) {
+        true => Ok(name.into()),
+        false => Err(format!(
+            "`{name:.100}` is no queue's name, which has up to 100 letters, digits, `-`, `_` and `.`"
+        )),
+    }
+}
+
 /// A length of time, such as `90s`, `30m` or `1h 30m`. A bare number is in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub struct Span(pub(crate) Duration);
@@ -17,6 +40,10 @@ pub struct Span(pub(crate) Duration);
 impl Span {
     /// Longer than anything sensible, and short enough that no sum overflows.
     const MAX: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+    pub fn duration(self) -> Duration {
+        self.0
+    }
 
     pub(crate) fn millis(self) -> u64 {
         self.0.as_millis() as u64

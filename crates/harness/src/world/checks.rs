@@ -1,8 +1,8 @@
 //! The baseline, snapshots and verification.
 
 use provost_core::{
-    Artifact, Evidence, GitId, Input, Inquiry, Job, Judgement, Observation, Permit, Problem, Proposal, Task,
-    Trial, judge, name_some,
+    Artifact, Digest, Evidence, GitId, Input, Inquiry, Job, Judgement, Observation, Permit, Problem,
+    Proposal, Task, Trial, judge, name_some,
 };
 use provost_sandbox::Error;
 use provost_verify::{Baseline, Stage, Verifier, Watcher};
@@ -152,5 +152,13 @@ impl Watcher for Recorder<'_> {
 
     fn keep(&self, output: &Artifact) -> Result<(), Problem> {
         Ok(self.provost.journal.store(output)?)
+    }
+
+    /// Only in a fleet can content be removed by a home that does not see this cache. Storing it again keeps a
+    /// collection from taking it before the event that names it.
+    fn has(&self, output: Digest) -> bool {
+        let journal = &self.provost.journal;
+        !journal.is_shared()
+            || journal.artifact(output).and_then(|bytes| journal.store(&Artifact::new(bytes))).is_ok()
     }
 }

@@ -96,7 +96,7 @@ impl World<'_> {
             seen.push((Child { run: run.clone(), status, usage: state.total_usage(), count, head }, state));
         }
         // What a person can mend comes before a mere interruption.
-        waits.sort_by_key(|(status, _)| *status == Status::Interrupted);
+        waits.sort_by_key(|(status, _)| matches!(status, Status::Interrupted | Status::Queued));
         let waits = trouble.map(|problem| (Status::Blocked, problem)).or(waits.into_iter().next());
         let waits = waits.map(|(status, problem)| Stop { status, why: self.fault(&problem) });
         let (mut answers, mut merged) = (Vec::new(), tree.clone());
@@ -242,6 +242,7 @@ impl World<'_> {
                 format!("The child {run} has finished. It owns nothing, so nothing was merged.")
             }
             (Some(candidate), Some(base), Status::Returned) => {
+                provost.fetch_objects(run, &assignment.settings)?;
                 *merged = self.site(task)?.store.overlay_changes(
                     merged,
                     &provost.run_dir(run),

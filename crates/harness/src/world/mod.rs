@@ -39,6 +39,7 @@ use tools::Worker;
 use crate::{
     context::Context,
     credential::Credential,
+    fleet::Saved,
     gate::{Gate, Gatekeeper},
     home::Provost,
     launch::Session,
@@ -64,6 +65,7 @@ pub(crate) struct World<'a> {
     pub(crate) client: Option<Client>,
     pub(crate) gate: Gate,
     pub(crate) credential: Credential,
+    pub(crate) saved: Saved,
     rates: Option<Rates>,
     /// Those that the settings name. A site knows more.
     secrets: Secrets,
@@ -102,6 +104,7 @@ impl<'a> World<'a> {
             settings,
             gate: Gate::default(),
             credential: Credential::default(),
+            saved: Saved::default(),
             rates: None,
             began: Instant::now(),
             running: None,
@@ -181,6 +184,7 @@ impl<'a> World<'a> {
             Err(_) if self.session.halt.is_raised() => Observation::Unknown,
             Err(error) => Observation::Unavailable { fault: self.fault(&error.into()) },
         };
+        self.saved.notice(&observation);
         Ok(Input::Observed { observation, millis })
     }
 

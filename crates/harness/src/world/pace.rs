@@ -6,7 +6,7 @@ use std::{
 };
 
 use provost_core::{Observation, Problem, Retry, Task, Tokens};
-use provost_journal::{Admission, Finish, Rates, now_ms};
+use provost_journal::{Admission, Finish, now_ms};
 use provost_models::{CallError, Client, Pace};
 
 use super::World;
@@ -36,7 +36,7 @@ impl World<'_> {
         if self.client.is_none() {
             self.client = self.provost.client(&self.settings)?;
         }
-        let rates = self.rates.take().map_or_else(|| Rates::open(self.provost.state_dir()), Ok)?;
+        let rates = self.rates.take().map_or_else(|| self.provost.journal.rates(), Ok)?;
         let (halt, deadline) =
             (self.session.halt.clone(), self.began + Duration::from_millis(task.time_left_ms() + 1));
         let must_stop = || halt.is_raised() || Instant::now() >= deadline;

@@ -5,7 +5,7 @@ use provost_core::{
 };
 use provost_sandbox::Error;
 use provost_sinks::{PullRequest, Resource, Sent, defuse};
-use provost_workspace::{Checkout, Pushed, Remote, Store};
+use provost_workspace::{Pushed, Remote, Store};
 use serde::{Deserialize, Serialize};
 
 use super::{Order, World};
@@ -224,10 +224,12 @@ impl World<'_> {
             .serves(address)
             .then(|| self.with_courier(permit, |courier| courier.credential(&forge.token_env)))
             .transpose()?;
-        let (checkout, objects) = (
-            Checkout::discover(&self.settings.repo, &self.provost.host)?,
-            Store::objects_in(&self.provost.run_dir(&self.run)),
-        );
+        // An undo needs no site, and may come to a machine that has never had one.
+        if self.site.is_none() {
+            self.provost.fetch_objects(&self.run, &self.settings)?;
+        }
+        let (checkout, objects) =
+            (self.provost.checkout_of(&self.settings)?, Store::objects_in(&self.provost.run_dir(&self.run)));
         checkout.remote(name, address, &objects, token, self.session.halt.clone())
     }
 }

@@ -60,6 +60,13 @@ fn started(lease_period: Duration) -> Fixture {
     Fixture { dir, journal, run, lease, task: step.task }
 }
 
+impl Fixture {
+    /// The database, as someone who edits it behind the journal's back has it.
+    fn db(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.dir.path().join("state/journal.sqlite")).unwrap()
+    }
+}
+
 fn interrupt(task: &Task) -> Step {
     task.decide([Input::Resume { terms: Terms::default().into() }, Input::Interrupt], NOW)
 }
@@ -131,7 +138,7 @@ fn a_changed_or_removed_line_is_named() {
         ("DELETE FROM lines WHERE seq = 1".into(), 2),
     ] {
         let f = started(LONG);
-        f.journal.db.execute(&sql, []).unwrap();
+        f.db().execute(&sql, []).unwrap();
         let error = f.journal.load(&f.run).unwrap_err();
         assert!(matches!(error, Error::Damaged { line, .. } if line == bad_line), "{sql}: {error}");
     }
@@ -145,7 +152,7 @@ fn promise_6_a_checkpoint_never_overrules_the_events() {
     assert_eq!(f.journal.load(&f.run).unwrap(), step.task);
     let forge = "UPDATE checkpoints SET state = CAST(replace(CAST(state AS TEXT), 'interrupted', 'completed') AS BLOB)";
     for sql in [forge, "DELETE FROM checkpoints"] {
-        assert_eq!(f.journal.db.execute(sql, []).unwrap(), 1);
+        assert_eq!(f.db().execute(sql, []).unwrap(), 1);
         assert_eq!(f.journal.load(&f.run).unwrap().status, Status::Interrupted);
     }
 }
@@ -219,7 +226,7 @@ fn a_lost_key_is_not_replaced_and_a_shared_folder_keeps_its_mode() {
 #[test]
 fn a_newer_format_is_refused() {
     let f = started(LONG);
-    f.journal.db.pragma_update(None, "user_version", 99).unwrap();
+    f.db().pragma_update(None, "user_version", 99).unwrap();
     assert!(matches!(f.journal.reopen(), Err(Error::NewerFormat { found: 99, .. })));
 }
 

@@ -61,10 +61,7 @@ fn a_key_cannot_be_added_by_editing_the_database() {
     let (ours, theirs) = (f.journal.rotate_key().unwrap(), SigningKey::from_bytes(&[2; 32]));
     let mut forged = json!(crate::Handover::sign(&theirs, &theirs, 0));
     forged["to"] = json!(ours.from);
-    f.journal
-        .db
-        .execute("INSERT INTO handovers (rowid, handover) VALUES (0, ?)", [forged.to_string()])
-        .unwrap();
+    f.db().execute("INSERT INTO handovers (rowid, handover) VALUES (0, ?)", [forged.to_string()]).unwrap();
     assert!(matches!(f.journal.reopen(), Err(Error::Damaged { .. })));
 }
 
@@ -100,7 +97,7 @@ fn only_a_signed_redaction_puts_other_content_in_an_artifacts_place() {
     sweep.commit().unwrap();
     assert_eq!(f.journal.text(secret.digest()).unwrap(), "the [redacted]");
     assert!(matches!(f.journal.artifact(secret.digest()), Err(Error::Removed { .. })));
-    f.journal.db.execute("UPDATE removals SET digest = ?", [other.as_bytes()]).unwrap();
+    f.db().execute("UPDATE removals SET digest = ?", [other.as_bytes()]).unwrap();
     assert!(matches!(f.journal.text(other), Err(Error::BadArtifact(_))));
 }
 
@@ -115,7 +112,7 @@ fn a_rebuild_finds_a_checkpoint_that_the_events_do_not_bear_out() {
     f.task = f.journal.rebuild(&f.run).unwrap().task;
     f.stop();
     assert_eq!(f.journal.rebuild(&f.run).unwrap().checkpoint, Checkpoint::Agrees);
-    f.journal.db.execute("UPDATE checkpoints SET count = count - 1", []).unwrap();
+    f.db().execute("UPDATE checkpoints SET count = count - 1", []).unwrap();
     assert_eq!(f.journal.rebuild(&f.run).unwrap().checkpoint, Checkpoint::Damaged);
 }
 

@@ -1,0 +1,13 @@
+//! A fleet through the real binary, with real PostgreSQL, SeaweedFS, Temporal and Gitea. Only the model is scripted.
+
+#[allow(dead_code, reason = "the other tests use the rest")]
+#[path = "../cli/serve/client.rs"]
+mod client;
+#[allow(dead_code, reason = "the other tests use the rest")]
+#[path = "../cli/fixtures.rs"]
+mod fixtures;
+mod moving;
+mod night;
+mod outages;
+mod queues;
+mod rig;

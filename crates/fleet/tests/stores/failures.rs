@@ -1,0 +1,193 @@
+//! A fleet's stores when the way to them breaks, or is wrong.
+
+use std::{fs, thread};
+
+use provost::frontend::Fleet;
+use provost_journal::{Error, Message, Scope, Stores};
+use provost_testkit::{
+    fleet::{Cable, Snag, Temporal},
+    wait_until,
+};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+
+use crate::rig::{LONG, POSTGRES, Run, SEAWEED, Store, large};
+
+#[test]
+fn promise_3_a_commit_whose_reply_is_lost_is_looked_up_and_happens_once_or_never() {
+    let (store, cable) = (Store::fleet(), Cable::to(POSTGRES.port));
+    let journal = store.join("one", &store.settings(cable.port(), SEAWEED.port));
+    let mut run = Run::start(&journal, LONG);
+    for (number, snag) in (1..).zip([Snag::Delivered, Snag::Lost, Snag::Delayed]) {
+        cable.snag("COMMIT", snag);
+        match run.step(&journal, None) {
+            Ok(()) => assert_eq!(snag, Snag::Delivered),
+            Err(error) => {
+                assert!(snag != Snag::Delivered && matches!(error, Error::RolledBack(_)), "{error}")
+            }
+        }
+        if snag == Snag::Delayed {
+            cable.deliver_late();
+        }
+        assert!(!cable.is_armed() && journal.load(&run.id).unwrap() == run.task, "{snag:?}");
+
+        // What needs no new decision is repeated by the journal itself.
+        cable.snag("COMMIT", snag);
+        journal.post(&run.id, &Message::Cancel).unwrap();
+        if snag == Snag::Delayed {
+            cable.deliver_late();
+        }
+        assert_eq!(journal.inbox(&run.id).unwrap().len(), number, "{snag:?}");
+    }
+    run.step(&journal, None).unwrap();
+}
+
+#[test]
+fn a_step_waits_for_the_object_store_and_names_nothing_that_is_not_there() {
+    let (store, cable) = (Store::fleet(), Cable::to(SEAWEED.port));
+    let (journal, reader) =
+        (store.join("one", &store.settings(POSTGRES.port, cable.port())), store.home("reader"));
+    let (mut run, watcher) = (Run::start(&journal, LONG), journal.reopen().unwrap());
+    let (id, before) = (run.id.clone(), run.task.seq);
+    cable.cut();
+    let stepper = thread::spawn(move || run.step_with(&journal, None, vec![large(1)], &[]));
+    wait_until("the outage is seen", || watcher.stores().unwrap().outage().is_some());
+    assert_eq!(reader.end_of(&id).unwrap().0, before);
+    cable.mend();
+    stepper.join().unwrap().unwrap();
+    assert_eq!(
+        (reader.artifact(large(1).digest()).unwrap().len(), watcher.stores().unwrap().outage()),
+        (1 << 20, None)
+    );
+}
+
+#[test]
+fn a_database_that_stays_away_is_given_up_on_and_used_again_when_it_is_back() {
+    let (store, cable) = (Store::fleet(), Cable::to(POSTGRES.port));
+    let journal = store.join("one", &(store.settings(cable.port(), SEAWEED.port) + "patience = '300ms'"));
+    let mut run = Run::start(&journal, LONG);
+    cable.cut();
+    assert!(matches!(journal.renew(&run.lease), Err(Error::Unreachable { service: "the database", .. })));
+    assert!(matches!(run.step(&journal, None), Err(Error::Unreachable { .. })));
+    cable.mend();
+    run.step(&journal, None).unwrap();
+}
+
+#[test]
+fn a_process_that_freezes_within_a_transaction_loses_its_locks_and_commits_nothing() {
+    let store = Store::fleet();
+    let (journal, frozen) = (store.home("one"), store.home("frozen").stores().unwrap().session());
+    frozen.begin(Scope::Shared).unwrap();
+    frozen.lock("home").unwrap();
+    frozen.query("INSERT INTO bars VALUES ('')", Vec::new()).unwrap();
+    let run = Run::start(&journal, LONG);
+    assert!(matches!(frozen.commit(), Err(Error::RolledBack(_))) && !journal.is_barred(&run.id).unwrap());
+}
+
+#[test]
+fn tls_is_used_when_asked_for_and_only_with_a_server_that_the_authority_vouches_for() {
+    let store = Store::fleet();
+    let name = store.database.as_ref().unwrap();
+    let secure = store.settings(POSTGRES.port, SEAWEED.tls_port).replace("http://", "https://");
+    let secure = secure.replacen(&format!("{name}'"), &format!("{name}?sslmode=verify-full'"), 1);
+    let under = |files: &[std::path::PathBuf]| {
+        fs::write(
+            store.path("ca.pem"),
+            files.iter().flat_map(|file| fs::read(file).unwrap()).collect::<Vec<_>>(),
+        )
+        .unwrap();
+        store.connect(&format!("{secure}ca_file = 'ca.pem'"), &[])
+    };
+    let services = under(&[POSTGRES.ca_file(), SEAWEED.ca_file()]).unwrap();
+    assert!(services.check().iter().all(|(_, reached)| reached.is_ok()));
+    let sql = "SELECT 1 FROM pg_stat_ssl WHERE pid = pg_backend_pid() AND ssl";
+    assert_eq!(services.session().query(sql, Vec::new()).unwrap().len(), 1);
+
+    let stranger = under(&[POSTGRES.ca_file()]).unwrap().objects().put("name", b"content").unwrap_err();
+    assert!(matches!(&stranger, Error::Refused { why, .. } if why.contains("certificate")), "{stranger}");
+    let stranger = under(&[SEAWEED.ca_file()]).err().unwrap();
+    assert!(stranger.code == "fleet_refused" && stranger.message.contains("certificate"), "{stranger}");
+}
+
+/// Temporal's development server has no TLS of its own. This stands before it, with PostgreSQL's certificate.
+async fn with_tls(listener: tokio::net::TcpListener, port: u16) {
+    let file = |name| POSTGRES.ca_file().with_file_name(name);
+    let chain = vec![CertificateDer::from_pem_file(file("server.pem")).unwrap()];
+    let key = PrivateKeyDer::from_pem_file(file("server.key")).unwrap();
+    #[expect(deprecated, reason = "it is the provider that Provost uses")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config =
+        rustls::ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
+    let mut config = config.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap();
+    config.alpn_protocols = vec![b"h2".into()];
+    let acceptor = tokio_rustls::TlsAcceptor::from(std::sync::Arc::new(config));
+    while let Ok((client, _)) = listener.accept().await {
+        let accepted = acceptor.accept(client);
+        tokio::spawn(async move {
+            let mut server = tokio::net::TcpStream::connect(("127.0.0.1", port)).await?;
+            tokio::io::copy_bidirectional(&mut accepted.await?, &mut server).await
+        });
+    }
+}
+
+#[test]
+fn temporal_is_reached_over_tls_and_refuses_a_namespace_that_it_lacks() {
+    let (store, temporal, runtime) =
+        (Store::fleet(), Temporal::start(), tokio::runtime::Runtime::new().unwrap());
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap();
+    runtime.spawn(with_tls(listener, temporal.port));
+    let reach = |namespace: &str, ca_file: std::path::PathBuf| {
+        let more = format!("temporal = 'https://{address}/{namespace}'\nca_file = {ca_file:?}");
+        store
+            .connect(&(store.settings(POSTGRES.port, SEAWEED.port) + &more), &[])
+            .unwrap()
+            .check()
+            .remove(2)
+            .1
+    };
+    assert_eq!(reach("default", POSTGRES.ca_file()), Ok(()));
+    for (refused, words) in [
+        (reach("default", SEAWEED.ca_file()), "certificate"),
+        (reach("absent", POSTGRES.ca_file()), "absent"),
+    ] {
+        assert!(
+            refused.as_ref().is_err_and(|it| it.code == "fleet_refused" && it.message.contains(words)),
+            "{refused:?}"
+        );
+    }
+}
+
+#[test]
+fn wrong_settings_and_credentials_are_refused_and_not_waited_on() {
+    let store = Store::fleet();
+    let good = store.settings(POSTGRES.port, SEAWEED.port);
+    for (settings, changed, code, words) in [
+        (good.clone(), ("PGPASSWORD", "wrong"), "fleet_refused", "password"),
+        (good.clone(), ("AWS_SECRET_ACCESS_KEY", ""), "no_credential", "AWS_SECRET_ACCESS_KEY"),
+        (good.replacen("/fleet_", "/absent_", 1), ("", ""), "fleet_refused", "does not exist"),
+        (good.replace("s3://", "gs://"), ("", ""), "bad_settings", "`objects`"),
+        (good.replace("http://", "http://me:secret@"), ("", ""), "bad_settings", "holds a login"),
+        (good.clone() + "temporl = 'x'", ("", ""), "bad_settings", "temporl"),
+        (good.clone() + "ca_file = 'absent.pem'", ("", ""), "bad_settings", "absent.pem"),
+    ] {
+        let problem = store.connect(&settings, &[changed]).err().unwrap();
+        assert!(problem.code == code && problem.message.contains(words), "{problem:?}");
+    }
+    let objects = store.connect(&good, &[("AWS_SECRET_ACCESS_KEY", "wrong")]).unwrap().objects();
+    assert!(matches!(objects.put("name", b"content"), Err(Error::Refused { .. })));
+    assert!(matches!(objects.list("folder"), Err(Error::Refused { .. })));
+    store.tamper("UPDATE provost_format SET version = 99");
+    assert_eq!(store.connect(&good, &[]).err().unwrap().code, "newer_format");
+}
+
+#[test]
+fn a_file_too_large_for_one_request_goes_in_parts_and_comes_back() {
+    let store = Store::fleet();
+    let (journal, content) = (store.home("one"), (0..=250).collect::<Vec<u8>>().repeat(50_000));
+    let (stores, sent, got) = (journal.stores().unwrap(), store.path("sent"), store.path("got"));
+    fs::write(&sent, &content).unwrap();
+    stores.upload("repos/large.pack", &sent).unwrap();
+    assert!(stores.download("repos/large.pack", &got).unwrap() && fs::read(&got).unwrap() == content);
+    assert!(!stores.download("repos/absent.pack", &got).unwrap());
+    assert!(matches!(stores.upload("repos/other.pack", &store.path("absent")), Err(Error::File { .. })));
+}

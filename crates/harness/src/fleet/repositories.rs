@@ -1,0 +1,111 @@
+//! Sends a queued run's repository through the object store, so that a worker needs no checkout and no access to one.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use provost_core::{Artifact, Base, Digest, GitId, Problem};
+use provost_journal::create_private_dir;
+use provost_workspace::{Checkout, Shipment, io_problem};
+
+use crate::{home::Provost, settings::Settings};
+
+/// How many of a repository's whole histories are tried as the one to build on.
+const MAX_CANDIDATES: usize = 16;
+
+impl Provost {
+    /// The history goes once, and later runs send only what they add to it. `objects` may hold some of the base's tree.
+    pub(crate) fn ship(&self, checkout: &Checkout, base: &Base, objects: &Path) -> Result<Shipment, Problem> {
+        let (fleet, folder) = (self.fleet()?, format!("repos/{:.32}", checkout.lineage(&base.commit)?));
+        let (mut shipment, revisions) = checkout.shipment(base)?;
+        let sent = fleet.objects().list(&format!("{folder}/whole"))?;
+        let mut sent = sent
+            .iter()
+            .filter_map(|(name, _)| GitId::parse(name.strip_suffix(".pack")?))
+            .take(MAX_CANDIDATES);
+        let whole =
+            sent.find(|commit| checkout.is_ancestor(commit, &base.commit)).unwrap_or(base.commit.clone());
+        let rest = format!("{revisions}^{whole}\n");
+        let rest_name = format!("{folder}/rest/{}.pack", Digest::of(&rest));
+        for (name, revisions) in
+            [(format!("{folder}/whole/{whole}.pack"), format!("{whole}\n")), (rest_name, rest)]
+        {
+            if !fleet.objects().has(&name)? {
+                let pack = self.scratch_file()?;
+                checkout.pack_history(objects, &revisions, &pack)?;
+                fleet.upload(&name, &pack)?;
+            }
+            shipment.packs.push(name);
+        }
+        Ok(shipment)
+    }
+
+    /// The checkout that a run borrows its history from. For one that was shipped, that is a stand-in on every
+    /// machine, the submitter's too, so that all give it the same environment.
+    pub(crate) fn checkout_of(&self, settings: &Settings) -> Result<Checkout, Problem> {
+        let Some(shipment) = &settings.shipment else {
+            return Checkout::discover(&settings.repo, &self.host);
+        };
+        let dir = self.cached_repository(Artifact::json(shipment).digest(), |draft| {
+            shipment.unload(draft, &self.host, |name, index| self.fetch_pack(name, index))
+        })?;
+        Ok(Checkout::discover(&dir, &self.host)?.standing_in_for(&settings.repo))
+    }
+
+    fn fetch_pack(
+        &self,
+        name: &str,
+        index: &dyn Fn(&Path) -> Result<(), Problem>,
+    ) -> Result<PathBuf, Problem> {
+        let dir = self.cached_repository(Digest::of(name), |draft| {
+            let pack = draft.join("history.pack");
+            self.download(name, &pack).and_then(|()| index(&pack))
+        })?;
+        Ok(dir.join("history.pack"))
+    }
+
+    pub(super) fn download(&self, name: &str, file: &Path) -> Result<(), Problem> {
+        let missing = || {
+            Problem::new(
+                "pack_missing",
+                format!("the object store has no {name}"),
+                "restore it from a backup",
+            )
+        };
+        self.fleet()?.download(name, file)?.then_some(()).ok_or_else(missing)
+    }
+
+    /// A folder of the cache that `fill` makes once, however many runs want it at the same time.
+    fn cached_repository(
+        &self,
+        key: Digest,
+        fill: impl FnOnce(&Path) -> Result<(), Problem>,
+    ) -> Result<PathBuf, Problem> {
+        let all = self.cache_dir().join("repos");
+        let (dir, lock) = (all.join(format!("{key:.32}")), all.join(format!("{key:.32}.lock")));
+        if !dir.exists() {
+            create_private_dir(&all)?;
+            let _turn = fs::File::create(&lock)
+                .and_then(|file| file.lock().map(|()| file))
+                .map_err(io_problem(&lock))?;
+            if !dir.exists() {
+                let draft = tempfile::tempdir_in(&all).map_err(io_problem(&all))?;
+                fill(draft.path())?;
+                // A power cut must not leave a folder that passes for whole.
+                let synced = fs::File::open(&draft).and_then(|draft| Ok(rustix::fs::syncfs(draft)?));
+                synced.and_then(|()| fs::rename(&draft, &dir)).map_err(io_problem(&dir))?;
+            }
+        }
+        Ok(dir)
+    }
+
+    pub(super) fn scratch_file(&self) -> Result<tempfile::TempPath, Problem> {
+        let cache = self.cache_dir();
+        Ok(tempfile::Builder::new()
+            .prefix("pack-")
+            .tempfile_in(&cache)
+            .map_err(io_problem(&cache))?
+            .into_temp_path())
+    }
+}
