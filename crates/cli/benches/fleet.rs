@@ -2,7 +2,7 @@
 //!
 //! A step is a call to a scripted model, `true` in the sandbox, and their two synced commits. Each run is a process
 //! of the real binary. All wait for each other after their first step and at their last, so only steps are timed.
-//! Rounds alternate between the two stores.
+//! Rounds alternate between the two stores. Numbers as arguments choose the cases with that many runs.
 
 #![allow(clippy::print_stdout)]
 
@@ -17,10 +17,9 @@ use provost_testkit::{
     fleet::{Postgres, Seaweed},
 };
 
-/// How many runs there are, how many steps each takes, and whether they share a budget.
-const CASES: [(usize, usize, bool); 4] =
-    [(1, 100, false), (10, 20, false), (100, 10, false), (100, 10, true)];
-const ROUNDS: usize = 3;
+/// How many runs there are, how many steps each takes and whether they share a budget, and then how many rounds.
+const CASES: [((usize, usize, bool), usize); 4] =
+    [((1, 100, false), 3), ((10, 20, false), 3), ((100, 5, false), 1), ((100, 5, true), 1)];
 const TEST: &str = "import unittest\nclass T(unittest.TestCase):\n    def test(self): pass\n";
 
 /// For one step.
@@ -34,28 +33,32 @@ struct Cost {
 fn main() {
     let (postgres, seaweed) = (Postgres::start(), Seaweed::start());
     let profile = if cfg!(debug_assertions) { "debug" } else { "release" };
-    println!("medians of {ROUNDS} interleaved rounds, {profile} profile, scripted model");
+    println!("medians of interleaved rounds, {profile} profile, scripted model");
     println!(
         "runs  budget  SQLite steps/s  PostgreSQL steps/s  cost ratio (rounds)  server's CPU ms/step  WAL KiB/step"
     );
-    for case @ (runs, _, shares) in CASES {
+    let wanted: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
+    for (case @ (runs, _, shares), count) in CASES {
+        if !wanted.is_empty() && !wanted.contains(&runs) {
+            continue;
+        }
         let round = |_| (measure(case, None), measure(case, Some((&postgres, &seaweed))));
-        let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+        let rounds: Vec<_> = (0..count).map(round).collect();
         let sorted = |figure: &dyn Fn(Cost, Cost) -> f64| {
             let mut figures: Vec<f64> = rounds.iter().map(|(own, fleet)| figure(*own, *fleet)).collect();
             figures.sort_by(f64::total_cmp);
             figures
         };
-        let median = |figure: &dyn Fn(Cost, Cost) -> f64| sorted(figure)[ROUNDS / 2];
+        let median = |figure: &dyn Fn(Cost, Cost) -> f64| sorted(figure)[count / 2];
         let ratios = sorted(&|own, fleet| fleet.ms / own.ms);
         println!(
             "{runs:4}  {:6}  {:14.0}  {:18.0}  {:.2} ({:.2} to {:.2})  {:20.2}  {:12.1}",
             if shares { "shared" } else { "own" },
             median(&|own, _| 1000.0 / own.ms),
             median(&|_, fleet| 1000.0 / fleet.ms),
-            ratios[ROUNDS / 2],
+            ratios[count / 2],
             ratios[0],
-            ratios[ROUNDS - 1],
+            ratios[count - 1],
             median(&|_, fleet| fleet.database_cpu_ms),
             median(&|_, fleet| fleet.log_bytes / 1024.0),
         );
