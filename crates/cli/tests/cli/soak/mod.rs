@@ -4,7 +4,8 @@ mod leftovers;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env, fs, io,
+    env, fs,
+    io::Write,
     process::Child,
     sync::{
         Mutex,
@@ -24,7 +25,7 @@ use crate::{
 
 const RUNS: usize = 200;
 const AT_ONCE: usize = 20;
-const DISK_BYTES: &str = "1000000000";
+const DISK_BYTES: &str = "150000000";
 /// How long the disk stays full, each time.
 const FAMINE: Duration = Duration::from_secs(4);
 /// Each process may be killed at each tick. A run is left alone after so many kills, so that it ends.
@@ -33,7 +34,7 @@ const KILL_CHANCE: f64 = 0.004;
 const MAX_KILLS: usize = 4;
 const STALL_CHANCE: f64 = 0.03;
 /// A run that needs more commands than this is stuck.
-const MAX_COMMANDS: usize = 200;
+const MAX_COMMANDS: usize = 40;
 
 struct Soak {
     mocked: Mocked,
@@ -52,16 +53,24 @@ fn soak_nothing_is_lost_duplicated_or_left_behind() {
         return soak();
     }
     // With processes of its own, any that is left is Provost's. With a small disk of its own, no real one fills.
-    let own =
-        ["--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--size", DISK_BYTES, "--tmpfs", "/mnt"];
-    let mut again = std::process::Command::new("bwrap");
-    again.args(own).arg("--die-with-parent").arg(env::current_exe().unwrap());
+    let script = format!("mount -t tmpfs -o size={DISK_BYTES} soak /mnt && \"$@\"; exit $?");
+    let mut again = std::process::Command::new("unshare");
+    again.args((!rustix::process::getuid().is_root()).then_some("--map-root-user"));
+    again
+        .args(["--pid", "--kill-child", "--mount-proc", "sh", "-c", &script, "sh"])
+        .arg(env::current_exe().unwrap());
     again.args(["--ignored", "--nocapture", "soak_nothing"]).env("IN_SOAK", "1");
     assert!(again.status().unwrap().success());
 }
 
 #[allow(clippy::print_stdout)]
 fn soak() {
+    // The first failure ends it all, and with it the namespace.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(1);
+    }));
     let (mut mocked, service, dice) = (Mocked::new("github"), Service::start(), Mutex::new(Dice::default()));
     let server = ModelServer::answering(move |request| match dice.lock().unwrap().chance(STALL_CHANCE) {
         true => worker(request).after(Fault::Stall),
@@ -98,7 +107,7 @@ fn soak() {
             scope.spawn(|| {
                 while let number @ ..RUNS = next.fetch_add(1, Relaxed) {
                     if number % (RUNS / 4) == AT_ONCE + 10 {
-                        fill_the_disk();
+                        fill_the_disk(number);
                     }
                     soak.see_through(number);
                 }
@@ -134,13 +143,17 @@ fn worker(request: &Request) -> Turn {
     }
 }
 
-fn fill_the_disk() {
-    let (mut filler, since) = (fs::File::create("/mnt/filler").unwrap(), Instant::now());
-    while since.elapsed() < FAMINE {
-        io::copy(&mut io::repeat(0), &mut filler).unwrap_err();
-        thread::sleep(TICK);
+/// Whatever the runs free meanwhile is taken too.
+fn fill_the_disk(number: usize) {
+    let (path, block) = (format!("/mnt/filler-{number}"), vec![0; 4 << 20]);
+    let (mut filler, mut full_since) = (fs::File::create(&path).unwrap(), None);
+    while full_since.is_none_or(|since: Instant| since.elapsed() < FAMINE) {
+        if filler.write_all(&block).is_err() {
+            full_since.get_or_insert_with(Instant::now);
+            thread::sleep(TICK);
+        }
     }
-    fs::remove_file("/mnt/filler").unwrap();
+    fs::remove_file(path).unwrap();
 }
 
 impl Soak {
