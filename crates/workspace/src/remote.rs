@@ -15,6 +15,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 use provost_core::{GitId, Problem};
 use provost_sandbox::Halt;
+use rustix::process::{Pid, WaitOptions, waitpgid};
 
 use crate::{
     Checkout,
@@ -193,6 +194,8 @@ impl Remote {
             }
             // This closes its input first.
             let status = child.wait()?;
+            // As a container's first process, Provost inherits the watchdog and whatever that has killed.
+            while waitpgid(Pid::from_child(&child), WaitOptions::empty()).is_ok() {}
             let mut texts = [Vec::new(), Vec::new()];
             for (file, text) in files.iter_mut().zip(&mut texts) {
                 file.rewind().and_then(|()| file.take(1 << 20).read_to_end(text))?;
