@@ -12,6 +12,7 @@ import struct
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -45,14 +46,21 @@ HARNESSES = {
 
 
 def peak_mib() -> float:
-    """The sum of the peak resident memory of every live process but this one."""
-    kib = 0
-    for status in Path("/proc").glob("[0-9]*/status"):
-        try:
-            lines = status.read_text().splitlines() if status.parent.name != "1" else []
-        except OSError:
-            continue
-        kib += sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:"))
+    """The peak resident memory of the harness's own process, and its helpers' proportional shares as they are now.
+
+    Helpers such as sandboxes and shells map the same files, which their resident sizes would count again.
+    """
+
+    def field(file: Path, name: str) -> int:
+        return sum(int(line.split()[1]) for line in file.read_text().splitlines() if line.startswith(name))
+
+    main, *helpers = sorted(
+        (path for path in Path("/proc").glob("[0-9]*") if path.name != "1"), key=lambda path: int(path.name)
+    )
+    kib = field(main / "status", "VmHWM:")
+    for helper in helpers:
+        with suppress(OSError):
+            kib += field(helper / "smaps_rollup", "Pss:")
     return kib / 1024
 
 

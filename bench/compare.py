@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from case import HARNESSES
@@ -40,10 +41,11 @@ def interleaved(programs: dict[str, Path], case: tuple[str, int], rounds: int) -
     }
 
 
-def row(title: str, results: dict[str, Figures], key: str, unit: float = 1) -> str:
+def row(title: str, names: Iterable[str], results: dict[str, Figures], key: str, unit: float = 1) -> str:
     values = {name: figures[key] / unit for name, figures in results.items()}
     best = min(value for name, value in values.items() if name != "provost")
-    return f"| {title} | {' | '.join(f'{value:,.1f}' for value in values.values())} | {best / values['provost']:.1f} |"
+    cells = [f"{values[name]:,.1f}" if name in values else "not run" for name in names]
+    return f"| {title} | {' | '.join(cells)} | {best / values['provost']:.1f} |"
 
 
 def main() -> None:
@@ -56,17 +58,22 @@ def main() -> None:
     )
     peers = [name for name in HARNESSES if name != "provost"]
     parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
+    parser.add_argument("--long-peers", nargs="+", choices=peers, help="those in the long case, if fewer")
     given = parser.parse_args()
     if min(given.rounds, given.long_rounds) < 1:
         parser.error("each case needs at least one round")
     programs = {"provost": given.provost} | {name: given.venvs / name / "bin/python3" for name in given.peers}
-    short, long = interleaved(programs, SHORT, given.rounds), interleaved(programs, LONG, given.long_rounds)
+    short = interleaved(programs, SHORT, given.rounds)
+    in_long = {
+        name: path for name, path in programs.items() if name in ["provost", *(given.long_peers or peers)]
+    }
+    long = interleaved(in_long, LONG, given.long_rounds)
 
     print(f"| | {' | '.join(programs)} | Best peer ÷ Provost |\n{'| --- ' * (len(programs) + 2)}|")
-    print(row("Milliseconds a step, 100 steps of `true`", short, "step_ms"))
-    print(row("Milliseconds to the first model request", short, "start_ms"))
-    print(row("Peak MiB, 1,000 steps of 2 KB", long, "peak_mib"))
-    print(row("MB on disk for that run", long, "disk_bytes", 1e6))
+    print(row("Milliseconds a step, 100 steps of `true`", programs, short, "step_ms"))
+    print(row("Milliseconds to the first model request", programs, short, "start_ms"))
+    print(row("Peak MiB, 1,000 steps of 2 KB", programs, long, "peak_mib"))
+    print(row("MB on disk for that run", programs, long, "disk_bytes", 1e6))
     ours = long["provost"]
     each = (ours["disk_bytes"] - LONG_OUTPUT_BYTES) / ours["events"]
     print(
