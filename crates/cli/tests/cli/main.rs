@@ -10,6 +10,7 @@ mod embedding;
 mod evals;
 mod evidence;
 mod fixtures;
+mod homes;
 mod installing;
 mod isolation;
 mod judge;

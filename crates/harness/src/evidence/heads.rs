@@ -52,10 +52,9 @@ impl Provost {
 
     /// A file that cannot be written should be found out before a night's heads are lost.
     pub(crate) fn check_head_file(&self, settings: &Settings) -> Result<(), Problem> {
-        let Some(path) = settings.said.receipts.as_ref().and_then(|receipts| receipts.head_file.as_ref())
-        else {
-            return Ok(());
-        };
+        // A queued run's is on its worker.
+        let receipts = settings.said.receipts.as_ref().filter(|_| !self.hands_over(settings));
+        let Some(path) = receipts.and_then(|receipts| receipts.head_file.as_ref()) else { return Ok(()) };
         let path = expand(path, &self.host);
         OpenOptions::new().append(true).create(true).open(&path).map(drop).map_err(|error| {
             let message = format!("no head could be kept in {}: {error}", path.display());
