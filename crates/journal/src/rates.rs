@@ -76,6 +76,13 @@ struct Learnt {
 }
 
 /// Each `now_ms` that it is given is this machine's time.
+#[derive(Default)]
+struct Others {
+    in_flight: i64,
+    ahead: i64,
+    tokens_ahead: i64,
+}
+
 pub struct Rates {
     db: Db,
     holder: String,
@@ -179,7 +186,7 @@ impl Rates {
             if finish.was_refused {
                 now.not_before_ms =
                     known.not_before_ms.max(finish.retry_after.map_or(now_ms + USUAL_PAUSE_MS, after));
-                let (_, others) = self.ahead_and_in_flight(&ticket, now_ms)?;
+                let others = self.others(&ticket, now_ms)?.in_flight;
                 let narrowest = if known.width.1 > now_ms { known.width.0.min(others) } else { others };
                 now.width = (narrowest.max(1), now_ms + WIDTH_MEMORY_MS);
             }
@@ -187,6 +194,8 @@ impl Rates {
         })
     }
 
+    /// A call goes once there is room for it and for all ahead of it, so that it takes no one's turn and need not
+    /// wait for them to ask again.
     fn obstacle(
         &self,
         ticket: &Ticket,
@@ -194,7 +203,13 @@ impl Rates {
         known: Learnt,
         now_ms: i64,
     ) -> Result<Option<&'static str>, Error> {
-        let (ahead, in_flight) = self.ahead_and_in_flight(ticket, now_ms)?;
+        let is_known = [known.width, known.requests, known.tokens].iter().any(|(_, until)| *until > now_ms);
+        if now_ms < known.not_before_ms {
+            return Ok(Some("the provider asked for a pause"));
+        } else if limits == RateLimits::default() && !is_known {
+            return Ok(None);
+        }
+        let others = self.others(ticket, now_ms)?;
         let sql = "SELECT count(*), CAST(coalesce(sum(tokens), 0) AS BIGINT) FROM sent
             WHERE provider = ?1 AND at_ms > ?2";
         let (requests, tokens): (i64, i64) = match limits.requests.or(limits.tokens) {
@@ -205,43 +220,49 @@ impl Rates {
             limit.is_some_and(|most| needed > i64::from(most.get()))
         };
         let is_short = |(left, until): (i64, i64), needed| until > now_ms && needed > left;
-        let obstacles = [
-            (now_ms < known.not_before_ms, "the provider asked for a pause"),
-            (
-                is_short(known.requests, 1) || is_short(known.tokens, ticket.tokens),
-                "the provider's rate limit is used up",
-            ),
-            (is_over(limits.requests, requests + 1), "the minute's requests are used up"),
-            // A call that is larger than a whole minute's tokens goes alone.
-            (
-                requests > 0 && is_over(limits.tokens, tokens + ticket.tokens),
-                "the minute's tokens are used up",
-            ),
-            (
-                is_over(limits.concurrency, in_flight + 1) || is_short(known.width, in_flight + 1),
-                "other calls are in flight",
-            ),
-            (ahead > 0, "other calls are ahead in the queue"),
-        ];
-        Ok(obstacles.into_iter().find(|(holds, _)| *holds).map(|(_, what)| what))
+        let against = |calls: i64, size: i64| {
+            let at_once = others.in_flight + calls;
+            let obstacles = [
+                (
+                    is_short(known.requests, calls) || is_short(known.tokens, size),
+                    "the provider's rate limit is used up",
+                ),
+                (is_over(limits.requests, requests + calls), "the minute's requests are used up"),
+                // A call that is larger than a whole minute's tokens goes alone.
+                (
+                    requests + calls > 1 && is_over(limits.tokens, tokens + size),
+                    "the minute's tokens are used up",
+                ),
+                (
+                    is_over(limits.concurrency, at_once) || is_short(known.width, at_once),
+                    "other calls are in flight",
+                ),
+            ];
+            obstacles.into_iter().find(|(holds, _)| *holds).map(|(_, what)| what)
+        };
+        let with_those_ahead = against(others.ahead + 1, others.tokens_ahead + ticket.tokens);
+        Ok(against(1, ticket.tokens).or(with_those_ahead.map(|_| "other calls are ahead in the queue")))
     }
 
     /// Counts the other tickets, and removes those whose holder is dead or silent.
-    fn ahead_and_in_flight(&self, ticket: &Ticket, now_ms: i64) -> Result<(i64, i64), Error> {
-        let sql = "SELECT id, holder, admitted, expires_ms FROM tickets WHERE provider = ?1 AND id != ?2";
-        let others = self.db.all::<(i64, String, i64, i64)>(sql, values![&ticket.provider, ticket.id])?;
-        let (mut ahead, mut in_flight) = (0, 0);
-        for (id, holder, admitted, expires_ms) in others {
+    fn others(&self, ticket: &Ticket, now_ms: i64) -> Result<Others, Error> {
+        let sql =
+            "SELECT id, holder, admitted, tokens, expires_ms FROM tickets WHERE provider = ?1 AND id != ?2";
+        let tickets =
+            self.db.all::<(i64, String, i64, i64, i64)>(sql, values![&ticket.provider, ticket.id])?;
+        let mut others = Others::default();
+        for (id, holder, admitted, tokens, expires_ms) in tickets {
             if expires_ms <= now_ms
                 || (holder != self.holder && Holder::living(&holder, self.is_shared).is_none())
             {
                 self.db.put("DELETE FROM tickets WHERE id = ?1", values![id])?;
-            } else {
-                (ahead, in_flight) =
-                    (ahead + i64::from(admitted == 0 && id < ticket.id), in_flight + admitted);
+            } else if admitted != 0 {
+                others.in_flight += 1;
+            } else if id < ticket.id {
+                (others.ahead, others.tokens_ahead) = (others.ahead + 1, others.tokens_ahead + tokens);
             }
         }
-        Ok((ahead, in_flight))
+        Ok(others)
     }
 
     /// One that had lapsed gets its place back.
@@ -294,6 +315,22 @@ mod tests {
         one.finish(first, Finish::default(), 1).unwrap();
         assert!(!goes(&one, &third, narrow, 2) && goes(&other, &second, narrow, 2));
         assert!(!goes(&one, &third, narrow, LEASE_MS) && goes(&one, &third, narrow, 2 * LEASE_MS));
+    }
+
+    #[test]
+    fn a_call_passes_those_ahead_only_if_there_is_room_for_them_too() {
+        for (limit, third_goes) in [
+            ("{}", true),
+            (r#"{"concurrency": 2}"#, false),
+            (r#"{"requests": 2}"#, false),
+            (r#"{"tokens": 25}"#, false),
+        ] {
+            let dir = tempfile::tempdir().unwrap();
+            let (rates, limit) = (open(dir.path()), limits(limit));
+            let [first, second, third] = [(); 3].map(|()| rates.queue("p", 10, 0).unwrap());
+            let went = [&third, &second, &first].map(|ticket| goes(&rates, ticket, limit, 0));
+            assert_eq!(went, [third_goes, true, true], "{limit:?}");
+        }
     }
 
     #[test]
