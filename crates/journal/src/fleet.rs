@@ -16,6 +16,9 @@ use crate::{
     value::values,
 };
 
+/// Tells a failure apart from an outage, which is noted in the same place.
+const FAILED: &str = "failed: ";
+
 /// The most summonses that are read at once.
 const MAX_SUMMONSES: i64 = 500;
 
@@ -180,6 +183,18 @@ impl Journal {
         self.db.put(sql, values![&lease.run, lease.fence, outage])
     }
 
+    /// Lets other machines see why a worker could not take the run up. One that does clears it.
+    pub fn note_failure(&self, run: &RunId, why: &str) -> Result<(), Error> {
+        let sql = "UPDATE leases SET waits_for = ?2 WHERE run = ?1 AND holder IS NULL";
+        self.db.put(sql, values![run, &format!("{FAILED}{why}")])
+    }
+
+    pub fn failure(&self, run: &RunId) -> Result<Option<String>, Error> {
+        let noted =
+            self.db.one::<Option<String>>("SELECT waits_for FROM leases WHERE run = ?1", values![run])?;
+        Ok(noted.flatten().and_then(|noted| Some(noted.strip_prefix(FAILED)?.into())))
+    }
+
     /// Who works on the run, in words, and what keeps them waiting.
     pub fn whereabouts(&self, run: &RunId) -> Result<Option<(String, Option<String>)>, Error> {
         let sql = "SELECT holder, waits_for FROM leases WHERE run = ?1 AND holder IS NOT NULL AND expires_ms > now_ms()";
@@ -193,7 +208,7 @@ impl Journal {
         format!("runs/{run}")
     }
 
-    pub(crate) fn forget_snapshots(&self, run: &RunId) -> Result<(), Error> {
+    pub fn forget_snapshots(&self, run: &RunId) -> Result<(), Error> {
         let folder = Self::snapshot_folder(run);
         let packs = if self.is_shared() { self.objects.list(&folder)? } else { Vec::new() };
         packs.iter().try_for_each(|(name, _)| self.objects.delete(&format!("{folder}/{name}")))

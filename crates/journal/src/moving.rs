@@ -48,6 +48,12 @@ impl Journal {
     /// Shuts every other process out of this journal for as long as it is open. Refuses if one has it open, or if
     /// the stores hold another record.
     pub fn leave(&self, stores: &Arc<dyn Stores>) -> Result<(), Error> {
+        if self.dir.join(KEPT).join(FILE).exists() {
+            return Err(Error::CannotMove {
+                why: format!("{} holds the journal of an earlier move", self.dir.join(KEPT).display()),
+                hint: "put that folder somewhere else, and try again",
+            });
+        }
         // In WAL mode every open connection holds a shared lock, even while it is idle.
         let alone =
             ["PRAGMA busy_timeout = 1000", "PRAGMA locking_mode = EXCLUSIVE", "BEGIN EXCLUSIVE", "COMMIT"];

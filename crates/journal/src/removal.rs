@@ -7,6 +7,9 @@ use crate::{
     now_ms, value::values,
 };
 
+/// Every run waits while so many are deleted.
+const FILES_AT_ONCE: usize = 16;
+
 /// Why some content is not there.
 #[derive(Debug)]
 pub enum Removal {
@@ -169,17 +172,17 @@ impl Sweep<'_> {
         journal.db.put("DELETE FROM arrivals WHERE stored_ms < ?1", values![since])?;
         self.transaction.commit()?;
         // Files go only once their removal is on record, and not if a run has stored them again since.
-        journal.db.write(Scope::Alone, || {
-            for digest in &self.files {
-                if !journal
-                    .db
-                    .any("SELECT 1 FROM removals WHERE digest = ?1 AND is_back = 1", values![*digest])?
-                {
-                    journal.objects.delete(&object_name(*digest))?;
+        let is_back = "SELECT 1 FROM removals WHERE digest = ?1 AND is_back = 1";
+        for files in self.files.chunks(FILES_AT_ONCE) {
+            journal.db.write(Scope::Alone, || {
+                for digest in files {
+                    if !journal.db.any(is_back, values![*digest])? {
+                        journal.objects.delete(&object_name(*digest))?;
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
+        }
         self.closed.iter().try_for_each(|run| journal.forget_snapshots(run))
     }
 }

@@ -29,8 +29,18 @@ const NEVER_KNOWN: [&str; 4] = [
 
 /// `keys` are those that the reader trusts. `outside` are heads that were kept elsewhere, if any were given.
 pub fn check(dir: &Path, keys: &[PublicKey], outside: Option<&[SignedHead]>) -> Checked {
+    check_with_retired(dir, keys, &[], outside)
+}
+
+/// A `retired` key counts only under the signature of one of `keys`, since it may have been lost.
+pub fn check_with_retired(
+    dir: &Path,
+    keys: &[PublicKey],
+    retired: &[PublicKey],
+    outside: Option<&[SignedHead]>,
+) -> Checked {
     let mut found = Checked::default();
-    found.flaw = examine(dir, keys, outside, &mut found).err();
+    found.flaw = examine(dir, keys, retired, outside, &mut found).err();
     found.outcome = match (&found.flaw, keys) {
         (Some(_), _) => Standing::Refused,
         (None, []) => Standing::Untrusted,
@@ -54,13 +64,14 @@ pub fn check(dir: &Path, keys: &[PublicKey], outside: Option<&[SignedHead]>) -> 
 fn examine(
     dir: &Path,
     keys: &[PublicKey],
+    retired: &[PublicKey],
     outside: Option<&[SignedHead]>,
     found: &mut Checked,
 ) -> Result<(), Flaw> {
     let bundle = Folder::open(dir)?;
     let own = [RECEIPTS, HEAD, ARTIFACTS, CHILDREN, PATCH, VERDICT, HANDOVERS, REMOVALS, REMOVALS_SEAL];
     let mut strangers = vec![bundle.strangers(|name| own.contains(&name))?];
-    let mut trust = Trust::read(&bundle, keys)?;
+    let mut trust = Trust::read(&bundle, keys, retired)?;
     let artifacts = Artifacts::open(&bundle, &mut trust)?;
     let mut walk = Walk {
         trust,

@@ -10,13 +10,14 @@ const MAX_HEAD_BYTES: usize = 1024;
 
 pub(super) struct Trust {
     given: Vec<PublicKey>,
+    retired: Vec<PublicKey>,
     pub(super) handovers: Vec<Handover>,
     /// The key of the latest line, which the next most likely shares.
     latest: Option<PublicKey>,
 }
 
 impl Trust {
-    pub(super) fn read(bundle: &Folder, given: &[PublicKey]) -> Result<Self, Flaw> {
+    pub(super) fn read(bundle: &Folder, given: &[PublicKey], retired: &[PublicKey]) -> Result<Self, Flaw> {
         let mut handovers: Vec<Handover> = Vec::new();
         if let Some(mut lines) = bundle.lines(HANDOVERS)? {
             while lines.advance()? {
@@ -38,7 +39,7 @@ impl Trust {
                 }
             }
         }
-        Ok(Self { given: given.into(), handovers, latest: None })
+        Ok(Self { given: given.into(), retired: retired.into(), handovers, latest: None })
     }
 
     /// A key's place in the succession, oldest first.
@@ -57,7 +58,7 @@ impl Trust {
         }
         let is_linked =
             self.rank(key).is_some() && self.given.iter().any(|given| self.rank(*given).is_some());
-        if is_linked || self.given.contains(&key) {
+        if is_linked || self.given.contains(&key) || self.retired.contains(&key) {
             return Ok(());
         }
         Err(("foreign_key", format!("it is signed with the key {key}, which is not trusted")))

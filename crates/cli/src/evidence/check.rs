@@ -20,10 +20,24 @@ use crate::{
 
 const MAX_HEADS_BYTES: usize = 256 << 20;
 
-pub(super) fn check(dir: &Path, keys: &[PublicKey], heads: &[PathBuf], json: bool) -> Result<u8, Problem> {
+pub(super) fn check(
+    dir: &Path,
+    keys: &[PublicKey],
+    key_files: &[PathBuf],
+    heads: &[PathBuf],
+    json: bool,
+) -> Result<u8, Problem> {
+    let (mut keys, mut retired) = (keys.to_vec(), Vec::new());
+    for (key, is_retired) in
+        key_files.iter().map(|file| read_keys(file)).collect::<Result<Vec<_>, _>>()?.concat()
+    {
+        if is_retired { &mut retired } else { &mut keys }.push(key);
+    }
     let outside = heads.iter().map(|path| read_heads(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let (found, screen) =
-        (bundle::check(dir, keys, (!heads.is_empty()).then_some(&outside)), Screen::stdout());
+    let (found, screen) = (
+        bundle::check_with_retired(dir, &keys, &retired, (!heads.is_empty()).then_some(&outside)),
+        Screen::stdout(),
+    );
     if json {
         screen.json(&found);
     } else {
@@ -37,19 +51,24 @@ pub(super) fn check(dir: &Path, keys: &[PublicKey], heads: &[PathBuf], json: boo
     Ok(if found.outcome == Standing::Valid { 0 } else { REFUSED })
 }
 
-/// Blank lines, and those that begin with `#`, are passed over. So is all that follows a key.
-pub(super) fn read_keys(file: &Path) -> Result<Vec<PublicKey>, Problem> {
+/// Each key, and whether its line says that it is retired. Blank lines, and those that begin with `#`, are passed over.
+fn read_keys(file: &Path) -> Result<Vec<(PublicKey, bool)>, Problem> {
     let bad = |why: String| {
         Problem::new("bad_usage", format!("{}{why}", file.display()), "`provost key list` writes such a file")
     };
     let text = provost::frontend::read_text(file)?;
-    let words =
-        (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, line.split_whitespace().next()?)));
-    let keys = words
-        .filter(|(_, word)| !word.starts_with('#'))
-        .map(|(number, word)| word.parse().map_err(|why| bad(format!(", line {number}: {why}"))))
-        .collect::<Result<Vec<_>, _>>()?;
-    if keys.is_empty() { Err(bad(" holds no key".into())) } else { Ok(keys) }
+    let mut keys = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        if let Some(word) = line.split_whitespace().next().filter(|word| !word.starts_with('#')) {
+            let key = word.parse().map_err(|why| bad(format!(", line {number}: {why}")))?;
+            keys.push((key, line.trim_end().ends_with("(retired)")));
+        }
+    }
+    if keys.iter().all(|(_, is_retired)| *is_retired) {
+        Err(bad(" holds no key that is in use".into()))
+    } else {
+        Ok(keys)
+    }
 }
 
 fn read_heads(path: &Path) -> Result<Vec<SignedHead>, Problem> {

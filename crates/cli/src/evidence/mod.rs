@@ -21,8 +21,7 @@ use crate::{
 /// No home has been opened yet, and a check opens none.
 pub(crate) fn run(command: Command, json: bool) -> Result<u8, Problem> {
     if let Command::Receipt(ReceiptCommand::Check { dir, keys, key_files, heads }) = &command {
-        let listed = key_files.iter().map(|file| check::read_keys(file)).collect::<Result<Vec<_>, _>>()?;
-        return check::check(dir, &[keys.clone(), listed.concat()].concat(), heads, json);
+        return check::check(dir, keys, key_files, heads, json);
     }
     with_shell(if json { Format::Json } else { Format::Text }, |shell| match command {
         Command::Receipt(command) => receipts::receipt(shell, command),

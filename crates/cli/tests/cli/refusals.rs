@@ -75,6 +75,7 @@ fn a_repository_cannot_carry_secrets_or_lift_the_users_limits() {
 
 #[test]
 fn a_slip_in_a_flag_or_in_forbid_is_named() {
+    calc(&[]).provost(&["run", "Mend it", "--wall", "36500d"]).exits(2).says("is longer than the most");
     let lab = calc(&[]);
     assert_eq!(
         lab.provost(&["run", "fix", "--usd", "lots", "--json"]).exits(2).json()["error"]["code"],

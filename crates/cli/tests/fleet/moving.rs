@@ -45,4 +45,12 @@ fn a_moved_home_reads_and_checks_as_before_and_its_paused_run_goes_on_elsewhere(
     Ran::of(lab.command(&["resume", &paused, "--model-calls", "9"]).env("PROVOST_HOME", other)).exits(0);
     lab.provost(&["diff", &paused]).exits(0).says("+kept").says("+    return a + b");
     assert_eq!(fleet.check(&paused).0.exits(0).json()["transfers"].as_array().unwrap().len(), 1);
+
+    std::fs::write(lab.path("private"), "echo kept").unwrap();
+    let private = std::fs::File::open(lab.path("private")).unwrap();
+    Ran::of(lab.command(&["redact", "--text"]).stdin(private)).exits(0).says("moved may hold a copy");
+    std::fs::remove_file(lab.path("state/fleet.toml")).unwrap();
+    lab.provost(&["list"]).exits(0);
+    fleet.join();
+    lab.provost(&["fleet", "migrate"]).exits(2).says("the journal of an earlier move");
 }

@@ -16,7 +16,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNames
 use workflow::{Order, RunWorkflow};
 
 use crate::{
-    config::{Config, address},
+    config::{Config, address, bad},
     outage::{Trouble, lock},
     runtime::wait,
     tls,
@@ -40,13 +40,21 @@ impl Temporal {
         let namespace =
             Some(url.path().trim_matches('/')).filter(|name| !name.is_empty()).unwrap_or("default").into();
         url.set_path("");
+        let key = host.var("TEMPORAL_API_KEY");
+        if key.is_some() && url.scheme() == "http" && !provost_http::is_local(&url) {
+            return Err(bad(
+                "temporal",
+                "has no TLS, so TEMPORAL_API_KEY would be sent in the clear",
+                EXAMPLE,
+            ));
+        }
         let authorities = config.ca_file.as_deref().map(tls::read).transpose()?;
         let tls = (url.scheme() == "https")
             .then(|| TlsOptions::builder().maybe_server_root_ca_cert(authorities).build());
         let options = ConnectionOptions::new(url)
             .identity(format!("provost {}@{}", std::process::id(), provost_journal::host_name()))
             .maybe_tls_options(tls)
-            .maybe_api_key(host.var("TEMPORAL_API_KEY"))
+            .maybe_api_key(key)
             .connect_timeout(ANSWER_TIMEOUT)
             .dns_load_balancing(None)
             .build();

@@ -122,6 +122,11 @@ impl Provost {
                 let _ = fs::rename(path, bin.join(RunId::from_random(provost_journal::random()).as_str()));
             }
             sweep.commit()?;
+            // Naming a run finishes a collection of it that was cut off.
+            let again = families.iter().filter(|family| family.is_collected).flat_map(|family| &family.runs);
+            for (run, _) in again.filter(|(run, _)| retention.runs.contains(run)) {
+                self.journal.forget_snapshots(run)?;
+            }
             rest.iter().chain([&bin]).for_each(|path| remove_tree(path));
             if done.artifacts > 0 {
                 self.forget_index();

@@ -107,6 +107,10 @@ impl Provost {
                 false => "the database's log holds a copy until the other Provost processes have ended".into(),
             }),
         );
+        let moved = self.state.join("moved");
+        not_done.extend(
+            moved.exists().then(|| format!("the old journal in {} may hold a copy", moved.display())),
+        );
         let runs = families.into_iter().map(|family| family.root.id).collect();
         Ok(Redaction { dry_run, artifacts: digests.into_iter().collect(), runs, not_done })
     }

@@ -45,6 +45,16 @@ impl Provost {
     /// For a worker: carries the run on if it is due, and returns where it stands. It may be asked for any run at
     /// any time, so one that waits for a person is left as it is.
     pub fn work_on(&self, run: &RunId, session: &Session<'_>) -> Result<Status, Refusal> {
+        self.work_if_due(run, session).inspect_err(|refusal| {
+            let (Refusal::BadInput(problem) | Refusal::Broken(_, problem)) = refusal;
+            // The worker's own log has it too, should this fail.
+            if problem.code != "run_held" {
+                let _ = self.journal.note_failure(run, &problem.message);
+            }
+        })
+    }
+
+    fn work_if_due(&self, run: &RunId, session: &Session<'_>) -> Result<Status, Refusal> {
         if self.journal.end_of(run)?.0 == 0 {
             return Err(Problem::new("no_run", format!("this fleet's journal has no run {run}"), "").into());
         }
@@ -148,7 +158,10 @@ impl Provost {
             None if self.journal.summons(run)?.is_some() => {
                 format!("it waits for Temporal to take it into the queue `{queue}`")
             }
-            None => format!("it waits for a worker of the queue `{queue}`"),
+            None => match self.journal.failure(run)? {
+                Some(why) => format!("a worker of the queue `{queue}` could not take it up: {why}"),
+                None => format!("it waits for a worker of the queue `{queue}`"),
+            },
         })
     }
 }

@@ -59,10 +59,14 @@ impl FromStr for Span {
             span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
         };
         let duration = text.trim().parse().ok().map(Duration::from_secs).or_else(in_words);
-        let sensible = duration.filter(|duration| (Duration::from_millis(1)..=Self::MAX).contains(duration));
-        sensible
-            .map(Self)
-            .ok_or_else(|| format!("`{text}` is not a length of time, such as \"90s\", \"30m\" or \"2h\""))
+        match duration {
+            Some(duration) if duration > Self::MAX => Err(format!(
+                "`{text}` is longer than the most, which is {} days",
+                Self::MAX.as_secs() / 86_400
+            )),
+            Some(duration) if duration >= Duration::from_millis(1) => Ok(Self(duration)),
+            _ => Err(format!("`{text}` is not a length of time, such as \"90s\", \"30m\" or \"2h\"")),
+        }
     }
 }
 

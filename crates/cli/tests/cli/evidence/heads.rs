@@ -93,5 +93,11 @@ fn runs_from_before_and_across_a_rotation_load_and_check() {
         bundle.check(&["--key", &old]).exits(0);
     }
     sealed.valid();
+    std::fs::write(sealed.lab.path("keys.txt"), format!("{new} here\n{} here (retired)\n", sealed.key))
+        .unwrap();
+    assert_eq!(
+        sealed.check_with(&["--keys", "../keys.txt", "--json"]).exits(1).json()["flaw"]["code"],
+        "retired_key"
+    );
     assert_eq!(Bundle { key: new, ..sealed }.flaw(&[])["code"], "retired_key");
 }
