@@ -54,3 +54,9 @@ need_conda() {
   fi
   echo "$*" >"$dir/stamp"
 }
+
+# Before building a copy of the source. Cargo can take a copy's crates for the checkout's own, and the other way round.
+build_apart() {
+  CARGO_TARGET_DIR=$CARGO_TARGET_DIR/copies
+  rm -rf "$CARGO_TARGET_DIR"/*/.fingerprint/provost*
+}

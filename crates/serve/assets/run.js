@@ -111,7 +111,10 @@ export async function runPage(id, tabName = "", signal) {
     const now = /** @type {Api.Run} */ (await get(`/runs/${id}`));
     const isOpen = (/** @type {Api.Approval} */ old) =>
       now.approvals.some(({ request }) => request === old.request);
-    if (!hasActed && !run.approvals.every(isOpen)) return hold(now);
+    const isBeingRead = !hasActed && run.needs && run.approvals.length > 0;
+    if (isBeingRead && !run.approvals.every(isOpen)) return hold(now);
+    // Someone else has taken the run up, and the request stays in view until it is known what they did.
+    if (isBeingRead && !now.needs) return;
     await tab.update?.(now);
     hasActed &&= run.approvals.length > 0 && run.approvals.every(isOpen);
     run = now;
