@@ -23,15 +23,19 @@ impl Home {
             fs::create_dir(lab.path("mnt")).unwrap();
             Ran::of(&mut lab.command_for("tar", &["--no-same-owner", "-xf", &archive, "-C", "../mnt"]))
                 .exits(0);
+            let account = format!("root:x:{}:0::/:/bin/sh\n", rustix::process::getuid().as_raw());
+            fs::write(lab.path("mnt/passwd"), account).unwrap();
             Self(lab)
         })
     }
 
-    /// In the place where the home was written.
+    /// In the place where the home was written, and under the same name, since notes belong to an account.
     fn provost(&self, args: &[&str]) -> Ran {
         let mnt = self.0.path("mnt");
         let place = ["--dev-bind", "/", "/", "--bind", mnt.to_str().unwrap(), "/mnt", "--chdir", "/mnt/repo"];
-        let args = [&place[..], &[env!("CARGO_BIN_EXE_provost")], args, &["--json"]].concat();
+        let passwd = mnt.join("passwd");
+        let account = ["--ro-bind", passwd.to_str().unwrap(), "/etc/passwd"];
+        let args = [&place[..], &account, &[env!("CARGO_BIN_EXE_provost")], args, &["--json"]].concat();
         let mut command = self.0.command_for("bwrap", &args);
         Ran::of(
             command.env("PROVOST_HOME", "/mnt/state").env("HOME", "/mnt/home").env("PATH", "/usr/bin:/bin"),
