@@ -96,6 +96,11 @@ fn a_run_passes_through_three_workers_that_have_no_checkout_and_its_receipt_show
     assert!(SEAWEED.has(&format!("{}/runs/{run}", fleet.name)));
     fleet.lab.provost(&["gc", &run]).exits(0);
     fleet.lab.provost(&["diff", &run]).exits(2).says("collected");
+    // A collection that is cut off leaves snapshots in the bucket.
+    let left = format!("{}/runs/{run}/left.pack", fleet.name);
+    assert!(SEAWEED.put(&left));
+    fleet.lab.provost(&["gc", &run]).exits(0);
+    assert!(!SEAWEED.has(&left));
 }
 
 #[test]
@@ -217,4 +222,28 @@ fn what_needs_a_fleet_says_so_and_starts_nothing() {
         .exits(2)
         .says("line 2: a key is 64 hex digits");
     assert_eq!(lab.provost(&["list", "--json"]).json(), json!([]));
+}
+
+#[test]
+fn a_run_says_why_a_worker_could_not_take_it_up_and_goes_on_once_that_is_mended() {
+    let (fleet, server) = (Fleet::new(calc(&[])), ModelServer::start(vec![fix()]));
+    let (_worker, in_the_way) = (fleet.worker("only", &[]), fleet.lab.path("only/cache/repos"));
+    fs::create_dir_all(fleet.lab.path("only/cache")).and_then(|()| fs::write(&in_the_way, "")).unwrap();
+    let run = fleet.submit(&fleet.lab.task(&server, "reruns = 0", QUICK));
+    let report = fleet.once(&run, "reason", "could not take it up");
+    assert!(report["status"] == "queued" && report["reason"].as_str().unwrap().contains("cache/repos"), "{report}");
+    fs::remove_file(in_the_way).unwrap();
+    fleet.once(&run, "status", "completed");
+}
+
+#[test]
+fn a_key_for_a_distant_temporal_needs_tls() {
+    let mut fleet = Fleet::new(calc(&[]));
+    let file = fleet.lab.path("state/fleet.toml");
+    let near = format!("127.0.0.1:{}", TEMPORAL.port);
+    // A list asks nothing of Temporal, so the name is never looked up.
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace(&near, "temporal.invalid:7233")).unwrap();
+    fleet.lab.provost(&["list"]).exits(0);
+    fleet.lab.set("TEMPORAL_API_KEY", "dummy-temporal-key");
+    fleet.lab.provost(&["list"]).exits(2).says("would be sent in the clear");
 }

@@ -36,11 +36,14 @@ impl Seaweed {
         );
         let server = Self { daemon, filer_port, port, tls_port };
         // A write makes the bucket, and shows that there is a volume to write to.
-        let path = format!("/buckets/{}/ready", Self::BUCKET);
-        let takes_writes =
-            || exchange(filer_port, "PUT", &path, &[0; 4096]).is_some_and(|(status, _)| status == 201);
-        server.daemon.start(&script, || TcpStream::connect(("127.0.0.1", port)).is_ok() && takes_writes());
+        server.daemon.start(&script, || TcpStream::connect(("127.0.0.1", port)).is_ok() && server.put("ready"));
         server
+    }
+
+    /// Whether it took an object of this name.
+    pub fn put(&self, name: &str) -> bool {
+        let path = format!("/buckets/{}/{name}", Self::BUCKET);
+        exchange(self.filer_port, "PUT", &path, &[0; 4096]).is_some_and(|(status, _)| status == 201)
     }
 
     pub fn ca_file(&self) -> PathBuf {
