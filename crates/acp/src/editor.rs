@@ -16,7 +16,7 @@ use agent_client_protocol::{
 };
 use provost::frontend::{
     Progress, Stage, new_id,
-    wording::{harmless, one_line},
+    wording::{fence, harmless, one_line},
 };
 
 const MAX_TITLE_CHARS: usize = 120;
@@ -150,7 +150,6 @@ fn defused(text: &str) -> String {
 
 /// A Markdown code block that nothing in `text` can close.
 pub(crate) fn block(language: &str, text: &str) -> String {
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = fence(text, 3);
     format!("{fence}{language}\n{}\n{fence}\n", harmless(text.trim_end()))
 }

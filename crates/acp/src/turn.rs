@@ -70,8 +70,7 @@ impl Turn<'_> {
                 return Ok(());
             }
             (Some(run), message) => {
-                (!is_command).then(|| provost.steer(&run, message)).transpose()?;
-                provost.resume(&run, &Flags::default(), &session)
+                provost.follow_up(&run, (!is_command).then_some(message), &Flags::default(), &session)
             }
         };
         let mut report = self.report(provost, ended)?;
@@ -94,7 +93,8 @@ impl Turn<'_> {
         let next =
             if report.status.is_final() { String::new() } else { block("sh", &report.next.join("\n")) };
         editor.say(&format!("\n\n{}\n{next}", markdown(&report)));
-        let is_published = report.operations.iter().any(|operation| operation.kind == "pull_request");
+        let is_published =
+            report.operations.iter().any(|operation| operation.kind == "pull_request" && !operation.undone);
         let title = format!("Apply the patch to {}", counted(report.changed.len(), "file"));
         if report.status == Status::Completed
             && !is_published

@@ -97,7 +97,7 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
 }
 
 fn check(bundle: &Path, key: PublicKey) -> bundle::Checked {
-    let found = bundle::check(bundle, &[key], None);
+    let found = bundle::check(bundle, &[key], &[], None);
     assert_eq!(found.outcome, Standing::Valid, "{:?}", found.flaw);
     found
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use provost_core::{Digest, Problem, RunId};
-use provost_journal::{Error, Journal, Removal, RunListing, create_private_dir};
+use provost_journal::{Error, Journal, Removal, RunListing, create_private_dir, step_id};
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
@@ -187,7 +187,7 @@ impl<'a> Index<'a> {
         let rows = select.query_map(parameters, |row| {
             let (run, seq): (String, i64) = (row.get(0)?, row.get(1)?);
             Ok(Hit {
-                record: format!("{run}-{seq}"),
+                record: step_id(&run, seq as u64),
                 run,
                 kind: row.get(2)?,
                 artifact: row.get(3)?,

@@ -1,5 +1,7 @@
 //! Recognises the files that tell a CI service what to run, and so run with its secrets.
 
+use provost_core::file_name;
+
 /// At the repository's root. A submodule or link in the place of one counts too.
 const FOLDERS: &[&str] = &[
     ".github/workflows",
@@ -61,7 +63,7 @@ pub fn is_ci_configuration(path: &str) -> bool {
     let path = path.trim_start_matches("./").to_ascii_lowercase();
     let within =
         |folder: &&str| path.strip_prefix(folder).is_some_and(|r| r.is_empty() || r.starts_with('/'));
-    let file = path.rsplit('/').next().unwrap_or_default().trim_start_matches('.');
+    let file = file_name(&path).trim_start_matches('.');
     let (stem, extension) =
         (file.split('.').next().unwrap_or_default(), file.rsplit_once('.').map(|(_, e)| e));
     let is_settings = extension.is_some_and(|extension| SETTINGS_EXTENSIONS.contains(&extension));

@@ -96,13 +96,6 @@ impl Token {
         authorise().is_ok()
     }
 
-    /// The person with whom the chain of delegations began. No later block can speak for another.
-    pub fn principal(&self) -> Option<String> {
-        let limits = AuthorizerLimits { max_time: MAX_EVALUATION_TIME, ..AuthorizerLimits::default() };
-        let mut authorizer = AuthorizerBuilder::new().set_limits(limits).build(&self.biscuit).ok()?;
-        authorizer.query_exactly_one("data($name) <- principal($name)").ok().map(|(name,): (String,)| name)
-    }
-
     pub fn expires_ms(&self) -> u64 {
         self.expires_ms
     }
@@ -127,6 +120,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    impl Token {
+        /// The person with whom the chain of delegations began. No later block can speak for another.
+        fn principal(&self) -> Option<String> {
+            let limits = AuthorizerLimits { max_time: MAX_EVALUATION_TIME, ..AuthorizerLimits::default() };
+            let mut authorizer = AuthorizerBuilder::new().set_limits(limits).build(&self.biscuit).ok()?;
+            authorizer
+                .query_exactly_one("data($name) <- principal($name)")
+                .ok()
+                .map(|(name,): (String,)| name)
+        }
+    }
 
     const HOLDER: Identities<'_> =
         Identities { agent: "provost/child", run: "r", workload: "spiffe://provost/a/1" };

@@ -12,7 +12,9 @@ use std::{
 
 use provost_sandbox::{Halt, Launcher, Mount, Spec};
 use provost_testkit::{Lab, ModelServer, Ran, Turn};
-use provost_workspace::{Checkout, Environment, Host, SandboxSettings, Start, Store, remove_tree};
+use provost_workspace::{
+    Checkout, Environment, Extras, Host, Reach, SandboxSettings, Start, Store, remove_tree,
+};
 
 const FILES: usize = 50_000;
 const FILES_IN_FOLDER: usize = 25;
@@ -111,11 +113,12 @@ fn workspace(lab: &Lab) -> Duration {
         let checkout = Checkout::discover(lab.repo.root(), &host).unwrap();
         let base = checkout.resolve("HEAD").unwrap();
         Store::create(dir, &checkout).unwrap();
-        let start = Start { borrowed: base.commit.clone(), base, seed: None };
+        let start = Start::at(base);
         let store = Store::open(dir, checkout, start, &[], launcher).unwrap();
         let environment =
-            Environment::prepare(&store, &SandboxSettings::default(), &dir.join("cache")).unwrap();
-        let mut worker = environment.start_worker(&store).unwrap();
+            Environment::prepare(&store, &SandboxSettings::default(), &dir.join("cache"), Reach::default())
+                .unwrap();
+        let mut worker = environment.start_worker(&store, Extras::default()).unwrap();
         let last = format!("part39/package1999/module{}.py", FILES - 1);
         assert_eq!(
             worker.run(provost_sandbox::Command::program(["test", "-s", &last])).unwrap().exit,

@@ -61,7 +61,7 @@ fn migrate(host: Host, json: bool) -> Result<(), Problem> {
     done.not_done.iter().for_each(|gap| screen.line(&[(Tone::Warning, gap)]));
     let kept = format!("The old journal is in {}. Nothing reads it any more.", done.moved.kept.display());
     screen.line(&[(Tone::Faint, &kept)]);
-    screen.line(&[(Tone::Strong, "next: "), (Tone::Plain, "provost list --all")]);
+    screen.next("provost list --all");
     Ok(())
 }
 

@@ -130,7 +130,7 @@ fn people(shell: &Shell<'_>, command: Command) -> Result<(), Problem> {
 }
 
 fn say(shell: &Shell<'_>, value: &impl serde::Serialize, words: &str) {
-    if shell.format == Format::Json { shell.out.json(value) } else { shell.out.line(&[(Tone::Plain, words)]) }
+    shell.print(value, |screen, _| screen.line(&[(Tone::Plain, words)]));
 }
 
 fn note(tone: Tone, text: &str) {

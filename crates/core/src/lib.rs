@@ -12,8 +12,8 @@ mod family;
 mod fold;
 mod gate;
 mod ids;
+mod interval;
 mod ledger;
-
 mod live;
 mod money;
 mod notes;
@@ -32,12 +32,13 @@ mod test_run;
 mod tests;
 mod text;
 mod window;
+mod words;
 
 pub use acceptance::{
     Accepted, Attachment, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria,
     Deployment, Evidence, Exchange, Expect, Failure, Findings, Flagged, Gesture, Grid, Judgement, Objection,
     Opinion, Outcome, PathGlobs, Place, Proof, Reason, Revision, Scenario, Tally, Trees, Trial, Verdict,
-    Visit, counted, judge, judge_sandboxed, name_some,
+    Visit, judge, judge_sandboxed,
 };
 pub use action::{Action, Candidate, Footprint, Observation, Proposal, Reservation, Retry};
 pub use approval::{Acceptance, Approval, Binding, Lapse, Request, Survey};
@@ -48,6 +49,7 @@ pub use family::{Child, Commission, Parentage};
 pub use fold::OutOfOrder;
 pub use gate::{Decision, Moment, Permit, Policy, Ruling};
 pub use ids::{GitId, OpId, RunId};
+pub use interval::wilson;
 pub use ledger::{Delivery, Effect, EffectId, Entry, Ledger, Lookup, Recovery, Settlement, Sink, Undoing};
 pub use live::{Answer, Intercept, Live};
 pub use money::{Money, Price, Tokens};
@@ -63,3 +65,4 @@ pub use terms::{Base, Job, ModelTerms, Origin, Terms};
 pub use test_run::{Case, CaseStatus, Ending, TestRun};
 pub use text::{decode_lossily, decode_text, read_within, syntax_hint};
 pub use window::{MAX_SUMMARY_REQUEST_BYTES, Strategy, Window};
+pub use words::{counted, file_name, name_some, one_line, shell_quote};

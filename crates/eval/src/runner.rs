@@ -325,7 +325,13 @@ impl Evaluator<'_> {
         };
         thread::scope(|scope| {
             for _ in 0..self.jobs {
-                scope.spawn(|| Some(job()).filter(|end| *end != Ok(None)).map(|end| lock().1 = end));
+                scope.spawn(|| {
+                    let (end, mut shared) = (job(), lock());
+                    // An error is never replaced by a mere stop.
+                    if end != Ok(None) && shared.1.is_ok() {
+                        shared.1 = end;
+                    }
+                });
             }
         });
         lock().1.clone()

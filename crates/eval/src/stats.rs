@@ -1,8 +1,5 @@
 //! Estimators, intervals and the paired test.
 
-/// The normal quantile of a 95% interval.
-const Z: f64 = 1.96;
-
 /// The chance that `k` of `trials`, drawn without replacement, are all among `some`: C(some, k) / C(trials, k).
 fn all_among(some: u32, trials: u32, k: u32) -> f64 {
     (0..k).map(|drawn| f64::from(some.saturating_sub(drawn)) / f64::from(trials - drawn)).product()
@@ -16,14 +13,6 @@ pub(crate) fn pass_at(passed: u32, trials: u32, k: u32) -> f64 {
 /// The unbiased estimate that all of `k` tries pass.
 pub(crate) fn pass_hat(passed: u32, trials: u32, k: u32) -> f64 {
     all_among(passed, trials, k)
-}
-
-/// Wilson's interval for a share of `count` independent draws.
-pub(crate) fn wilson(share: f64, count: f64) -> (f64, f64) {
-    let centre = share + Z * Z / (2.0 * count);
-    let spread = Z * (share * (1.0 - share) / count + (Z / (2.0 * count)).powi(2)).sqrt();
-    let scale = 1.0 + Z * Z / count;
-    (((centre - spread) / scale).max(0.0), ((centre + spread) / scale).min(1.0))
 }
 
 /// The two-sided exact sign test: the chance of a split at least this uneven, if neither side is better.

@@ -240,7 +240,7 @@ fn files_in(dir: &Path) -> Result<Vec<PathBuf>, Problem> {
 }
 
 /// Relative to `dir`, which may be absent.
-pub(crate) fn files_under(dir: &Path) -> Result<Vec<PathBuf>, Problem> {
+fn files_under(dir: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut found = Vec::new();
     for path in if dir.is_dir() { files_in(dir)? } else { Vec::new() } {
         let name = PathBuf::from(path.file_name().unwrap_or_default());

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use provost_core::wilson;
 use serde::Serialize;
 
 use crate::{
     Configuration, Failure, Record, Suite,
     record::{Measured, Place},
-    stats::{pass_at, pass_hat, quantile, sign_test, wilson},
+    stats::{pass_at, pass_hat, quantile, sign_test},
     suite::Budget,
 };
 

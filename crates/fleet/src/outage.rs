@@ -119,7 +119,7 @@ impl Outages {
         }
     }
 
-    pub(crate) fn note_up(&self, service: Service) {
+    fn note_up(&self, service: Service) {
         let standing = &mut lock(&self.services)[service as usize];
         if standing.down.take().is_some() && std::mem::take(&mut standing.was_told) {
             (self.waiting.tell)(&format!("{} is back", service.name()));

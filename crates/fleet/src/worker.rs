@@ -231,9 +231,7 @@ impl Crew {
         let session = Session { cwd: home.state_dir(), halt, progress: &progress };
         let status = match errand {
             Errand::Carry => home.work_on(run, &session).map_err(Refusal::into_problem)?,
-            Errand::Cancel => {
-                home.state_of(&home.cancel(run, &session).map_err(Refusal::into_problem)?)?.status
-            }
+            Errand::Cancel => home.task(&home.cancel(run, &session).map_err(Refusal::into_problem)?)?.status,
         };
         if has_begun.get() {
             *lock(&self.tally).stops.entry(status.name()).or_default() += 1;
@@ -248,7 +246,7 @@ impl Crew {
         let (active, log) = (|| lock(&self.tally).active.len(), self.shift.log);
         log(&format!("draining {}", provost_core::counted(active(), "run")));
         pause_until(self.shift.grace, || active() == 0);
-        // A run lowers its flag when it finds a message waiting, so once may not be enough.
+        // A run lowers its flag when it finds a request to cancel, so once may not be enough.
         pause_until(PARTING, || {
             lock(&self.tally).active.values().for_each(|halt| halt.set(true));
             active() == 0

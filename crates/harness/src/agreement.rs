@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use provost_core::{Artifact, Inquiry, Problem, RunId, Status, Task, syntax_hint};
+use provost_core::{Artifact, Inquiry, Problem, RunId, Status, Task, syntax_hint, wilson};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +15,6 @@ use crate::{
 };
 
 const MAX_EXAMPLES: usize = 2_000;
-/// The normal quantile of a 95% interval.
-const Z: f64 = 1.96;
 
 #[derive(Serialize, Deserialize)]
 struct Example {
@@ -114,15 +112,10 @@ fn measure(examples: &[Example], answers: &[Option<bool>]) -> Agreement {
     let agreement: f64 = both.iter().map(|yes| share(lines(Some(*yes), Some(*yes)))).sum();
     let labelled = |yes: bool| examples.iter().filter(|example| example.label == yes).count() as f64 / count;
     let chance: f64 = both.iter().map(|yes| labelled(*yes) * share(lines(None, Some(*yes)))).sum();
-    let (centre, spread) = (
-        agreement + Z * Z / (2.0 * count),
-        Z * (agreement * (1.0 - agreement) / count + (Z / (2.0 * count)).powi(2)).sqrt(),
-    );
-    let scale = 1.0 + Z * Z / count;
     Agreement {
         examples: examples.len(),
         agreement,
-        interval: (((centre - spread) / scale).max(0.0), ((centre + spread) / scale).min(1.0)),
+        interval: wilson(agreement, count),
         kappa: (chance < 1.0).then(|| (agreement - chance) / (1.0 - chance)),
         false_yes: lines(Some(false), Some(true)),
         false_no: lines(Some(true), Some(false)),

@@ -50,7 +50,7 @@ impl Provost {
         flags: &Flags,
         session: &Session<'_>,
     ) -> Result<RunId, Refusal> {
-        let mut said = flags.over(self.task_file(flags)?.over(self.user_settings()?), session.cwd)?;
+        let mut said = self.said(flags, session.cwd)?;
         (said.goal, said.worker) = (Some(asking.goal), None);
         let model = resolve_model(&said, &self.host)?;
         let place = provost_workspace::Checkout::discover(session.cwd, &self.host)

@@ -106,7 +106,7 @@ impl Provost {
                 false if issued.expires_ms <= now_ms() => "expired",
                 false => "valid",
             },
-            expires: crate::report::wording::instant(issued.expires_ms),
+            expires: crate::report::wording::to_the_second(issued.expires_ms),
             id: issued.token,
         };
         let tokens = self.journal.tokens(run)?.into_iter().map(describe).collect();

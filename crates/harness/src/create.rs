@@ -73,7 +73,7 @@ impl Provost {
                 settings.shipment = Some(self.ship(&checkout, &base, &objects)?);
                 settings.submitter = Some(self.principal.clone());
             }
-            let start = Start { borrowed: base.commit.clone(), base: base.clone(), seed: None };
+            let start = Start::at(base.clone());
             settings.own_tools = self.own.declare(&settings)?;
             let site = || self.open_site(&self.run_dir(run), start.clone(), &settings, Halt::default());
 

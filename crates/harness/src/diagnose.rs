@@ -115,7 +115,7 @@ impl Provost {
         let settings = Settings::resolve(said, checkout.root(), None, Uncommitted::default(), &self.host)?;
         let dir = tempfile::tempdir_in(&self.state).map_err(io_problem(&self.state))?;
         Store::create(dir.path(), checkout)?;
-        let start = Start { borrowed: base.commit.clone(), base, seed: None };
+        let start = Start::at(base);
         let site = self.open_site(dir.path(), start, &settings, Halt::default())?;
         let checks = provost_verify::resolve_checks(
             &site.store,

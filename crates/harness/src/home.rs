@@ -142,7 +142,7 @@ impl Provost {
 
     /// A run's state. One that is in progress with nobody holding it was cut off, and if it has a queue
     /// another worker will take it.
-    pub(crate) fn task(&self, run: &RunId) -> Result<Task, Problem> {
+    pub fn task(&self, run: &RunId) -> Result<Task, Problem> {
         // Asked before and after, since the holder can come or go while the events are read.
         let was_held = self.journal.holder(run)?.is_some();
         let mut task = self.journal.load(run)?;

@@ -65,7 +65,7 @@ impl Provost {
 
         let dir = tempfile::tempdir_in(&self.state).map_err(io_problem(&self.state))?;
         Store::create(dir.path(), &checkout)?;
-        let start = Start { borrowed: base.commit.clone(), base, seed: None };
+        let start = Start::at(base);
         let broker = self.broker(&settings)?;
         let open = |settings: &Settings| {
             self.site_with(broker.clone(), dir.path(), start.clone(), settings, halt.clone())

@@ -20,7 +20,7 @@ use crate::{
     gate::Gate,
     home::Provost,
     progress::Progress,
-    settings::{Flags, Settings, no_model, resolve_model},
+    settings::{Flags, Layer, Settings, no_model, resolve_model},
     steer::can_hear,
     world::World,
 };
@@ -154,23 +154,16 @@ impl Provost {
             return Ok(run.clone());
         }
         let old = self.settings(&task)?;
-        let said = flags.over(self.task_file(flags)?.over(old.said.clone()), session.cwd)?;
-        said.keeps_the_start_of(&old.said)?;
+        let said = self.said_again(&old, flags, session.cwd)?;
         if self.hands_over(&old) && is_due(&task) && said == old.said {
             return self.rejoin(run, task, &old, session);
         }
-        let model = match old.model.clone() {
-            Some(_) if said.model != old.said.model => Some(resolve_model(&said, &self.host)?),
-            unchanged => unchanged,
-        };
-        let mut settings = Settings::resolve(said, &old.repo, model, old.uncommitted.clone(), &self.host)?;
-        settings.command_line = old.command_line.clone();
-        (settings.shipment, settings.submitter) = (old.shipment.clone(), old.submitter.clone());
-        if settings.model.is_some() {
-            settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), Some(&old), &self.host)?;
-            self.check_budget(&settings)?;
+        let settings = self.settings_again(&old, said)?;
+        if task.status.is_final() && self.journal.was_applied(run)? {
+            (session.progress)(Progress::Note(
+                "this run's patch has been applied. The next starts from the same base, and may not apply on top of it; to build on the checkout, start a new run",
+            ));
         }
-        Gate::default().refresh(self, &settings)?;
         self.take_up(World::new(self, session, run.clone(), settings), true, |world, task| {
             let is_new = |constraint: &&String| {
                 world.settings.model.is_some() && !old.said.constraints.contains(constraint)
@@ -181,6 +174,46 @@ impl Provost {
             let again = || vec![Input::Continue, Input::Resume { terms: world.settings.terms().0 }];
             Ok(if task.status.is_final() { again() } else { Vec::new() })
         })
+    }
+
+    /// Gives the worker `message`, if there is one, and resumes. Settings that are refused leave no message waiting.
+    pub fn follow_up(
+        &self,
+        run: &RunId,
+        message: Option<&str>,
+        flags: &Flags,
+        session: &Session<'_>,
+    ) -> Result<RunId, Refusal> {
+        if let Some(message) = message {
+            let old = self.settings(&self.journal.load(&self.root_of(run)?)?)?;
+            let said = self.said_again(&old, flags, session.cwd)?;
+            if said != old.said {
+                self.settings_again(&old, said)?;
+            }
+            self.steer(run, message)?;
+        }
+        self.resume(run, flags, session)
+    }
+
+    fn said_again(&self, old: &Settings, flags: &Flags, cwd: &Path) -> Result<Layer, Problem> {
+        let said = flags.over(self.task_file(flags)?.over(old.said.clone()), cwd)?;
+        said.keeps_the_start_of(&old.said).map(|()| said)
+    }
+
+    fn settings_again(&self, old: &Settings, said: Layer) -> Result<Settings, Problem> {
+        let model = match old.model.clone() {
+            Some(_) if said.model != old.said.model => Some(resolve_model(&said, &self.host)?),
+            unchanged => unchanged,
+        };
+        let mut settings = Settings::resolve(said, &old.repo, model, old.uncommitted.clone(), &self.host)?;
+        settings.command_line = old.command_line.clone();
+        (settings.shipment, settings.submitter) = (old.shipment.clone(), old.submitter.clone());
+        if settings.model.is_some() {
+            settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), Some(old), &self.host)?;
+            self.check_budget(&settings)?;
+        }
+        Gate::default().refresh(self, &settings)?;
+        Ok(settings)
     }
 
     /// Ends a run for good, through the process that holds it if one does.

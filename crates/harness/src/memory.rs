@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::{
     home::Provost,
-    report::wording::instant,
+    report::wording::to_the_second,
     settings::{Span, resolve_model},
 };
 
@@ -55,7 +55,7 @@ pub struct Memory {
 
 impl Memory {
     /// What is seen now overrides what was noted then.
-    pub(crate) fn holds_for(&self, tree: &Listing) -> bool {
+    fn holds_for(&self, tree: &Listing) -> bool {
         self.about.iter().all(|(path, blob)| tree.get(path).is_some_and(|entry| entry.id == *blob))
     }
 
@@ -86,7 +86,7 @@ impl Provost {
     ) -> Result<Vec<Memory>, Problem> {
         let read = |stored: provost_journal::Memory| {
             let Note { text, repo, about } = self.journal.json(stored.note)?;
-            let (created, expires) = (instant(stored.created_ms), instant(stored.expires_ms));
+            let (created, expires) = (to_the_second(stored.created_ms), to_the_second(stored.expires_ms));
             Ok(Memory {
                 id: stored.id,
                 status: stored.status,
@@ -111,7 +111,7 @@ impl Provost {
         let (dir, base) =
             (tempfile::tempdir_in(&self.state).map_err(io_problem(&self.state))?, checkout.resolve("HEAD")?);
         Store::create(dir.path(), &checkout)?;
-        let start = Start { borrowed: base.commit.clone(), base: base.clone(), seed: None };
+        let start = Start::at(base.clone());
         let files =
             Store::open(dir.path(), checkout.clone(), start, &[], self.launcher(Default::default()).into())?
                 .list(&base.tree)?;

@@ -111,7 +111,7 @@ impl Provost {
         let checkout = self.checkout_of(settings)?;
         let store = Store::open(dir, checkout, start, &settings.sandbox.hide, Rc::new(self.launcher(halt)))?;
         let reach = Reach { network: Some(broker.network(None)), secrets: self.secret_values(settings) };
-        let environment = Environment::prepare_with(&store, &settings.sandbox, &self.cache_dir(), reach)?;
+        let environment = Environment::prepare(&store, &settings.sandbox, &self.cache_dir(), reach)?;
         Ok(Site { store, environment, broker })
     }
 

@@ -52,10 +52,15 @@ impl Provost {
         flags.overlays.iter().try_fold(own, |lower, overlay| Ok(overlay.layer()?.over(lower)))
     }
 
+    /// What the flags, the task file and the user's own settings say of a new run.
+    pub(crate) fn said(&self, flags: &Flags, cwd: &Path) -> Result<Layer, Problem> {
+        flags.over(self.task_file(flags)?.over(self.user_settings()?), cwd)
+    }
+
     /// Refuses what is wrong with a task's files as they are written, without starting anything.
     /// Returns what tells its model from any other.
     pub fn check_task(&self, flags: &Flags) -> Result<String, Problem> {
-        let said = flags.over(self.task_file(flags)?.over(self.user_settings()?), &self.state)?;
+        let said = self.said(flags, &self.state)?;
         // The repository may yet name one.
         let model = crate::settings::resolve_model(&said, &self.host).ok();
         let script = model

@@ -203,6 +203,7 @@ impl Journal {
     }
 }
 
-fn step_id(chain: &str, seq: u64) -> String {
+/// The name of a line.
+pub fn step_id(chain: impl std::fmt::Display, seq: u64) -> String {
     format!("{chain}-{seq}")
 }

@@ -104,12 +104,20 @@ impl Journal {
     }
 
     pub fn trusts(&self, file: Digest) -> Result<bool, Error> {
-        let mut trusted = false;
+        self.has_recorded(|event| *event == HomeEvent::Trusted { file })
+    }
+
+    pub fn was_applied(&self, run: &RunId) -> Result<bool, Error> {
+        self.has_recorded(|event| matches!(event, HomeEvent::PatchApplied { run: its, .. } if its == run))
+    }
+
+    fn has_recorded(&self, is_wanted: impl Fn(&HomeEvent) -> bool) -> Result<bool, Error> {
+        let mut found = false;
         self.read::<HomeEvent>(CHAIN, Head::default(), |entry| {
-            trusted |= entry.event == HomeEvent::Trusted { file };
+            found |= is_wanted(&entry.event);
             Ok(())
         })?;
-        Ok(trusted)
+        Ok(found)
     }
 
     /// The definition of `tool` that is pinned, if one is.

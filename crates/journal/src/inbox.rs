@@ -3,7 +3,10 @@
 use provost_core::RunId;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Journal, Scope, value::values};
+use crate::{
+    Error, Journal, Scope,
+    value::{to_json, values},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -17,7 +20,7 @@ pub enum Message {
 
 impl Journal {
     pub fn post(&self, run: &RunId, message: &Message) -> Result<(), Error> {
-        let message = serde_json::to_string(message).expect("a message has a JSON form");
+        let message = to_json(message);
         let sql = "INSERT INTO inbox (run, message) VALUES (?1, ?2)";
         self.db.write(Scope::Shared, || self.db.put(sql, values![run, &message]))
     }

@@ -6,7 +6,11 @@ use std::{fs, sync::LazyLock, time::Duration};
 use provost_core::RunId;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Journal, Scope, chain::Head, value::values};
+use crate::{
+    Error, Journal, Scope,
+    chain::Head,
+    value::{to_json, values},
+};
 
 #[derive(Clone, Debug)]
 pub struct Lease {
@@ -56,10 +60,6 @@ impl Holder {
     pub(crate) fn this_process() -> Self {
         let pid = std::process::id();
         Self { place: PLACE.clone(), pid, started: start_time(pid), host: host_name(), fence: 0 }
-    }
-
-    pub(crate) fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("a holder has a JSON form")
     }
 
     /// The holder that `text` names, unless it is certainly dead.
@@ -131,7 +131,7 @@ impl Journal {
         self.db.put(
             "INSERT INTO leases (run, fence, holder, expires_ms, rivals) VALUES (?1, ?2, ?3, now_ms() + ?4, ?5)
              ON CONFLICT (run) DO UPDATE SET fence = ?2, holder = ?3, expires_ms = now_ms() + ?4, rivals = ?5",
-            values![run, holder.fence, holder.to_json(), millis(period), to_json(&rivals)],
+            values![run, holder.fence, to_json(&holder), millis(period), to_json(&rivals)],
         )?;
         Ok(Lease { run: run.clone(), fence: holder.fence, period, rivals, is_shared })
     }
@@ -191,8 +191,4 @@ impl Journal {
 /// Small enough that adding it to the time cannot overflow.
 fn millis(period: Duration) -> i64 {
     period.as_millis().min(1 << 60) as i64
-}
-
-fn to_json(rivals: &[Holder]) -> String {
-    serde_json::to_string(rivals).expect("a holder has a JSON form")
 }

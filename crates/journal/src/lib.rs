@@ -28,7 +28,7 @@ mod tokens;
 mod turn;
 mod value;
 
-pub use chain::Entry;
+pub use chain::{Entry, step_id};
 pub use database::{Database, Scope, until_kept};
 pub use error::{Error, ROLLED_BACK};
 pub use fleet::{Member, Stores, Summons};

@@ -1,9 +1,13 @@
 //! Budgets that several runs share. A run's draw changes in the transaction that records why.
 
 use provost_core::{Limits, Money, Pool, PoolId, Reservation, RunId, Task, Usage};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
-use crate::{Error, HomeEvent, Journal, Scope, lease::Holder, value::values};
+use crate::{
+    Error, HomeEvent, Journal, Scope,
+    lease::Holder,
+    value::{to_json, values},
+};
 
 impl Journal {
     /// Makes or changes a named budget. `change` gets its present limits.
@@ -124,10 +128,6 @@ impl Journal {
             "INSERT INTO pools VALUES (?1, ?2, ?3) ON CONFLICT (name) DO UPDATE SET limits = ?2, used = ?3";
         self.db.put(sql, values![pool, to_json(limits), to_json(used)])
     }
-}
-
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("limits and usage have a JSON form")
 }
 
 fn from_json<T: DeserializeOwned>(text: String) -> Result<T, Error> {

@@ -12,7 +12,7 @@ use crate::{
     lease::Holder,
     random,
     sqlite::{Sqlite, take_turn},
-    value::values,
+    value::{to_json, values},
 };
 
 const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
@@ -75,7 +75,6 @@ struct Learnt {
     tokens: (i64, i64),
 }
 
-/// Each `now_ms` that it is given is this machine's time.
 #[derive(Default)]
 struct Others {
     in_flight: i64,
@@ -83,6 +82,7 @@ struct Others {
     tokens_ahead: i64,
 }
 
+/// Each `now_ms` that it is given is this machine's time.
 pub struct Rates {
     db: Db,
     holder: String,
@@ -93,7 +93,7 @@ pub struct Rates {
 
 impl Journal {
     pub fn rates(&self) -> Result<Rates, Error> {
-        let holder = Holder::this_process().to_json();
+        let holder = to_json(&Holder::this_process());
         let Some(stores) = &self.stores else {
             return Ok(Rates { db: own_database(&self.dir)?, holder, is_shared: false, skew_ms: 0 });
         };
@@ -278,9 +278,8 @@ impl Rates {
         if now == known {
             return Ok(());
         }
-        let text = serde_json::to_string(&now).expect("counts have a JSON form");
         let sql = "INSERT INTO providers VALUES (?1, ?2) ON CONFLICT (provider) DO UPDATE SET learnt = ?2";
-        self.db.put(sql, values![provider, text])
+        self.db.put(sql, values![provider, to_json(&now)])
     }
 }
 

@@ -22,6 +22,10 @@ use crate::{
 const MIGRATIONS: [&str; 3] =
     [include_str!("format_1.sql"), include_str!("format_2.sql"), include_str!("format_3.sql")];
 pub(crate) const FILE: &str = "journal.sqlite";
+/// What is deleted is overwritten, since it may be deleted because it is private. The log is kept short so that it
+/// is soon written over: syncing a file that has grown takes twice as long.
+const SETTINGS: &str =
+    "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 128";
 
 /// One connection to a home's journal. Each thread opens its own.
 pub struct Journal {
@@ -56,8 +60,7 @@ impl Journal {
                 .open(&path)
                 .map_err(Error::file(&path))?;
         }
-        // What is deleted is overwritten, since it may be deleted because it is private.
-        let sqlite = Sqlite::open(&path, "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
+        let sqlite = Sqlite::open(&path, SETTINGS)?;
         let journal = Self {
             db: Db(Box::new(sqlite)),
             objects: Arc::new(Folder(dir.into())),
@@ -110,6 +113,8 @@ impl Journal {
             return Ok(());
         }
         let _turn = take_turn(&self.dir)?;
+        // Only a new file takes this. Lines and outputs leave a quarter of the usual 4 KiB pages empty.
+        self.db.put("PRAGMA page_size = 8192", Vec::new())?;
         self.db.put("PRAGMA journal_mode = WAL", Vec::new())?;
         self.db.write(Scope::Alone, || {
             let found = self.format()?;

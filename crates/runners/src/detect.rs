@@ -1,7 +1,8 @@
 //! Finds the test commands of a repository that has no configuration.
 
+use provost_core::shell_quote;
+
 use crate::role::is_python_test_name;
-use crate::shell::quote;
 use crate::tree::{self, Tree, extension, file_name, folder, has};
 
 /// Files opened to see how a project's tests are written.
@@ -21,7 +22,7 @@ pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> 
         for project in projects(tree) {
             let found = in_folder(&Within::new(tree, project), installed);
             let plain = project.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_.".contains(&byte));
-            let project = if plain { project.to_owned() } else { quote(&format!("./{project}")) };
+            let project = if plain { project.to_owned() } else { shell_quote(&format!("./{project}")) };
             commands.extend(found.iter().map(|command| format!("cd {project} && {command}")));
         }
     }

@@ -3,7 +3,9 @@
 //! A wrapper can hide any runner, so all of them are instrumented for every command, by environment
 //! variables and shims that are inert until a runner starts. `assets/` holds the code that does it.
 
-use crate::shell::{and_parts, drops_output, quote};
+use provost_core::shell_quote;
+
+use crate::shell::{and_parts, drops_output};
 use crate::tree::{self, Tree};
 
 macro_rules! assets {
@@ -67,11 +69,11 @@ pub fn prepare(
         // pytest expands the variable only inside a test, where it is set, so a nested run writes elsewhere.
         let option = format!("--junitxml=\"{scratch}/reports/$PYTEST_CURRENT_TEST.xml\"");
         reports.push(format!("{scratch}/reports/?PYTEST_CURRENT_TEST.xml"));
-        format!("provost_junit={}", quote(&option))
+        format!("provost_junit={}", shell_quote(&option))
     };
     let script = format!(
         "provost_scratch={}\n{setting}\n. \"$provost_scratch/prelude.bash\"\n{}\n",
-        quote(scratch),
+        shell_quote(scratch),
         keep_going(&keep_instrumented(command)),
     );
     let reach = with_package_scripts(command, tree);

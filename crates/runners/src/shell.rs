@@ -1,9 +1,5 @@
 //! Just enough of the shell's grammar to rewrite a test command without changing what it means.
 
-pub(crate) fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
 /// The parts of `a && b && c`. A command with any other structure at its top level is one part.
 pub(crate) fn and_parts(command: &str) -> Vec<&str> {
     let command = command.trim();

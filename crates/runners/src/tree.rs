@@ -1,5 +1,7 @@
 //! The view of a repository that detection and the readers are given.
 
+pub(crate) use provost_core::file_name;
+
 use std::collections::BTreeMap;
 
 /// A git tree, or the folder of it in which a check runs. Paths are relative, with `/`.
@@ -42,10 +44,6 @@ pub(crate) fn has(tree: &dyn Tree, path: &str) -> bool {
 pub(crate) fn text(tree: &dyn Tree, path: &str) -> String {
     let bytes = if has(tree, path) { tree.read(path) } else { None };
     String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
-}
-
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 pub(crate) fn folder(path: &str) -> &str {

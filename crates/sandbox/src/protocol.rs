@@ -36,7 +36,6 @@ pub(crate) struct Begin {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Begun {
     pub(crate) enforced: Vec<Enforced>,
-    pub(crate) unbound: Vec<u16>,
 }
 
 /// A number in one of a cgroup's files.

@@ -46,7 +46,6 @@ pub struct Sandbox {
     socket: UnixStream,
     halt: Halt,
     pub(crate) enforced: Vec<Enforced>,
-    unbound: Vec<u16>,
     allowance: (Duration, Option<Duration>),
     cpu_used: Cell<Duration>,
     disk: DiskWatch,
@@ -67,10 +66,10 @@ impl Sandbox {
         halt: Halt,
         disk: DiskWatch,
     ) -> io::Result<Self> {
-        let (enforced, unbound, cpu_used, cgroups, serving) = Default::default();
+        let (enforced, cpu_used, cgroups, serving) = Default::default();
         let allowance = (Duration::MAX, None);
         let sandbox =
-            Self { bubblewrap, socket, halt, enforced, unbound, allowance, cpu_used, disk, cgroups, serving };
+            Self { bubblewrap, socket, halt, enforced, allowance, cpu_used, disk, cgroups, serving };
         sandbox.socket.set_read_timeout(Some(HALT_POLL))?;
         sandbox.socket.set_write_timeout(Some(PATIENCE))?;
         Ok(sandbox)
@@ -80,8 +79,7 @@ impl Sandbox {
         let counters = self.cgroups.iter().flat_map(Cgroup::counters).map(|(_, file)| file);
         let cgroup_files: Vec<_> = counters.chain(self.cgroups.iter().map(Cgroup::door)).collect();
         let begun: Result<Begun, FileError> = self.ask_with(begin, &cgroup_files)?;
-        Begun { enforced: self.enforced, unbound: self.unbound } =
-            begun.map_err(|error| Error::Lost(error.to_string()))?;
+        self.enforced = begun.map_err(|error| Error::Lost(error.to_string()))?.enforced;
         let listeners =
             self.answer(Duration::ZERO).patiently(descriptors::receive).map_err(|error| self.lost(&error))?;
         self.serving =
@@ -92,11 +90,6 @@ impl Sandbox {
     /// Each cap and layer, as it really is in this sandbox.
     pub fn enforcement(&self) -> Vec<Enforced> {
         self.enforced.clone()
-    }
-
-    /// The network's ports that could not be listened on inside, such as those below 1024.
-    pub fn unbound_ports(&self) -> &[u16] {
-        &self.unbound
     }
 
     /// Cuts the time and the CPU time of each later command to these.

@@ -2,7 +2,7 @@
 
 import { post, session } from "./api.js";
 import { attempt, dialog, h, output } from "./dom.js";
-import { capital, when, words } from "./format.js";
+import { capital, sentence, when, words } from "./format.js";
 
 /** @typedef {(work: () => Promise<unknown>) => Promise<void>} Act Does something to the run, and then follows it. */
 
@@ -31,7 +31,7 @@ export function confirm(verb, question, work) {
 }
 
 /**
- * @param {string} title
+ * @param {Child} title
  * @param {Child} about
  * @param {(card: HTMLElement) => Child} controls
  */
@@ -89,7 +89,7 @@ function approval(run, { request, action, expires }, act) {
     ".",
   );
   return ask(
-    capital(run.reason),
+    sentence(run.reason),
     [h("pre", { class: "action", tabindex: 0 }, action.trimEnd()), terms],
     (card) => {
       const approve = () => attempt(card, () => act(() => post(`/requests/${request}/approve`)));
@@ -161,8 +161,8 @@ function stopped(run, act) {
   const input = h("input", { value: proposed, type: isTime ? "text" : "number", min: 0, step: "any" });
   const limits = () => (flag ? { [flag.replace("-", "_")]: isTime ? input.value : input.valueAsNumber } : {});
   const first = run.next.find((command) => command.startsWith("provost budget"));
-  const about = [run.hint && h("p", "faint", capital(run.hint)), first && output(first)];
-  return ask(capital(run.reason), about, (card) => [
+  const about = [run.hint && h("p", "faint", sentence(run.hint)), first && output(first)];
+  return ask(sentence(run.reason), about, (card) => [
     flag && h("label", "inline", `New limit on ${flag.replace("-", " ")}`, input),
     resumeButton("Resume", run, card, act, limits),
   ]);
@@ -173,7 +173,7 @@ function stopped(run, act) {
  * @param {Act} act
  */
 export function decisions(run, act) {
-  if (run.status === "failed" && !run.needs) return h("p", "notice bad", capital(run.reason));
+  if (run.status === "failed" && !run.needs) return h("p", "notice bad", sentence(run.reason));
   if (!run.needs) return null;
   const unsettled = run.operations.filter(
     ({ state, duplicates }) => state === "unresolved" || duplicates.length > 0,

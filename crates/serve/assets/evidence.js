@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { bullets, card, dialog, facts, h, output, trouble } from "./dom.js";
-import { capital, counted, number, pill, toneOf, words } from "./format.js";
+import { capital, counted, number, pill, sentence, toneOf, words } from "./format.js";
 import { children, operations } from "./operations.js";
 
 const MAX_NAMED = 200;
@@ -132,7 +132,7 @@ function verdictCard(run, verdict) {
     h(
       "div",
       `notice ${toneOf(verdict.outcome)}`,
-      capital(message),
+      sentence(message),
       failures.map((one) => h("div", "", failed(one))),
     ),
   );
@@ -201,7 +201,7 @@ export function evidence(run, act, signal) {
             run.active ? "None yet. The patch is tested when the worker finishes." : "There is none.",
           ),
         ),
-    unchecked.length > 0 && card("Not checked", bullets(unchecked.map(capital))),
+    unchecked.length > 0 && card("Not checked", bullets(unchecked.map(sentence))),
     shots.length > 0 &&
       card(
         capital(counted(shots.length, "screenshot")),
@@ -211,7 +211,7 @@ export function evidence(run, act, signal) {
           shots.map((shot) => picture(run.run, shot, signal)),
         ),
       ),
-    !run.active && run.not_done.length > 0 && card("Not done", bullets(run.not_done.map(capital))),
+    !run.active && run.not_done.length > 0 && card("Not done", bullets(run.not_done.map(sentence))),
     operations(run, act),
     children(run),
     goal && goal.trim() !== run.title && card("Goal", h("p", "prose", goal)),

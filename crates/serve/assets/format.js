@@ -107,3 +107,9 @@ export const when = (instant) =>
 export function refreshTimes() {
   document.querySelectorAll("time").forEach((time) => (time.textContent = fromNow(time.dateTime)));
 }
+
+/** @param {string} text Provost's own words, in which backticks mark code. */
+export const sentence = (text) =>
+  capital(text)
+    .split(/`([^`]+)`/)
+    .map((part, place) => (place % 2 ? h("code", "", part) : part));

@@ -2,7 +2,7 @@
 
 import { follow, get, session } from "./api.js";
 import { fill, h, trouble } from "./dom.js";
-import { capital, counted, dollars, lastPart, number, pill, when } from "./format.js";
+import { counted, dollars, lastPart, number, pill, sentence, when } from "./format.js";
 import { askToStart } from "./start.js";
 
 const INBOX_SHOWN = 8;
@@ -29,7 +29,7 @@ function row(run, list) {
       "span",
       "what",
       h("span", "title", run.title),
-      hasReason && run.reason && h("span", "faint", capital(run.reason)),
+      hasReason && run.reason && h("span", "faint", sentence(run.reason)),
     ),
     h(
       "span",

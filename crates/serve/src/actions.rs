@@ -138,7 +138,7 @@ fn ended(run: &RunId, status: Status) -> Problem {
 
 pub(crate) fn resume(call: &Call<'_>) -> Result<Reply, Problem> {
     let (flags, run) = (call.json::<Limits>()?.into_flags()?, call.run()?.id);
-    let state = call.provost.state_of(&run)?;
+    let state = call.provost.task(&run)?;
     if state.status == Status::Cancelled && !state.ledger.entries().iter().any(Entry::can_be_looked_up) {
         return Err(ended(&run, state.status));
     }
@@ -147,7 +147,7 @@ pub(crate) fn resume(call: &Call<'_>) -> Result<Reply, Problem> {
 
 pub(crate) fn cancel(call: &Call<'_>) -> Result<Reply, Problem> {
     let (Nothing {}, run) = (call.json()?, call.run()?.id);
-    let status = call.provost.state_of(&run)?.status;
+    let status = call.provost.task(&run)?.status;
     if status.is_final() && status != Status::Cancelled {
         return Err(ended(&run, status));
     }

@@ -137,7 +137,7 @@ impl Summary {
         provost: &Provost,
         listing: &RunListing,
     ) -> Result<(Self, Result<Task, Problem>), Problem> {
-        let (was_held, task) = (provost.is_held(&listing.id)?, provost.state_of(&listing.id));
+        let (was_held, task) = (provost.is_held(&listing.id)?, provost.task(&listing.id));
         let state = task.as_ref().ok();
         let active = was_held || state.is_some_and(|task| task.status.in_progress());
         let needs = state.filter(|_| !active).and_then(need);

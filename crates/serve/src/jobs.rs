@@ -54,9 +54,7 @@ impl Jobs {
             };
             let session = Session { cwd: &shared.options.cwd, halt: own_halt, progress: &progress };
             let ended = loop {
-                match work(&provost, &session)
-                    .map_err(|(Refusal::BadInput(why) | Refusal::Broken(_, why))| why)
-                {
+                match work(&provost, &session).map_err(Refusal::into_problem) {
                     Err(why)
                         if why.code == "run_held"
                             && !has_begun.get()
@@ -81,7 +79,7 @@ impl Jobs {
     /// Each run stops as it would at Ctrl-C, and can be resumed.
     pub(crate) fn interrupt_all(&self) {
         let mut jobs = std::mem::take(&mut *lock(&self.0));
-        // A run lowers its flag when it finds a message waiting, so once may not be enough.
+        // A run lowers its flag when it finds a request to cancel, so once may not be enough.
         while !jobs.is_empty() {
             jobs.iter().for_each(|(halt, _)| halt.set(true));
             thread::sleep(TICK);

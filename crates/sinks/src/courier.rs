@@ -41,6 +41,12 @@ pub enum Sent {
     Unknown(String),
 }
 
+impl Sent {
+    pub fn not_sent(why: impl std::fmt::Display) -> Self {
+        Self::Rejected(format!("Nothing was sent: {why}"))
+    }
+}
+
 /// Carries requests out under a permit.
 pub struct Courier<'a> {
     permit: Option<&'a Permit>,
@@ -82,7 +88,7 @@ pub(crate) enum NoAnswer {
 impl From<NoAnswer> for Sent {
     fn from(failure: NoAnswer) -> Self {
         match failure {
-            NoAnswer::NotSent(why) => Self::Rejected(format!("Nothing was sent: {why}")),
+            NoAnswer::NotSent(why) => Self::not_sent(why),
             NoAnswer::Lost(why) => Self::Unknown(format!("The reply was lost: {why}")),
         }
     }

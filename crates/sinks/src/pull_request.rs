@@ -39,7 +39,7 @@ impl PullRequest {
         match self.find(courier) {
             Ok(found) if found.is_empty() => {}
             Ok(found) => return confirmed(found),
-            Err(problem) => return Sent::Rejected(format!("Nothing was sent: {problem}")),
+            Err(problem) => return Sent::not_sent(problem),
         }
         let (head, base, title, text) = (
             &self.branch,
@@ -137,7 +137,7 @@ impl PullRequest {
             Ok((State::Merged, _)) => return left("has been merged"),
             Ok((State::Open, false)) => return left("has someone else's commits"),
             Ok((State::Open, true)) => {}
-            Err(problem) => return Sent::Rejected(format!("Nothing was sent: {problem}")),
+            Err(problem) => return Sent::not_sent(problem),
         }
         let (method, body) = match self.forge.kind() {
             ForgeKind::Gitlab => (Method::PUT, json!({"state_event": "close"})),

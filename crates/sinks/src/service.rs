@@ -83,10 +83,10 @@ impl Service {
     pub fn send(&self, courier: &Courier<'_>, operation: &str, write: &Write) -> Sent {
         let token = match self.token_env.as_ref().map(|name| courier.credential(name)).transpose() {
             Ok(token) => token,
-            Err(problem) => return Sent::Rejected(format!("Nothing was sent: {problem}")),
+            Err(problem) => return Sent::not_sent(problem),
         };
         let (Ok(method), Ok(url)) = (Method::try_from(write.method.as_str()), Url::parse(&write.url)) else {
-            return Sent::Rejected("Nothing was sent: the address is not valid.".into());
+            return Sent::not_sent("the address is not valid.");
         };
         // The answer is read as text, so it must not be compressed.
         let is_ours = |name: &str| {

@@ -20,10 +20,7 @@ impl HttpTool {
     pub fn send(&self, courier: &Courier<'_>, operation: &str, input: &Value) -> Sent {
         match self.precheck.as_ref().map(|url| self.list(courier, url, operation, input)) {
             Some(Ok(found)) if !found.is_empty() => {
-                return Sent::Rejected(format!(
-                    "Nothing was sent: the service has this already. {}",
-                    quote(&found)
-                ));
+                return Sent::not_sent(format!("the service has this already. {}", quote(&found)));
             }
             Some(Err(problem)) => {
                 return Sent::Rejected(format!("Nothing was sent, since the pre-check failed: {problem}"));
@@ -88,7 +85,7 @@ impl HttpTool {
 
     pub fn compensate(&self, courier: &Courier<'_>, operation: &str, made: &Resource) -> Sent {
         let (Some(endpoint), false) = (&self.compensate, made.id.trim_matches('.').is_empty()) else {
-            return Sent::Rejected("Nothing was sent: the record has no id to name it by.".into());
+            return Sent::not_sent("the record has no id to name it by.");
         };
         // Its own id, so that a keyed service does not take it for a repeat of the original.
         let (url, own) = (
@@ -105,6 +102,10 @@ impl HttpTool {
         }
     }
 
+    fn token(&self, courier: &Courier<'_>) -> Result<Option<String>, Problem> {
+        self.token_env.as_ref().map(|name| courier.credential(name)).transpose()
+    }
+
     /// The records at `template`, over all pages. An answer in no known shape is an error, never an absence.
     fn list(
         &self,
@@ -113,6 +114,8 @@ impl HttpTool {
         operation: &str,
         input: &Value,
     ) -> Result<Vec<Value>, Problem> {
+        // A missing token is no fault of the service's.
+        self.token(courier)?;
         let odd = |what: &str| self.odd(what);
         let (mut url, mut records) =
             (parse_url(&fill(template, operation, None, input), "a look-up")?, Vec::new());
@@ -169,12 +172,7 @@ impl HttpTool {
         operation: &str,
         body: Option<&Value>,
     ) -> Result<Answer, NoAnswer> {
-        let token = self
-            .token_env
-            .as_ref()
-            .map(|name| courier.credential(name))
-            .transpose()
-            .map_err(|problem| NoAnswer::NotSent(problem.message))?;
+        let token = self.token(courier).map_err(|problem| NoAnswer::NotSent(problem.message))?;
         let mut headers = vec![("provost-operation", operation.to_owned())];
         headers.extend(token.iter().map(|token| ("authorization", format!("Bearer {token}"))));
         let key = self.key.as_ref().filter(|_| method != "GET");

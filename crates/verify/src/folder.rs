@@ -27,8 +27,7 @@ impl Tree for Folder<'_> {
     }
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {
-        let entry = self.listing.get(&format!("{}{path}", self.prefix)).filter(|entry| entry.is_file())?;
-        self.store.read(&entry.id).ok()
+        self.store.read_file(self.listing.get(&format!("{}{path}", self.prefix))).ok()?
     }
 }
 

@@ -6,6 +6,7 @@ mod folder;
 mod installs;
 mod obstacle;
 mod probe;
+mod scripts;
 mod sides;
 mod trial;
 mod trials;

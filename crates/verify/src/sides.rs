@@ -5,8 +5,8 @@ use provost_runners::{Role, graft, role, suspicious};
 use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Store};
 
-/// Programs whose first plain argument is a script that they run.
-const INTERPRETERS: [&str; 9] = ["bash", "sh", "zsh", "python", "python3", "node", "ruby", "perl", "source"];
+use crate::scripts;
+
 /// The most flags that are reported for one file.
 const MAX_FLAGS: usize = 5;
 
@@ -37,16 +37,14 @@ pub(crate) fn split(
     let scripts: Vec<String> = checks
         .iter()
         .filter(|check| matches!(check.kind, CheckKind::Tests | CheckKind::Command))
-        .flat_map(scripts_run_by)
+        .flat_map(|check| scripts::run_by(&check.command, &check.dir))
         .collect();
     let (mut to_base_tests, mut to_new_tests, mut edited_tests, mut flagged) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for change in &changes {
         let path = &change.path;
-        let read = |entry: &Option<Entry>| {
-            entry.as_ref().filter(|entry| entry.is_file()).map(|entry| store.read(&entry.id)).transpose()
-        };
-        let (before, after) = (read(&change.before)?, read(&change.after)?);
+        let (before, after) =
+            (store.read_file(change.before.as_ref())?, store.read_file(change.after.as_ref())?);
         let role = match role(path) {
             _ if scripts.contains(path) => Role::RunnerConfig,
             Role::Source | Role::Mixed if holds_tests(path, checks, baseline) => Role::Test,
@@ -90,20 +88,6 @@ pub(crate) fn split(
 fn file_mode(change: &Change) -> String {
     let file = [&change.after, &change.before].into_iter().flatten().find(|entry| entry.is_file());
     file.map_or("100644", |entry| &entry.mode).into()
-}
-
-/// The repository's scripts that a check's command runs. Whatever their names, they choose the tests.
-fn scripts_run_by(check: &Check) -> Vec<String> {
-    let script = |part: &str| {
-        let mut words = part
-            .split_whitespace()
-            .skip_while(|word| word.contains('='))
-            .map(|word| word.trim_matches(['"', '\'']));
-        let program = words.next()?;
-        let script = if INTERPRETERS.contains(&program) { words.next()? } else { program };
-        Some(in_dir(check, script.trim_start_matches("./")))
-    };
-    check.command.split([';', '&', '|', '\n']).filter_map(script).collect()
 }
 
 fn in_dir(check: &Check, path: &str) -> String {

@@ -9,12 +9,12 @@ use std::{
     thread,
 };
 
-use provost_core::{Base, Digest, GitId, PathGlobs, Problem};
+use provost_core::{Base, Digest, GitId, PathGlobs, Problem, file_name};
 use provost_sandbox::Error;
 
 use crate::{
     Host, Listing, disk,
-    git::{Git, failure, file_name, lossy, records},
+    git::{Git, failure, lossy, records},
     inherit::{self, LOCK_FILES},
     staging,
 };

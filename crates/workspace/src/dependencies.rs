@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use provost_core::{file_name, shell_quote};
 use provost_sandbox::Error;
 use serde_json::Value;
 
-use crate::{Change, Listing, Store, git::file_name, inherit::LOCK_FILES};
+use crate::{Change, Listing, Store, inherit::LOCK_FILES};
 
 /// Where Python packages are installed. It goes ahead of the interpreter's own, which has the test runner.
 pub(crate) const PYTHON_PACKAGES: &str = "/provost/python-packages";
@@ -74,7 +75,7 @@ pub(crate) fn plan(
             plan.node_folders.extend(
                 ["npm", "pnpm", "yarn"].iter().any(|tool| step.starts_with(tool)).then(|| folder.into()),
             );
-            plan.steps.insert(format!("(cd ./{} && {step})", quoted(folder)));
+            plan.steps.insert(format!("(cd ./{} && {step})", shell_quote(folder)));
         }
     }
     Ok(plan)
@@ -106,16 +107,17 @@ fn python_step(store: &Store, tree: &Listing) -> Result<String, Error> {
         ));
     }
     let files = tree.paths().iter().filter(|path| is_requirements(path));
-    let mut wanted: Vec<String> = files.map(|path| format!("-r {}", quoted(path))).collect();
-    if let Some(entry) = tree.get("pyproject.toml").filter(|entry| entry.is_file()) {
-        let project = parse("pyproject.toml", &store.read(&entry.id)?).unwrap_or_default();
+    let mut wanted: Vec<String> = files.map(|path| format!("-r {}", shell_quote(path))).collect();
+    if let Some(bytes) = store.read_file(tree.get("pyproject.toml"))? {
+        let project = parse("pyproject.toml", &bytes).unwrap_or_default();
         let groups = [&project["project"]["optional-dependencies"], &project["dependency-groups"]];
         let for_tests = groups.into_iter().flat_map(|groups| TEST_GROUPS.map(|name| &groups[name]));
         let lists = for_tests.chain([&project["project"]["dependencies"]]).filter_map(Value::as_array);
         // A group may name the project's own extras, which are not to be fetched from an index.
         let own = format!("{}[", project["project"]["name"].as_str().unwrap_or_default());
-        wanted
-            .extend(lists.flatten().filter_map(Value::as_str).filter(|it| !it.starts_with(&own)).map(quoted));
+        wanted.extend(
+            lists.flatten().filter_map(Value::as_str).filter(|it| !it.starts_with(&own)).map(shell_quote),
+        );
         if !project["tool"]["poetry"]["dependencies"].is_null() {
             wanted.push(".".into());
         }
@@ -138,8 +140,7 @@ fn declares_otherwise(store: &Store, change: &Change) -> Result<bool, Error> {
     }
     let mut sides = [Vec::new(), Vec::new()];
     for (entry, found) in [&change.before, &change.after].into_iter().zip(&mut sides) {
-        let bytes =
-            entry.as_ref().filter(|entry| entry.is_file()).map(|entry| store.read(&entry.id)).transpose()?;
+        let bytes = store.read_file(entry.as_ref())?;
         bytes.and_then(|bytes| parse(name, &bytes)).inspect(|manifest| declarations("", manifest, found));
         found.sort_by(|one, other| one.0.cmp(&other.0));
     }
@@ -161,8 +162,4 @@ fn declarations(place: &str, value: &Value, found: &mut Vec<(String, Value)>) {
             declarations(&place, member, found);
         }
     }
-}
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', "'\\''"))
 }

@@ -13,16 +13,14 @@ use std::{
     sync::Arc,
 };
 
-use provost_core::{Artifact, Digest, GitId, PathGlobs, Problem, Secrets, name_some};
+use provost_core::{Artifact, Digest, GitId, PathGlobs, Problem, Secrets, file_name, name_some};
 use provost_sandbox::{Caps, Error, Mount, Network};
 use serde::{Deserialize, Serialize};
 
 pub use self::reinstall::Reinstall;
 use self::{compiled::Compiled, variables::variables};
 use crate::{
-    Listing, Manifest, Store, Toolchains,
-    git::file_name,
-    hidden_values,
+    Listing, Manifest, Store, Toolchains, hidden_values,
     inherit::{self, Inheritance, LOCK_FILES, Rules},
     manifest::witness,
     python_layout::PythonLayout,
@@ -95,12 +93,8 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn prepare(store: &Store, settings: &SandboxSettings, cache: &Path) -> Result<Self, Error> {
-        Self::prepare_with(store, settings, cache, Reach::default())
-    }
-
     /// Looks at the host and the checkout, and runs `setup` unless its result is in `cache`.
-    pub fn prepare_with(
+    pub fn prepare(
         store: &Store,
         settings: &SandboxSettings,
         cache: &Path,

@@ -155,7 +155,3 @@ impl Change {
         records.chunks_exact(2).filter_map(parse).collect()
     }
 }
-
-pub(crate) fn file_name(path: &str) -> &str {
-    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
-}

@@ -52,8 +52,8 @@ pub(crate) fn find(store: &Store) -> Result<BTreeSet<String>, Error> {
             continue;
         }
         add(fs::read(file).unwrap_or_default());
-        if let Some(entry) = tracked.get(path).filter(|entry| entry.is_file()) {
-            add(store.read(&entry.id)?);
+        if let Some(bytes) = store.read_file(tracked.get(path))? {
+            add(bytes);
         }
     }
     Ok(values)

@@ -7,13 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost_core::{PathGlobs, Problem};
+use provost_core::{PathGlobs, Problem, file_name};
 use provost_sandbox::Error;
 
 use crate::{
     Listing,
     disk::{copy_entry, io_problem, names_in},
-    git::{Git, file_name, lossy, records},
+    git::{Git, lossy, records},
     staging::is_litter,
 };
 

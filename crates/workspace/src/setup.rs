@@ -6,14 +6,13 @@ use std::{
     time::Duration,
 };
 
-use provost_core::{Artifact, Digest, GitId, Problem};
+use provost_core::{Artifact, Digest, GitId, Problem, file_name};
 use provost_sandbox::{Command, Error};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Environment, Purpose, Store,
     disk::io_problem,
-    git::file_name,
     inherit::{self, LOCK_FILES},
 };
 

@@ -33,6 +33,13 @@ pub struct Start {
     pub seed: Option<Seed>,
 }
 
+impl Start {
+    /// Work that begins on a commit of the checkout.
+    pub fn at(base: Base) -> Self {
+        Self { borrowed: base.commit.clone(), base, seed: None }
+    }
+}
+
 pub struct Store {
     pub(crate) dir: PathBuf,
     pub(crate) checkout: Checkout,
@@ -134,6 +141,11 @@ impl Store {
 
     pub fn read(&self, blob: &GitId) -> Result<Vec<u8>, Error> {
         self.git(None, None).blob(blob)
+    }
+
+    /// `None` for what is absent, a link or a submodule.
+    pub fn read_file(&self, entry: Option<&Entry>) -> Result<Option<Vec<u8>>, Error> {
+        entry.filter(|entry| entry.is_file()).map(|entry| self.read(&entry.id)).transpose()
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<GitId, Error> {

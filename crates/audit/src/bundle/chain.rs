@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use provost_core::{Digest, Event, RunId};
-use provost_journal::{PublicKey, SignedHead};
+use provost_journal::{PublicKey, SignedHead, step_id};
 use serde::de::IgnoredAny;
 
 use super::{
@@ -61,7 +61,7 @@ impl Walk<'_> {
         while lines.advance()? {
             self.record(&mut lines, &mut so_far, expected).map_err(|flaw| {
                 let run = so_far.story.as_ref().map(|story| &story.run).or(expected);
-                Flaw { record: run.map(|run| format!("{run}-{}", so_far.count)), ..flaw }
+                Flaw { record: run.map(|run| step_id(run, so_far.count)), ..flaw }
             })?;
             so_far.count += 1;
             self.found.records += 1;
@@ -73,7 +73,7 @@ impl Walk<'_> {
         };
         let run = &story.run;
         let cut = |promised: u64, by: &str| Flaw {
-            record: Some(format!("{run}-{count}")),
+            record: Some(step_id(run, count)),
             ..lines.flaw(
                 "cut_tail",
                 format!(

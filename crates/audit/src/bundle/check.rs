@@ -28,12 +28,8 @@ const NEVER_KNOWN: [&str; 4] = [
 ];
 
 /// `keys` are those that the reader trusts. `outside` are heads that were kept elsewhere, if any were given.
-pub fn check(dir: &Path, keys: &[PublicKey], outside: Option<&[SignedHead]>) -> Checked {
-    check_with_retired(dir, keys, &[], outside)
-}
-
 /// A `retired` key counts only under the signature of one of `keys`, since it may have been lost.
-pub fn check_with_retired(
+pub fn check(
     dir: &Path,
     keys: &[PublicKey],
     retired: &[PublicKey],

@@ -10,7 +10,7 @@ mod story;
 mod trust;
 mod write;
 
-pub use check::{check, check_with_retired};
+pub use check::check;
 pub use findings::{Checked, Claim, Commitment, EffectSummary, Flaw, Standing, Transfer};
 pub use trust::heads_in;
 pub use write::{Written, write};

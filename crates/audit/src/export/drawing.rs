@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use crate::graph::{Basis, Edge, Graph, Node, name};
+use crate::graph::{Basis, Edge, Graph, Node, name, words};
 
 fn heading(node: &Node) -> String {
-    format!("{} {}", name(node.kind).replace('_', " "), node.id.split('/').next().unwrap_or_default())
+    format!("{} {}", words(node.kind), node.id.split('/').next().unwrap_or_default())
 }
 
 fn caption(edge: &Edge) -> String {
-    format!("{} ({})", name(edge.relation).replace('_', " "), name(edge.basis))
+    format!("{} ({})", words(edge.relation), name(edge.basis))
 }
 
 pub fn dot(graph: &Graph) -> String {

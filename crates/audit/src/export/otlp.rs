@@ -2,7 +2,7 @@
 //! argument or output is included. The GenAI conventions are still in development, so their names are only here.
 
 use provost_core::{Action, Event, ModelTerms, Observation, OpState, RunId, Status, Task};
-use provost_journal::{Error, Journal};
+use provost_journal::{Error, Journal, step_id};
 use serde_json::{Value, json};
 
 use crate::record::Record;
@@ -93,7 +93,7 @@ fn trace(journal: &Journal, run: &RunId) -> Result<(Task, Span, Vec<Span>), Erro
                 let mut span = opened();
                 describe(&mut span, action, model.as_ref(), &sinks);
                 span.text("gen_ai.conversation.id", run);
-                span.text("provost.record", format!("{run}-{}", entry.seq));
+                span.text("provost.record", step_id(run, entry.seq));
                 span.text("provost.decision", ruling.decision.name());
                 span.text("provost.rule", &ruling.rule);
                 span.error = (ruling.decision == provost_core::Decision::Deny).then(|| "denied".into());

@@ -1,6 +1,6 @@
 //! The few words by which a node is known. Content that is gone leaves only what the record itself says.
 
-use provost_core::{Digest, Entry, GitId, OpState, Outcome, Proposal, Verdict, name_some};
+use provost_core::{Digest, Entry, GitId, OpState, Outcome, Proposal, Verdict, name_some, one_line};
 use provost_journal::Journal;
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,9 +8,7 @@ use serde_json::Value;
 const MAX_GIST_CHARS: usize = 80;
 
 pub(super) fn gist(text: &str) -> String {
-    let (text, line) = (text.trim(), text.trim().lines().next().unwrap_or_default());
-    let cut: String = line.chars().take(MAX_GIST_CHARS).collect();
-    if cut.len() < text.len() { cut + "…" } else { cut }
+    one_line(text, MAX_GIST_CHARS)
 }
 
 /// A call in the sandbox.

@@ -78,6 +78,11 @@ pub fn name(value: impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().into()
 }
 
+/// The same, with spaces between its words.
+pub fn words(value: impl Serialize) -> String {
+    name(value).replace('_', " ")
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Node {
     pub id: String,

@@ -1,6 +1,7 @@
 //! One run's nodes and edges, as they are gathered. Each record goes to the next node that is made.
 
 use provost_core::{Digest, RunId};
+use provost_journal::step_id;
 
 use super::{Basis, Edge, Kind, Node, Relation};
 
@@ -27,7 +28,7 @@ impl Trace {
     }
 
     pub(super) fn read(&mut self, seq: u64, ts_ms: i64, artifacts: impl Iterator<Item = Digest>) {
-        (self.record, self.ts_ms) = (format!("{}-{seq}", self.run), ts_ms);
+        (self.record, self.ts_ms) = (step_id(&self.run, seq), ts_ms);
         self.records.push(self.record.clone());
         self.artifacts.extend(artifacts);
     }

@@ -2,7 +2,6 @@
 
 use provost::frontend::{Flags, Memory};
 use provost_core::{Problem, counted};
-use serde::Serialize;
 
 use super::{Format, REFUSED, Shell};
 use crate::{
@@ -96,9 +95,5 @@ impl Shell<'_> {
         } else {
             0
         })
-    }
-
-    pub(crate) fn print<T: Serialize>(&self, value: &T, as_text: impl FnOnce(&Screen, &T)) {
-        if self.format == Format::Json { self.out.json(value) } else { as_text(&self.out, value) }
     }
 }

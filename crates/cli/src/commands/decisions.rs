@@ -7,6 +7,7 @@ use provost_core::{OpState, Problem, Status};
 use super::{Format, REFUSED, Shell, exit_code};
 use crate::{
     args::PolicyCommand,
+    keyboard,
     show::{self, Screen, Tone},
 };
 
@@ -17,6 +18,7 @@ impl Shell<'_> {
             let run = self.provost.open_request(request)?;
             show::patch(&screen, &self.provost.diff(&run)?);
             show::report(&screen, &self.provost.report(&run)?);
+            keyboard::discard();
             screen.part(&[(Tone::Strong, &format!("\nApprove {request}? [y/N] "))]);
             let mut answer = String::new();
             if io::stdin().read_line(&mut answer).is_err()

@@ -24,7 +24,7 @@ impl Shell<'_> {
                 counted(count, "task"),
                 shell_word(&folder.to_string_lossy())
             );
-            self.print(&json!({"suite": folder, "tasks": count}), |screen, _| {
+            self.print(&json!({"suite": folder.to_string_lossy(), "tasks": count}), |screen, _| {
                 screen.line(&[(Tone::Plain, &said)])
             });
             return Ok(0);
@@ -67,7 +67,8 @@ impl Shell<'_> {
                     .map(|file| evaluator.write_predictions(&report, file))
                     .transpose()?;
                 let (mut whole, page) = (json!(report), evaluator.out.join("report.html"));
-                (whole["out"], whole["html"]) = (json!(evaluator.out), json!(page));
+                (whole["out"], whole["html"]) =
+                    (json!(evaluator.out.to_string_lossy()), json!(page.to_string_lossy()));
                 self.print(&whole, |screen, _| {
                     show::evaluation(screen, &report);
                     screen
@@ -150,7 +151,7 @@ impl Shell<'_> {
         );
         Screen::stderr().line(&[(Tone::Warning, &said)]);
         if self.format == Format::Json {
-            self.out.json(&json!({"status": status, "out": evaluator.out}));
+            self.out.json(&json!({"status": status, "out": evaluator.out.to_string_lossy()}));
         }
         Ok(exit_code(status))
     }

@@ -15,6 +15,7 @@ use provost::frontend::{
     Applied, Flags, Health, Host, Progress, Provost, Refusal, Report, Role, Session, Subject, shell_word,
 };
 use provost_core::{Outcome, Problem, RunId, Status, counted, name_some};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::{
@@ -146,8 +147,7 @@ impl Shell<'_> {
             .map(|()| 0),
             Command::Resume { run, task, message, work, checks } => {
                 let (run, flags) = (self.find(&run)?, Flags { task, ..args::flags(work, checks) });
-                message.map(|message| provost.steer(&run, &message)).transpose()?;
-                self.work(self.cwd, |session| provost.resume(&run, &flags, session))
+                self.work(self.cwd, |session| provost.follow_up(&run, message.as_deref(), &flags, session))
             }
             Command::Cancel(run) => {
                 let run = self.find(&run)?;
@@ -183,8 +183,9 @@ impl Shell<'_> {
             }
             Command::Screenshots { run, out } => {
                 let files = provost.save_screenshots(&self.find(&run)?, &out)?;
+                let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
                 self.print(&files, |screen, files| {
-                    files.iter().for_each(|file| screen.line(&[(Tone::Plain, &file.display().to_string())]))
+                    files.iter().for_each(|file| screen.line(&[(Tone::Plain, file)]))
                 });
                 if files.is_empty() {
                     Screen::stderr().line(&[(Tone::Faint, "its verdict has no screenshots")]);
@@ -223,6 +224,11 @@ impl Shell<'_> {
         let ended = self.carry(self.cwd, |session| provost.submit(flags, session))?;
         // A worker may have taken it by the time that its report is read.
         Ok(ended.map_or_else(|code| code, |_| QUEUED))
+    }
+
+    /// Prints `value` as JSON if that was asked for, and otherwise in words.
+    pub(crate) fn print<T: Serialize>(&self, value: &T, in_words: impl FnOnce(&Screen, &T)) {
+        if self.format == Format::Json { self.out.json(value) } else { in_words(&self.out, value) }
     }
 
     pub(crate) fn find(&self, which: &Which) -> Result<RunId, Problem> {
@@ -282,8 +288,7 @@ impl Shell<'_> {
             Err(Refusal::BadInput(problem)) => Err(problem),
             Err(Refusal::Broken(run, problem)) => {
                 let code = fail(self.format, &problem, Some(&run), exit_code(Status::Blocked));
-                Screen::stderr()
-                    .line(&[(Tone::Strong, "next: "), (Tone::Plain, &format!("provost resume {run}"))]);
+                Screen::stderr().next(&format!("provost resume {run}"));
                 Ok(Err(code))
             }
         }
@@ -343,7 +348,7 @@ impl Shell<'_> {
         } else {
             "provost verify"
         };
-        self.out.line(&[(Tone::Strong, "next: "), (Tone::Plain, next)]);
+        self.out.next(next);
         0
     }
 

@@ -57,7 +57,7 @@ impl Shell<'_> {
         };
         self.print(&json!({"run": run, "status": status, "next": [next]}), |screen, _| {
             screen.line(&[(Tone::Plain, &format!("The worker will be given it {when}."))]);
-            screen.line(&[(Tone::Strong, "next: "), (Tone::Plain, &next)]);
+            screen.next(&next);
         });
         Ok(0)
     }

@@ -34,10 +34,8 @@ pub(super) fn check(
         if is_retired { &mut retired } else { &mut keys }.push(key);
     }
     let outside = heads.iter().map(|path| read_heads(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let (found, screen) = (
-        bundle::check_with_retired(dir, &keys, &retired, (!heads.is_empty()).then_some(&outside)),
-        Screen::stdout(),
-    );
+    let (found, screen) =
+        (bundle::check(dir, &keys, &retired, (!heads.is_empty()).then_some(&outside)), Screen::stdout());
     if json {
         screen.json(&found);
     } else {

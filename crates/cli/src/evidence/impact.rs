@@ -7,7 +7,7 @@ use provost::frontend::{
 use provost_core::{OpState, Problem, counted, name_some};
 use serde_json::{Value, json};
 
-use super::{args::RepairKind, print, say, views::unreadable, words};
+use super::{args::RepairKind, say, views::unreadable, words};
 use crate::{
     commands::{REFUSED, Shell, exit_code},
     show::{Screen, Tone},
@@ -23,7 +23,7 @@ pub(super) fn impact(
     match apply {
         Some(id) => repair(shell, &impact, id, kind),
         None => {
-            print(shell, &report(&names, &impact), |screen, _| show(screen, &names, bad.is_some(), &impact));
+            shell.print(&report(&names, &impact), |screen, _| show(screen, &names, bad.is_some(), &impact));
             Ok(0)
         }
     }

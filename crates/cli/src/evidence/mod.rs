@@ -10,11 +10,11 @@ mod views;
 pub(crate) use args::Command;
 use args::ReceiptCommand;
 pub(crate) use impact::after_retraction;
+use provost::frontend::evidence::graph::words;
 use provost_core::Problem;
-use serde::Serialize;
 
 use crate::{
-    commands::{Format, Shell, with_shell},
+    commands::{Format, with_shell},
     show::{Screen, Tone},
 };
 
@@ -44,20 +44,6 @@ pub(crate) fn run(command: Command, json: bool) -> Result<u8, Problem> {
     })
 }
 
-/// Prints `value` as JSON if that was asked for, and otherwise in words.
-fn print<T: Serialize>(shell: &Shell<'_>, value: &T, in_words: impl FnOnce(&Screen, &T)) {
-    if shell.format == Format::Json { shell.out.json(value) } else { in_words(&shell.out, value) }
-}
-
 fn say(screen: &Screen, tone: Tone, text: &str) {
     screen.line(&[(tone, text)]);
-}
-
-fn next(screen: &Screen, command: &str) {
-    screen.line(&[(Tone::Strong, "next: "), (Tone::Plain, command)]);
-}
-
-/// A name from JSON, as words.
-fn words(name: impl Serialize) -> String {
-    provost::frontend::evidence::graph::name(name).replace('_', " ")
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     args::{KeyCommand, ReceiptCommand},
-    next, print, say,
+    say,
 };
 use crate::{
     commands::Shell,
@@ -18,7 +18,7 @@ pub(super) fn receipt(shell: &Shell<'_>, command: ReceiptCommand) -> Result<u8, 
     match command {
         ReceiptCommand::Export { run, out } => {
             let dir = shell_word(&out.to_string_lossy());
-            print(shell, &provost.export_receipts(&shell.find(&run)?, &out)?, |screen, written| {
+            shell.print(&provost.export_receipts(&shell.find(&run)?, &out)?, |screen, written| {
                 let family = if written.children.is_empty() {
                     String::new()
                 } else {
@@ -46,7 +46,7 @@ pub(super) fn receipt(shell: &Shell<'_>, command: ReceiptCommand) -> Result<u8, 
                     "It holds the run's settings, prompts and output. Give its reader the key by another way.",
                 );
                 let others: String = written.other_keys.iter().map(|key| format!(" --key {key}")).collect();
-                next(screen, &format!("provost receipt check {dir} --key {}{others}", written.key));
+                screen.next(&format!("provost receipt check {dir} --key {}{others}", written.key));
             })
         }
         ReceiptCommand::Head { run, send: true } => shell.out.json(&provost.send_head(&shell.find(&run)?)?),
@@ -58,7 +58,7 @@ pub(super) fn receipt(shell: &Shell<'_>, command: ReceiptCommand) -> Result<u8, 
 
 pub(super) fn key(shell: &Shell<'_>, command: &KeyCommand) -> Result<u8, Problem> {
     if matches!(command, KeyCommand::List) {
-        print(shell, &shell.provost.members()?, |screen, members| {
+        shell.print(&shell.provost.members()?, |screen, members| {
             for member in members {
                 let retired = if member.retired { " (retired)" } else { "" };
                 say(screen, Tone::Plain, &format!("{} {}{retired}", member.public_key, member.name));
@@ -68,7 +68,7 @@ pub(super) fn key(shell: &Shell<'_>, command: &KeyCommand) -> Result<u8, Problem
     }
     let retired = matches!(command, KeyCommand::Rotate).then(|| shell.provost.rotate_key()).transpose()?;
     let (key, handovers) = shell.provost.keys()?;
-    print(shell, &json!({"public_key": key, "handovers": handovers}), |screen, _| {
+    shell.print(&json!({"public_key": key, "handovers": handovers}), |screen, _| {
         say(screen, Tone::Plain, &key.to_string());
         if let Some(handover) = retired {
             let note = format!(

@@ -8,7 +8,7 @@ use provost::frontend::{
 };
 use provost_core::{Problem, RunId, counted, decode_text, name_some, read_within};
 
-use super::{print, say};
+use super::say;
 use crate::{commands::Shell, show::Tone};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -23,7 +23,7 @@ pub(super) fn gc(
     dry_run: bool,
 ) -> Result<u8, Problem> {
     let runs = runs.iter().map(|run| shell.provost.find(Some(run), shell.cwd)).collect::<Result<_, _>>()?;
-    print(shell, &shell.provost.gc(&Retention { older_than, max_size, runs, dry_run })?, |screen, done| {
+    shell.print(&shell.provost.gc(&Retention { older_than, max_size, runs, dry_run })?, |screen, done| {
         let (verb, size) =
             if dry_run { ("Would collect", "would take about") } else { ("Collected", "now takes") };
         if done.collected.len() + done.artifacts + done.folders == 0 {
@@ -98,7 +98,7 @@ pub(super) fn redact(
     }
     let target =
         if by_text { Target::Text(text.trim_end_matches(['\r', '\n'])) } else { Target::Artifacts(digests) };
-    print(shell, &shell.provost.redact(&target, reason, dry_run)?, |screen, done| {
+    shell.print(&shell.provost.redact(&target, reason, dry_run)?, |screen, done| {
         let (verb, count) =
             (if dry_run { "Would redact" } else { "Redacted" }, counted(done.artifacts.len(), "artifact"));
         match (&done.artifacts[..], &done.runs[..]) {

@@ -12,7 +12,7 @@ use provost::frontend::{
 use provost_core::{Problem, RunId, counted, name_some};
 use serde_json::json;
 
-use super::{args::ExportFormat, next, print, say, words};
+use super::{args::ExportFormat, say, words};
 use crate::{
     commands::{Format, REFUSED, Shell},
     show::{Screen, Tone},
@@ -35,7 +35,7 @@ pub(super) fn why(
     let subject = file.map(Subject::File).or(step.map(Subject::Step)).unwrap_or(Subject::Run);
     let (starts, graph) = shell.provost.why(&run, &subject)?;
     let answer = json!({"run": run, "from": starts, "nodes": graph.nodes, "edges": graph.edges});
-    print(shell, &answer, |screen, _| walk(screen, &graph, all));
+    shell.print(&answer, |screen, _| walk(screen, &graph, all));
     Ok(0)
 }
 
@@ -87,7 +87,7 @@ fn handle(node: &Node) -> &str {
 }
 
 pub(super) fn search(shell: &Shell<'_>, terms: &[String], all: bool, limit: u32) -> Result<u8, Problem> {
-    print(shell, &shell.provost.search(terms, shell.cwd, all, limit)?, |screen, found| {
+    shell.print(&shell.provost.search(terms, shell.cwd, all, limit)?, |screen, found| {
         for hit in &found.hits {
             let place = format!("{:<14}{:<10} {:.12}  ", hit.record, hit.kind, hit.artifact);
             screen.line(&[(Tone::Faint, &place), (Tone::Plain, &hit.excerpt)]);
@@ -138,13 +138,12 @@ pub(super) fn export(
     match (out, document.as_str()) {
         (Some(path), drawing) => {
             save(path, &drawing.map_or_else(|| format!("{document}\n"), str::to_owned))?;
-            print(shell, &json!({"run": run, "out": path.to_string_lossy()}), |screen, _| {
+            shell.print(&json!({"run": run, "out": path.to_string_lossy()}), |screen, _| {
                 say(screen, Tone::Plain, &format!("Wrote {}.", path.display()))
             });
         }
-        (None, Some(drawing)) => print(shell, &json!({"run": run, "text": drawing}), |screen, _| {
-            screen.part(&[(Tone::Plain, drawing)])
-        }),
+        (None, Some(drawing)) => shell
+            .print(&json!({"run": run, "text": drawing}), |screen, _| screen.part(&[(Tone::Plain, drawing)])),
         (None, None) => shell.out.json(&document),
     }
     Ok(0)
@@ -159,7 +158,7 @@ fn save(path: &Path, text: &str) -> Result<(), Problem> {
 pub(super) fn replay(shell: &Shell<'_>, run: &RunId, script: Option<&Path>) -> Result<u8, Problem> {
     let replays = match shell.provost.replay(run) {
         Err(problem) if problem.code == "state_damaged" => {
-            print(shell, &json!({"run": run, "agrees": false, "error": problem}), |_, _| {});
+            shell.print(&json!({"run": run, "agrees": false, "error": problem}), |_, _| {});
             crate::show::problem(&Screen::stderr(), &problem);
             return Ok(REFUSED);
         }
@@ -202,10 +201,9 @@ pub(super) fn replay(shell: &Shell<'_>, run: &RunId, script: Option<&Path>) -> R
         shell.out.line(&[(Tone::Plain, &rebuilt), (tone, &checkpoint)]);
     }
     if let Some(path) = script {
-        next(
-            &shell.out,
-            &format!("provost run GOAL --model {}", shell_word(&format!("script:{}", path.display()))),
-        );
+        shell
+            .out
+            .next(&format!("provost run GOAL --model {}", shell_word(&format!("script:{}", path.display()))));
     }
     Ok(if agrees { 0 } else { REFUSED })
 }

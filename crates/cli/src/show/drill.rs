@@ -30,6 +30,6 @@ pub(crate) fn drills(screen: &Screen, outcomes: &[Outcome]) {
     let limits = "The worker was a script and the services were stand-ins. Your own settings, policy and runs took no part.";
     screen.line(&[(Tone::Faint, limits)]);
     if outcomes.iter().any(|outcome| outcome.error.is_some()) {
-        screen.line(&[(Tone::Strong, "next: "), (Tone::Plain, "provost doctor")]);
+        screen.next("provost doctor");
     }
 }

@@ -19,8 +19,8 @@ pub(crate) fn list(screen: &Screen, runs: &[Listed], as_json: bool) {
     let status = |task: &Result<Task, Problem>| task.as_ref().map_or("damaged", |task| task.status.name());
     if as_json {
         let row = |(run, task): &Listed| {
-            let usd = task.as_ref().ok().map(|task| task.usage.money.dollars());
-            json!({"run": run.id, "status": status(task), "created": created(run).to_string(), "repo": run.repo, "title": run.title, "usd": usd})
+            let usd = task.as_ref().ok().map(|task| task.total_usage().money.dollars());
+            json!({"run": run.id, "status": status(task), "created": created(run).to_string(), "repo": run.repo.to_string_lossy(), "title": run.title, "usd": usd})
         };
         return screen.json(&runs.iter().map(row).collect::<Vec<_>>());
     } else if runs.is_empty() {

@@ -2,6 +2,7 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use provost::frontend::Provost;
+use provost::frontend::evidence::graph::words;
 use provost_core::{
     Action, Decision, Event, Fault, Footprint, Intercept, Lapse, Observation, Problem, RunId, counted,
 };
@@ -82,12 +83,12 @@ fn describe(event: &Event) -> String {
         Event::Observed { op, millis, observation } => {
             format!("#{} {} ({millis} ms)", op.0, outcome(observation))
         }
-        Event::Answered { note, .. } => format!("answered a call: {}", name(note)),
-        Event::Told { note, .. } => format!("told the worker: {}", name(note)),
+        Event::Answered { note, .. } => format!("answered a call: {}", words(note)),
+        Event::Told { note, .. } => format!("told the worker: {}", words(note)),
         Event::Planned { effect, .. } => {
             format!("planned {}{}", if effect.undoes.is_some() { "to undo " } else { "" }, effect.sink.name())
         }
-        Event::Settled { effect, settlement } => format!("op{} settled: {}", effect.0, name(settlement)),
+        Event::Settled { effect, settlement } => format!("op{} settled: {}", effect.0, words(settlement)),
         Event::Asked { request } => format!("asked for approval {}", request.id),
         Event::Approved { request } => format!("{request} approved"),
         Event::Refused { request, .. } => format!("{request} denied"),
@@ -146,11 +147,4 @@ fn outcome(observation: &Observation) -> String {
         Observation::Found { matches, .. } => format!("found {}", matches.len()),
         Observation::Unknown => "outcome unknown".into(),
     }
-}
-
-fn name(note: &impl serde::Serialize) -> String {
-    serde_json::to_value(note)
-        .ok()
-        .and_then(|name| name.as_str().map(|name| name.replace('_', " ")))
-        .unwrap_or_default()
 }

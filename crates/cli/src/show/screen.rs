@@ -62,6 +62,10 @@ impl Screen {
         self.bytes(self.styled(parts).as_bytes());
     }
 
+    pub(crate) fn next(&self, command: &str) {
+        self.line(&[(Tone::Strong, "next: "), (Tone::Plain, command)]);
+    }
+
     pub(crate) fn json(&self, value: &impl Serialize) {
         let text = serde_json::to_string(value).expect("our own types have a JSON form");
         self.bytes((text + "\n").as_bytes());

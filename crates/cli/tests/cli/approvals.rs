@@ -2,11 +2,11 @@
 
 use std::{fs, thread, time::Duration};
 
-use provost_testkit::{ModelServer, Ran, Turn};
+use provost_testkit::{ModelServer, Turn};
 use serde_json::json;
 
 use crate::{
-    fixtures::{BROKEN, fix, request},
+    fixtures::{BROKEN, at_a_terminal, fix, request},
     publishing::Mocked,
 };
 
@@ -122,17 +122,13 @@ fn a_change_to_ci_asks_whatever_the_task_says_and_a_terminal_sees_the_patch_firs
         .provost(&["run", &mocked.task(&server, "approval = 'auto'"), "--json"])
         .exits(3)
         .says("changes CI configuration");
-    let at_a_terminal = |answer: &str| {
-        let script = format!(
-            "echo {answer} | python3 -c 'import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))' \"$@\""
-        );
-        Ran::of(&mut mocked.lab.command_for(
-            "bash",
-            &["-c", &script, "bash", env!("CARGO_BIN_EXE_provost"), "approve", &request(&waiting)],
-        ))
-    };
-    at_a_terminal("n").exits(3).says("+on: push").says("Existing tests show the fix").says("[y/N]");
+    let approve = ["approve", &request(&waiting)];
+    // The `y` is typed before the patch is shown.
+    at_a_terminal(&mocked.lab, &approve, &[("", "y"), ("[y/N]", "n")])
+        .exits(3)
+        .says("+on: push")
+        .says("Existing tests show the fix");
     assert_eq!(mocked.branches().len(), 0);
-    at_a_terminal("y").exits(0);
+    at_a_terminal(&mocked.lab, &approve, &[("[y/N]", "y")]).exits(0);
     assert_eq!(mocked.forge.pulls().len(), 1);
 }

@@ -197,3 +197,17 @@ fn a_look_up_that_ignores_the_question_confirms_nothing() {
         ["submit unresolved"]
     );
 }
+
+#[test]
+fn a_look_up_without_its_token_blames_the_token_and_not_the_service() {
+    let mut bench = Bench::auto("/unkeyed", &[FINAL]);
+    bench.relay.once("POST", "/", Mishap::HoldReply);
+    let provost = bench.lab.spawn(&["run", &bench.task]);
+    wait_until("the mishap", || bench.relay.sprung() == 1);
+    kill(provost);
+    bench.lab.set("SERVICE_TOKEN", "");
+    let stuck = bench.lab.provost(&["resume", "--json"]).says("SERVICE_TOKEN");
+    assert!(!stuck.stdout.contains("service_unreachable") && !stuck.stdout.contains("check the service"));
+    bench.lab.set("SERVICE_TOKEN", Service::TOKEN);
+    assert_eq!(operations(&bench.lab.provost(&["resume", "--json"]).exits(0)), ["submit confirmed"]);
+}

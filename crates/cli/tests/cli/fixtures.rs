@@ -87,3 +87,14 @@ pub(crate) fn operations(ran: &Ran) -> Vec<String> {
 pub(crate) fn operation(ran: &Ran, index: usize) -> String {
     ran.json()["operations"][index]["id"].as_str().unwrap().to_owned()
 }
+
+/// Runs Provost on a terminal. Each pair is what to wait for, and what then to type.
+pub(crate) fn at_a_terminal(lab: &Lab, args: &[&str], dialogue: &[(&str, &str)]) -> Ran {
+    let (program, dialogue) = (include_str!("terminal.py"), json!(dialogue).to_string());
+    Ran::of(
+        &mut lab.command_for(
+            "python3",
+            &[&["-c", program, &dialogue, env!("CARGO_BIN_EXE_provost")], args].concat(),
+        ),
+    )
+}

@@ -135,6 +135,7 @@ fn promise_3_on_gitea_a_kill_at_any_point_ends_with_one_branch_and_one_pull_requ
         (&gitea.pulls(&hosted.project)[0]["state"], gitea.branches(&hosted.project).len()),
         (&json!("closed"), 1)
     );
+    hosted.lab.provost(&["status"]).exits(0).says("its pull request was undone");
     hosted.lab.provost(&["undo", &pull]).exits(2).says("already been undone");
 }
 

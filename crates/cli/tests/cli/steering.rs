@@ -2,27 +2,16 @@
 
 use std::{fs, io::Write, process::Stdio};
 
-use provost_testkit::{Gitea, Lab, ModelServer, Ran, Turn, wait_until};
+use provost_testkit::{Gitea, Lab, ModelServer, Turn, wait_until};
 use serde_json::json;
 
 use crate::{
-    fixtures::{QUICK, calc, finish, fix, is_running, unique_sleep},
+    fixtures::{QUICK, at_a_terminal, calc, finish, fix, is_running, unique_sleep},
     publishing::Mocked,
 };
 
 fn latest_words(server: &ModelServer) -> String {
     server.requests().last().unwrap().user_texts().concat()
-}
-
-/// Runs Provost on a terminal. Each pair is what to wait for, and what then to type.
-fn at_a_terminal(lab: &Lab, args: &[&str], dialogue: &[(&str, &str)]) -> Ran {
-    let (program, dialogue) = (include_str!("terminal.py"), json!(dialogue).to_string());
-    Ran::of(
-        &mut lab.command_for(
-            "python3",
-            &[&["-c", program, &dialogue, env!("CARGO_BIN_EXE_provost")], args].concat(),
-        ),
-    )
 }
 
 #[test]
@@ -95,6 +84,9 @@ fn a_follow_up_goes_on_from_the_work_and_the_conversation_and_is_verified_again(
         .take();
     lab.provost(&["resume"]).exits(0);
     lab.provost(&["resume", "-m", " "]).exits(2);
+    lab.provost(&["resume", "-m", "Refused", "--task", "missing.toml"]).exits(2);
+    lab.provost(&["resume", "-m", "Refused", "--usd", "1"]).exits(2);
+    lab.provost(&["resume"]).exits(0);
     assert_eq!(server.requests().len(), 2);
 
     lab.provost(&["resume", "-m", "Now simplify double"]).exits(1).says("test_double");
@@ -113,6 +105,15 @@ fn a_follow_up_goes_on_from_the_work_and_the_conversation_and_is_verified_again(
     lab.provost(&["replay"]).exits(0);
     lab.provost(&["verify"]).exits(0);
     lab.provost(&["resume", "-m", "Hello"]).exits(2).says("has no worker");
+}
+
+#[test]
+fn a_follow_up_warns_once_the_patch_has_been_applied() {
+    let (lab, server) = (calc(&[]), ModelServer::start(vec![fix()]));
+    lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK)]).exits(0);
+    assert!(!lab.provost(&["resume", "-m", "More"]).exits(0).stderr.contains("has been applied"));
+    lab.provost(&["apply"]).exits(0);
+    lab.provost(&["resume", "-m", "Yet more"]).exits(0).says("has been applied");
 }
 
 #[test]

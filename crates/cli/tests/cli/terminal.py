@@ -4,13 +4,19 @@ import contextlib
 import json
 import os
 import pty
+import select
 import signal
 import sys
 
 dialogue = json.loads(sys.argv[1])
 child, terminal = pty.fork()
 if child == 0:
+    if dialogue and not dialogue[0][0]:
+        select.select([0], [], [])
     os.execv(sys.argv[2], sys.argv[2:])
+# What waits for nothing is typed before the program starts.
+if dialogue and not dialogue[0][0]:
+    os.write(terminal, dialogue.pop(0)[1].encode() + b"\n")
 # A question that the dialogue does not answer must fail the test, and not hang it.
 signal.alarm(120)
 unanswered = b""

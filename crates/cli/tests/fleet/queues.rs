@@ -231,7 +231,10 @@ fn a_run_says_why_a_worker_could_not_take_it_up_and_goes_on_once_that_is_mended(
     fs::create_dir_all(fleet.lab.path("only/cache")).and_then(|()| fs::write(&in_the_way, "")).unwrap();
     let run = fleet.submit(&fleet.lab.task(&server, "reruns = 0", QUICK));
     let report = fleet.once(&run, "reason", "could not take it up");
-    assert!(report["status"] == "queued" && report["reason"].as_str().unwrap().contains("cache/repos"), "{report}");
+    assert!(
+        report["status"] == "queued" && report["reason"].as_str().unwrap().contains("cache/repos"),
+        "{report}"
+    );
     fs::remove_file(in_the_way).unwrap();
     fleet.once(&run, "status", "completed");
 }

@@ -24,16 +24,16 @@ pub use patterns::PathGlobs;
 use ruling::Ruling;
 pub use script::{Exchange, Gesture, Place, Scenario, Visit};
 pub use verdict::{
-    CheckVerdict, Code, Failure, Findings, Grid, Outcome, Proof, Reason, Revision, Tally, Verdict, counted,
-    name_some,
+    CheckVerdict, Code, Failure, Findings, Grid, Outcome, Proof, Reason, Revision, Tally, Verdict,
 };
 
-use crate::GitId;
+use crate::{GitId, counted, name_some};
 
 /// A verdict that came from [`judge`], and not from storage or from anyone's word.
 #[derive(Clone, Debug)]
 pub struct Judgement {
     verdict: Verdict,
+    /// Trees to run once more before this verdict stands, because it could rest on a flaky test.
     doubts: Vec<GitId>,
 }
 
@@ -50,11 +50,6 @@ impl Accepted<'_> {
 impl Judgement {
     pub fn verdict(&self) -> &Verdict {
         &self.verdict
-    }
-
-    /// Trees to run once more before this verdict stands, because it could rest on a flaky test.
-    pub fn doubts(&self) -> &[GitId] {
-        &self.doubts
     }
 
     pub fn accepted(&self) -> Option<Accepted<'_>> {

@@ -228,15 +228,3 @@ impl Verdict {
         Problem::new(&self.outcome.label().replace(' ', "_"), message, "")
     }
 }
-
-/// Names the first few of `items`, and counts the rest.
-pub fn name_some(items: &[impl AsRef<str>]) -> String {
-    const NAMED: usize = 5;
-    let named = items.iter().take(NAMED).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if items.len() > NAMED { format!("{named} and {} more", items.len() - NAMED) } else { named }
-}
-
-/// "1 test", "2 tests".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -26,10 +26,14 @@ impl Planner<'_> {
         }
     }
 
+    /// An errand sends only its own compensations, and leaves the run's other business as it was.
+    fn first_effect(&self) -> EffectId {
+        self.task.errand.as_ref().map_or(EffectId(0), |errand| errand.first)
+    }
+
     /// Does one thing for the effect that needs it most. Returns false if none does.
     pub(super) fn tend_effects(&mut self) -> bool {
-        // An errand sends only its own compensations, and leaves the run's other business as it was.
-        let first = self.task.errand.as_ref().map_or(EffectId(0), |errand| errand.first);
+        let first = self.first_effect();
         let find = |wanted: &dyn Fn(&Entry) -> bool| {
             self.task.ledger.entries().iter().find(|entry| entry.id >= first && wanted(entry)).cloned()
         };
@@ -227,7 +231,7 @@ impl Planner<'_> {
 
     /// Gives up all that is planned and has not happened.
     pub(super) fn abandon_plans(&mut self) {
-        let first = self.task.errand.as_ref().map_or(EffectId(0), |errand| errand.first);
+        let first = self.first_effect();
         let planned = self
             .task
             .ledger

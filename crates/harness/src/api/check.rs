@@ -46,7 +46,6 @@ impl Patch<'_> {
 
     /// Any file of the patched tree. `None` if it is absent or hidden, or is a link or a submodule.
     pub fn read(&self, path: &str) -> Option<Vec<u8>> {
-        let file = self.files.get(path).filter(|entry| entry.is_file())?;
-        self.store.read(&file.id).map_err(|error| self.trouble.set(Some(error))).ok()
+        self.store.read_file(self.files.get(path)).map_err(|error| self.trouble.set(Some(error))).ok()?
     }
 }

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     home::Provost,
+    launch::new_id,
     settings::{Size, Span},
 };
 
@@ -119,7 +120,7 @@ impl Provost {
             );
             create_private_dir(&bin)?;
             for path in cached {
-                let _ = fs::rename(path, bin.join(RunId::from_random(provost_journal::random()).as_str()));
+                let _ = fs::rename(path, bin.join(new_id().as_str()));
             }
             sweep.commit()?;
             // Naming a run finishes a collection of it that was cut off.

@@ -117,9 +117,10 @@ impl Provost {
             .enable_all()
             .build()
             .map_err(|error| error.to_string())?;
-        let answer = runtime
-            .block_on(async { request.send().await })
-            .map_err(|error| provost_http::root_cause(&error))?;
+        let answer = runtime.block_on(async { request.send().await });
+        // Dropping it would wait for a name that is still being looked up.
+        runtime.shutdown_background();
+        let answer = answer.map_err(|error| provost_http::root_cause(&error))?;
         if answer.status().is_success() { Ok(()) } else { Err(format!("it answered {}", answer.status())) }
     }
 }

@@ -12,11 +12,7 @@ mod views;
 /// What the front ends use.
 pub mod api {
     pub use provost_audit::{bundle, export, graph, instant, search};
-    pub use provost_journal::{Checkpoint, Handover, Member, PublicKey, SignedHead};
+    pub use provost_journal::{Checkpoint, PublicKey, SignedHead};
 
-    pub use super::{
-        gc::{Collection, Retention},
-        redact::{Redaction, Target},
-        views::{Replay, Subject},
-    };
+    pub use super::{gc::Retention, redact::Target, views::Subject};
 }

@@ -8,20 +8,21 @@ use crate::{
     create::Draft,
     credential::Credential,
     home::Provost,
-    launch::{Refusal, Session},
+    launch::{Refusal, Session, new_id},
     settings::{Settings, Uncommitted},
 };
 
 impl Provost {
     /// The same tree, base and checks, with no model, and so with nothing that a model was told.
     pub fn verify_again(&self, run: &RunId, session: &Session<'_>) -> Result<RunId, Refusal> {
-        let (task, again) = (self.task(run)?, RunId::from_random(provost_journal::random()));
+        let (task, again) = (self.task(run)?, new_id());
         let (Some(accepted), Some(base)) = (&task.accepted, task.base.clone()) else {
             return Err(Problem::new("not_accepted", format!("run {run} has no accepted patch"), "").into());
         };
         if self.journal.collection(run)?.is_some() {
             return Err(Error::Collected(run.clone()).into());
         }
+        let _claim = self.claim_folder(&again)?;
         let draft = || {
             let old = self.settings(&task)?;
             let checkout = self.checkout_of(&old)?;

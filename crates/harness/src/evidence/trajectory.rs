@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use provost_audit::instant;
 use provost_core::{Event, Job, ModelTerms, Observation, Problem, RunId, Tokens};
-use provost_journal::{Entry, Error, Journal};
+use provost_journal::{Entry, Error, Journal, step_id};
 use provost_models::Reply;
 use serde_json::{Map, Value, json};
 
@@ -100,7 +100,7 @@ fn or_note(read: Result<(String, Vec<Call>), Error>) -> Result<(String, Vec<Call
 
 impl Trajectory {
     fn absorb(&mut self, journal: &Journal, run: &RunId, entry: &Entry<Event>) -> Result<(), Error> {
-        let step = |source: &str, message: String| json!({"source": source, "message": message, "timestamp": instant(entry.ts_ms), "extra": {"record": format!("{run}-{}", entry.seq)}});
+        let step = |source: &str, message: String| json!({"source": source, "message": message, "timestamp": instant(entry.ts_ms), "extra": {"record": step_id(run, entry.seq)}});
         match &entry.event {
             Event::Started { origin, terms } => {
                 self.model.clone_from(&terms.model);

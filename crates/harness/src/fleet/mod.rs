@@ -10,7 +10,6 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-pub use moving::Migration;
 use provost_core::Problem;
 use provost_journal::{Journal, Stores, Summons};
 use provost_sandbox::Halt;

@@ -31,7 +31,7 @@ impl Provost {
 
     /// As [`Self::start`], and refuses a task that names no queue.
     pub fn submit(&self, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
-        if flags.over(self.task_file(flags)?.over(self.user_settings()?), session.cwd)?.queue.is_none() {
+        if self.said(flags, session.cwd)?.queue.is_none() {
             return Err(Problem::new(
                 "bad_usage",
                 "only a run that has a queue goes on by itself",

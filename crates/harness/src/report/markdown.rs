@@ -86,19 +86,14 @@ fn failures(text: &mut String, title: &str, failures: &[Failure]) {
     }
 }
 
-/// More backticks than `text` has in a row, and at least `least`.
-fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
-}
-
 fn code(text: &str) -> String {
-    let fence = fence(text, 1);
+    let fence = wording::fence(text, 1);
     let pad = if fence.len() > 1 { " " } else { "" };
     format!("{fence}{pad}{}{pad}{fence}", text.replace(['\n', '\r'], " "))
 }
 
 fn block(text: &str) -> String {
-    let fence = fence(text, 3);
+    let fence = wording::fence(text, 3);
     format!("{fence}text\n{text}\n{fence}\n\n")
 }
 

@@ -174,6 +174,11 @@ impl Provost {
                     .any(|needs_patch| command.starts_with(needs_patch))
             });
         }
+        let is_published = (task.ledger.standing_pull_request().zip(task.accepted.as_ref()))
+            .is_some_and(|(entry, accepted)| entry.id >= accepted.first_effect);
+        if task.status == Status::Completed && !is_published {
+            why.message = why.message.replace(", and published", ", and its pull request was undone");
+        }
         if task.status == Status::PausedBudget {
             why.hint = "the work is kept; resume with a higher limit".into();
         }

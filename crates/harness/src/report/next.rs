@@ -1,6 +1,6 @@
 //! The commands to type next.
 
-use provost_core::{OpState, Outcome, Problem, RunId, Status, Task, Verdict};
+use provost_core::{OpState, Outcome, Problem, RunId, Status, Task, Verdict, shell_quote};
 
 use crate::settings::Settings;
 
@@ -79,5 +79,5 @@ fn may_change(ids: &[String]) -> String {
 /// `word` as a shell would have to be given it.
 pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    if is_plain { word.into() } else { shell_quote(word) }
 }

@@ -103,7 +103,7 @@ impl Provost {
         }
         Ok(Approval {
             request: request.id.clone(),
-            expires: super::wording::instant(request.expires_ms as i64),
+            expires: super::wording::to_the_second(request.expires_ms as i64),
             action,
         })
     }

@@ -1,5 +1,6 @@
 //! Phrases that the terminal and Markdown reports share.
 
+pub use provost_core::one_line;
 use provost_core::{Grid, Money, Outcome, Proof, Tally, Verdict, counted, name_some};
 
 use super::Report;
@@ -78,7 +79,7 @@ pub fn usage(report: &Report) -> Option<String> {
 }
 
 /// In UTC, to the second.
-pub fn instant(ms: i64) -> String {
+pub fn to_the_second(ms: i64) -> String {
     jiff::Timestamp::from_second(ms / 1000).unwrap_or(jiff::Timestamp::MAX).to_string()
 }
 
@@ -86,11 +87,9 @@ pub fn seconds(seconds: f64) -> String {
     if seconds < 120.0 { format!("{seconds:.1} s") } else { format!("{:.0} min", seconds / 60.0) }
 }
 
-/// The first line of `text`, cut to `width` characters.
-pub fn one_line(text: &str, width: usize) -> String {
-    let (text, line) = (text.trim(), text.trim().lines().next().unwrap_or_default());
-    let cut: String = line.chars().take(width).collect();
-    if cut.len() < text.len() { cut + "…" } else { cut }
+/// At least `least` backticks, and more than any run of them in `text`, so that it cannot close them.
+pub fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
 }
 
 /// The `count` lines of a failure that say what went wrong: a compiler's first error, or else the end.

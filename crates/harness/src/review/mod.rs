@@ -55,10 +55,6 @@ impl Provost {
         Ok(self.journal.listing(run)?)
     }
 
-    pub fn state_of(&self, run: &RunId) -> Result<Task, Problem> {
-        self.task(run)
-    }
-
     /// A process is working on the run, or has yet to let go of it.
     pub fn is_held(&self, run: &RunId) -> Result<bool, Problem> {
         Ok(self.journal.holder(run)?.is_some())
@@ -128,6 +124,6 @@ impl Provost {
         let dir =
             tempfile::Builder::new().prefix("bundle-").tempdir_in(&cache).map_err(io_problem(&cache))?;
         let written = self.export_receipts(run, dir.path())?;
-        Ok(bundle::check(dir.path(), &[&[written.key], &written.other_keys[..]].concat(), None))
+        Ok(bundle::check(dir.path(), &[&[written.key], &written.other_keys[..]].concat(), &[], None))
     }
 }

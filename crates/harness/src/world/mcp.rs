@@ -51,7 +51,7 @@ impl World<'_> {
             journal.pin(tool.identity, tool.definition)?;
         }
         let Some(connection) = self.servers.get(&tool.server) else {
-            return Ok(Sent::Rejected("Nothing was sent: the server is not running.".into()));
+            return Ok(Sent::not_sent("the server is not running."));
         };
         let cut = |text| self.as_result(text);
         Ok(
@@ -59,7 +59,7 @@ impl World<'_> {
             {
                 Called::Done(text) => Sent::Confirmed(Vec::new(), cut(text)),
                 Called::Failed(text) => Sent::Failed(cut(text)),
-                Called::NotSent(why) => Sent::Rejected(format!("Nothing was sent: {why}")),
+                Called::NotSent(why) => Sent::not_sent(why),
                 Called::Unknown(why) => Sent::Unknown(format!("The reply was lost: {why}")),
             },
         )

@@ -147,7 +147,7 @@ impl World<'_> {
         // The approval is itself in the chain, so no head that covers it could have been among its arguments.
         match self.provost.journal.signed_head(&self.run) {
             Ok(head) => publication.pull.open(courier, &format!("{HEAD_NOTE}\n\n```json\n{head}\n```")),
-            Err(error) => Sent::Rejected(format!("Nothing was sent: {error}")),
+            Err(error) => Sent::not_sent(error),
         }
     }
 
@@ -197,7 +197,7 @@ impl World<'_> {
                 ));
             }
             Ok((_, remote)) => remote,
-            Err(problem) => return Sent::Rejected(format!("Nothing was sent: {problem}")),
+            Err(problem) => return Sent::not_sent(problem),
         };
         match remote.push(branch, wanted, expected) {
             Pushed::Done if remote.head(branch).is_ok_and(|now| now.as_ref() == wanted) => {

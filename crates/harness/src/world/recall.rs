@@ -4,6 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use provost_authority::Act;
 use provost_core::{Digest, Event, Footprint, Observation, Problem, Task};
+use provost_journal::step_id;
 use provost_sandbox::Error;
 use provost_tools::{Observed, Recall, Remember};
 use provost_workspace::Listing;
@@ -131,7 +132,7 @@ impl World<'_> {
             }
         };
         // The attempt is the latest event.
-        let source = format!("{}-{}", self.run, task.seq - 1);
+        let source = step_id(&self.run, task.seq - 1);
         let id = provost.propose_memory(&note, Some(source), settings.said.remember_for)?;
         let arguments = serde_json::json!({"text": note.text});
         let said = match self.gatekeeper(provost_journal::now_ms() as u64).permits(

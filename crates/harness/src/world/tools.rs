@@ -61,7 +61,7 @@ impl World<'_> {
                 let site = self.site(task)?;
                 let extras = Extras { network: Some(site.broker.network(Some(desk))), ..extras };
                 let (sandbox, watch) =
-                    (site.environment.start_worker_with(&site.store, extras)?, site.store.watch());
+                    (site.environment.start_worker(&site.store, extras)?, site.store.watch());
                 let (tree, charged, description) =
                     (None, Duration::ZERO, Some(Artifact::json(&sandbox.enforcement())));
                 self.worker = Some(Worker { sandbox: None, watch, tree, charged, description });

@@ -77,18 +77,13 @@ pub(super) fn refuse_unbounded(request: &Map<String, Value>) -> Result<(), Strin
     Ok(())
 }
 
-/// Gives the names of those that were removed.
-pub(super) fn keep_known(api: Api, request: &mut Map<String, Value>) -> Vec<String> {
+pub(super) fn keep_known(api: Api, request: &mut Map<String, Value>) {
     let own = match api {
         Api::Chat | Api::Script => CHAT,
         Api::Messages => MESSAGES,
         Api::Responses => RESPONSES,
     };
-    let is_known = |name: &str| COMMON.contains(&name) || own.contains(&name);
-    let mut removed: Vec<_> = request.keys().filter(|name| !is_known(name)).cloned().collect();
-    request.retain(|name, _| is_known(name));
-    removed.sort();
-    removed
+    request.retain(|name, _| COMMON.contains(&name.as_str()) || own.contains(&name.as_str()));
 }
 
 /// Sets what the operator and the meter need, and gives the output cap.

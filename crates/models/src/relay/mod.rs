@@ -30,8 +30,6 @@ pub struct Relayed {
     pub removed_tools: Vec<String>,
     /// Those that were left in.
     pub provider_tools: Vec<String>,
-    /// The members of the request that were taken out.
-    pub removed_members: Vec<String>,
     list: &'static str,
     envelope: Vec<u8>,
     items: Vec<Vec<u8>>,
@@ -83,7 +81,7 @@ impl Relayed {
 
         let mut sieve = tools::Sieve::new(model.api, allowed);
         let admitted = sieve.sift(&mut request, &mut items)?;
-        let removed_members = members::keep_known(model.api, &mut request);
+        members::keep_known(model.api, &mut request);
         request.extend(admitted);
         let images = content::check(model, &mut request, &mut items)?;
         let output_cap = members::impose(model, &mut request);
@@ -96,7 +94,6 @@ impl Relayed {
             output_cap,
             removed_tools: sieve.removed.into_iter().collect(),
             provider_tools: sieve.kept.into_iter().collect(),
-            removed_members,
             list,
             envelope,
             items,

@@ -145,7 +145,7 @@ fn what_would_cost_more_is_removed() {
     let cached = json!([{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral", "ttl": "1h"}}]);
     let relayed =
         prepared(Api::Messages, json!({"service_tier": "auto", "speed": "fast", "system": cached})).unwrap();
-    assert_eq!(relayed.removed_members, ["service_tier", "speed"]);
+    assert_eq!(["service_tier", "speed"].map(|name| parts(&relayed)[0].get(name).is_some()), [false; 2]);
     assert_eq!(parts(&relayed)[0]["system"][0]["cache_control"], json!({"type": "ephemeral"}));
 }
 

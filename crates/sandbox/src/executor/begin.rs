@@ -26,24 +26,23 @@ pub(super) fn begin(socket: &mut UnixStream) -> io::Result<Supervisor> {
         files::write(path, text.as_bytes(), true)
             .map_err(|error| FileError::Other(format!("{path}: {error}")))
     });
-    let (listeners, unbound) = listen(&begin.ports)?;
+    let listeners = listen(&begin.ports)?;
     let (mut enforced, is_in_cgroups) = limits::apply(&begin, cgroup_files);
     if !is_in_cgroups {
         counters.clear();
     }
     enforced.extend(confine(&begin.writable));
-    send(socket, &written.map(|()| Begun { enforced, unbound }))?;
+    send(socket, &written.map(|()| Begun { enforced }))?;
     descriptors::send(socket, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
     let mut gauge = Gauge::new(&begin.caps, counters);
     gauge.accept_files();
     Supervisor::new(socket.try_clone()?, spawner, gauge, begin.caps.output())
 }
 
-/// One listener for each port, and the ports that could not be bound. A free port stands in for each of those.
-fn listen(ports: &[u16]) -> io::Result<(Vec<TcpListener>, Vec<u16>)> {
+/// One listener for each port. A free port stands in for one that cannot be bound, such as one below 1024.
+fn listen(ports: &[u16]) -> io::Result<Vec<TcpListener>> {
     let bind = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    // The stand-ins come last, so that none takes a port that is wanted.
     let bound: Vec<_> = ports.iter().map(|port| bind(*port)).collect();
-    let unbound =
-        ports.iter().zip(&bound).filter(|(_, bound)| bound.is_err()).map(|(port, _)| *port).collect();
-    Ok((bound.into_iter().map(|bound| bound.or_else(|_| bind(0))).collect::<Result<_, _>>()?, unbound))
+    bound.into_iter().map(|bound| bound.or_else(|_| bind(0))).collect()
 }

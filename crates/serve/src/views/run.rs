@@ -47,7 +47,7 @@ pub(crate) fn status(call: &Call<'_>) -> Result<Reply, Problem> {
     let report = provost.report(&listing.id)?;
     let mut undoable = can_undo(&listing.id, &task?);
     for child in &report.children {
-        undoable.extend(can_undo(&child.run, &provost.state_of(&child.run)?));
+        undoable.extend(can_undo(&child.run, &provost.task(&child.run)?));
     }
     let proof = report.verdict.as_ref().and_then(wording::proof);
     Reply::json(&Run { report, title, created, events, active, needs, proof, undoable })

@@ -1,6 +1,6 @@
 //! What the timeline says of each event.
 
-use provost::frontend::{evidence::graph::name, wording::one_line};
+use provost::frontend::{evidence::graph::words as spaced, wording::one_line};
 use provost_core::{
     Action, Decision, Event, Lapse, Note, Observation, OpState, Outcome, Settlement, Status, counted,
 };
@@ -180,10 +180,6 @@ fn result(observation: &Observation) -> (Tone, String) {
 
 fn kind(action: &Action) -> String {
     capital(&spaced(&json!(action)["kind"]))
-}
-
-fn spaced(value: impl Serialize) -> String {
-    name(value).replace('_', " ")
 }
 
 fn capital(text: &str) -> String {

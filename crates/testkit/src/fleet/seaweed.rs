@@ -36,7 +36,9 @@ impl Seaweed {
         );
         let server = Self { daemon, filer_port, port, tls_port };
         // A write makes the bucket, and shows that there is a volume to write to.
-        server.daemon.start(&script, || TcpStream::connect(("127.0.0.1", port)).is_ok() && server.put("ready"));
+        server
+            .daemon
+            .start(&script, || TcpStream::connect(("127.0.0.1", port)).is_ok() && server.put("ready"));
         server
     }
 

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use provost_core::{Artifact, Digest, GitId};
+use provost_core::{Artifact, Digest, GitId, file_name};
 use provost_sandbox::Error;
 
 use super::Environment;
 use crate::{
     Listing, Store,
     dependencies::{self, Plan},
-    git::file_name,
     inherit::Inheritance,
     setup,
 };

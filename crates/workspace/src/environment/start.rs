@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use provost_core::{GitId, Problem};
+use provost_core::{GitId, Problem, file_name};
 use provost_sandbox::{Command, Error, Sandbox, Spec};
 
 use super::{Environment, Extras, Purpose, specs::is_open};
 use crate::{
     Store,
     disk::{names_in, remove_tree},
-    git::file_name,
     toolchains::{CacheUse, Language},
 };
 
@@ -17,12 +16,8 @@ use crate::{
 const CACHED_WHEELS: &str = "/provost/wheels";
 
 impl Environment {
-    pub fn start_worker(&self, store: &Store) -> Result<Sandbox, Error> {
-        self.start_worker_with(store, Extras::default())
-    }
-
     /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
-    pub fn start_worker_with(&self, store: &Store, extras: Extras) -> Result<Sandbox, Error> {
+    pub fn start_worker(&self, store: &Store, extras: Extras) -> Result<Sandbox, Error> {
         store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
         let mut spec = self.spec(store, &store.workspace(), &store.dir.join("overlays"), Purpose::Worker)?;
         self.connect(&mut spec, extras.network);

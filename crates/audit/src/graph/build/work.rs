@@ -1,6 +1,6 @@
 //! The nodes for the work in the sandbox: calls, edits, files and patches.
 
-use provost_core::{Candidate, Child, Footprint, GitId, counted, name_some};
+use provost_core::{Candidate, Child, Footprint, GitId, counted, file_name, name_some};
 
 use super::{Builder, Derived, ISSUE, Instrumented, Kind, Place, Relation, labels};
 use crate::graph::Basis::Inferred;
@@ -81,9 +81,7 @@ impl Builder<'_> {
                     named.push(place)
                 }
                 Some(_) => {}
-                None if call.subject.contains(path.rsplit('/').next().unwrap_or(path)) => {
-                    mentioned.push(place)
-                }
+                None if call.subject.contains(file_name(path)) => mentioned.push(place),
                 None => others.push(place),
             }
         }

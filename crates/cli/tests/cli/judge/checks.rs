@@ -95,3 +95,13 @@ fn code_that_tampers_with_the_runner_needs_review_even_though_all_passes() {
         .has("/may_change", ["flagged:calc.py"])
         .says("calc.py:8");
 }
+
+#[test]
+fn promise_1_a_patch_cannot_pass_by_changing_the_script_that_its_check_runs() {
+    let check = "[[check]]\nkind = 'command'\ncommand = 'cd ci && timeout 60 bash -eu tidy'\n";
+    let settings = format!("{check}[[check]]\ncommand = 'python3 -m unittest'\n");
+    let lab = calc(&[("provost.toml", &settings), ("ci/tidy", "! grep -n TODO ../calc.py\n")]);
+    judge(&lab, &[REPAIR], &[]).accepted("existing");
+    judge(&lab, &[REPAIR, ("calc.py", "", "# TODO\n"), ("ci/tidy", "TODO", "NEVER")], &[])
+        .rejected(&["command_failed"]);
+}

@@ -163,6 +163,7 @@ fn a_child_cannot_give_what_it_lacks_nor_go_deeper_than_the_limit_nor_pass_its_a
         last_of(&server, "").results()[1].contains("nothing of its work was merged: $1.00 of $1.50 is spent")
     );
     assert_eq!(report["usage"]["usd"].as_f64().unwrap(), server.billed().1 as f64 / 1000.0);
+    assert_eq!(lab.provost(&["list", "--json"]).json()[0]["usd"], report["usage"]["usd"]);
 }
 
 #[test]

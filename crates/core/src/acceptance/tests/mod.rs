@@ -158,7 +158,7 @@ impl Patch {
                 });
             }
             let judgement = judge(&self.criteria, &self.evidence);
-            wanted = judgement.doubts().into();
+            wanted = judgement.doubts.clone();
             judgements.push(judgement);
         }
         judgements

@@ -1,0 +1,29 @@
+//! Small ways of putting things into words, for people and for shells.
+
+/// Names the first few of `items`, and counts the rest.
+pub fn name_some(items: &[impl AsRef<str>]) -> String {
+    const NAMED: usize = 5;
+    let named = items.iter().take(NAMED).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if items.len() > NAMED { format!("{named} and {} more", items.len() - NAMED) } else { named }
+}
+
+/// "1 test", "2 tests".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first line of `text`, cut to `width` characters.
+pub fn one_line(text: &str, width: usize) -> String {
+    let (text, line) = (text.trim(), text.trim().lines().next().unwrap_or_default());
+    let cut: String = line.chars().take(width).collect();
+    if cut.len() < text.len() { cut + "…" } else { cut }
+}
+
+pub fn shell_quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// The last part of a path in a repository.
+pub fn file_name(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
+}
