@@ -8,11 +8,12 @@ import fcntl
 import json
 import os
 import socket
+import sqlite3
 import struct
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -134,7 +135,8 @@ class Case:
     def measure(self, command: str, steps: int) -> dict[str, float]:
         if self.name == "provost":
             self.play(command, 0)  # This caches the baseline.
-        figures = self.play(command, steps) | {"disk_bytes": size(self.root / "state")}
+        empty = size(self.root / "state")
+        figures = self.play(command, steps) | {"disk_bytes": size(self.root / "state"), "empty_bytes": empty}
         if self.name == "provost":
             log = subprocess.run(
                 [self.program, "log", "--json"],
@@ -144,6 +146,10 @@ class Case:
                 check=True,
             )
             figures["events"] = log.stdout.count(b"\n")
+            with closing(sqlite3.connect(self.root / "state/journal.sqlite")) as journal:
+                (figures["content_bytes"],) = journal.execute(
+                    "SELECT sum(length(bytes)) FROM artifacts"
+                ).fetchone()
         return figures
 
 

@@ -75,9 +75,11 @@ def main() -> None:
     print(row("Peak MiB, 1,000 steps of 2 KB", programs, long, "peak_mib"))
     print(row("MB on disk for that run", programs, long, "disk_bytes", 1e6))
     ours = long["provost"]
-    each = (ours["disk_bytes"] - LONG_OUTPUT_BYTES) / ours["events"]
+    all_in = (ours["disk_bytes"] - LONG_OUTPUT_BYTES) / ours["events"]
+    each = (ours["disk_bytes"] - ours["empty_bytes"] - ours["content_bytes"]) / ours["events"]
     print(
-        f"\nBeyond the commands' output, Provost stores {each:,.0f} bytes for each of {ours['events']:,.0f} events."
+        f"\nThe run adds its content and {each:,.0f} bytes for each of {ours['events']:,.0f} events. That is {all_in:,.0f}"
+        f" if the {ours['empty_bytes']:,.0f} bytes that the home had before, and all content but the commands' output, count too."
     )
 
 

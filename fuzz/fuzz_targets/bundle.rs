@@ -57,10 +57,10 @@ fuzz_target!(|bytes: &[u8]| {
     let (heads, ours) = (heads_in(rest), hex::encode(key.verifying_key()).parse().unwrap());
     if is_forged {
         let keys: Vec<_> = heads.iter().map(|head| head.public_key).chain([ours]).collect();
-        let found = check(dir.path(), &keys, None);
+        let found = check(dir.path(), &keys, &[], None);
         assert_eq!(found.flaw.is_none(), found.outcome == Standing::Valid);
     } else {
-        assert_ne!(check(dir.path(), &[], Some(&heads)).outcome, Standing::Valid);
-        assert_eq!(check(dir.path(), &[ours], None).outcome, Standing::Refused);
+        assert_ne!(check(dir.path(), &[], &[], Some(&heads)).outcome, Standing::Valid);
+        assert_eq!(check(dir.path(), &[ours], &[], None).outcome, Standing::Refused);
     }
 });

@@ -14,7 +14,7 @@ use std::{
 };
 
 use ed25519_dalek::{Signer, SigningKey};
-use provost_testkit::{Lab, ModelServer, Turn};
+use provost_testkit::{Lab, ModelServer, Turn, median};
 use rusqlite::Connection;
 
 const STEPS: usize = 100;
@@ -57,8 +57,9 @@ fn provost(lab: &Lab, server: &ModelServer) {
 
 fn floor(lab: &Lab, server: &ModelServer, round: usize) {
     let db = Connection::open(lab.path(&format!("floor-{round}.sqlite"))).unwrap();
-    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE lines (line)")
-        .unwrap();
+    // The log is as short as the journal's.
+    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 128";
+    db.execute_batch(&format!("{settings}; CREATE TABLE lines (line)")).unwrap();
     let (key, line) = (SigningKey::from_bytes(&[7; 32]), [0; LINE_BYTES]);
     let commit = || {
         let signatures = [(); LINES_PER_COMMIT].map(|()| key.sign(std::hint::black_box(&line)).to_bytes());
@@ -96,9 +97,4 @@ fn read_reply(replies: &mut impl BufRead) {
     let headers = replies.lines().map(Result::unwrap).take_while(|line| !line.is_empty());
     let length = headers.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
     replies.read_exact(&mut vec![0; length.expect("an instant reply states its length")]).unwrap();
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

@@ -4,7 +4,7 @@
 
 use std::{process::ExitCode, time::Instant};
 
-use provost_testkit::{Lab, Ran, Repo};
+use provost_testkit::{Lab, Ran, Repo, median};
 
 const ROUNDS: usize = 11;
 const MAX_OVERHEAD_SECONDS: f64 = 0.3;
@@ -17,11 +17,6 @@ fn seconds(work: impl FnOnce()) -> f64 {
     let since = Instant::now();
     work();
     since.elapsed().as_secs_f64()
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 fn main() -> ExitCode {

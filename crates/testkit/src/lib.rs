@@ -25,3 +25,8 @@ pub use registry::Registry;
 pub use relay::{Mishap, Relay};
 pub use repo::Repo;
 pub use service::Service;
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -130,6 +130,11 @@ impl Store {
         self.seed.as_ref().map_or(&self.base.tree, |seed| &seed.tree)
     }
 
+    /// Whether the worker's copy has yet to be made, and will be the base.
+    pub fn is_untouched(&self) -> bool {
+        !self.workspace_index().exists() && *self.first_tree() == self.base.tree
+    }
+
     pub fn watch(&self) -> Watch {
         Watch::new(self.workspace())
     }

@@ -22,7 +22,7 @@ const WRITES: WatchFlags = WatchFlags::MODIFY
 
 pub struct Watch {
     root: PathBuf,
-    /// Absent until first asked, and while the system will not watch so many folders.
+    /// Absent until it begins, and while the system will not watch so many folders.
     queue: Option<OwnedFd>,
 }
 
@@ -43,13 +43,16 @@ impl Watch {
             }
         }
         if has_new_folders {
-            let queue = self
-                .queue
-                .take()
-                .or_else(|| inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok());
-            self.queue = queue.filter(|queue| watch_all(queue, &self.root));
+            self.begin();
         }
         changed
+    }
+
+    /// Watches each folder that is there now. Until then, anything may have changed.
+    pub fn begin(&mut self) {
+        let queue =
+            self.queue.take().or_else(|| inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok());
+        self.queue = queue.filter(|queue| watch_all(queue, &self.root));
     }
 }
 

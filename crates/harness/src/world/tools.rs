@@ -60,8 +60,12 @@ impl World<'_> {
                 let desk = self.mail.desk();
                 let site = self.site(task)?;
                 let extras = Extras { network: Some(site.broker.network(Some(desk))), ..extras };
-                let (sandbox, watch) =
-                    (site.environment.start_worker(&site.store, extras)?, site.store.watch());
+                let (is_untouched, mut watch) = (site.store.is_untouched(), site.store.watch());
+                let sandbox = site.environment.start_worker(&site.store, extras)?;
+                // The journal names this tree already, so only a change calls for a snapshot.
+                if is_untouched {
+                    watch.begin();
+                }
                 let (tree, charged, description) =
                     (None, Duration::ZERO, Some(Artifact::json(&sandbox.enforcement())));
                 self.worker = Some(Worker { sandbox: None, watch, tree, charged, description });
