@@ -86,7 +86,8 @@ fn every_task_of_a_bad_night_ends_with_one_pull_request() {
 
     let (pulls, mut handed_over) = (night.gitea.pulls(&night.project), 0);
     for run in &runs {
-        let (status, own) = (night.fleet.report(run)["status"].clone(), pulls_of(&pulls, run));
+        let (report, own) = (night.fleet.report(run), pulls_of(&pulls, run));
+        let status = &report["status"];
         let checked = night.fleet.check(run).0.json();
         let (transfers, is_fenced) =
             (checked["transfers"].as_array().unwrap().len(), night.fences(run).is_sorted());
@@ -99,6 +100,9 @@ fn every_task_of_a_bad_night_ends_with_one_pull_request() {
                 checked["outcome"]
             ),
         );
+        if status != "completed" {
+            println!("       {report}");
+        }
     }
     // Gitea would itself refuse a second pull request for a branch, so the requests are counted too.
     let sent = night
