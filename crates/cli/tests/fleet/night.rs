@@ -18,7 +18,7 @@ const TASKS: usize = 100;
 const EARLY_TASKS: usize = 6;
 const NAMES: [&str; 3] = ["first", "second", "third"];
 const SLOTS: [&str; 2] = ["--slots", "2"];
-/// Each call reserves and costs a tenth of a dollar, and a task takes two.
+/// Each call reserves and costs a tenth of a dollar, and an undisturbed task takes two.
 const PRICED: &str = "max_output_tokens = 100\nprice = { input = 0, output = 1000 }";
 /// The budget in tokens out: first too little for the night, and then enough.
 const BUDGETS: [u64; 2] = [17_000, 25_000];
@@ -135,7 +135,9 @@ impl Night {
         lab.repo.git(&["remote", "add", "origin", &format!("{}/{project}.git", relay.url())]);
         lab.set("GITEA_TOKEN", gitea.token());
         let model = ModelServer::answering(|request| {
-            if request.turns() == 0 { fix() } else { Turn::finish("Done.") }.usage(0, 100)
+            // An edit whose worker was killed is not run again unless the model asks.
+            let is_due = request.results().last().is_none_or(|result| result.contains("unknown"));
+            if is_due { fix() } else { Turn::finish("Done.") }.usage(0, 100)
         });
         let rest = format!(
             "{PRICED}\n{QUICK}\n[limits]\nbudget = 'night'\n[publish]\nforge = 'gitea'\napproval = 'auto'"

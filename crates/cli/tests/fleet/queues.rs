@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::{
     client::Served,
     fixtures::{BROKEN, QUICK, TESTS, calc, fix, operations, request},
-    rig::{Fleet, Latch, SEAWEED, TEMPORAL},
+    rig::{Fleet, Latch, POSTGRES, SEAWEED, TEMPORAL},
 };
 
 /// A model that plays `turns` and then finishes, and holds back the answer in the place `held`.
@@ -227,15 +227,16 @@ fn what_needs_a_fleet_says_so_and_starts_nothing() {
 #[test]
 fn a_run_says_why_a_worker_could_not_take_it_up_and_goes_on_once_that_is_mended() {
     let (fleet, server) = (Fleet::new(calc(&[])), ModelServer::start(vec![fix()]));
-    let (_worker, in_the_way) = (fleet.worker("only", &[]), fleet.lab.path("only/cache/repos"));
-    fs::create_dir_all(fleet.lab.path("only/cache")).and_then(|()| fs::write(&in_the_way, "")).unwrap();
     let run = fleet.submit(&fleet.lab.task(&server, "reruns = 0", QUICK));
+    let alter = |how: &str| POSTGRES.sql(&fleet.name, &format!("ALTER TABLE lines {how}"));
+    alter(&format!("ADD CONSTRAINT in_the_way CHECK (chain <> '{run}') NOT VALID"));
+    let _worker = fleet.worker("only", &[]);
     let report = fleet.once(&run, "reason", "could not take it up");
     assert!(
-        report["status"] == "queued" && report["reason"].as_str().unwrap().contains("cache/repos"),
+        report["status"] == "queued" && report["reason"].as_str().unwrap().contains("in_the_way"),
         "{report}"
     );
-    fs::remove_file(in_the_way).unwrap();
+    alter("DROP CONSTRAINT in_the_way");
     fleet.once(&run, "status", "completed");
 }
 
