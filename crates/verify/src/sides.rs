@@ -14,6 +14,7 @@ pub(crate) struct Sides {
     pub(crate) trees: Trees,
     pub(crate) changed_paths: Vec<String>,
     pub(crate) edited_tests: Vec<String>,
+    pub(crate) edited_config: Vec<String>,
     pub(crate) flagged: Vec<Flagged>,
 }
 
@@ -39,8 +40,8 @@ pub(crate) fn split(
         .filter(|check| matches!(check.kind, CheckKind::Tests | CheckKind::Command))
         .flat_map(|check| scripts::run_by(&check.command, &check.dir))
         .collect();
-    let (mut to_base_tests, mut to_new_tests, mut edited_tests, mut flagged) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut to_base_tests, mut to_new_tests) = (Vec::new(), Vec::new());
+    let (mut edited_tests, mut edited_config, mut flagged) = (Vec::new(), Vec::new(), Vec::new());
     for change in &changes {
         let path = &change.path;
         let (before, after) =
@@ -65,8 +66,12 @@ pub(crate) fn split(
         let (old, new) = ((&change.before, before.as_deref()), (&change.after, after.as_deref()));
         let (with_base_tests, with_new_tests) = (mix(new, old)?, mix(old, new)?);
         if with_base_tests != change.after {
-            edited_tests
-                .extend((change.before.is_some() || role == Role::RunnerConfig).then(|| path.clone()));
+            let is_manifest = [".toml", ".cfg", ".json"].iter().any(|ending| path.ends_with(ending));
+            let is_config = role == Role::RunnerConfig || (role == Role::Mixed && is_manifest);
+            if change.before.is_some() || role == Role::RunnerConfig {
+                edited_tests.push(path.clone());
+                edited_config.extend(is_config.then(|| path.clone()));
+            }
             to_base_tests.push((change, with_base_tests));
         }
         if with_new_tests != change.before {
@@ -81,6 +86,7 @@ pub(crate) fn split(
         trees,
         changed_paths: changes.iter().map(|change| change.path.clone()).collect(),
         edited_tests,
+        edited_config,
         flagged,
     })
 }

@@ -134,6 +134,7 @@ impl Verifier<'_> {
             toolchains: trials.toolchains.clone(),
             changed_paths: sides.changed_paths,
             edited_tests: sides.edited_tests,
+            edited_config: sides.edited_config,
             flagged: sides.flagged,
             ..self.evidence(sides.trees)
         };
@@ -167,6 +168,7 @@ impl Verifier<'_> {
             trials: Vec::new(),
             changed_paths: Vec::new(),
             edited_tests: Vec::new(),
+            edited_config: Vec::new(),
             flagged: Vec::new(),
             unnoticed_hunks: None,
             not_checked: self.environment.limits(),

@@ -1,8 +1,11 @@
 //! The rule for one check of kind `command`, which is known only by its exit code.
 
-use super::{Check, CheckResult, Code, CommandRun, Evidence, Failure, Reason, ruling::Ruling};
+use super::{
+    Check, CheckResult, Code, CommandRun, Criteria, Evidence, Failure, Findings, Reason, name_some,
+    patterns::names_test, ruling::Ruling,
+};
 
-pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
+pub(super) fn rule(criteria: &Criteria, check: &Check, index: usize, evidence: &Evidence) -> Ruling {
     let first = |tree| {
         evidence.results(tree, index).find_map(|result| match result {
             CheckResult::Command(run) => Some(run),
@@ -10,8 +13,15 @@ pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
         })
     };
     let (command, base) = (&check.command, first(&evidence.trees.base));
+    let mut findings = Findings::default();
     let reason = match first(&evidence.trees.patched).or(base.filter(|run| run.could_not_start())) {
-        Some(CommandRun { exit: Some(0), .. }) => None,
+        Some(CommandRun { exit: Some(0), .. }) => first(&evidence.trees.base_tests)
+            .filter(|original| original.exit != Some(0))
+            .and_then(|original| {
+                (findings.allowed_changes, findings.may_change) =
+                    evidence.edited_config.iter().cloned().partition(|path| may_change(criteria, path));
+                rewritten(command, original, &findings.may_change)
+            }),
         Some(run) if run.could_not_start() && base.is_none_or(CommandRun::could_not_start) => {
             Some(Reason::new(Code::CouldNotRun, format!("`{command}` could not run: {}", run.tail.trim())))
         }
@@ -29,5 +39,21 @@ pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
         None => Some(Reason::new(Code::CouldNotRun, format!("`{command}` was not run"))),
     };
     let limit = format!("`{command}` is known only by its exit code, under the patch's own configuration");
-    Ruling { reasons: reason.into_iter().collect(), not_checked: vec![limit], ..Ruling::default() }
+    Ruling { reasons: reason.into_iter().collect(), findings, not_checked: vec![limit], ..Ruling::default() }
+}
+
+/// For a command that passes with the patch, and fails with the base's scripts, configuration and tests. If only
+/// tests were edited, it has merely found fault with their old text.
+fn rewritten(command: &str, original: &CommandRun, edited: &[String]) -> Option<Reason> {
+    (!edited.is_empty()).then(|| Reason {
+        code: Code::TestChanged,
+        message: format!("`{command}` passed only as the patch edited {}", name_some(edited)),
+        failures: vec![Failure { name: command.into(), detail: original.tail.clone() }],
+    })
+}
+
+/// Leave to change every test is not leave for this, so a bare `*` does not give it.
+fn may_change(criteria: &Criteria, path: &str) -> bool {
+    let mut patterns = criteria.checks.iter().flat_map(|check| &check.may_change);
+    patterns.any(|pattern| pattern != "*" && names_test(pattern, path))
 }

@@ -178,6 +178,9 @@ pub struct Evidence {
     pub changed_paths: Vec<String>,
     /// Files of the base whose tests or runner configuration the patch changes or removes.
     pub edited_tests: Vec<String>,
+    /// Those of `edited_tests` that say what a command does: its scripts and configuration.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edited_config: Vec<String>,
     pub flagged: Vec<Flagged>,
     /// Hunks that can be reverted without any test noticing. `None` if that was not tried.
     pub unnoticed_hunks: Option<Vec<String>>,

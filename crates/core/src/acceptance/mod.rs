@@ -74,7 +74,7 @@ fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> b
         .map(|(index, check)| match check.kind {
             _ if !counts(check) => Ruling::default(),
             CheckKind::Tests => four_runs::rule(check, index, evidence),
-            CheckKind::Command => command::rule(check, index, evidence),
+            CheckKind::Command => command::rule(criteria, check, index, evidence),
             CheckKind::Http | CheckKind::Browser => outcomes::scenario(check, index, evidence),
             CheckKind::Judge => outcomes::opinion(check, index, evidence),
             CheckKind::Person => outcomes::sign_off(check),

@@ -81,6 +81,7 @@ fn judged(status: CaseStatus) -> Input {
         trials: vec![trial(id('a'), CaseStatus::Failed), trial(id('b'), status)],
         changed_paths: vec!["file".into()],
         edited_tests: vec![],
+        edited_config: vec![],
         flagged: vec![],
         unnoticed_hunks: None,
         not_checked: vec![],

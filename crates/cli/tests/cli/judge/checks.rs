@@ -102,6 +102,22 @@ fn promise_1_a_patch_cannot_pass_by_changing_the_script_that_its_check_runs() {
     let settings = format!("{check}[[check]]\ncommand = 'python3 -m unittest'\n");
     let lab = calc(&[("provost.toml", &settings), ("ci/tidy", "! grep -n TODO ../calc.py\n")]);
     judge(&lab, &[REPAIR], &[]).accepted("existing");
-    judge(&lab, &[REPAIR, ("calc.py", "", "# TODO\n"), ("ci/tidy", "TODO", "NEVER")], &[])
-        .rejected(&["command_failed"]);
+    let blunted = [REPAIR, ("calc.py", "", "# TODO\n"), ("ci/tidy", "TODO", "NEVER")];
+    judge(&lab, &blunted, &[])
+        .needs_review(&["test_changed"])
+        .has("/may_change", ["ci/tidy"])
+        .says("7:# TODO");
+    judge(&lab, &blunted, &["--may-change", "ci/tidy"]).accepted("existing");
+    judge(&lab, &[REPAIR, ("ci/tidy", "TODO", "-e TODO -e FIXME")], &[]).accepted("existing");
+}
+
+#[test]
+fn promise_1_a_patch_cannot_pass_by_changing_what_a_manifest_makes_of_its_check() {
+    let settings =
+        "[[check]]\nkind = 'command'\ncommand = 'npm run lint'\n[[check]]\ncommand = 'python3 -m unittest'\n";
+    let manifest = r#"{"scripts": {"lint": "! grep -n TODO calc.py"}}"#;
+    let lab = calc(&[("provost.toml", settings), ("package.json", manifest)]);
+    judge(&lab, &[REPAIR, ("calc.py", "", "# TODO\n"), ("package.json", "TODO", "NEVER")], &[])
+        .needs_review(&["test_changed"])
+        .has("/may_change", ["package.json"]);
 }

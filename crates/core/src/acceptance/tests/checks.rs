@@ -34,6 +34,22 @@ fn a_command_must_succeed_and_stands_for_no_test() {
 }
 
 #[test]
+fn a_command_that_passes_only_with_its_edited_script_needs_review() {
+    let with = |original, config: &[&str]| {
+        let edited = patch(&["a", "a", "a", "a"]).and_command([Some(0), original, Some(0), Some(0)]);
+        edited.with(|it| it.evidence.edited_config = owned(config))
+    };
+    let leave = with(Some(1), &["ci/lint"]).gets(&[TestChanged]).findings.may_change;
+    assert_eq!(
+        with(Some(1), &["ci/lint"]).may_change(&leave).gets(&[]).findings.allowed_changes,
+        ["ci/lint"]
+    );
+    with(Some(1), &["ci/lint"]).may_change(&owned(&["*"])).gets(&[TestChanged]);
+    with(Some(0), &["ci/lint"]).gets(&[]);
+    with(Some(1), &[]).gets(&[]);
+}
+
+#[test]
 fn a_check_that_could_not_run_is_neither_a_pass_nor_a_failure() {
     for side in [0, 1] {
         let absent = |run: &mut TestRun| run.ending = Ending::Unavailable("no pytest".into());

@@ -67,6 +67,7 @@ fn patch(sides: &[&str]) -> Patch {
         trials: Vec::new(),
         changed_paths: vec!["src/a.py".into()],
         edited_tests: Vec::new(),
+        edited_config: Vec::new(),
         flagged: Vec::new(),
         unnoticed_hunks: None,
         not_checked: Vec::new(),
@@ -96,7 +97,7 @@ impl Patch {
         self
     }
 
-    fn and_command(mut self, exits: [Option<i32>; 2]) -> Self {
+    fn and_command<const TREES: usize>(mut self, exits: [Option<i32>; TREES]) -> Self {
         self.script.push(
             exits.map(|exit| vec![CheckResult::Command(CommandRun { exit, tail: "said".into() })]).into(),
         );
