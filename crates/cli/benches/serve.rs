@@ -70,8 +70,10 @@ fn main() {
 
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/serve/timing.cjs");
     let link = format!("http://{}/#token={}", served.address, served.token);
-    let mut node =
-        lab.command_for("node", &[script.to_str().unwrap(), &link, long.as_str(), &ROUNDS.to_string()]);
+    let mut node = lab.command_for(
+        tools_dir().join("web/node"),
+        &[script.to_str().unwrap(), &link, long.as_str(), &ROUNDS.to_string()],
+    );
     let timings = Ran::of(node.env("NODE_PATH", tools_dir().join("web/node_modules"))).exits(0).json();
     for (name, times) in serde_json::from_value::<Vec<(String, Vec<f64>)>>(timings).unwrap() {
         print_row(&format!("Chromium: {name}"), times);

@@ -49,6 +49,8 @@ pub struct Launcher {
     bubblewrap: Option<PathBuf>,
     private: Vec<PathBuf>,
     overlays: AtomicBool,
+    /// Whether bubblewrap has the option, which a sandbox that needs no overlay does not show.
+    offers_overlays: OnceLock<bool>,
     /// Whether bubblewrap can size a folder in memory, as it can from 0.7.
     sizes: AtomicBool,
     hierarchies: OnceLock<Vec<Hierarchy>>,
@@ -59,14 +61,13 @@ impl Launcher {
     /// `search_path` is where to look for bubblewrap. `private` folders are hidden even when a
     /// read-only mount would show them.
     pub fn new(search_path: &OsStr, private: &[&Path], halt: Halt) -> Self {
-        // Where a security module allows user namespaces, it allows them to the distribution's binary.
-        let system = env::split_paths(search_path).filter(|dir| dir == Path::new("/usr/bin"));
-        let bubblewrap = find_program("bwrap", system.chain(env::split_paths(search_path)));
+        let bubblewrap = choose_bubblewrap(search_path);
         let private = private.iter().filter_map(|dir| dir.canonicalize().ok()).collect();
         Self {
             bubblewrap,
             private,
             overlays: true.into(),
+            offers_overlays: OnceLock::new(),
             sizes: true.into(),
             hierarchies: OnceLock::new(),
             halt,
@@ -134,7 +135,8 @@ impl Launcher {
     }
 
     fn overlays(&self) -> Enforced {
-        if self.has_overlays() {
+        let ask = || self.bubblewrap.as_deref().is_some_and(offers_overlays);
+        if self.has_overlays() && *self.offers_overlays.get_or_init(ask) {
             Enforced::new("overlays", Strength::Hard, "writes to dependencies and caches stay private")
         } else {
             Enforced::new(
@@ -175,6 +177,21 @@ impl Launcher {
             .spawn()?;
         Sandbox::new(child, ours, self.halt.clone(), DiskWatch::new(spec.written_to(), &spec.caps))
     }
+}
+
+/// Where a security module allows user namespaces, it allows them to the distribution's binary. So one that is
+/// earlier on the path is taken only for overlays that the distribution's lacks.
+fn choose_bubblewrap(search_path: &OsStr) -> Option<PathBuf> {
+    let first = find_program("bwrap", env::split_paths(search_path))?;
+    let system =
+        find_program("bwrap", env::split_paths(search_path).filter(|dir| dir == Path::new("/usr/bin")));
+    let suffices = |system: &PathBuf| *system == first || offers_overlays(system) || !offers_overlays(&first);
+    Some(system.filter(suffices).unwrap_or(first))
+}
+
+fn offers_overlays(bubblewrap: &Path) -> bool {
+    let help = Command::new(bubblewrap).arg("--help").env_clear().output();
+    help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--overlay-src"))
 }
 
 /// The first executable file called `name` in `dirs`. Relative folders are passed over, since they

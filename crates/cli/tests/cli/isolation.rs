@@ -273,6 +273,19 @@ fn field_report_17_a_hidden_value_is_in_no_model_request_or_log() {
 }
 
 #[test]
+fn doctor_claims_no_overlays_of_a_bubblewrap_that_has_none() {
+    let lab = calc(&[]);
+    let bin = Repo::create(&lab.path("bin"), &[]);
+    bin.write(
+        "bwrap",
+        "#!/bin/sh\n[ \"$1\" = --help ] && exec echo '--ro-bind SRC DEST'\nexec /usr/bin/bwrap \"$@\"\n",
+    );
+    let claims = |doctor: Ran| doctor.exits(0).to_string().contains("landlock, overlays");
+    assert!(claims(lab.provost(&["doctor"])));
+    assert!(!claims(Ran::of(lab.command(&["doctor"]).env("PATH", format!("{}:/bin", bin.root().display())))));
+}
+
+#[test]
 fn a_bubblewrap_that_cannot_size_its_folders_still_serves() {
     let lab = calc(&[]);
     let bin = Repo::create(&lab.path("bin"), &[]);

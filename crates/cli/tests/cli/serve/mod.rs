@@ -54,7 +54,7 @@ fn web_tools() -> PathBuf {
 
 fn node(lab: &Lab, script: &str, args: &[&str]) -> Ran {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/serve").join(script);
-    let mut node = lab.command_for("node", &[&[script.to_str().unwrap()], args].concat());
+    let mut node = lab.command_for(web_tools().join("node"), &[&[script.to_str().unwrap()], args].concat());
     Ran::of(node.env("NODE_PATH", web_tools().join("node_modules")))
 }
 
