@@ -100,7 +100,9 @@ fn a_check_that_meets_a_cap_is_cut_short_and_the_verdict_names_the_cap() {
 
 #[test]
 fn the_report_says_what_was_in_force_and_commands_see_the_same() {
-    let look = "grep -E '^(CapPrm|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status | tr -d '\\t'; \
+    // The bounding set is left out. Some builds of bubblewrap leave the newest capabilities in it, and it grants
+    // nothing under `no_new_privs`: `grep` has been through an exec, so its sets show all that one can gain.
+    let look = "grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp):' /proc/self/status | tr -d '\\t'; \
                 touch /etc/new; python3 -c \"import ctypes; c = ctypes.CDLL(None, use_errno=True); \
                 [print(c.syscall(call, 0, 0), ctypes.get_errno()) for call in (425, 467)]\"";
     let (ran, results) = play(&calc(&[]), vec![Turn::bash(look)], CAPS);
@@ -118,11 +120,8 @@ fn the_report_says_what_was_in_force_and_commands_see_the_same() {
         ["best_effort", "hard", "hard", "hard"]
     );
     assert_ne!(strength("cpu"), "absent");
-    assert!(
-        results[0].starts_with("CapPrm:0000000000000000\nCapBnd:0000000000000000\nNoNewPrivs:1\nSeccomp:2\n"),
-        "{}",
-        results[0]
-    );
+    let none_held = ["Inh", "Prm", "Eff", "Amb"].map(|set| format!("Cap{set}:0000000000000000\n")).concat();
+    assert!(results[0].starts_with(&format!("{none_held}NoNewPrivs:1\nSeccomp:2\n")), "{}", results[0]);
     // `/etc` is in memory, and only Landlock keeps it from being written to.
     assert_eq!(results[0].contains("Permission denied"), strength("landlock") == "hard", "{}", results[0]);
     // The calls are `io_uring_setup` and `open_tree_attr` on every architecture. Error 38 is "not implemented".
