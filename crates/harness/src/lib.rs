@@ -34,6 +34,7 @@ mod opinion;
 mod patch;
 mod people;
 mod policy;
+mod preflight;
 mod progress;
 mod report;
 mod review;

@@ -1,0 +1,1 @@
+//! Only a real end of a reply is taken for a finish.

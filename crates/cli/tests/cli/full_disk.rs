@@ -1,0 +1,1 @@
+//! A home on a full disk can still be read and emptied.

@@ -1,0 +1,1 @@
+//! Settings that would guard or limit nothing are refused before a run.

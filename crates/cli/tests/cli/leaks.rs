@@ -1,0 +1,1 @@
+//! Secrets stay out of model requests, the home, the remote and the forge.
