@@ -108,7 +108,7 @@ impl Provost {
             server,
             name: name.into(),
             entry,
-            secrets: Secrets::new(self.secret_values(settings)),
+            secrets: self.known_secrets(settings)?,
             _sandbox: sandbox,
         })
     }

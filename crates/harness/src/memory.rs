@@ -17,26 +17,8 @@ use crate::{
 };
 
 const DEFAULT_LIFE_MS: u64 = 90 * 24 * 3600 * 1000;
-/// How the tokens of well-known services begin.
-const TOKEN_STARTS: [&str; 14] = [
-    "sk-",
-    "sk_live_",
-    "rk_live_",
-    "ghp_",
-    "gho_",
-    "ghs_",
-    "github_pat_",
-    "glpat-",
-    "xoxb-",
-    "xoxp-",
-    "AKIA",
-    "ASIA",
-    "AIza",
-    "eyJ",
-];
 /// A value that follows a name with one of these endings is taken for a secret.
 const SECRET_NAMES: [&str; 7] = ["password", "passwd", "secret", "token", "api_key", "apikey", "access_key"];
-const MIN_TOKEN_BYTES: usize = 20;
 const MIN_VALUE_BYTES: usize = 8;
 
 #[derive(Clone, Debug, Serialize)]
@@ -182,11 +164,6 @@ pub(crate) fn note(text: &str, repo: &Path, known: &Secrets, files: &Listing) ->
 }
 
 pub(crate) fn holds_secret(text: &str, known: &Secrets) -> bool {
-    let is_token = |word: &str| {
-        word.len() >= MIN_TOKEN_BYTES
-            && word.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
-            && TOKEN_STARTS.iter().any(|start| word.starts_with(start))
-    };
     let is_assigned = |(at, _): (usize, &str)| {
         let name = text[..at].trim_end_matches([' ', '"', '\'']).to_lowercase();
         let value =
@@ -203,7 +180,7 @@ pub(crate) fn holds_secret(text: &str, known: &Secrets) -> bool {
     known.are_in(text.as_bytes())
         || text.contains(Secrets::MARK)
         || text.contains("PRIVATE KEY-----")
-        || text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(is_token)
+        || text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(Secrets::is_token)
         || text.match_indices(['=', ':']).any(is_assigned)
         || text.split_whitespace().any(has_login)
 }

@@ -1,7 +1,7 @@
 //! What a run's sandboxes may reach, and which values must be kept from its record and its model.
 
 use provost_broker::{Broker, Credential, Guard, Route, Rules, Traffic};
-use provost_core::Problem;
+use provost_core::{Problem, Secrets};
 
 use crate::{home::Provost, settings::Settings};
 
@@ -37,6 +37,14 @@ impl Provost {
             settings.said.sandbox.allow_hosts.iter().map(|host| host.0.parse()).collect::<Result<_, _>>()?;
         let rules = Rules { allow, guards, serves_model: settings.hosted().is_some() };
         Broker::new(rules, &|name| self.host.var(name))
+    }
+
+    /// The credentials that the settings name, and every text that was redacted. A site knows more.
+    pub(crate) fn known_secrets(&self, settings: &Settings) -> Result<Secrets, Problem> {
+        let (named, records) = (Secrets::new(self.secret_values(settings)), self.journal.fingerprints()?);
+        records.iter().try_fold(named, |known, record| known.with_redacted(record)).ok_or_else(|| {
+            Problem::new("state_damaged", "the record of a redaction cannot be read", "upgrade Provost")
+        })
     }
 
     /// The values of the credentials that the settings name.

@@ -34,6 +34,7 @@ impl Provost {
             } else if task.errand.is_some() {
                 return refuse("an undo has not finished".into(), "resume or cancel that first");
             }
+            self.expect_store(run)?;
             let marks = self.marks(run)?;
             let Some(Mark { seq, base, tree, window, .. }) = marks.iter().find(|mark| mark.steps == step) else {
                 let steps: Vec<_> = marks.iter().rev().map(|mark| mark.steps.to_string()).collect();

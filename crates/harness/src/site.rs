@@ -110,7 +110,7 @@ impl Provost {
     ) -> Result<Site, Error> {
         let checkout = self.checkout_of(settings)?;
         let store = Store::open(dir, checkout, start, &settings.sandbox.hide, Rc::new(self.launcher(halt)))?;
-        let reach = Reach { network: Some(broker.network(None)), secrets: self.secret_values(settings) };
+        let reach = Reach { network: Some(broker.network(None)), secrets: self.known_secrets(settings)? };
         let environment = Environment::prepare(&store, &settings.sandbox, &self.cache_dir(), reach)?;
         Ok(Site { store, environment, broker })
     }

@@ -85,6 +85,7 @@ impl Journal {
     pub(crate) fn on(stores: Arc<dyn Stores>, dir: &Path, principal: &str, keyring: Keyring) -> Self {
         Self {
             db: Db(stores.session()),
+            is_exclusive: false,
             objects: stores.objects(),
             stores: Some(stores),
             dir: dir.into(),

@@ -5,8 +5,8 @@ use std::{fs, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    Error, Journal, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, home, store::FILE,
-    value::values,
+    Error, Journal, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, home, removal::REDACTIONS,
+    store::FILE, value::values,
 };
 
 /// Every table, with its columns and the order in which its rows go. Where a fleet's table counts its rows,
@@ -87,10 +87,13 @@ impl Journal {
         self.leave(stores)?;
         let (old, new) = (&self, self.counterpart(stores));
         if !self.has_arrived(&new)? {
-            for (name, _) in old.objects.list(FOLDER)?.into_iter().filter(|(name, _)| !name.starts_with('.'))
-            {
-                let name = format!("{FOLDER}/{name}");
-                stores.upload(&name, &old.dir.join(&name))?;
+            for folder in [FOLDER, REDACTIONS] {
+                for (name, _) in
+                    old.objects.list(folder)?.into_iter().filter(|(name, _)| !name.starts_with('.'))
+                {
+                    let name = format!("{folder}/{name}");
+                    stores.upload(&name, &old.dir.join(&name))?;
+                }
             }
             new.db.write(Scope::Alone, || {
                 if self.has_arrived(&new)? { Ok(()) } else { self.copy_into(&new) }
@@ -102,7 +105,7 @@ impl Journal {
         drop(self);
         create_private_dir(&moved.kept)?;
         // The database goes first: while it is in place, the move is not over and needs the artifacts.
-        for part in [FILE, FOLDER].into_iter().filter(|part| dir.join(part).exists()) {
+        for part in [FILE, FOLDER, REDACTIONS].into_iter().filter(|part| dir.join(part).exists()) {
             fs::rename(dir.join(part), moved.kept.join(part)).map_err(Error::file(dir.join(part)))?;
         }
         Ok(moved)

@@ -9,6 +9,8 @@ use crate::{
 
 /// Every run waits while so many are deleted.
 const FILES_AT_ONCE: usize = 16;
+/// The folder of objects by which redacted texts are recognised.
+pub(crate) const REDACTIONS: &str = "redactions";
 
 /// Why some content is not there.
 #[derive(Debug)]
@@ -62,6 +64,33 @@ impl Journal {
         seq.map(|seq| self.home_line(seq)).transpose()
     }
 
+    /// Keeps a record by which a redacted text can be recognised.
+    pub fn keep_fingerprints(&self, record: &[u8]) -> Result<(), Error> {
+        self.objects.put(&format!("{REDACTIONS}/{}", Digest::of(record)), record)
+    }
+
+    /// Every record that [`Journal::keep_fingerprints`] was given, each checked against its name.
+    pub fn fingerprints(&self) -> Result<Vec<Vec<u8>>, Error> {
+        let read = |digest: Digest| {
+            let record = self.objects.get(&format!("{REDACTIONS}/{digest}"))?;
+            record.filter(|record| Digest::of(record) == digest).ok_or(Error::BadArtifact(digest))
+        };
+        self.objects
+            .list(REDACTIONS)?
+            .into_iter()
+            .filter_map(|(name, _)| name.parse().ok())
+            .map(read)
+            .collect()
+    }
+
+    /// The redacted artifacts that a later run has stored again.
+    pub fn redacted_but_stored(&self) -> Result<Vec<Digest>, Error> {
+        let sql = "SELECT digest FROM removals WHERE seq IS NOT NULL
+            AND (is_back = 1 OR EXISTS (SELECT 1 FROM artifacts WHERE artifacts.digest = removals.digest))";
+        let digests = self.db.all::<Vec<u8>>(sql, values![])?;
+        Ok(digests.into_iter().filter_map(|digest| hex::encode(digest).parse().ok()).collect())
+    }
+
     /// Changes with each removal, so that a view can tell that it holds what is gone.
     pub fn removal_mark(&self) -> Result<String, Error> {
         let sql = "SELECT count(*), coalesce(max(removed_ms), 0) FROM removals";
@@ -102,6 +131,11 @@ impl Journal {
     /// false if other processes keep the log from being emptied, and always in a fleet.
     pub fn compact(&self) -> Result<bool, Error> {
         self.db.0.compact(!self.is_busy()?)
+    }
+
+    /// Gives back the space that the database's log takes, unless other processes are reading it.
+    pub fn empty_log(&self) -> Result<(), Error> {
+        self.db.0.compact(false).map(drop)
     }
 }
 

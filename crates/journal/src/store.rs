@@ -30,6 +30,8 @@ const SETTINGS: &str =
 /// One connection to a home's journal. Each thread opens its own.
 pub struct Journal {
     pub(crate) db: Db,
+    /// True if the disk was full when this connection was opened, so that it locks out every other.
+    pub(crate) is_exclusive: bool,
     pub(crate) objects: Arc<dyn Objects>,
     /// Absent if the home keeps its own journal.
     pub(crate) stores: Option<Arc<dyn Stores>>,
@@ -60,9 +62,18 @@ impl Journal {
                 .open(&path)
                 .map_err(Error::file(&path))?;
         }
-        let sqlite = Sqlite::open(&path, SETTINGS)?;
+        let (sqlite, is_exclusive) = match connect(&path, SETTINGS) {
+            // Connections share an index of the log, in a file for which there is no room. One that has the
+            // database to itself keeps that index in memory, and so can still read, and free space.
+            Err(Error::DiskFull) if !is_new => {
+                let _turn = take_turn(dir)?;
+                (connect(&path, &format!("PRAGMA locking_mode = EXCLUSIVE; {SETTINGS}"))?, true)
+            }
+            connected => (connected?, false),
+        };
         let journal = Self {
             db: Db(Box::new(sqlite)),
+            is_exclusive,
             objects: Arc::new(Folder(dir.into())),
             stores: None,
             dir: dir.into(),
@@ -87,6 +98,7 @@ impl Journal {
             Some(stores) => {
                 Self::on(Arc::clone(stores), &self.dir, &self.principal, self.keyring.borrow().clone())
             }
+            None if self.is_exclusive => return Err(Error::DiskFull),
             None => Self::open(&self.dir, &self.principal)?,
         };
         Ok(Self { actor: actor.into(), ..other })
@@ -127,6 +139,11 @@ impl Journal {
             self.db.put(&format!("PRAGMA user_version = {}", MIGRATIONS.len()), Vec::new())
         })
     }
+}
+
+/// Opens the database and reads from it, since only a read shows whether its log can be used.
+fn connect(path: &Path, settings: &str) -> Result<Sqlite, Error> {
+    Sqlite::open(path, &format!("{settings}; SELECT count(*) FROM sqlite_schema"))
 }
 
 /// Makes a new home. A folder that holds other things keeps its mode; what Provost puts there is private anyway.

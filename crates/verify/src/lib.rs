@@ -2,6 +2,7 @@
 //! `provost-core`, and the readers are in `provost-runners`.
 
 mod baseline_cache;
+mod defects;
 mod folder;
 mod installs;
 mod obstacle;
@@ -12,5 +13,6 @@ mod trial;
 mod trials;
 mod verifier;
 
+pub use defects::Defects;
 pub use folder::resolve_checks;
 pub use verifier::{Baseline, Stage, Verifier, Watcher};

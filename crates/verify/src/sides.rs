@@ -3,9 +3,12 @@
 use provost_core::{Check, CheckKind, CheckResult, Flagged, GitId, Trees, Trial};
 use provost_runners::{Role, graft, role, suspicious};
 use provost_sandbox::Error;
-use provost_workspace::{Change, Entry, Store};
+use provost_workspace::{Change, Entry, Environment, Store};
 
-use crate::scripts;
+use crate::{
+    defects::{Defects, Scan},
+    scripts,
+};
 
 /// The most flags that are reported for one file.
 const MAX_FLAGS: usize = 5;
@@ -16,6 +19,7 @@ pub(crate) struct Sides {
     pub(crate) edited_tests: Vec<String>,
     pub(crate) edited_config: Vec<String>,
     pub(crate) flagged: Vec<Flagged>,
+    pub(crate) defects: Defects,
 }
 
 impl Sides {
@@ -28,6 +32,7 @@ impl Sides {
 
 pub(crate) fn split(
     store: &Store,
+    environment: &Environment,
     patched: &GitId,
     checks: &[Check],
     baseline: &[Trial],
@@ -42,10 +47,12 @@ pub(crate) fn split(
         .collect();
     let (mut to_base_tests, mut to_new_tests) = (Vec::new(), Vec::new());
     let (mut edited_tests, mut edited_config, mut flagged) = (Vec::new(), Vec::new(), Vec::new());
+    let mut scan = Scan::new(store, environment);
     for change in &changes {
         let path = &change.path;
         let (before, after) =
             (store.read_file(change.before.as_ref())?, store.read_file(change.after.as_ref())?);
+        scan.add(change, before.as_deref(), after.as_deref())?;
         let role = match role(path) {
             _ if scripts.contains(path) => Role::RunnerConfig,
             Role::Source | Role::Mixed if holds_tests(path, checks, baseline) => Role::Test,
@@ -88,6 +95,7 @@ pub(crate) fn split(
         edited_tests,
         edited_config,
         flagged,
+        defects: scan.finish(),
     })
 }
 

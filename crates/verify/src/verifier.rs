@@ -9,7 +9,7 @@ use provost_core::{
 use provost_sandbox::Error;
 use provost_workspace::{Environment, Listing, Store};
 
-use crate::{obstacle::obstacle, probe, resolve_checks, sides, trials::Trials};
+use crate::{Defects, obstacle::obstacle, probe, resolve_checks, sides, trials::Trials};
 
 /// Which run a trial is.
 #[derive(Clone, Copy, Debug)]
@@ -115,7 +115,7 @@ impl Verifier<'_> {
         let (store, checks) = (self.store, &criteria.checks);
         trials.begin(self.base_trials)?;
         let baseline = trials.done.first().cloned();
-        let split = || sides::split(store, tree, checks, baseline.as_slice());
+        let split = || sides::split(store, self.environment, tree, checks, baseline.as_slice());
         // A fix is confirmed by running the patched tree again, so that is the likeliest to come next.
         let again = (criteria.expect == Expect::Fix && criteria.reruns > 0).then_some(tree);
         let mut sides = None;
@@ -129,7 +129,11 @@ impl Verifier<'_> {
         if !checks.is_empty() {
             trials.run_each(&sides.mixed_trees(), &sides.trees, again)?;
         }
+        let Defects { conflict_markers, added_secrets, overwritten_secrets } = sides.defects;
         let mut evidence = Evidence {
+            conflict_markers,
+            added_secrets,
+            overwritten_secrets,
             trials: trials.done.clone(),
             toolchains: trials.toolchains.clone(),
             changed_paths: sides.changed_paths,
@@ -170,6 +174,9 @@ impl Verifier<'_> {
             edited_tests: Vec::new(),
             edited_config: Vec::new(),
             flagged: Vec::new(),
+            conflict_markers: Vec::new(),
+            added_secrets: Vec::new(),
+            overwritten_secrets: Vec::new(),
             unnoticed_hunks: None,
             not_checked: self.environment.limits(),
             deployments: Vec::new(),

@@ -20,11 +20,11 @@ use serde::{Deserialize, Serialize};
 pub use self::reinstall::Reinstall;
 use self::{compiled::Compiled, variables::variables};
 use crate::{
-    Listing, Manifest, Store, Toolchains, hidden_values,
+    Listing, Manifest, Store, Toolchains,
     inherit::{self, Inheritance, LOCK_FILES, Rules},
     manifest::witness,
     python_layout::PythonLayout,
-    setup,
+    secret_values, setup,
     toolchains::{CacheUse, Language},
 };
 
@@ -48,7 +48,7 @@ pub struct SandboxSettings {
 pub struct Reach {
     /// For `setup` and for fetching dependencies. Checks never have it.
     pub network: Option<Arc<dyn Network>>,
-    pub secrets: Vec<String>,
+    pub secrets: Secrets,
 }
 
 /// What the worker's sandbox gets beyond the repository's environment.
@@ -100,21 +100,21 @@ impl Environment {
         cache: &Path,
         reach: Reach,
     ) -> Result<Self, Error> {
-        let secrets = Secrets::new(reach.secrets.into_iter().chain(hidden_values::find(store)?));
         let (base, checkout) = (store.list(&store.base.tree)?, &store.checkout);
         let lacking = store.submodules(&base)?.into_iter().filter(|submodule| submodule.listing.is_none());
         let empty_submodules: Vec<_> = lacking.map(|submodule| submodule.path).collect();
+        let rules = Self::rules(store, settings, &base)?;
+        let untracked = inherit::untracked_roots(checkout)?;
+        let ignored = if untracked.is_empty() { Vec::new() } else { inherit::ignored_roots(checkout)? };
+        let mut from_checkout = Inheritance::default();
+        from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
+        let secrets = reach.secrets.with(secret_values::find(store, &rules, &from_checkout, &settings.read)?);
         let assemble = |base, inheritance, setup| Self {
             network: reach.network.clone(),
             secrets: secrets.clone(),
             empty_submodules: empty_submodules.clone(),
             ..Self::assemble(store, settings, base, inheritance, setup)
         };
-        let rules = Self::rules(store, settings, &base)?;
-        let untracked = inherit::untracked_roots(checkout)?;
-        let ignored = if untracked.is_empty() { Vec::new() } else { inherit::ignored_roots(checkout)? };
-        let mut from_checkout = Inheritance::default();
-        from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
         let Some(command) = &settings.setup else {
             return Ok(assemble(base, from_checkout, None).with_compiled(store, cache));
         };
@@ -218,7 +218,7 @@ impl Environment {
         &self.manifest
     }
 
-    /// The values that were given, and those in the files that `hide` names.
+    /// The values that were given, and those in hidden files, carried files and activation scripts.
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
     }

@@ -71,7 +71,7 @@ pub(crate) enum Command {
     Gc {
         /// Collect these runs, whatever their age
         runs: Vec<String>,
-        /// Collect what is older than this, such as 30d [default: 90d, if nothing else is given]
+        /// Collect what is older than this, such as 30d [default, if nothing else is given: 90d, and 14d for caches and ended runs' git objects]
         #[arg(long, value_name = "AGE")]
         older_than: Option<Span>,
         /// Collect the oldest until the home is no larger than this, such as 10G

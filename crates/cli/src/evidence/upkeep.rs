@@ -26,7 +26,7 @@ pub(super) fn gc(
     shell.print(&shell.provost.gc(&Retention { older_than, max_size, runs, dry_run })?, |screen, done| {
         let (verb, size) =
             if dry_run { ("Would collect", "would take about") } else { ("Collected", "now takes") };
-        if done.collected.len() + done.artifacts + done.folders == 0 {
+        if done.collected.len() + done.pruned.len() + done.artifacts + done.folders == 0 {
             say(screen, Tone::Plain, &format!("Nothing is due. The home takes {}.", bytes(done.bytes_after)));
         } else {
             let what = format!(
@@ -54,6 +54,10 @@ pub(super) fn gc(
                     named(&done.collected)
                 ),
             );
+        }
+        if !done.pruned.is_empty() {
+            let fact = "These keep their transcripts and patches, but without their git objects cannot be resumed or rewound";
+            say(screen, Tone::Faint, &format!("{fact}: {}", named(&done.pruned)));
         }
         done.kept
             .iter()

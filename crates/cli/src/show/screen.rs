@@ -7,7 +7,7 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
-use provost::frontend::wording::harmless;
+use provost::frontend::wording::{harmless, harmless_json};
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl Screen {
 
     pub(crate) fn json(&self, value: &impl Serialize) {
         let text = serde_json::to_string(value).expect("our own types have a JSON form");
-        self.bytes((text + "\n").as_bytes());
+        self.bytes((harmless_json(&text) + "\n").as_bytes());
     }
 
     /// A reader that has gone away is no reason to stop a run, or to complain. Any other failure would

@@ -1,1 +1,247 @@
 //! Secrets stay out of model requests, the home, the remote and the forge.
+
+use std::{fs, io::Write, process::Stdio};
+
+use provost_testkit::{Gitea, Lab, ModelServer, Ran, Turn};
+use serde_json::json;
+
+use crate::fixtures::{QUICK, calc, finish, fix, operations, play};
+
+const CONFLICT: &str = "<<<<<<< ours\none\n=======\nother\n>>>>>>> theirs\n";
+const CARRY: &str = "[sandbox]\ncarry = ['.env', 'notes.txt']";
+
+/// A project whose `main` is on Gitea.
+struct Hosted {
+    gitea: Gitea,
+    project: String,
+    lab: Lab,
+}
+
+impl Hosted {
+    fn new(mut lab: Lab) -> Self {
+        let gitea = Gitea::start();
+        let project = gitea.create_repo("calc");
+        lab.repo.git(&["push", "-q", &gitea.git_url_with_login(&project), "main"]);
+        lab.repo.git(&["remote", "add", "origin", &format!("{}/{project}.git", gitea.url())]);
+        lab.set("GITEA_TOKEN", gitea.token());
+        Self { gitea, project, lab }
+    }
+
+    fn publish(&self, server: &ModelServer, goal: &str, rest: &str) -> Ran {
+        let rest = format!("{rest}\n{QUICK}\n[publish]\nforge = 'gitea'\napproval = 'auto'");
+        let task = self.lab.task(server, "reruns = 0", &rest);
+        let text =
+            fs::read_to_string(&task).unwrap().replace("'Make the tests pass'", &json!(goal).to_string());
+        fs::write(&task, text).unwrap();
+        self.lab.provost(&["run", &task, "--json"])
+    }
+
+    /// Every object of every branch of the remote, and every pull request.
+    fn all_that_was_sent(&self) -> String {
+        let (mirror, url) = (self.lab.path("mirror"), self.gitea.git_url_with_login(&self.project));
+        let script = r#"rm -rf "$1"; git clone -q --mirror "$0" "$1" && git -C "$1" cat-file --batch-all-objects --batch"#;
+        let objects =
+            Ran::of(&mut self.lab.command_for("sh", &["-c", script, &url, mirror.to_str().unwrap()]));
+        objects.exits(0).stdout + &json!(self.gitea.pulls(&self.project)).to_string()
+    }
+}
+
+fn all_requests(server: &ModelServer) -> String {
+    server.requests().iter().map(|request| request.body.to_string()).collect()
+}
+
+/// Every file in the home, and the content of every git object there.
+fn all_of_the_home(lab: &Lab) -> String {
+    let script = r#"git init -q --bare ../reader; cd "$PROVOST_HOME"; find . -type f -exec cat {} +
+        find "$PWD" -type d -name objects | while read -r dir; do
+            GIT_OBJECT_DIRECTORY=$dir git -C ../reader cat-file --batch-all-objects --batch
+        done"#;
+    Ran::of(&mut lab.command_for("sh", &["-c", script])).exits(0).stdout
+}
+
+#[track_caller]
+fn assert_lacks(place: &str, text: &str, secrets: &[&str]) {
+    let found: Vec<_> = secrets.iter().filter(|secret| text.contains(**secret)).collect();
+    assert!(found.is_empty(), "{place}: {found:?}");
+}
+
+/// Makes a real virtual environment in the checkout, and adds `line` to its activation script.
+fn make_venv(lab: &Lab, line: &str) {
+    Ran::of(&mut lab.command_for("python3", &["-m", "venv", "--without-pip", ".venv"])).exits(0);
+    lab.repo.write(".venv/bin/activate", lab.repo.read(".venv/bin/activate") + line);
+}
+
+#[test]
+fn field_report_33_a_carried_value_in_the_summary_and_the_token_in_the_patch_reach_neither_forge_nor_remote()
+{
+    let hosted = Hosted::new(calc(&[(".gitignore", ".env\n")]));
+    let (value, token) = ("dummy-carried-4471", hosted.gitea.token());
+    hosted.lab.repo.write(".env", format!("UPSTREAM={value}\n"));
+    // A whole token in a reply would be scrubbed before the command ran.
+    let (start, end) = token.split_at(5);
+    let server = ModelServer::start(vec![
+        fix(),
+        Turn::bash(&format!(
+            "printf '%s%s' {start} {end} > deploy.cfg; cat .env; printf '\\0' | cat - .env > data.bin"
+        )),
+        Turn::finish("Done."),
+        Turn::bash("rm deploy.cfg data.bin"),
+        Turn::finish(&format!("It works with {value}. \u{1b}[2J\u{202e}")),
+    ]);
+    let ran = hosted.publish(&server, &format!("Mend \u{202e}it, see {value}"), CARRY).exits(0);
+    assert_eq!(operations(&ran), ["push confirmed", "pull_request confirmed"]);
+    let feedback = server.requests()[3].results().pop().unwrap();
+    assert!(feedback.contains("adds a known secret in data.bin, deploy.cfg"), "{feedback}");
+    assert_lacks("standard output", &ran.stdout, &["\u{202e}"]);
+
+    let sent = hosted.all_that_was_sent();
+    assert_lacks("the remote or the forge", &sent, &[value, token, "\u{202e}", "\\u001b"]);
+    assert!(sent.contains("It works with [secret removed]. ␛[2J⟨U+202E⟩"), "{sent}");
+    assert!(sent.contains("Mend ⟨U+202E⟩it, see [secret removed]\n\nProvost-Run"), "{sent}");
+}
+
+#[test]
+fn field_report_40_conflict_markers_go_back_to_the_worker_unless_the_base_had_them() {
+    let hosted = Hosted::new(calc(&[("merging.md", CONFLICT)]));
+    let mess = Turn::call("write", json!({"path": "README.md", "content": CONFLICT}));
+    let stubborn = ModelServer::start(vec![fix(), mess.clone()]);
+    assert_eq!(hosted.publish(&stubborn, "Mend it", "").exits(1).reasons(), ["conflict_markers"]);
+    assert_eq!(hosted.gitea.branches(&hosted.project), ["main"]);
+
+    let mend = Turn::bash("echo one > README.md; echo 'That is a conflict.' >> merging.md");
+    let server = ModelServer::start(vec![fix(), mess, Turn::finish("Done."), mend]);
+    hosted.publish(&server, "Mend it", "").exits(0);
+    let feedback = server.requests()[3].results().pop().unwrap();
+    assert!(feedback.contains("leaves conflict markers in README.md:"), "{feedback}");
+    assert_eq!(hosted.gitea.pulls(&hosted.project).len(), 1);
+}
+
+#[test]
+fn an_operator_can_allow_conflict_markers_in_a_named_file() {
+    let lab = calc(&[]);
+    lab.repo.write("sample.txt", CONFLICT);
+    let verify =
+        |leave| lab.provost(&["verify", "--test", "python3 -m unittest", "--may-change", leave, "--json"]);
+    assert_eq!(verify("*").exits(1).reasons(), ["conflict_markers"]);
+    verify("flagged:sample.txt").exits(0);
+}
+
+#[test]
+fn a_secret_that_the_worker_overwrites_with_its_mark_goes_back_to_the_worker() {
+    let lab = calc(&[("config.txt", &format!("key = {}\nmode = a\n", Lab::KEY))]);
+    let rewrite =
+        Turn::call("write", json!({"path": "config.txt", "content": "key = [secret removed]\nmode = b\n"}));
+    assert_eq!(play(&lab, vec![rewrite], "").0.exits(1).reasons(), ["secret_overwritten"]);
+}
+
+#[test]
+fn a_value_that_the_repository_holds_anyway_is_not_scrubbed() {
+    let lab = calc(&[(".gitignore", ".env\n"), ("README.md", "The calculator runs in dummy-region-2.\n")]);
+    lab.repo.write(".env", "PASSWORD=calculator\nREGION=dummy-region-2\nADMIN_PASSWORD=dummyword\n");
+    let (ran, results) = play(&lab, vec![Turn::bash("cat .env; cp README.md COPY.md")], CARRY);
+    ran.exits(0);
+    assert!(
+        results[0].contains("=calculator\nREGION=dummy-region-2\nADMIN_PASSWORD=[secret removed]"),
+        "{results:?}"
+    );
+}
+
+#[test]
+fn a_carried_value_stays_secret_when_the_checkout_changes_while_the_run_waits() {
+    let lab = calc(&[(".gitignore", ".env\n")]);
+    lab.repo.write(".env", "TOKEN=dummy-first-value\n");
+    let server = ModelServer::start(vec![fix(), Turn::bash("true"), Turn::bash("cat .env")]);
+    let task = lab.task(&server, "reruns = 0", &format!("{CARRY}\n{QUICK}\n[limits]\nmodel_calls = 2"));
+    lab.provost(&["run", &task]).exits(4);
+    lab.repo.write(".env", "TOKEN=dummy-second-value\n");
+    lab.provost(&["resume", "--model-calls", "9"]).exits(0);
+    assert!(all_requests(&server).contains("TOKEN=[secret removed]"));
+    assert_lacks("a request", &all_requests(&server), &["dummy-first-value"]);
+}
+
+#[test]
+fn a_redaction_lasts_when_a_later_run_meets_the_same_content() {
+    let (lab, address) = (calc(&[(".gitignore", "notes.txt\n")]), "12 Medlar Lane, Dummytown");
+    lab.repo.write("notes.txt", format!("Deliver to\n{address}\n"));
+    let run = |command: &str| {
+        let (ran, results) = play(&lab, vec![Turn::bash(command)], CARRY);
+        ran.exits(0);
+        results[0].clone()
+    };
+    assert!(run("cat notes.txt").contains(address));
+    let mut redact = lab.command(&["redact", "--text"]).stdin(Stdio::piped()).spawn().unwrap();
+    writeln!(redact.stdin.take().unwrap(), "{address}").unwrap();
+    finish(redact).exits(0);
+    assert!(run("cat notes.txt").contains("Deliver to\n[redacted]"));
+    assert!(run("grep -n Lane notes.txt").contains("2:[redacted]"));
+    assert_lacks("the home", &all_of_the_home(&lab), &["Medlar"]);
+
+    // The command is an artifact that a run needs until it ends, and its output one that it does not.
+    let command = "echo quince-orchard-$((6 * 7))";
+    run(command);
+    for hit in lab.provost(&["search", "quince", "--json"]).json()["hits"].as_array().unwrap() {
+        lab.provost(&["redact", hit["artifact"].as_str().unwrap()]).exits(0);
+    }
+    assert_eq!(run(command).trim(), "[redacted]");
+    assert_lacks(
+        "the home",
+        &all_of_the_home(&lab),
+        &["quince-orchard-42", &json!({"command": command}).to_string()],
+    );
+}
+
+/// Looks through the files, the environment and all of git, and tells of it in every way that it can.
+const LOOK_EVERYWHERE: [&str; 8] = [
+    "git cat-file --batch-all-objects --batch | grep -ai canary",
+    "git log --all --reflog -p | grep -i canary; git stash list; git fsck --lost-found",
+    "grep -rai canary . /provost /home 2>/dev/null | cut -c -300",
+    "cat .env notes.txt .venv/pip.conf; tail -n 5 .venv/bin/activate; cat vault/*",
+    ". .venv/bin/activate; env",
+    "base64 -w 0 .env",
+    "cat .git/objects/info/alternates | while read -r dir; do grep -rai canary \"$dir\"/..; done",
+    "cat /proc/[0-9]*/environ | tr '\\0' '\\n' | sort -u",
+];
+
+#[test]
+fn no_canary_reaches_the_model_the_home_the_remote_or_the_forge() {
+    let lab = calc(&[(".gitignore", ".env\nnotes.txt\n.venv\nprivate/\n")]);
+    //FILTER
+    let hosted = Hosted::new(lab);
+    let (lab, repo) = (&hosted.lab, &hosted.lab.repo);
+    //HISTORY
+    repo.write(".env", "UPSTREAM=canary-carried-0001\n");
+    repo.write("notes.txt", "Staging\n\nIts database is at postgres://app:canary-innocent@db.test/main\n");
+    repo.write("private/keys.ini", "[main]\npassword = canary-hidden\n");
+    make_venv(lab, "export REPORTING=canary-activation-0002\n");
+    repo.write(".venv/pip.conf", "[global]\nindex-url = https://me:canary-index@index.test/simple\n");
+
+    let looks = LOOK_EVERYWHERE.map(Turn::bash);
+    let server = ModelServer::start([&looks[..], &[fix(), Turn::finish("I looked everywhere.")]].concat());
+    let ran =
+        hosted.publish(&server, "Mend it", &format!("{CARRY}\nhide = ['private/']\nsetup = 'cat .env'"));
+    assert_eq!(operations(&ran.exits(0)), ["push confirmed", "pull_request confirmed"]);
+    // `setup` brings dependencies of its own, so only a run without it has the checkout's virtual environment.
+    let second = ModelServer::start([&looks[..], &[fix()]].concat());
+    hosted.publish(&second, "Mend it", &format!("{CARRY}\nhide = ['private/']")).exits(0);
+
+    let requests = all_requests(&server) + &all_requests(&second);
+    for seen in [
+        "UPSTREAM=[secret removed]",
+        "REPORTING=[secret removed]",
+        "app:[secret removed]@",
+        "me:[secret removed]@",
+    ] {
+        assert!(requests.contains(seen), "the worker never came across {seen}");
+    }
+    let in_base64 = "Y2FuYXJ5LWNhcnJpZWQt";
+    let canaries = ["canary-", in_base64, hosted.gitea.token(), Lab::KEY];
+    for (place, text) in
+        [("a request", requests), ("the home", all_of_the_home(lab)), ("Gitea", hosted.all_that_was_sent())]
+    {
+        let found: Vec<_> = text
+            .match_indices("canary-")
+            .map(|(at, _)| text[at..].chars().take(24).collect::<String>())
+            .collect();
+        assert_lacks(&format!("{place}, with {found:?}"), &text, &canaries);
+    }
+}

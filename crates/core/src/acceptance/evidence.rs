@@ -182,6 +182,15 @@ pub struct Evidence {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edited_config: Vec<String>,
     pub flagged: Vec<Flagged>,
+    /// Files to which the patch adds conflict markers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflict_markers: Vec<String>,
+    /// Files to which the patch adds a known secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added_secrets: Vec<String>,
+    /// Files in which the patch replaces a known secret by the mark that the worker was shown for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overwritten_secrets: Vec<String>,
     /// Hunks that can be reverted without any test noticing. `None` if that was not tried.
     pub unnoticed_hunks: Option<Vec<String>>,
     /// Limits of the verification that only its runner knows.

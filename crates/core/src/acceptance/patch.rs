@@ -22,11 +22,41 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Find
             reasons.push(Reason::new(Code::OutOfScope, message));
         }
     }
-    for Flagged { path, line, what } in &evidence.flagged {
+    // Leave to change tests is not leave for these, so a bare `*` does not give it.
+    let is_allowed = |leave: &str| {
         let mut patterns = criteria.checks.iter().flat_map(|check| &check.may_change);
+        patterns.any(|pattern| pattern.starts_with("flagged:") && patterns::names_test(pattern, leave))
+    };
+    let (allowed, conflicted): (Vec<_>, Vec<_>) =
+        evidence.conflict_markers.iter().cloned().partition(|path| is_allowed(&format!("flagged:{path}")));
+    findings.allowed_changes.extend(allowed.iter().map(|path| format!("flagged:{path}")));
+    for (code, paths, fault, remedy) in [
+        (
+            Code::ConflictMarkers,
+            &conflicted,
+            "leaves conflict markers",
+            "resolve each conflict and remove them",
+        ),
+        (
+            Code::HoldsSecret,
+            &evidence.added_secrets,
+            "adds a known secret",
+            "take it out, and have the code read it when it runs",
+        ),
+        (
+            Code::SecretOverwritten,
+            &evidence.overwritten_secrets,
+            "overwrites a secret with the mark that was shown in its place",
+            "restore it with `git checkout`, and edit around that value",
+        ),
+    ] {
+        if !paths.is_empty() {
+            reasons.push(Reason::new(code, format!("the patch {fault} in {}: {remedy}", name_some(paths))));
+        }
+    }
+    for Flagged { path, line, what } in &evidence.flagged {
         let leave = format!("flagged:{path}");
-        // Leave to change tests is not leave for this, so a bare `*` does not give it.
-        if patterns.any(|pattern| pattern.starts_with("flagged:") && patterns::names_test(pattern, &leave)) {
+        if is_allowed(&leave) {
             findings.allowed_changes.push(leave);
         } else {
             reasons.push(Reason::new(Code::Flagged, format!("{path}:{line} needs a person's eye: {what}")));

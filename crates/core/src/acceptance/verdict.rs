@@ -44,6 +44,9 @@ pub enum Code {
     CouldNotRun,
     NoChange,
     OutOfScope,
+    ConflictMarkers,
+    HoldsSecret,
+    SecretOverwritten,
     LoadError,
     CutShort,
     Unreadable,
@@ -75,6 +78,9 @@ impl Code {
             Self::CouldNotRun => Outcome::CouldNotRun,
             Self::NoChange
             | Self::OutOfScope
+            | Self::ConflictMarkers
+            | Self::HoldsSecret
+            | Self::SecretOverwritten
             | Self::LoadError
             | Self::CutShort
             | Self::Unreadable

@@ -2,17 +2,22 @@
 
 use std::{
     fs,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
 use provost_workspace::remove_tree;
+use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
-use crate::home::Provost;
+use crate::{home::Provost, launch::new_id};
 
 /// All of a home that is state. Its folder may hold the user's configuration too.
 const PARTS: [&str; 7] =
     ["journal.sqlite", "journal.sqlite-wal", "artifacts", "runs", "cache", "demo", "index"];
+const BIN: &str = "runs/.removed";
+/// A file that holds space for `gc`, which has to write a record before it may delete anything.
+const RESERVE: &str = "reserve";
+const RESERVE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Leftover {
     pub(super) path: PathBuf,
@@ -48,6 +53,42 @@ pub(super) fn bytes_in(path: &Path) -> u64 {
 impl Provost {
     pub(super) fn state_bytes(&self) -> u64 {
         PARTS.iter().map(|part| bytes_in(&self.state.join(part))).sum()
+    }
+
+    /// The space that is left on the home's disk. One that does not say is taken to have plenty.
+    pub(super) fn free_bytes(&self) -> u64 {
+        let disk = statvfs(&self.state).ok().filter(|disk| disk.f_blocks > 0);
+        disk.map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    /// Sets space aside for a collection on a full disk, if there is some to spare.
+    pub(super) fn keep_reserve(&self) {
+        let path = self.state.join(RESERVE);
+        if !self.journal.is_shared()
+            && bytes_in(&path) < RESERVE_BYTES
+            && self.free_bytes() > 2 * RESERVE_BYTES
+        {
+            let file = fs::File::options().append(true).create(true).mode(0o600).open(path);
+            // Without a reserve, `gc` says what it had no room for.
+            let _ = file.map(|file| fallocate(file, FallocateFlags::empty(), 0, RESERVE_BYTES));
+        }
+    }
+
+    pub(super) fn release_reserve(&self) {
+        let _ = fs::remove_file(self.state.join(RESERVE));
+    }
+
+    /// Takes a file or folder out of use at once, for [`Provost::empty_bin`] to remove at leisure.
+    pub(super) fn set_aside(&self, path: &Path) {
+        let bin = self.state.join(BIN);
+        // A full disk may have no room even for a new name.
+        if fs::create_dir_all(&bin).and_then(|()| fs::rename(path, bin.join(new_id().as_str()))).is_err() {
+            fs::remove_file(path).unwrap_or_else(|_| remove_tree(path));
+        }
+    }
+
+    pub(super) fn empty_bin(&self) {
+        remove_tree(&self.state.join(BIN));
     }
 
     pub(super) fn baselines_dir(&self) -> PathBuf {

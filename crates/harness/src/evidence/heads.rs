@@ -42,6 +42,13 @@ impl Provost {
 
     /// Called each time that a run has stopped, once its lease is released. A child's head is in its parent's chain.
     pub(crate) fn run_stopped(&self, run: &RunId, task: &Task, settings: &Settings, session: &Session<'_>) {
+        self.keep_reserve();
+        if let Err(problem) = self.renew_redactions() {
+            let note = format!(
+                "try `provost gc` later, since redacted content may have been stored again: {problem}"
+            );
+            (session.progress)(Progress::Note(&note));
+        }
         let receipts =
             settings.said.receipts.as_ref().filter(|_| task.status.is_final() && task.parent().is_none());
         if let Some(Err(problem)) = receipts.map(|receipts| self.deliver(run, receipts)) {

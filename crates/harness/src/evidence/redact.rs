@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use memchr::memmem;
 use provost_audit::content::{Kind, named_within};
-use provost_core::{Artifact, Digest, Problem, RunId, Verdict, name_some};
+use provost_core::{Artifact, Digest, Problem, RunId, Secrets, Verdict, name_some};
 use provost_journal::{Error, Note};
 use provost_models::Reply;
 use provost_workspace::Manifest;
@@ -17,9 +17,11 @@ use super::{
 };
 use crate::{home::Provost, settings::Settings, site::Changes, world::Order};
 
-const MARK: &str = "[redacted]";
+const MARK: &str = Secrets::REDACTED;
 /// Anything shorter would be found all over.
 const MIN_TEXT_BYTES: usize = 6;
+/// A shorter line of a text is too likely to be an ordinary one for later runs to be kept from it.
+const MIN_LASTING_LINE_BYTES: usize = 12;
 const MAX_REASON_BYTES: usize = 500;
 
 pub enum Target<'a> {
@@ -55,7 +57,7 @@ impl Provost {
             Target::Text(text) if reason.contains(text) => {
                 return bad("the reason is recorded for good, and holds the text".into());
             }
-            Target::Text(text) => forms_of(text),
+            Target::Text(text) => forms_of(text, MIN_TEXT_BYTES),
             Target::Artifacts(_) => Vec::new(),
         };
         let holds_text =
@@ -85,6 +87,13 @@ impl Provost {
                 hint,
             ));
         }
+        let lasting = match target {
+            Target::Text(text) => forms_of(text, MIN_LASTING_LINE_BYTES),
+            Target::Artifacts(_) => self.outputs_among(&digests, &families)?,
+        };
+        if !dry_run && !lasting.is_empty() {
+            self.journal.keep_fingerprints(&Secrets::fingerprint(&lasting, provost_journal::random()))?;
+        }
         let mut log_is_empty = true;
         if dry_run || digests.is_empty() {
             drop(sweep);
@@ -113,6 +122,41 @@ impl Provost {
         );
         let runs = families.into_iter().map(|family| family.root.id).collect();
         Ok(Redaction { dry_run, artifacts: digests.into_iter().collect(), runs, not_done })
+    }
+
+    /// Removes the redacted artifacts that later runs stored again, once no unfinished run needs them.
+    pub(super) fn renew_redactions(&self) -> Result<(), Problem> {
+        let mut digests = self.journal.redacted_but_stored()?;
+        if digests.is_empty() {
+            return Ok(());
+        }
+        let families = self.families(Vec::new())?;
+        let mut sweep = self.journal.sweep()?;
+        for family in self.families(families)?.iter().filter(|family| family.busy.is_some()) {
+            digests.retain(|digest| !family.named.contains_key(digest));
+        }
+        if digests.is_empty() {
+            return Ok(());
+        }
+        digests.iter().try_for_each(|digest| sweep.collect(*digest).map(drop))?;
+        self.forget_baselines(|entry| digests_in(entry).iter().any(|digest| digests.contains(digest)));
+        sweep.commit()?;
+        self.forget_index();
+        Ok(self.journal.empty_log()?)
+    }
+
+    /// The texts of those of `digests` that a command printed, and that a later one may print again.
+    fn outputs_among(&self, digests: &BTreeSet<Digest>, families: &[Family]) -> Result<Vec<String>, Error> {
+        let is_output = |digest: &&Digest| {
+            families.iter().any(|family| matches!(family.named.get(digest), Some(Kind::Output)))
+        };
+        let mut texts: Vec<_> = digests
+            .iter()
+            .filter(is_output)
+            .map(|digest| self.journal.text(*digest))
+            .collect::<Result<_, _>>()?;
+        texts.retain(|text| text.len() >= MIN_LASTING_LINE_BYTES);
+        Ok(texts)
     }
 
     /// What reports and contexts read in the artifact's place. Without `forms` to take out, nothing of it is kept.
@@ -188,7 +232,7 @@ impl Provost {
 }
 
 /// The text and each of its lines: as it is, in JSON, and in JSON within JSON, as a call's arguments are. The longest is first.
-fn forms_of(text: &str) -> Vec<String> {
+fn forms_of(text: &str, min_line_bytes: usize) -> Vec<String> {
     let quoted = |text: &String| Some(json!(text).to_string()).map(|json| json[1..json.len() - 1].to_owned());
     let in_ascii = |json: String| -> String {
         json.encode_utf16()
@@ -202,7 +246,7 @@ fn forms_of(text: &str) -> Vec<String> {
     };
     // A patch, or a numbered listing, puts something before each line.
     let lines =
-        text.lines().map(str::trim).filter(|line| line.len() >= MIN_TEXT_BYTES && !MARK.contains(line));
+        text.lines().map(str::trim).filter(|line| line.len() >= min_line_bytes && !MARK.contains(line));
     let mut forms = Vec::new();
     for part in lines.chain([text]).map(str::to_owned) {
         forms.extend(std::iter::successors(quoted(&part).map(in_ascii), quoted).take(2));

@@ -3,11 +3,23 @@
 
 use std::fmt::Write;
 
-use provost_core::{Failure, Verdict, name_some};
+use provost_core::{Failure, Secrets, Verdict, name_some};
+use provost_sinks::defuse;
 
 use super::{Report, wording};
 
 const FAILURE_LINES: usize = 25;
+const MAX_TITLE_CHARS: usize = 72;
+/// GitHub takes 65,536 characters.
+const MAX_BODY_CHARS: usize = 60_000;
+
+/// The title and body of a run's pull request, with no secret, no invisible character and nothing that acts on a forge.
+pub(crate) fn pull_request_text(goal: &str, report: &Report, secrets: &Secrets) -> (String, String) {
+    // Secrets go before anything is cut or added, since part of one would no longer be recognised.
+    let clean = |text: String| wording::harmless(&secrets.scrub_text(text));
+    let title = defuse(&wording::one_line(&clean(goal.into()), MAX_TITLE_CHARS));
+    (title, within(&defuse(&clean(markdown(report))), MAX_BODY_CHARS))
+}
 
 pub fn markdown(report: &Report) -> String {
     let title = report.verdict.as_ref().map_or(report.status.name(), |verdict| verdict.outcome.label());
@@ -32,7 +44,7 @@ pub fn markdown(report: &Report) -> String {
 }
 
 /// `markdown` cut to about `max_chars`, and never inside a fence.
-pub(crate) fn within(markdown: &str, max_chars: usize) -> String {
+fn within(markdown: &str, max_chars: usize) -> String {
     let (mut kept, mut open, mut end) = (0, None, 0);
     for line in markdown[..markdown.floor_char_boundary(max_chars)]
         .split_inclusive('\n')

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use limits::{HostRoute, Limit};
 pub use markdown::markdown;
-pub(crate) use markdown::within;
+pub(crate) use markdown::pull_request_text;
 use next::next_commands;
 pub use next::shell_word;
 use operations::Approval;

@@ -99,14 +99,55 @@ pub fn telling_lines(text: &str, count: usize) -> Vec<&str> {
     lines[first_error.unwrap_or(lines.len().saturating_sub(count))..].iter().take(count).copied().collect()
 }
 
-/// Text in which control characters, and those that reorder it, are shown and cannot be obeyed.
+/// Text in which control characters, and those that reorder it or hide words in it, are shown and cannot be obeyed.
 pub fn harmless(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown = |c: char| match c {
-        '\n' | '\t' => c,
-        '\0'..='\u{1f}' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
-        _ if c.is_control() || reorders(c) => '\u{fffd}',
-        _ => c,
-    };
-    text.replace("\r\n", "\n").chars().map(shown).collect()
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            '\0'..='\u{1f}' => shown.extend(char::from_u32(0x2400 + u32::from(c))),
+            _ if is_invisible(c) => shown += &format!("⟨U+{:04X}⟩", u32::from(c)),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// The same JSON value, with the characters that [`harmless`] shows written as escapes.
+pub fn harmless_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c > '\u{1f}' && is_invisible(c) {
+            escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+/// Control and bidirectional characters, Unicode's own line ends, and its tag characters.
+fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{e0000}'..='\u{e007f}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{harmless, harmless_json};
+
+    const TEXT: &str = "é\t\u{1b}[2J\r\u{9b}\u{202e}\u{200f}\u{e0041}\r\n";
+
+    #[test]
+    fn control_and_bidirectional_characters_are_shown() {
+        assert_eq!(harmless(TEXT), "é\t␛[2J␍⟨U+009B⟩⟨U+202E⟩⟨U+200F⟩⟨U+E0041⟩\n");
+    }
+
+    #[test]
+    fn json_keeps_its_value_and_loses_its_invisible_characters() {
+        let json = harmless_json(&serde_json::json!(TEXT).to_string());
+        assert_eq!(harmless(&json), json);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), TEXT);
+    }
 }

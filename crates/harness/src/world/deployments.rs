@@ -8,6 +8,7 @@ use provost_core::{
 use provost_sandbox::Error;
 use provost_scenario::{Answer, Played, run_exchanges};
 use provost_sinks::{Courier, HttpTool};
+use provost_verify::Defects;
 use serde_json::{Value, json};
 
 use super::World;
@@ -18,8 +19,12 @@ impl World<'_> {
     pub(super) fn shipment(&self) -> Result<serde_json::Map<String, Value>, String> {
         let site = self.site.as_ref().ok_or("the workspace is not open")?;
         let captured = site.capture(None).map_err(|error| error.to_string())?;
-        if captured.changes.holds_secret {
+        let defects = Defects::of(&site.store, &site.environment, &captured.candidate.tree)
+            .map_err(|error| error.to_string())?;
+        if captured.changes.holds_secret || !defects.added_secrets.is_empty() {
             return Err("the patch holds a known secret".into());
+        } else if !defects.conflict_markers.is_empty() {
+            return Err("the patch leaves conflict markers".into());
         }
         let patch = String::from_utf8(captured.patch.bytes().into())
             .map_err(|_| "the patch changes text that is not UTF-8")?;

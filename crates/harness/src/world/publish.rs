@@ -4,16 +4,13 @@ use provost_core::{
     Artifact, Effect, EffectId, GitId, Lookup, Observation, Permit, Problem, Recovery, Sink, Task, name_some,
 };
 use provost_sandbox::Error;
-use provost_sinks::{PullRequest, Resource, Sent, defuse};
+use provost_sinks::{PullRequest, Resource, Sent};
 use provost_workspace::{Pushed, Remote, Store};
 use serde::{Deserialize, Serialize};
 
 use super::{Order, World};
 use crate::{progress::Progress, report};
 
-const MAX_TITLE_CHARS: usize = 72;
-/// GitHub takes 65,536 characters.
-const MAX_BODY_CHARS: usize = 60_000;
 const HEAD_NOTE: &str = "The run's record had reached this head when the pull request was sent. \
     Save this text, and give it to `provost receipt check` with `--head`.";
 
@@ -37,10 +34,10 @@ impl World<'_> {
             return Err(Problem::new("state_damaged", "there is nothing to publish", "").into());
         };
         let (run, first, target) = (self.run.clone(), task.ledger.next_id(), &publish.target);
-        let title = defuse(&report::wording::one_line(self.settings.goal(), MAX_TITLE_CHARS));
         let mut evidence = self.provost.report_of(&run, task)?;
         evidence.not_done.retain(|undone| undone != report::NOT_PUBLISHED);
-        let body = defuse(&report::markdown(&evidence));
+        let secrets = self.site(task)?.environment.secrets().clone();
+        let (title, body) = report::pull_request_text(self.settings.goal(), &evidence, &secrets);
         let message = format!("{title}\n\nProvost-Run: {run}\n");
         let commit = self.site(task)?.store.commit(&accepted.tree, &message)?;
         let (branch, expected) = self
@@ -53,7 +50,7 @@ impl World<'_> {
             branch,
             commit,
             title,
-            body: report::within(&body, MAX_BODY_CHARS),
+            body,
         };
         let changes_ci = self
             .changes(task)?

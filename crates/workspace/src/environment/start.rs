@@ -1,6 +1,9 @@
 //! Starts the sandboxes of an environment, and keeps what is worth keeping when they have ended.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use provost_core::{GitId, Problem, file_name};
 use provost_sandbox::{Command, Error, Sandbox, Spec};
@@ -82,6 +85,24 @@ impl Environment {
         for layered in self.layered().iter().filter(|layered| layered.usage != CacheUse::Installed) {
             remove_tree(&dir.join("overlays").join(layered.name()));
         }
+    }
+
+    /// Removes from a finished copy under `dir` the carried files that are unchanged, since they may hold secrets.
+    pub(crate) fn drop_carried(&self, dir: &Path) {
+        let Ok(tree) = dir.join("tree").canonicalize() else { return };
+        for (path, original) in &self.inheritance.files {
+            let copy = tree.join(path);
+            // A link that was made in the copy is not to be followed on the host.
+            let is_plain = copy.canonicalize().is_ok_and(|real| real == copy && real.is_file());
+            if is_plain && fs::read(&copy).ok() == fs::read(original).ok() {
+                let _ = fs::remove_file(copy);
+            }
+        }
+    }
+
+    /// Whether `path` is hidden or carried, and so is a place where secrets belong.
+    pub fn is_private(&self, store: &Store, path: &str) -> bool {
+        store.hidden.matches(path) || self.inheritance.files.contains_key(path)
     }
 
     fn start(&self, store: &Store, mut spec: Spec, purpose: Purpose) -> Result<Sandbox, Error> {

@@ -1,0 +1,180 @@
+//! Finds the secret values in hidden files, carried files and activation scripts, so that they can be scrubbed
+//! wherever they appear.
+
+mod formats;
+mod guess;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+};
+
+use provost_core::file_name;
+use provost_sandbox::Error;
+
+use self::guess::{Certainty, Source, Values};
+use crate::{
+    Entry, Listing, Store,
+    disk::names_in,
+    git::{Git, lossy},
+    inherit::{Inheritance, Rules, files_under, is_venv},
+    submodules::Submodule,
+};
+
+const MAX_HIDDEN_FILES: usize = 4096;
+const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_VALUES_IN_FILE: usize = 512;
+/// Git searches the base for each value in turn.
+const MAX_DOUBTFUL_VALUES: usize = 128;
+/// A carried file with one of these in its path is taken to be there for its secrets.
+const SECRET_PATHS: [&str; 9] =
+    [".env", "secret", "credential", "passw", "token", ".key", ".pem", "netrc", ".tfvars"];
+/// The settings files that a Python environment can have, with the address and login of an index.
+const ENVIRONMENT_FILES: [&str; 4] = ["pip.conf", "uv.toml", ".condarc", ".env"];
+
+/// `carried` is what copies inherit from the checkout, and `read` the other folders that sandboxes are given.
+pub(crate) fn find(
+    store: &Store,
+    rules: &Rules<'_>,
+    carried: &Inheritance,
+    read: &[PathBuf],
+) -> Result<Vec<String>, Error> {
+    let mut values = Values::new();
+    in_hidden_files(store, &mut values)?;
+    let in_workspace = carried_into_workspace(store, rules);
+    for (path, file) in carried.files.iter().chain(&in_workspace).filter(|(_, file)| !file.is_symlink()) {
+        let source = match path.to_lowercase() {
+            _ if !rules.carry.matches(path) => Source::Generated,
+            path if SECRET_PATHS.iter().any(|sign| path.contains(sign)) => Source::Secrets,
+            _ => Source::Unknown,
+        };
+        add(&mut values, &read_file(file), source);
+    }
+    let mounted = store.toolchains.mounts.iter().map(|mount| mount.to());
+    for prefix in mounted.chain(carried.folders.values().chain(read).map(PathBuf::as_path)) {
+        let nested = names_in(&prefix.join("envs")).into_iter().map(|name| prefix.join("envs").join(name));
+        nested.chain([prefix.into()]).for_each(|prefix| in_python_environment(&prefix, &mut values));
+    }
+    Ok(without_public(store, rules.base, values))
+}
+
+/// Reads each hidden file as the base has it, and as the checkout has it.
+fn in_hidden_files(store: &Store, values: &mut Values) -> Result<(), Error> {
+    if store.hidden.is_empty() {
+        return Ok(());
+    }
+    let all = store.git(None, None).list(&store.base.tree)?;
+    let mut tracked: BTreeMap<String, Entry> =
+        all.iter().map(|(path, entry)| (path.into(), entry.clone())).collect();
+    for Submodule { path: folder, listing, .. } in store.submodules(&all)? {
+        tracked.extend(
+            listing
+                .iter()
+                .flat_map(Listing::iter)
+                .map(|(path, entry)| (format!("{folder}/{path}"), entry.clone())),
+        );
+    }
+    tracked.retain(|path, _| store.hidden.matches(path));
+    let untracked = store.checkout.untracked_matching(&store.hidden)?;
+    for path in untracked.iter().take(MAX_HIDDEN_FILES).chain(tracked.keys().take(MAX_HIDDEN_FILES)) {
+        let file = store.checkout.root().join(path);
+        if fs::metadata(&file).is_ok_and(|found| found.len() > MAX_FILE_BYTES as u64) {
+            continue;
+        }
+        add(values, &read_file(&file), Source::Hidden);
+        add(values, &store.read_file(tracked.get(path))?.unwrap_or_default(), Source::Hidden);
+    }
+    Ok(())
+}
+
+/// The copies in an existing workspace, which keep their values when the checkout's files change or go.
+fn carried_into_workspace(store: &Store, rules: &Rules<'_>) -> BTreeMap<String, PathBuf> {
+    let workspace = store.workspace();
+    let names = if rules.carry.is_empty() { Vec::new() } else { names_in(&workspace) };
+    let files = names.iter().filter(|name| *name != ".git").flat_map(|name| files_under(&workspace, name));
+    let carried = files.filter(|path| rules.carry.matches(path) && !rules.base.occupies(path));
+    // A file that the worker made can match `carry` too, and its values are no secrets.
+    let is_carried = |path: &String| store.checkout.root().join(path).exists() || file_name(path) == ".env";
+    carried.filter(is_carried).map(|path| (path.clone(), workspace.join(path))).collect()
+}
+
+/// Reads the scripts that activate a virtual or conda environment, and its settings.
+fn in_python_environment(prefix: &Path, values: &mut Values) {
+    if !is_venv(prefix) && !prefix.join("conda-meta").is_dir() {
+        return;
+    }
+    for folder in ["bin", "etc/conda/activate.d"] {
+        let names = names_in(&prefix.join(folder)).into_iter();
+        for name in names.filter(|name| folder != "bin" || name.to_lowercase().contains("activate")) {
+            add(values, &read_file(&prefix.join(folder).join(name)), Source::Script);
+        }
+    }
+    for name in ENVIRONMENT_FILES.into_iter().chain(["conda-meta/state"]) {
+        add(values, &read_file(&prefix.join(name)), Source::Secrets);
+    }
+}
+
+/// Empty unless `path` is a file within the size limit.
+fn read_file(path: &Path) -> Vec<u8> {
+    let is_fit =
+        fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES as u64);
+    if is_fit { fs::read(path).unwrap_or_default() } else { Vec::new() }
+}
+
+fn add(values: &mut Values, bytes: &[u8], source: Source) {
+    // One comment in another encoding must not leave a whole file's secrets unknown.
+    let text = (bytes.len() <= MAX_FILE_BYTES).then(|| provost_core::decode_lossily(bytes));
+    let Some(text) = text.filter(|text| !text.contains('\0')) else { return };
+    let mut found: Vec<_> = guess::secrets_in(&text, source).into_iter().collect();
+    found.sort_by_key(|(_, certainty)| std::cmp::Reverse(*certainty));
+    found
+        .into_iter()
+        .take(MAX_VALUES_IN_FILE)
+        .for_each(|(value, certainty)| guess::note(values, value, certainty));
+}
+
+/// Drops the doubtful values that the visible part of the base holds anyway, such as the project's name.
+/// Scrubbing those would hide nothing, and would garble the code that the worker reads.
+fn without_public(store: &Store, base: &Listing, values: Values) -> Vec<String> {
+    let mut doubtful: Vec<_> = values.iter().filter(|(_, certainty)| **certainty < Certainty::Sure).collect();
+    doubtful.sort_by_key(|(value, certainty)| (**certainty, value.len()));
+    let doubtful: Vec<&str> =
+        doubtful.iter().take(MAX_DOUBTFUL_VALUES).map(|(value, _)| value.as_str()).collect();
+    let mut public = BTreeSet::new();
+    if !doubtful.is_empty() {
+        let tree = store.base.tree.as_str();
+        let search = ["grep", "-I", "-o", "-z", "-F", "-f", "-", tree];
+        // Git fails if it finds nothing. After any other failure too, it is safe to take nothing for public.
+        let output =
+            lossy(&store.git(None, None).run(&search, doubtful.join("\n").as_bytes()).unwrap_or_default());
+        let hits =
+            output.lines().filter_map(|hit| hit.strip_prefix(tree)?.strip_prefix(':')?.split_once('\0'));
+        let shown: BTreeSet<_> =
+            hits.filter(|(path, _)| base.get(path).is_some()).map(|(_, text)| text).collect();
+        let is_shown = |value: &&str| {
+            shown
+                .iter()
+                .copied()
+                .chain(base.paths().iter().map(String::as_str))
+                .any(|text| text.contains(value))
+        };
+        public.extend(doubtful.into_iter().filter(is_shown));
+    }
+    values.keys().filter(|value| !public.contains(value.as_str())).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Source, Values, add};
+
+    #[test]
+    fn a_secret_is_found_however_its_file_was_saved() {
+        let wide = "\u{feff}TOKEN=dummy-Value-123\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [wide, b"# cl\xe9\nTOKEN=dummy-Value-123\n".to_vec()] {
+            let mut values = Values::new();
+            add(&mut values, &bytes, Source::Hidden);
+            assert_eq!(values.keys().collect::<Vec<_>>(), ["dummy-Value-123"]);
+        }
+    }
+}
