@@ -41,7 +41,7 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
         RunId::from_random(provost_journal::random()),
     );
     let (now, id) = (
-        Moment { pools: &[], now_ms: 0, policy: &AllowAll, rival_may_live: false },
+        Moment { relatives: &[], pools: &[], now_ms: 0, policy: &AllowAll, rival_may_live: false },
         GitId::parse(&"a".repeat(40)).unwrap(),
     );
     let prompt = Artifact::new("the prompt");
@@ -84,6 +84,7 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
                     tokens: Some(Tokens::default()),
                     proposals: vec![Proposal::Tool { tool: "bash".into(), arguments: content(100).digest }],
                     unfinished: false,
+                    false_end: None,
                 },
             };
             let step = batch.task.decide([Input::Observed { observation, millis: 1 }], now);

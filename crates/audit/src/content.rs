@@ -203,7 +203,9 @@ impl Names {
         match action {
             Action::Tool { arguments, .. } => self.add([*arguments], Kind::Arguments),
             Action::Review { verdict } => self.add([*verdict], Kind::Verdict),
-            Action::Proceed { answer: Answer::Denied(text) } => self.add([text.digest], Kind::Message),
+            Action::Proceed { answer: Answer::Denied(text) | Answer::HeldByRelative(text) } => {
+                self.add([text.digest], Kind::Message)
+            }
             Action::Delegate { children } => self.add(children.iter().map(|child| child.brief), Kind::Brief),
             Action::Relay { request, .. } => self.add([*request], Kind::Request),
             Action::Opine { question, .. } => self.add([question.digest], Kind::Message),

@@ -69,6 +69,12 @@ impl Policies {
         }
     }
 
+    /// The place of each rule that denies or asks, with the names that it applies to.
+    pub fn restricted_names(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        let restrictions = self.rules.iter().filter(|rule| rule.rank != Rank::Exception);
+        restrictions.map(|rule| (rule.place.as_str(), rule.sieve.names()))
+    }
+
     /// Exceptions that have expired, and what Cedar's validator finds doubtful.
     pub fn warnings(&self, now_ms: u64) -> Vec<String> {
         let expired = self.rules.iter().filter_map(|rule| {

@@ -50,6 +50,15 @@ impl Sieve {
         }
     }
 
+    /// The values with which the rule compares `context.name`.
+    pub(crate) fn names(&self) -> Vec<&str> {
+        match self {
+            Self::OneOf(Field::Name, names) => names.iter().map(String::as_str).collect(),
+            Self::All(sieves) | Self::Any(sieves) => sieves.iter().flat_map(Self::names).collect(),
+            Self::Open | Self::OneOf(..) | Self::Contains(..) => Vec::new(),
+        }
+    }
+
     fn implied_by(condition: &Expr) -> Self {
         let one_of = |subject: &Expr, values: &[Arc<Expr>]| {
             Some(Self::OneOf(

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Base, Child, Commission, Delivery, Digest, Effect, EffectId, Fault, GitId, Inquiry, Intercept,
-    Money, Outcome, Stop, Survey, Text, Tokens,
+    Answer, Base, Child, Commission, Delivery, Digest, Effect, EffectId, FalseEnd, Fault, GitId, Inquiry,
+    Intercept, Money, Outcome, Stop, Survey, Text, Tokens,
 };
 
 /// A call that the model asked for, after validation.
@@ -136,6 +136,9 @@ pub enum Observation {
         /// The model had more to say, so an absence of calls is no request to finish.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         unfinished: bool,
+        /// Another reason why an absence of calls is no request to finish.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        false_end: Option<FalseEnd>,
     },
     ModelFailed {
         fault: Fault,

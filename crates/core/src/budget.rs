@@ -29,6 +29,10 @@ impl Limits {
     pub const DEFAULT_MONEY: Money = Money(5_000_000);
     /// A count that is never reached, and that any JSON reader still holds exactly.
     pub const ENDLESS: u64 = 1 << 50;
+    /// The largest count that a limit may be set to.
+    pub const MAX_COUNT: u64 = 1_000_000_000_000_000;
+    /// The largest limit in dollars. In millionths it is still a number that a journal's line holds exactly.
+    pub const MAX_DOLLARS: u64 = 1_000_000_000;
     pub const NONE: Self = Self {
         money: None,
         tokens: None,

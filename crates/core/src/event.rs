@@ -160,6 +160,8 @@ pub enum Note {
     Repair,
     Repeating,
     GoOn,
+    /// The reply made no call, and was no request to finish either.
+    FalseEnd,
     Restarted,
     /// An effect happened.
     Confirmed,

@@ -170,7 +170,7 @@ impl Task {
     fn take_up(&mut self) {
         (self.status, self.stop, self.survey, self.failures, self.rebases) =
             (Status::Running, None, None, 0, 0);
-        self.last_fault = None;
+        (self.last_fault, self.false_ends) = (None, 0);
         self.window.resume();
         self.ledger.resume();
     }
@@ -278,6 +278,7 @@ impl Task {
                 self.unfinish(Finishing::No);
             }
             Note::Invalid
+            | Note::FalseEnd
             | Note::Denied
             | Note::Unknown
             | Note::NotStarted

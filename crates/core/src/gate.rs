@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Digest, Pool, Task};
+use crate::{Action, Digest, Ledger, Pool, RunId, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +65,8 @@ pub struct Moment<'a> {
     pub rival_may_live: bool,
     /// Those that the run draws on. They must not change until the step is committed.
     pub pools: &'a [Pool],
+    /// The effects of the other runs in its family. They too must not change until the step is committed.
+    pub relatives: &'a [(RunId, Ledger)],
 }
 
 /// Authority to carry out one action. Only the gate makes one, and every sink takes one.

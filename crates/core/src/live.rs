@@ -28,6 +28,8 @@ pub enum Answer {
     Deferred(EffectId),
     /// It repeats this effect, so nothing was sent.
     Held(EffectId),
+    /// It repeats an effect of another run in the family, so nothing was sent. The text says which.
+    HeldByRelative(Text),
     Denied(Text),
 }
 

@@ -17,6 +17,20 @@ pub(crate) fn held(earlier: crate::EffectId) -> String {
     )
 }
 
+/// `setting` is where the worker can name an operation that it repeats on purpose.
+pub(crate) fn held_by_relative(run: &crate::RunId, earlier: &crate::Entry, setting: &str) -> String {
+    let number = earlier.id.0;
+    let state = match earlier.stands() {
+        true => format!(
+            "It is confirmed. If you truly mean it to happen a second time, set {setting} to {number}."
+        ),
+        false => "It is not settled yet. Do not send it again.".into(),
+    };
+    format!(
+        "Held: the run {run} has already made this very request, as its operation {number}, so nothing was sent. {state}"
+    )
+}
+
 pub(crate) fn about(effect: crate::EffectId, news: &str) -> String {
     format!("Operation {}: {news}", effect.0)
 }

@@ -14,14 +14,15 @@ impl Task {
             (Observation::Baseline { verify_ms, .. }, _) => {
                 (self.verdict, self.verify_ms) = (None, *verify_ms)
             }
-            (Observation::Reply { reply, tokens, proposals, unfinished }, _) => {
+            (Observation::Reply { reply, tokens, proposals, unfinished, false_end }, _) => {
                 self.settle(operation.reserved, *tokens);
                 let counted = tokens.map(Tokens::total).filter(|total| *total > 0);
                 self.window.replied(*reply, counted);
                 self.context_tokens = counted.or(self.context_tokens);
                 (self.failures, self.reply_seq) = (0, self.seq);
                 self.open_calls = proposals.iter().cloned().collect();
-                if proposals.is_empty() && !unfinished {
+                self.false_ends = false_end.map_or(0, |_| self.false_ends + 1);
+                if proposals.is_empty() && !unfinished && false_end.is_none() {
                     self.finishing = Finishing::Asked;
                 }
             }

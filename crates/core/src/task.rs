@@ -95,6 +95,9 @@ pub struct Task {
     pub(crate) failures: u32,
     /// What the latest of them said.
     pub(crate) last_fault: Option<Fault>,
+    /// Replies in a row, since the latest resume, that had a false end.
+    #[serde(default)]
+    pub(crate) false_ends: u32,
     pub(crate) verify_ms: u64,
     pub(crate) repeats: Repeats,
     pub(crate) warned_of_repeats: bool,

@@ -5,7 +5,7 @@ use std::{
     io::{self, Read},
 };
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 
 use crate::Problem;
 
@@ -31,7 +31,7 @@ pub fn read_within(name: &str, source: io::Result<impl Read>, max_bytes: usize) 
     Ok(bytes)
 }
 
-/// UTF-8 or UTF-16, without its byte order mark and with `\n` for every line end.
+/// Decodes as the byte order mark says, or else as UTF-8. The text has no mark, and `\n` for every line end.
 pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String, Problem> {
     let (text, malformed) = decode(bytes);
     match text.find(|letter| letter == '\0' || (malformed && letter == char::REPLACEMENT_CHARACTER)) {
@@ -63,17 +63,7 @@ pub fn syntax_hint(text: &str, line: usize, usual: &str) -> String {
 }
 
 fn decode(bytes: &[u8]) -> (Cow<'_, str>, bool) {
-    // Windows tools leave the mark off some UTF-16. A mark that is there overrules this choice.
-    let unmarked = match bytes {
-        [0, 1..=u8::MAX, ..] => UTF_16BE,
-        [1..=u8::MAX, 0, ..] => UTF_16LE,
-        _ => UTF_8,
-    };
-    let (mut text, _, malformed) = unmarked.decode(bytes);
-    // A tool that took the first mark for text has added its own.
-    if text.starts_with('\u{feff}') {
-        text = text.trim_start_matches('\u{feff}').to_owned().into();
-    }
+    let (mut text, _, malformed) = UTF_8.decode(bytes);
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n").into();
     }
@@ -86,15 +76,21 @@ mod tests {
 
     #[test]
     fn text_reads_the_same_in_every_encoding_and_with_every_line_end() {
-        for mark in ["", "\u{feff}", "\u{feff}\u{feff}"] {
-            for end in ["\n", "\r\n", "\r"] {
-                let text = format!("{mark}a = 'é'{end}b = '🦀'{end}");
-                let wide = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
-                for bytes in [text.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
-                    assert_eq!(decode_text("f", &bytes).unwrap(), "a = 'é'\nb = '🦀'\n", "{bytes:?}");
-                }
+        for end in ["\n", "\r\n", "\r"] {
+            let plain = format!("a = 'é'{end}b = '🦀'{end}");
+            let marked = format!("\u{feff}{plain}");
+            let wide = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
+            for bytes in
+                [plain.into_bytes(), marked.clone().into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)]
+            {
+                assert_eq!(decode_text("f", &bytes).unwrap(), "a = 'é'\nb = '🦀'\n", "{bytes:?}");
             }
         }
+    }
+
+    #[test]
+    fn utf_16_without_its_mark_is_refused_and_not_guessed() {
+        assert_eq!(decode_text("f", b"a\0=\0").unwrap_err().message, "f, line 1: this is not UTF-8 text");
     }
 
     #[test]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     home::Provost,
     report::Usage,
-    settings::{Flags, Settings, require_price},
+    settings::{Flags, Settings, require_price, require_price_if_hosted},
 };
 
 const MAX_NAME_BYTES: usize = 64;
@@ -71,14 +71,16 @@ impl Provost {
         Ok(self.journal.budgets()?.into_iter().map(describe).collect())
     }
 
-    /// Refuses settings under which a named budget could not hold.
+    /// Refuses settings under which a named budget could not hold, or nothing would bound a hosted model's bill.
     pub(crate) fn check_budget(&self, settings: &Settings) -> Result<(), Problem> {
-        let (Some(id @ PoolId::Named(name)), Some(model)) = (settings.pools.first(), &settings.model) else {
-            return Ok(());
-        };
+        let Some(model) = &settings.model else { return Ok(()) };
+        let require_own_bound =
+            || if settings.limits.tokens.is_some() { Ok(()) } else { require_price_if_hosted(model) };
+        let Some(id @ PoolId::Named(name)) = settings.pools.first() else { return require_own_bound() };
         match self.journal.pool(id, None)? {
             Some(pool) if pool.limits.money.is_some() => require_price(model),
-            Some(_) => Ok(()),
+            Some(pool) if pool.limits.tokens.is_some() => Ok(()),
+            Some(_) => require_own_bound(),
             None => Err(Problem::new(
                 "budget_absent",
                 format!("there is no budget `{name}`"),

@@ -56,7 +56,8 @@ impl Provost {
         let config = self.config.join("config.toml");
         let described = user
             .clone()
-            .map(|_| format!("{}{}", config.display(), if config.exists() { "" } else { " (absent)" }));
+            .and_then(|_| self.check_config_names(&[]))
+            .map(|()| format!("{}{}", config.display(), if config.exists() { "" } else { " (absent)" }));
         let user = user.unwrap_or_default();
         let tried = self.try_sandbox(checkout.as_ref().ok());
         let tools = tried.clone().map(|(tools, _)| tools);
@@ -100,6 +101,9 @@ impl Provost {
 
     fn describe_model(&self, user: &Layer) -> Result<String, Problem> {
         let model = resolve_model(user, &self.host)?;
+        if user.limits.tokens.is_none() && user.limits.budget.is_none() {
+            crate::settings::require_price_if_hosted(&model)?;
+        }
         let price = if model.price.is_some() { "priced" } else { "price unknown" };
         let key = model.key_env.as_ref().map_or("no key".into(), |name| format!("key from {name}"));
         provost_models::Client::new(&model, &|name| self.host.var(name))

@@ -1,6 +1,6 @@
 //! The loop: decide, commit, then act.
 
-use provost_core::{Event, Input, Moment, Note, Observation, Pool, Problem, Step, Task};
+use provost_core::{Event, Input, Ledger, Moment, Note, Observation, Pool, Problem, RunId, Step, Task};
 use provost_journal::{Committed, Lease, Message, ROLLED_BACK, now_ms, until_kept};
 
 use crate::{context::Context, heartbeat::Heartbeat, progress::Progress, world::World};
@@ -83,7 +83,7 @@ pub(crate) fn commit(
         let (ids, texts): (Vec<_>, Vec<_>) = provost.waiting_messages(&world.run)?.into_iter().unzip();
         let messages = texts.into_iter().map(|text| Input::Steer { text: world.secrets().scrub_text(text) });
         let inputs = inputs.iter().cloned().chain(messages).collect();
-        let mut step = decide(world, task, inputs, &turn.pools, lease.rival_may_live());
+        let mut step = decide(world, task, inputs, &turn.pools, lease.rival_may_live())?;
         let handled = &[handled, if step.steered { &ids } else { &[] }].concat();
         let is_idle = step.records.is_empty() && handled.is_empty();
         let next = if is_idle { Ok(None) } else { turn.append(lease, &mut step, handled) };
@@ -103,19 +103,33 @@ pub(crate) fn recording<'w, T>(
     until_kept(|| decide_and_append(world), |problem| problem.code == ROLLED_BACK)
 }
 
-/// The next step, with all the content that its events name.
+/// The next step, with all the content that its events name. The caller holds the turn on `pools`.
 pub(crate) fn decide(
     world: &mut World<'_>,
     task: &Task,
     inputs: Vec<Input>,
     pools: &[Pool],
     rival_may_live: bool,
-) -> Step {
+) -> Result<Step, Problem> {
     let keeper = world.gatekeeper(now_ms() as u64);
-    let mut step =
-        task.decide(inputs, Moment { now_ms: keeper.now_ms, policy: &keeper, rival_may_live, pools });
+    let moment = Moment { now_ms: keeper.now_ms, policy: &keeper, rival_may_live, pools, relatives: &[] };
+    let mut step = task.decide(inputs.clone(), moment);
+    // Relatives are read only for the rare step that plans an effect. Every child draws on its root's pool, and a
+    // parent waits while its children work, so none of them can plan the same effect during this turn.
+    let has_family = task.parent().is_some() || !task.children.is_empty();
+    if has_family && step.records.iter().any(|record| matches!(record.event, Event::Planned { .. })) {
+        step = task.decide(inputs, Moment { relatives: &relatives(world)?, ..moment });
+    }
     step.artifacts.append(&mut world.artifacts);
-    step
+    Ok(step)
+}
+
+/// The effects of every other run in the family.
+fn relatives(world: &World<'_>) -> Result<Vec<(RunId, Ledger)>, Problem> {
+    let root = world.provost.root_of(&world.run)?;
+    let task = world.provost.journal.load(&root)?;
+    let family = world.provost.descendants(&task)?.into_iter().chain([(root, task)]);
+    Ok(family.filter(|(run, _)| *run != world.run).map(|(run, task)| (run, task.ledger)).collect())
 }
 
 /// The waiting requests to cancel as inputs, and their ids.
@@ -147,6 +161,9 @@ fn announce(world: &World<'_>, step: &Step) -> Result<(), Problem> {
                 _,
             ) => {
                 world.show(Progress::CallFailed(&journal.text(text.digest)?));
+            }
+            (Event::Told { note: Note::FalseEnd, text }, _) if task.status.in_progress() => {
+                world.show(Progress::CallFailed(&journal.text(text.digest)?))
             }
             (Event::Told { note: Note::Steer, .. }, _) => {
                 world.show(Progress::Note("the worker has been given your message"))

@@ -1,4 +1,4 @@
-//! Starts, resumes and cancels runs.
+//! Starts and cancels runs, and carries one on under its lease.
 
 use std::{
     path::Path,
@@ -6,22 +6,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use provost_core::{Entry, Input, Problem, RunId, Status, Task};
+use provost_core::{Input, Problem, RunId, Status, Task};
 use provost_journal::{Error, Message, NewRun};
 use provost_models::Client;
 use provost_sandbox::Halt;
-use provost_workspace::{Checkout, remove_tree};
+use provost_workspace::remove_tree;
 
 use crate::{
     create::Draft,
     credential::Credential,
     driver::{Taken, commit, decide, drive, read_inbox, recording},
-    fleet::{Saved, is_due},
-    gate::Gate,
+    fleet::Saved,
     home::Provost,
     progress::Progress,
-    settings::{Flags, Layer, Settings, no_model, resolve_model},
-    steer::can_hear,
+    settings::{Flags, Settings, no_model},
     world::World,
 };
 
@@ -89,6 +87,7 @@ impl Provost {
         let _claim = self.claim_folder(&run)?;
         let draft = self
             .draft(&run, subject, flags, session.cwd)
+            .and_then(|draft| self.check_guards(&draft, flags, session).map(|()| draft))
             .inspect_err(|_| remove_tree(&self.run_dir(&run)))?;
         self.begin(&run, draft, Credential::default(), session)
     }
@@ -125,7 +124,7 @@ impl Provost {
             }
             let (lease, step, next) = recording(&mut world, |world| {
                 let turn = self.journal.turn(run, &world.settings.pools)?;
-                let mut step = decide(world, &Task::default(), inputs.clone(), &turn.pools, false);
+                let mut step = decide(world, &Task::default(), inputs.clone(), &turn.pools, false)?;
                 let created = turn.create(&new, &mut step);
                 let (lease, next) = created.inspect_err(|_| world.artifacts.append(&mut step.artifacts))?;
                 Ok((lease, step, next))
@@ -134,86 +133,6 @@ impl Provost {
         };
         let (world, taken) = create().inspect_err(|_| remove_tree(&self.run_dir(run)))?;
         self.carry_on(world, taken, false)
-    }
-
-    /// Takes up a run that has stopped, with `flags` laid over its settings. One that has ended goes on
-    /// if a message waits, and otherwise only looks again for effects whose outcome it does not know. A child goes on only under its parent.
-    pub fn resume(&self, run: &RunId, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
-        let task = self.journal.load(run)?;
-        let has_ended =
-            task.status.is_final() && (!can_hear(&task) || self.waiting_messages(run)?.is_empty());
-        if let Some(parent) = task.parent().filter(|_| !task.status.is_final()) {
-            return self.resume(&parent.run, flags, session);
-        } else if has_ended && task.ledger.entries().iter().any(Entry::can_be_looked_up) {
-            return self.take_up(self.world(run, session)?, false, |_, _| {
-                Ok(vec![Input::Undo { effects: Vec::new() }])
-            });
-        } else if has_ended {
-            self.end_children(&task, session)?;
-            self.tidy(run, &task);
-            return Ok(run.clone());
-        }
-        let old = self.settings(&task)?;
-        let said = self.said_again(&old, flags, session.cwd)?;
-        if self.hands_over(&old) && is_due(&task) && said == old.said {
-            return self.rejoin(run, task, &old, session);
-        }
-        let settings = self.settings_again(&old, said)?;
-        if task.status.is_final() && self.journal.was_applied(run)? {
-            (session.progress)(Progress::Note(
-                "this run's patch has been applied. The next starts from the same base, and may not apply on top of it; to build on the checkout, start a new run",
-            ));
-        }
-        self.take_up(World::new(self, session, run.clone(), settings), true, |world, task| {
-            let is_new = |constraint: &&String| {
-                world.settings.model.is_some() && !old.said.constraints.contains(constraint)
-            };
-            for constraint in world.settings.said.constraints.iter().filter(is_new) {
-                self.steer(run, &format!("A further constraint: {constraint}"))?;
-            }
-            let again = || vec![Input::Continue, Input::Resume { terms: world.settings.terms().0 }];
-            Ok(if task.status.is_final() { again() } else { Vec::new() })
-        })
-    }
-
-    /// Gives the worker `message`, if there is one, and resumes. Settings that are refused leave no message waiting.
-    pub fn follow_up(
-        &self,
-        run: &RunId,
-        message: Option<&str>,
-        flags: &Flags,
-        session: &Session<'_>,
-    ) -> Result<RunId, Refusal> {
-        if let Some(message) = message {
-            let old = self.settings(&self.journal.load(&self.root_of(run)?)?)?;
-            let said = self.said_again(&old, flags, session.cwd)?;
-            if said != old.said {
-                self.settings_again(&old, said)?;
-            }
-            self.steer(run, message)?;
-        }
-        self.resume(run, flags, session)
-    }
-
-    fn said_again(&self, old: &Settings, flags: &Flags, cwd: &Path) -> Result<Layer, Problem> {
-        let said = flags.over(self.task_file(flags)?.over(old.said.clone()), cwd)?;
-        said.keeps_the_start_of(&old.said).map(|()| said)
-    }
-
-    fn settings_again(&self, old: &Settings, said: Layer) -> Result<Settings, Problem> {
-        let model = match old.model.clone() {
-            Some(_) if said.model != old.said.model => Some(resolve_model(&said, &self.host)?),
-            unchanged => unchanged,
-        };
-        let mut settings = Settings::resolve(said, &old.repo, model, old.uncommitted.clone(), &self.host)?;
-        settings.command_line = old.command_line.clone();
-        (settings.shipment, settings.submitter) = (old.shipment.clone(), old.submitter.clone());
-        if settings.model.is_some() {
-            settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), Some(old), &self.host)?;
-            self.check_budget(&settings)?;
-        }
-        Gate::default().refresh(self, &settings)?;
-        Ok(settings)
     }
 
     /// Ends a run for good, through the process that holds it if one does.
@@ -247,7 +166,7 @@ impl Provost {
     }
 
     /// No child outlives its parent.
-    fn end_children(&self, task: &Task, session: &Session<'_>) -> Result<(), Refusal> {
+    pub(crate) fn end_children(&self, task: &Task, session: &Session<'_>) -> Result<(), Refusal> {
         let quiet = Session { cwd: session.cwd, halt: Halt::default(), progress: &|_| {} };
         let mut open = self.descendants(task)?.into_iter().filter(|(_, child)| !child.status.is_final());
         open.try_for_each(|(child, _)| self.cancel(&child, &quiet).map(drop))

@@ -37,6 +37,7 @@ mod policy;
 mod preflight;
 mod progress;
 mod report;
+mod resume;
 mod review;
 mod rewind;
 mod settings;

@@ -1,15 +1,63 @@
-//! Resolves the settings of a run that has a worker, and refuses those under which it could not do its job.
+//! Refuses, before a run is recorded, settings under which it could not do its job or that would guard nothing.
 
+use std::path::Path;
+
+use provost_authority::Policies;
 use provost_core::{Problem, Secrets};
 use provost_workspace::Checkout;
 
 use crate::{
     agents,
+    create::Draft,
     home::Provost,
-    settings::{Layer, Settings, Uncommitted, resolve_model},
+    launch::Session,
+    settings::{
+        Flags, Layer, Overlay, Settings, Uncommitted, is_unread_settings, refuse_misnamed, resolve_model,
+    },
+    trust::REPOSITORY_FILE,
 };
 
 impl Provost {
+    /// Refuses a guard that guards nothing. It needs the whole draft, since only that knows all the run's tools.
+    pub(crate) fn check_guards(
+        &self,
+        draft: &Draft,
+        flags: &Flags,
+        session: &Session<'_>,
+    ) -> Result<(), Problem> {
+        let settings = &draft.settings;
+        let named = flags.task.iter().chain(&settings.said.policy).map(AsRef::as_ref);
+        let in_use: Vec<&Path> = named.chain(flags.overlays.iter().map(Overlay::file)).collect();
+        self.check_config_names(&in_use)?;
+        refuse_misnamed(&settings.repo, REPOSITORY_FILE, &[], &in_use)?;
+        let cwd = session.cwd.canonicalize().unwrap_or_default();
+        let nearby = cwd.join(REPOSITORY_FILE);
+        if cwd != settings.repo && cwd.starts_with(&settings.repo) && is_unread_settings(&nearby, &in_use) {
+            return Err(Problem::new(
+                "bad_settings",
+                format!("{} is not read, because it is not at the top of the repository", nearby.display()),
+                format!("move its settings to {}", settings.repo.join(REPOSITORY_FILE).display()),
+            ));
+        }
+        if settings.model.is_none() {
+            return Ok(());
+        }
+        // An evaluation lays one configuration over tasks with different tools, and itself reports what was idle.
+        if flags.overlays.is_empty() {
+            settings.check_described_tools()?;
+        }
+        settings.check_forbid(&[])?;
+        let sources = self.policy_sources(None, settings.said.policy.as_deref())?;
+        settings.check_policy_names(&Policies::load(&sources, &[])?)
+    }
+
+    /// Refuses a file in the configuration folder that has nearly the name of one that is read.
+    pub(crate) fn check_config_names(&self, in_use: &[&Path]) -> Result<(), Problem> {
+        refuse_misnamed(&self.config, "config.toml", &["provost", "settings", "configuration"], in_use)?;
+        refuse_misnamed(&self.config, "policy.cedar", &["policies", "rules"], in_use)?;
+        refuse_misnamed(&self.config, "fleet.toml", &[], in_use)
+    }
+
     pub(crate) fn settle_work(
         &self,
         said: Layer,

@@ -12,6 +12,13 @@ const MAX_WAITING: usize = 100;
 impl Provost {
     /// Returns the run's status, which says whether the message waits for a resume.
     pub fn steer(&self, run: &RunId, text: &str) -> Result<Status, Problem> {
+        let (text, status) = (self.checked_message(run, text)?, self.task(run)?.status);
+        self.journal.post(run, &Message::Steer { text })?;
+        Ok(status)
+    }
+
+    /// `text` as it would be queued for the run's worker, or why it cannot be.
+    pub(crate) fn checked_message(&self, run: &RunId, text: &str) -> Result<String, Problem> {
         let task = self.task(run)?;
         let text = self.message_for(&task, text)?;
         let refuse = |message: String, hint| Err(Problem::new("cannot_steer", message, hint));
@@ -20,8 +27,7 @@ impl Provost {
         } else if self.waiting_messages(run)?.len() >= MAX_WAITING {
             return refuse(format!("{MAX_WAITING} messages are waiting already"), "resume the run");
         }
-        self.journal.post(run, &Message::Steer { text })?;
-        Ok(task.status)
+        Ok(text)
     }
 
     /// A person's words as a worker may be given them.

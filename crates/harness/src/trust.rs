@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use provost_core::{Digest, GitId, Limits, PathGlobs, Problem, name_some};
+use provost_core::{Digest, GitId, Limits, PathGlobs, Problem, decode_lossily, name_some};
 use provost_journal::HomeEvent;
 use provost_workspace::Checkout;
 
@@ -115,11 +115,15 @@ impl Provost {
         }
         layer.limits.keep_within(&user.limits);
         // What someone has just written that they want hidden must not wait for a commit.
-        let edited = Layer::task(&checkout.root().join(REPOSITORY_FILE))
-            .map(|(edited, _)| edited.sandbox.hide)
-            .unwrap_or_default();
-        let mut hiding = Layer::default();
-        hiding.sandbox.hide = edited;
+        let (edited, mut hiding) = (checkout.root().join(REPOSITORY_FILE), Layer::default());
+        let mentions_hide =
+            || std::fs::read(&edited).is_ok_and(|bytes| decode_lossily(&bytes).contains("hide"));
+        match Layer::task(&edited) {
+            Ok((edited, _)) => hiding.sandbox.hide = edited.sandbox.hide,
+            // A mistake anywhere in the file would otherwise leave those files in view.
+            Err(problem) if edited.is_file() && mentions_hide() => return Err(problem),
+            Err(_) => {}
+        }
         Ok(layer.over(hiding))
     }
 

@@ -7,9 +7,11 @@
 
 mod client;
 mod conversation;
+mod ending;
 mod endpoint;
 mod error;
 mod headers;
+mod hosting;
 mod http;
 mod key;
 mod model;

@@ -28,6 +28,8 @@ pub enum Stop {
     Refusal,
     /// The provider interrupted a long turn, and continues it when called again.
     Paused,
+    /// The server gave a reason that Provost does not know.
+    Unknown,
 }
 
 /// A piece of a turn. `extra` is what remains of the provider's own object once the neutral members are
@@ -70,7 +72,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// Between `Done` and `ToolUse` the parts decide, since servers often report the wrong one.
+    /// A reply with a call stops for `ToolUse` even if the server said `Done`, as many do.
     pub(crate) fn new(model: &Model, mut parts: Vec<Part>, stop: Stop) -> Self {
         if let (Stop::OutputCap | Stop::Refusal, Some(Part::Call { call, .. })) = (stop, parts.last_mut()) {
             call.complete = false;
@@ -79,8 +81,8 @@ impl Reply {
         for call in reply.calls_mut().filter(|call| call.complete && call.arguments.trim().is_empty()) {
             "{}".clone_into(&mut call.arguments);
         }
-        if matches!(stop, Stop::Done | Stop::ToolUse) {
-            reply.stop = if reply.calls_mut().next().is_some() { Stop::ToolUse } else { Stop::Done };
+        if stop == Stop::Done && reply.calls_mut().next().is_some() {
+            reply.stop = Stop::ToolUse;
         }
         reply
     }

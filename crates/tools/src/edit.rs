@@ -1,4 +1,4 @@
-//! The `edit` tool. It works on bytes, so encodings, byte order marks and line ends stay as they are.
+//! The `edit` tool. It keeps a file's encoding, byte order mark and line ends, or changes nothing.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use provost_sandbox::{Error, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Observed, files::MAX_FILE_BYTES};
+use crate::{Observed, encoding::Encoding, files::MAX_FILE_BYTES};
 
 /// How many places of an ambiguous `old` are looked for.
 const MAX_PLACES: usize = 20;
@@ -39,10 +39,10 @@ impl Edit {
     pub(crate) fn run(&self, sandbox: &mut Sandbox) -> Result<Observed, Error> {
         let path = &self.path;
         let (edited, line) =
-            match sandbox.read(path, MAX_FILE_BYTES)?.map(|file| replace(&file, &self.old, &self.new)) {
+            match sandbox.read(path, MAX_FILE_BYTES)?.map(|file| edit(&file, &self.old, &self.new)) {
                 Ok(Ok(done)) => done,
-                Ok(Err(why)) => {
-                    return Ok(Observed::failed("no_unique_match", format!("{path} was not changed: {why}")));
+                Ok(Err((code, why))) => {
+                    return Ok(Observed::failed(code, format!("{path} was not changed: {why}")));
                 }
                 Err(error) => return Ok(Observed::file_error(path, &error)),
             };
@@ -53,7 +53,28 @@ impl Edit {
     }
 }
 
-/// The edited file, and the number of the first line of the change.
+/// The edited file, and the number of the first line of the change. The error is a code and its reason.
+fn edit(file: &[u8], old: &str, new: &str) -> Result<(Vec<u8>, usize), (&'static str, String)> {
+    let not_utf_8 = |why: &str| {
+        ("unknown_encoding", format!("it is not UTF-8, {why}. Edit it with bash, in its own encoding."))
+    };
+    let (encoding, content) = Encoding::decode(file)
+        .ok_or_else(|| not_utf_8("nor UTF-16 with a byte order mark, or it is binary"))?;
+    let is_unknown = encoding == Encoding::Unknown;
+    if is_unknown && !(old.is_ascii() && new.is_ascii()) {
+        return Err(not_utf_8("so `old` and `new` may hold only ASCII"));
+    }
+    let (edited, start) = replace(&content, old, new).map_err(|why| ("no_unique_match", why))?;
+    // In Shift JIS, GBK and Big5, a byte from `0` upwards can be the second half of a character.
+    let may_continue = |byte: Option<&u8>| byte.is_some_and(|byte| matches!(byte, b'0'..=b'9' | b'@'..));
+    let follows_high_byte = content[..start].last().is_some_and(|byte| !byte.is_ascii());
+    if is_unknown && follows_high_byte && may_continue(content.get(start)) {
+        return Err(not_utf_8("and `old` may begin in the middle of a character"));
+    }
+    Ok((encoding.encode(edited), line_of(&content, start)))
+}
+
+/// The edited content, and the offset at which the change begins.
 fn replace(file: &[u8], old: &str, new: &str) -> Result<(Vec<u8>, usize), String> {
     // A caller that spells out a carriage return means these very bytes.
     let literal = old.contains('\r');
@@ -68,7 +89,7 @@ fn replace(file: &[u8], old: &str, new: &str) -> Result<(Vec<u8>, usize), String
     };
     let span = in_file(start)..in_file(start + old.len());
     let new = if literal { new.into() } else { with_endings(file, &span, new) };
-    Ok(([&file[..span.start], &new, &file[span.end..]].concat(), line_of(&plain, start)))
+    Ok(([&file[..span.start], &new, &file[span.end..]].concat(), span.start))
 }
 
 fn only_place(file: &[u8], old: &str) -> Result<usize, String> {
@@ -135,7 +156,7 @@ fn line_of(file: &[u8], at: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::replace;
+    use super::{edit, replace};
 
     #[test]
     fn an_edit_changes_no_byte_that_it_was_not_asked_to() {
@@ -151,9 +172,35 @@ mod tests {
         ];
         for (file, old, new, expected) in cases {
             assert_eq!(
-                replace(file, old, new).unwrap().0.escape_ascii().to_string(),
+                edit(file, old, new).unwrap().0.escape_ascii().to_string(),
                 expected.escape_ascii().to_string()
             );
+        }
+    }
+
+    #[test]
+    fn utf_16_stays_utf_16_in_its_own_byte_order() {
+        for unit_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let wide = |text: &str| text.encode_utf16().flat_map(unit_bytes).collect::<Vec<u8>>();
+            let edited = edit(&wide("\u{feff}a\r\né\r\n"), "é", "ü\n🦀").unwrap();
+            assert_eq!(edited, (wide("\u{feff}a\r\nü\r\n🦀\r\n"), 2));
+        }
+    }
+
+    #[test]
+    fn an_edit_that_could_mix_encodings_or_split_a_character_is_refused() {
+        let cases: [(&[u8], &str, &str); 6] = [
+            (b"caf\xe9 = 1", "1", "ü"),
+            (b"caf\xe9 = 1", "café", "tea"),
+            // Shift JIS, in which the second byte of this character is a backslash.
+            (b"\x95\x5c", "\\", "/"),
+            // UTF-16 without a mark, UTF-16 with half a surrogate pair, and UTF-32.
+            (b"a\0b\0", "a", "xy"),
+            (b"\xff\xfea\0\x00\xd8", "a", "b"),
+            (b"\xff\xfe\0\0a\0\0\0", "a", "xy"),
+        ];
+        for (file, old, new) in cases {
+            assert_eq!(edit(file, old, new).unwrap_err().0, "unknown_encoding", "{}", file.escape_ascii());
         }
     }
 

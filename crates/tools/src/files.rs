@@ -7,7 +7,7 @@ use provost_sandbox::{Error, FileError, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Observed;
+use crate::{Observed, encoding::Encoding};
 
 /// The largest file that `read` and `edit` take.
 pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -36,20 +36,21 @@ impl Read {
         secrets: &Secrets,
     ) -> Result<Observed, Error> {
         Ok(match sandbox.read(&self.path, MAX_FILE_BYTES)? {
-            Ok(bytes) => self.show(&secrets.scrub(&bytes), max_bytes),
+            Ok(file) => self.show(&file, max_bytes, secrets),
             Err(error) => Observed::file_error(&self.path, &error),
         })
     }
 
-    fn show(&self, bytes: &[u8], max_bytes: usize) -> Observed {
+    fn show(&self, file: &[u8], max_bytes: usize, secrets: &Secrets) -> Observed {
         let path = &self.path;
-        if bytes.contains(&0) {
+        let Some((_, content)) = Encoding::decode(file) else {
             return Observed::failed(
                 "binary_file",
-                format!("{path} is binary ({} bytes). Look at it with bash.", bytes.len()),
+                format!("{path} is binary ({} bytes). Look at it with bash.", file.len()),
             );
-        }
-        let text = String::from_utf8_lossy(bytes);
+        };
+        let content = secrets.scrub(&content);
+        let text = String::from_utf8_lossy(&content);
         let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
         let (first, total) = (self.offset.unwrap_or(1).max(1), text.lines().count());
         if total == 0 {
@@ -90,13 +91,20 @@ pub(crate) struct Write {
 
 impl Write {
     pub(crate) fn run(&self, sandbox: &mut Sandbox) -> Result<Observed, Error> {
-        Ok(match sandbox.write(&self.path, self.content.as_bytes().into(), false)? {
-            Ok(()) => Observed::confirmed(format!(
-                "Wrote {} to {}.",
-                counted(self.content.len(), "byte"),
-                self.path
-            )),
-            Err(error) => Observed::file_error(&self.path, &error),
+        let path = &self.path;
+        // `read` shows every file as UTF-8, so a model that rewrites one cannot know what it would lose.
+        let old = sandbox.read(path, MAX_FILE_BYTES)?.unwrap_or_default();
+        let encoding = Encoding::decode(&old).map_or(Encoding::Utf8, |(encoding, _)| encoding);
+        if encoding == Encoding::Unknown && !self.content.is_ascii() {
+            let why =
+                "it is not UTF-8, so `content` may hold only ASCII. Write it with bash, in its own encoding";
+            return Ok(Observed::failed("unknown_encoding", format!("{path} was not changed: {why}.")));
+        }
+        let file = encoding.encode(self.content.clone().into_bytes());
+        let size = counted(file.len(), "byte");
+        Ok(match sandbox.write(path, file, false)? {
+            Ok(()) => Observed::confirmed(format!("Wrote {size} to {path}.")),
+            Err(error) => Observed::file_error(path, &error),
         })
     }
 }
@@ -135,7 +143,7 @@ mod tests {
     use super::Read;
 
     fn shown(bytes: &[u8], offset: Option<usize>, limit: Option<usize>, max_bytes: usize) -> String {
-        Read { path: "f".into(), offset, limit }.show(bytes, max_bytes).text
+        Read { path: "f".into(), offset, limit }.show(bytes, max_bytes, &Default::default()).text
     }
 
     #[test]

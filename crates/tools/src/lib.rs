@@ -4,6 +4,7 @@ mod bash;
 mod call;
 mod contract;
 mod edit;
+mod encoding;
 mod files;
 mod output;
 mod served;

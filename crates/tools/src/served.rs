@@ -1,6 +1,6 @@
 //! The tools that Provost serves itself, outside the sandbox: `recall`, `remember` and `delegate`.
 
-use provost_core::Money;
+use provost_core::Limits;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -99,8 +99,8 @@ impl Brief {
             return Err(format!("`owns` has over {MAX_OWNED_PATHS} paths; name their folders"));
         } else if self.review && !(self.owns.is_empty() && self.tools.is_empty()) {
             return Err("a reviewer only reads, so it takes neither `owns` nor `tools`".into());
-        } else if self.usd.is_some_and(|usd| Money::from_dollars(usd).is_none()) {
-            return Err("`usd` is not an amount of money".into());
+        } else if self.usd.is_some_and(|usd| !(0.0..=Limits::MAX_DOLLARS as f64).contains(&usd)) {
+            return Err(format!("`usd` is not an amount of money from 0 to {}", Limits::MAX_DOLLARS));
         }
         Ok(Self { owns: self.owns.iter().map(|path| plain(path)).collect::<Result<_, _>>()?, ..self })
     }

@@ -1,6 +1,6 @@
 //! The small project that most tests work on, and the turns that repair it.
 
-use provost_testkit::{Lab, ModelServer, Ran, Turn};
+use provost_testkit::{Lab, ModelServer, Ran, Service, Turn};
 use serde_json::json;
 
 pub(crate) const BROKEN: &str = "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n";
@@ -40,6 +40,32 @@ pub(crate) fn play(lab: &Lab, turns: Vec<Turn>, rest: &str) -> (Ran, Vec<String>
     let ran = lab.provost(&["run", &lab.task(&server, "reruns = 0", &format!("{rest}\n{QUICK}")), "--json"]);
     assert_eq!(server.violations(), [""; 0]);
     (ran, server.requests().last().map(|request| request.results()).unwrap_or_default())
+}
+
+/// Declares the tool `send`, which needs no approval and takes its token from `TOKEN`.
+pub(crate) fn send_tool(service: &Service) -> String {
+    let request = format!("{{ url = '{}/unkeyed', token_env = 'TOKEN' }}", service.url());
+    format!("[[tool]]\nname = 'send'\nrequest = {request}\napproval = 'auto'")
+}
+
+/// Four children each take the turn `ask`. None gets its reply before all have asked for theirs.
+pub(crate) fn children_all_ask(lab: &Lab, ask: Turn, rest: &str) -> Vec<String> {
+    let together = std::sync::Barrier::new(4);
+    let server = ModelServer::answering(move |request| {
+        match (request.user_texts()[0].contains("Tell them"), request.turns()) {
+            (true, 0) => {
+                together.wait();
+                ask.clone()
+            }
+            (false, 0) => Turn::calls(vec![("delegate", json!({"goal": "Tell them", "tools": ["send"]})); 4]),
+            (false, 1) => fix(),
+            _ => Turn::finish("Done."),
+        }
+    });
+    lab.provost(&["run", &lab.task(&server, "reruns = 0", &format!("{QUICK}\n{rest}"))]).exits(0);
+    let of_children =
+        server.requests().into_iter().filter(|request| request.user_texts()[0].contains("Tell them"));
+    of_children.flat_map(|request| request.results()).collect()
 }
 
 /// A long `sleep` that no other test runs, so that it can be told apart among the host's processes.

@@ -3,6 +3,7 @@
 #[allow(dead_code, reason = "the other tests use the rest")]
 #[path = "../cli/serve/client.rs"]
 mod client;
+mod families;
 #[allow(dead_code, reason = "the other tests use the rest")]
 #[path = "../cli/fixtures.rs"]
 mod fixtures;

@@ -5,33 +5,48 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 /// Globs over paths in the repository, read as in `.gitignore`: `*` stays within a folder and `**`
 /// crosses folders, a name without `/` matches at any depth, and a folder stands for all within it.
 #[derive(Clone, Debug, Default)]
-pub struct PathGlobs(GlobSet);
+pub struct PathGlobs {
+    exact: GlobSet,
+    /// The same globs in lower case, if letter case is ignored.
+    lower_case: Option<GlobSet>,
+}
 
 impl PathGlobs {
     pub fn new(patterns: &[String]) -> Result<Self, globset::Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in patterns {
-            let pattern = pattern.trim_end_matches('/');
-            let anywhere = if pattern.contains('/') { "" } else { "**/" };
-            let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
-            for within in ["", "/**"] {
-                set.add(
-                    GlobBuilder::new(&format!("{anywhere}{pattern}{within}"))
-                        .literal_separator(true)
-                        .build()?,
-                );
-            }
-        }
-        set.build().map(Self)
+        Ok(Self { exact: compile(patterns)?, lower_case: None })
+    }
+
+    /// Globs that also match a path which differs only in letter case.
+    pub fn ignoring_case(patterns: &[String]) -> Result<Self, globset::Error> {
+        let lowered: Vec<String> = patterns.iter().map(|pattern| pattern.to_lowercase()).collect();
+        // A range such as `[Z-a]` has no lower-case form.
+        let valid = lowered.into_iter().filter(|pattern| compile(std::slice::from_ref(pattern)).is_ok());
+        let lower_case = compile(&valid.collect::<Vec<_>>())?;
+        Ok(Self { exact: compile(patterns)?, lower_case: Some(lower_case).filter(|set| !set.is_empty()) })
     }
 
     pub fn matches(&self, path: impl AsRef<std::path::Path>) -> bool {
-        self.0.is_match(path)
+        let path = path.as_ref();
+        self.exact.is_match(path)
+            || self.lower_case.as_ref().is_some_and(|set| set.is_match(path.to_string_lossy().to_lowercase()))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.exact.is_empty()
     }
+}
+
+fn compile(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        let anywhere = if pattern.trim_end_matches('/').contains('/') { "" } else { "**/" };
+        let parts: Vec<&str> = pattern.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        for within in ["", "/**"] {
+            let glob = format!("{anywhere}{}{within}", parts.join("/"));
+            set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+        }
+    }
+    set.build()
 }
 
 /// What follows the id of a file, module, suite or function in the ids of the tests within it.

@@ -1,10 +1,10 @@
 //! Requests that a running command makes through the proxy. Each takes the path of any other action,
 //! while the command waits for its answer.
 
-use super::Planner;
+use super::{Planner, duplicates::Earlier};
 use crate::{
-    Action, Answer, Decision, Effect, EffectId, Entry, Event, Intercept, Live, Note, OpState, budget::Charge,
-    live::WaitsFor, notes,
+    Action, Answer, Artifact, Decision, Effect, EffectId, Entry, Event, Intercept, Live, Note, OpState,
+    budget::Charge, live::WaitsFor, notes,
 };
 
 impl Planner<'_> {
@@ -15,8 +15,13 @@ impl Planner<'_> {
                 self.admit(Action::Relay { request, input_bound, output_cap })
             }
             WaitsFor::Ruling(Intercept::Effect { effect, repeat_of, is_harmless }) => {
-                match self.task.ledger.repeated_by(&effect, repeat_of, is_harmless) {
-                    Some(earlier) => self.proceed(Answer::Held(earlier)),
+                match self.earlier_request(&effect, repeat_of, is_harmless) {
+                    Some(Earlier::Own(earlier)) => self.proceed(Answer::Held(earlier)),
+                    Some(Earlier::Relative(run, entry)) => {
+                        let why = notes::held_by_relative(run, entry, "the header `Provost-Repeat-Of`");
+                        let text = self.keep(Artifact::new(why));
+                        self.proceed(Answer::HeldByRelative(text))
+                    }
                     None => self.plan_write(effect),
                 }
             }

@@ -3,6 +3,7 @@
 mod admit;
 mod afford;
 mod children;
+mod duplicates;
 mod live;
 mod outside;
 mod people;

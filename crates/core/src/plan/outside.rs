@@ -1,6 +1,6 @@
 //! Effects outside the sandbox: sending each once, and finding out what became of one whose reply was lost.
 
-use super::Planner;
+use super::{Planner, duplicates::Earlier};
 use crate::{
     Action, Effect, EffectId, Entry, Event, Lapse, Note, OpState, Problem, Proposal, Settlement, Status,
     budget::Charge, notes,
@@ -16,8 +16,11 @@ const KEY_MARGIN_MS: u64 = 5 * 60 * 1000;
 impl Planner<'_> {
     /// Plans the effect that the model's oldest open call asks for, unless it has happened already.
     pub(super) fn plan_call(&mut self, effect: Effect, repeat_of: Option<EffectId>, is_harmless: bool) {
-        match self.task.ledger.repeated_by(&effect, repeat_of, is_harmless) {
-            Some(earlier) => self.answer(Note::Held, &notes::held(earlier)),
+        match self.earlier_request(&effect, repeat_of, is_harmless) {
+            Some(Earlier::Own(earlier)) => self.answer(Note::Held, &notes::held(earlier)),
+            Some(Earlier::Relative(run, entry)) => {
+                self.answer(Note::Held, &notes::held_by_relative(run, entry, "`repeat_of`"))
+            }
             None if self.afford(Charge::Tool) => self.emit_using(
                 Event::Planned { effect: Box::new(effect), for_call: true, from_shell: false },
                 self.task.reply_seq,

@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::{
-    Acceptance, Action, Artifact, Digest, Event, Fault, Finishing, Inquiry, Judgement, Lapse, Note,
+    Acceptance, Action, Artifact, Digest, Event, FalseEnd, Fault, Finishing, Inquiry, Judgement, Lapse, Note,
     Observation, Outcome, Problem, Proposal, Retry, Status, Strategy, Text, notes,
 };
 
@@ -10,6 +10,8 @@ use crate::{
 const FIRST_BACKOFF_MS: u64 = 500;
 /// The longest wait before a retry. A provider that asks for more blocks the run instead.
 const MAX_WAIT_MS: u64 = 10 * 60 * 1000;
+/// How many false ends in a row the worker is told about. One more blocks the run.
+const MAX_NUDGES: u32 = 3;
 
 impl Planner<'_> {
     pub(super) fn work(&mut self) {
@@ -99,6 +101,7 @@ impl Planner<'_> {
             (Observation::Baseline { briefing, .. }, ..) => {
                 self.emit(Event::Told { note: Note::Briefing, text: briefing })
             }
+            (Observation::Reply { false_end: Some(false_end), .. }, ..) => self.nudge(false_end),
             (Observation::Reply { proposals, unfinished: true, .. }, ..) if proposals.is_empty() => {
                 self.tell(Note::GoOn, notes::GO_ON)
             }
@@ -122,6 +125,18 @@ impl Planner<'_> {
                 self.return_to_worker(Note::Conflict, text)
             }
             _ => {}
+        }
+    }
+
+    /// A refusal is left to a person at once: a model that is pressed repeats it in plain words, which would count
+    /// as a finish.
+    fn nudge(&mut self, false_end: FalseEnd) {
+        // A reply that has calls gets its answer through them.
+        if self.task.open_calls.is_empty() {
+            self.tell(Note::FalseEnd, &false_end.nudge());
+        }
+        if false_end == FalseEnd::Refusal || self.task.false_ends > MAX_NUDGES {
+            self.stop(Status::Blocked, &false_end.problem());
         }
     }
 

@@ -85,6 +85,7 @@ impl Family {
                         tokens: Some(tokens),
                         proposals: vec![call],
                         unfinished: false,
+                        false_end: None,
                     }),
                 }
             }

@@ -23,7 +23,7 @@ fn tool(arguments: &str) -> Proposal {
 
 fn reply(proposals: Vec<Proposal>) -> Observation {
     let tokens = Some(Tokens { input: 100, output: 10, ..Tokens::default() });
-    Observation::Reply { reply: text("reply"), tokens, proposals, unfinished: false }
+    Observation::Reply { reply: text("reply"), tokens, proposals, unfinished: false, false_end: None }
 }
 
 fn output(content: &str) -> Observation {
@@ -152,7 +152,7 @@ impl Policy for Rules {
 }
 
 fn moment(rules: &Rules) -> Moment<'_> {
-    Moment { now_ms: 0, policy: rules, rival_may_live: false, pools: &[] }
+    Moment { now_ms: 0, policy: rules, rival_may_live: false, pools: &[], relatives: &[] }
 }
 
 fn effect(sink: Sink, arguments: &str, recovery: Recovery) -> Effect {

@@ -155,7 +155,13 @@ impl Sim {
         let rival_may_live = self.frozen.is_some() && self.planted != Some(Planted::ForgetsTheFrozenWorker);
         let step = task.decide(
             inputs,
-            Moment { pools: &[], now_ms: self.points as u64, policy: &self.rules, rival_may_live },
+            Moment {
+                relatives: &[],
+                pools: &[],
+                now_ms: self.points as u64,
+                policy: &self.rules,
+                rival_may_live,
+            },
         );
         if let (Some(Planted::SendsBeforeItCommits), Some(Action::Send { effect })) =
             (self.planted, step.permit.as_ref().map(Permit::action))

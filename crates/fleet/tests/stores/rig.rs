@@ -96,7 +96,7 @@ impl Policy for AllowAll {
 }
 
 fn decide(task: &Task, inputs: Vec<Input>, pools: &[Pool]) -> Step {
-    task.decide(inputs, Moment { pools, now_ms: 0, policy: &AllowAll, rival_may_live: false })
+    task.decide(inputs, Moment { relatives: &[], pools, now_ms: 0, policy: &AllowAll, rival_may_live: false })
 }
 
 pub(crate) struct Run {

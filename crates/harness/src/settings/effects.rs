@@ -19,7 +19,7 @@ use super::{
 
 const DEFAULT_TOOL_TIMEOUT_MS: u64 = 60_000;
 /// Names that policy and the model already know as something else.
-const RESERVED: [&str; 3] = ["push", "pull_request", "publish"];
+pub(super) const RESERVED: [&str; 3] = ["push", "pull_request", "publish"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -233,7 +233,6 @@ impl Settings {
                 self.deployer(name)?;
             }
         }
-        self.check_forbid()?;
         self.resolve_publishing(checkout, earlier.and_then(|earlier| earlier.publish.as_ref()))?;
         self.resolve_guards(host)
     }
@@ -315,24 +314,6 @@ impl Settings {
             auto: said.approval == Approval::Auto,
             settle_ms: said.settle.map(Span::millis),
         });
-        Ok(())
-    }
-
-    /// A name that forbids nothing is allowed, but not one that looks like a slip for one that would.
-    fn check_forbid(&self) -> Result<(), Problem> {
-        let mut known: Vec<String> =
-            provost_tools::contracts().into_iter().map(|contract| contract.name).collect();
-        known.extend(self.outside_tools().into_iter().chain(RESERVED.map(str::to_owned)));
-        for name in self.said.forbid.iter().filter(|name| !known.contains(name)) {
-            if let Some(meant) =
-                known.iter().find(|known| strsim::damerau_levenshtein(&name.to_lowercase(), known) <= 1)
-            {
-                return Err(bad(
-                    format!("`forbid` names `{name}`, which is no tool"),
-                    &format!("did you mean `{meant}`?"),
-                ));
-            }
-        }
         Ok(())
     }
 }

@@ -145,7 +145,7 @@ impl Flags {
     }
 
     pub(crate) fn limits(&self) -> Result<LimitsLayer, Problem> {
-        Ok(LimitsLayer {
+        let limits = LimitsLayer {
             usd: self
                 .usd
                 .map(Dollars::try_from)
@@ -163,7 +163,29 @@ impl Flags {
             memory: self.memory,
             disk: self.disk,
             ..LimitsLayer::default()
-        })
+        };
+        limits.check_range().map(|()| limits)
+    }
+
+    /// The first of these flags that means nothing in a run without a model.
+    pub(crate) fn only_for_a_model(&self) -> Option<&'static str> {
+        let flags = [
+            ("--model", self.model.is_some()),
+            ("--url", self.url.is_some()),
+            ("--api", self.api.is_some()),
+            ("--key-env", self.key_env.is_some()),
+            ("--agent", self.agent.is_some()),
+            ("--usd", self.usd.is_some()),
+            ("--tokens", self.tokens.is_some()),
+            ("--model-calls", self.model_calls.is_some()),
+            ("--tool-calls", self.tool_calls.is_some()),
+            ("--retries", self.retries.is_some()),
+            ("--workers", self.workers.is_some()),
+            ("--wall", self.wall.is_some()),
+            ("--compute", self.compute.is_some()),
+            ("--repair-rounds", self.repair_rounds.is_some()),
+        ];
+        flags.into_iter().find(|(_, is_given)| *is_given).map(|(flag, _)| flag)
     }
 
     fn amend_checks(&self, checks: &mut Vec<CheckLayer>) {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use provost_core::{Expect, Problem, Strategy};
+use provost_core::{Expect, Money, Problem, Strategy};
 use provost_journal::RateLimits;
 use provost_models::Api;
 use serde::{Deserialize, Serialize};
@@ -158,12 +158,14 @@ impl Layer {
         keys.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key.into()).collect()
     }
 
-    /// A run's worker has been given its goal and its tree, so a resume cannot change them.
+    /// A run's worker has been given its goal, its prompt and its tree, so a resume cannot change them.
     pub(crate) fn keeps_the_start_of(&self, old: &Self) -> Result<(), Problem> {
         let hides_more = self.sandbox.hide.iter().any(|glob| !old.sandbox.hide.contains(glob));
         let keys = [
             ("goal", self.goal != old.goal),
+            ("repo", self.repo != old.repo),
             ("base", self.base != old.base),
+            ("scaffolding", self.scaffolding != old.scaffolding),
             ("include_uncommitted", self.include_uncommitted != old.include_uncommitted),
             ("hide", hides_more),
             ("config", self.mcp.as_ref().map(|mcp| &mcp.config) != old.mcp.as_ref().map(|mcp| &mcp.config)),
@@ -232,6 +234,8 @@ impl ModelLayer {
         }
         if self.url.is_some() && self.url != lower.url {
             (lower.key_env, lower.headers, lower.rate) = (None, None, None);
+            // That one server is free says nothing about another, where it would lift the limit in dollars.
+            lower.price.take_if(|price| lower.url.is_some() && price.input.0 + price.output.0 == Money(0));
         }
         if self.name.is_some() && lower.name.is_some() && self.name != lower.name {
             (lower.price, lower.context_tokens) = (None, None);

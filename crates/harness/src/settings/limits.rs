@@ -11,6 +11,10 @@ use super::values::{Dollars, Size, Span};
 
 const DEFAULT_DEPTH: u32 = 1;
 const DEFAULT_WIDTH: u32 = 4;
+/// The largest context or output cap, in tokens.
+const MAX_MODEL_TOKENS: u64 = 1_000_000_000;
+/// The highest price, in dollars for a million tokens.
+const MAX_PRICE_DOLLARS: u64 = 1_000_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -68,7 +72,24 @@ impl LimitsLayer {
         }
     }
 
+    /// Refuses a limit so large that it can only be a slip, and that the journal could not hold exactly.
+    pub(super) fn check_range(&self) -> Result<(), Problem> {
+        at_most("usd", self.usd.map(Dollars::rounded_up), Limits::MAX_DOLLARS)?;
+        let Self { tokens, model_calls, tool_calls, retries, workers, .. } = *self;
+        [
+            ("tokens", tokens),
+            ("model_calls", model_calls),
+            ("tool_calls", tool_calls),
+            ("retries", retries),
+            ("workers", workers),
+        ]
+        .into_iter()
+        .try_for_each(|(key, count)| at_most(key, count, Limits::MAX_COUNT))
+    }
+
     pub(super) fn resolve(&self, model: Option<&Model>) -> Result<Limits, Problem> {
+        self.check_range()?;
+        model.map(check_model_range).transpose()?;
         if self.usd.is_some() {
             model.map(require_price).transpose()?;
         }
@@ -100,7 +121,39 @@ impl LimitsLayer {
     }
 }
 
-/// A limit in dollars could not hold without one. A script costs nothing.
+fn at_most(key: &str, value: Option<u64>, most: u64) -> Result<(), Problem> {
+    if value.is_some_and(|value| value > most) {
+        return Err(Problem::new(
+            "bad_settings",
+            format!("`{key}` is too large"),
+            format!("the most is {most}"),
+        ));
+    }
+    Ok(())
+}
+
+/// Within these bounds, the reservation for one call is a number that the journal holds exactly.
+fn check_model_range(model: &Model) -> Result<(), Problem> {
+    at_most("context_tokens", model.context_tokens, MAX_MODEL_TOKENS)?;
+    at_most("max_output_tokens", Some(model.max_output_tokens), MAX_MODEL_TOKENS)?;
+    let dearest =
+        model.price.map(|price| price.input.max(price.output).max(price.cache_read).max(price.cache_write));
+    at_most("price", dearest.map(|rate| Dollars(rate).rounded_up()), MAX_PRICE_DOLLARS)
+}
+
+/// For a run with no limit in tokens, where only the default limit in dollars stands between it and the bill.
+pub(crate) fn require_price_if_hosted(model: &Model) -> Result<(), Problem> {
+    if model.price.is_some() || !model.is_hosted() {
+        return Ok(());
+    }
+    Err(Problem::new(
+        "no_price",
+        format!("the price of {} is not known, so no limit in dollars could hold", model.name),
+        "set `price = { input = …, output = … }` under [model], in dollars for a million tokens (0 if it is free), or limit the run with --tokens N",
+    ))
+}
+
+/// A limit in dollars could not hold without a price. A script costs nothing.
 pub(crate) fn require_price(model: &Model) -> Result<(), Problem> {
     if model.price.is_some() || model.api == Api::Script {
         return Ok(());

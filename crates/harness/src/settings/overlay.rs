@@ -48,6 +48,10 @@ impl Overlay {
         }
     }
 
+    pub(crate) fn file(&self) -> &Path {
+        &self.file
+    }
+
     pub(crate) fn layer(&self) -> Result<Layer, Problem> {
         Layer::in_file(&self.file, self.text.as_bytes())
     }

@@ -102,6 +102,12 @@ impl<'de> Deserialize<'de> for Span {
 #[serde(try_from = "f64", into = "f64")]
 pub(crate) struct Dollars(pub(crate) Money);
 
+impl Dollars {
+    pub(super) fn rounded_up(self) -> u64 {
+        self.0.dollars().ceil() as u64
+    }
+}
+
 impl TryFrom<f64> for Dollars {
     type Error = String;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use provost_broker::Intercepted;
-use provost_core::{Artifact, Digest, Footprint, Intercept, Observation, Problem, Task};
+use provost_core::{Artifact, Digest, FalseEnd, Footprint, Intercept, Observation, Problem, Task};
 use provost_models::Relayed;
 use provost_sandbox::{Command, Error, Finished};
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,8 @@ pub(super) struct Guest {
     /// Its latest request, and that request's messages.
     latest: Option<(Digest, Vec<Digest>)>,
     last_words: String,
+    /// Why the latest reply that it got was no finish, if it was none.
+    false_end: Option<FalseEnd>,
     removed_tools: Vec<String>,
 }
 
@@ -84,10 +86,11 @@ impl World<'_> {
             )),
             _ => None,
         };
-        if let Some((message, hint)) = problem {
-            return Observation::Unavailable {
-                fault: self.fault(&Problem::new("agent_failed", message, hint)),
-            };
+        // Agents exit on any reply without a call, whatever the reason for it.
+        let false_end = guest.false_end.filter(|_| finished.exit.is_some() && !is_out_of_compute);
+        let problem = problem.map(|(message, hint)| Problem::new("agent_failed", message, hint));
+        if let Some(problem) = problem.or(false_end.map(FalseEnd::problem)) {
+            return Observation::Unavailable { fault: self.fault(&problem) };
         }
         let summary =
             Some(guest.last_words).filter(|words| !words.is_empty()).map(|words| self.say(words).digest);
@@ -185,6 +188,7 @@ impl World<'_> {
         for (tool, subject) in &answer.calls {
             self.show(Progress::Calling { tool, subject, task, window: self.window() });
         }
+        self.guest.false_end = answer.false_end;
         if !answer.text.trim().is_empty() {
             self.guest.last_words.clone_from(&answer.text);
         }

@@ -9,8 +9,8 @@ use std::{
 };
 
 use provost_core::{
-    Artifact, Base, Child, Commission, Effect, EffectId, GitId, Observation, Problem, Proposal, RunId,
-    Status, Stop, Task, name_some,
+    Artifact, Base, Child, Commission, GitId, Observation, Problem, Proposal, RunId, Status, Stop, Task,
+    name_some,
 };
 use provost_journal::Lease;
 use provost_sandbox::{Error, Halt};
@@ -49,29 +49,6 @@ impl World<'_> {
         siblings.push(brief.clone());
         let run = crate::launch::new_id();
         Ok(Proposal::Delegate(Commission { run, brief: self.keep(Artifact::json(brief)).digest }))
-    }
-
-    /// Holds a request that a relative has sent. The run's own ledger does that for its own. The error is for the model.
-    pub(super) fn check_family(
-        &self,
-        effect: &Effect,
-        repeat_of: Option<EffectId>,
-        is_harmless: bool,
-    ) -> Result<(), String> {
-        let family = || {
-            let root = self.provost.root_of(&self.run)?;
-            let task = self.provost.task(&root)?;
-            Ok::<_, Problem>([self.provost.descendants(&task)?, vec![(root, task)]].concat())
-        };
-        if is_harmless {
-            return Ok(());
-        }
-        let relatives =
-            family().map_err(|problem| problem.message)?.into_iter().filter(|(run, _)| *run != self.run);
-        let mut earlier = relatives
-            .filter_map(|(run, task)| Some((task.ledger.repeated_by(effect, repeat_of, false)?.0, run)));
-        earlier.next().map_or(Ok(()), |(number, run)| Err(format!(
-      "the run {run} has already made this very request, as its operation {number}. If that is confirmed and you truly mean it to happen a second time, set `repeat_of` to {number}")))
     }
 
     pub(super) fn delegate(

@@ -1,6 +1,6 @@
 //! Asks the model, and validates what it proposes.
 
-use provost_core::{Artifact, Observation, Problem, Proposal, Retry, Task, Tokens};
+use provost_core::{Artifact, FalseEnd, Observation, Problem, Proposal, Retry, Task, Tokens};
 use provost_models::{Completion, Conversation, Reply, Stop, ToolCall};
 use provost_tools::{Brief, Call, Served};
 
@@ -9,6 +9,8 @@ use crate::{context::Context, memory::holds_secret, progress::Progress};
 
 /// The most calls that are run from one reply.
 const MAX_CALLS_PER_REPLY: usize = 128;
+const REFUSED: &str =
+    "Your reply ended as a refusal, or was stopped by the provider's filter, so this call was not run.";
 
 impl World<'_> {
     pub(super) fn ask(&mut self, context: &Context, task: &Task) -> Result<Observation, Problem> {
@@ -56,11 +58,20 @@ impl World<'_> {
             scrubbed.as_ref().map_or((stored, reply), |reply| (Artifact::json(reply), reply));
         let (mut proposals, mut siblings) = (Vec::new(), Vec::new());
         for (index, call) in reply.calls().iter().enumerate() {
-            let proposal = self.validate(index, call, &mut siblings);
+            let proposal = match reply.stop() {
+                Stop::Refusal => Err(REFUSED.into()),
+                _ => self.validate(index, call, &mut siblings),
+            };
             proposals.push(proposal.unwrap_or_else(|error| Proposal::Invalid { error: self.say(error) }));
         }
+        let tools = || {
+            let built_in = provost_tools::contracts().into_iter().map(|contract| contract.name);
+            built_in.chain(self.settings.outside_tools()).collect()
+        };
+        // A long answer may rightly be cut off many times, so that is bounded by `repeats` and not by the nudges.
+        let false_end = reply.false_end(tools).filter(|false_end| *false_end != FalseEnd::CutOff);
         let unfinished = matches!(reply.stop(), Stop::OutputCap | Stop::Paused);
-        Observation::Reply { reply: self.keep(stored), tokens, proposals, unfinished }
+        Observation::Reply { reply: self.keep(stored), tokens, proposals, unfinished, false_end }
     }
 
     /// `siblings` are the children that the reply has asked for so far. The error is for the model.

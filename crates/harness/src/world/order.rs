@@ -106,7 +106,6 @@ impl World<'_> {
                 (.., Some(tool)) => (self.own_effect(&tool, input)?, tool.effect),
                 (None, None, None) => unreachable!("it is one of them"),
             };
-            self.check_family(&effect, repeat_of, class == EffectClass::None)?;
             Ok(Proposal::Effect { effect, repeat_of, is_harmless: class == EffectClass::None })
         };
         Some(propose())
@@ -153,9 +152,6 @@ impl World<'_> {
                     .into(),
             ),
         };
-        let proposed = proposed.and_then(|(effect, is_harmless)| {
-            self.check_family(&effect, repeat_of, is_harmless).map(|()| (effect, is_harmless))
-        });
         match (proposed, &mut self.running) {
             (Ok((effect, is_harmless)), Some(running)) => {
                 running.waiting = Some(reply);

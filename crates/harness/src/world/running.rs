@@ -94,6 +94,7 @@ impl World<'_> {
         let reply = match answer {
             Answer::Given => None,
             Answer::Denied(text) => Some(refusal(403, &journal.text(text.digest)?)),
+            Answer::HeldByRelative(text) => Some(refusal(409, &journal.text(text.digest)?)),
             Answer::Deferred(effect) => Some(refusal(
                 403,
                 &format!(

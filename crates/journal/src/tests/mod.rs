@@ -17,7 +17,8 @@ use crate::{
 
 const LONG: Duration = Duration::from_secs(600);
 
-const NOW: Moment<'static> = Moment { pools: &[], now_ms: 0, policy: &AllowAll, rival_may_live: false };
+const NOW: Moment<'static> =
+    Moment { relatives: &[], pools: &[], now_ms: 0, policy: &AllowAll, rival_may_live: false };
 
 struct AllowAll;
 

@@ -24,7 +24,8 @@ fn env(name: &str) -> Option<String> {
 fn every_encoding_of_the_file_gives_what_toml_does() {
     let expected: Config = toml::from_str(SAME_IN_TOML).unwrap();
     for text in [FILE.to_owned(), format!("\u{feff}{}", FILE.replace('\n', "\r\n"))] {
-        let wide = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+        let marked = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
+        let wide = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect();
         for bytes in [text.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
             assert_eq!(Config::parse(&bytes, "mcp.json").as_ref(), Ok(&expected));
         }

@@ -107,6 +107,14 @@ impl Relayed {
         std::iter::once(&self.envelope).chain(&self.items).cloned().collect()
     }
 
+    /// The names of the tools that the request offers.
+    fn tool_names(&self) -> Vec<String> {
+        let envelope: Value = serde_json::from_slice(&self.envelope).unwrap_or_default();
+        let name =
+            |tool: &Value| Some(tool["name"].as_str().or(tool["function"]["name"].as_str())?.to_owned());
+        envelope["tools"].as_array().into_iter().flatten().filter_map(name).collect()
+    }
+
     fn body(&self) -> Vec<u8> {
         let open = &self.envelope[..self.envelope.len() - 1];
         [open, format!(",\"{}\":[", self.list).as_bytes(), &self.items.join(&b','), b"]}"].concat()

@@ -1,6 +1,6 @@
 //! Sends a hosted agent's request with the real key, and meters the reply as it passes.
 
-use provost_core::Tokens;
+use provost_core::{FalseEnd, Tokens};
 use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
 
@@ -26,6 +26,8 @@ pub struct RelayOutcome {
     pub text: String,
     /// Each tool's name with its arguments, the provider's own tools included.
     pub calls: Vec<(String, String)>,
+    /// Why an agent that exits after this reply has not finished, if it has not.
+    pub false_end: Option<FalseEnd>,
     /// The reply as the agent got it, cut short if it is very long.
     pub body: Vec<u8>,
     pub pace: Pace,
@@ -75,7 +77,11 @@ impl Http {
             Part::Opaque(item) => other_call(item),
             Part::Text { .. } => None,
         });
-        Ok(RelayOutcome { tokens, text: reply.text(), calls: calls.collect(), body, pace })
+        let calls: Vec<_> = calls.collect();
+        let false_end = reply
+            .false_end(|| relayed.tool_names())
+            .filter(|false_end| calls.is_empty() || *false_end == FalseEnd::Refusal);
+        Ok(RelayOutcome { tokens, text: reply.text(), calls, false_end, body, pace })
     }
 
     fn passed(&self, headers: &HeaderMap) -> Vec<(String, String)> {

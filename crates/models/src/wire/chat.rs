@@ -217,7 +217,9 @@ fn stop(reason: &str) -> Result<Option<Stop>, CallError> {
             Some(Stop::Refusal)
         }
         _ if reason.starts_with("content_filter") => Some(Stop::Refusal),
-        _ => Some(Stop::Done),
+        "stop" | "stop_sequence" | "end_turn" | "eos" | "eos_token" | "complete" => Some(Stop::Done),
+        "tool_calls" | "tool_call" | "function_call" | "tool_use" => Some(Stop::ToolUse),
+        _ => Some(Stop::Unknown),
     })
 }
 

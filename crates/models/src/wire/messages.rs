@@ -166,7 +166,9 @@ impl Answer {
                     Failure::StreamError.error("the model server could not make the reply fit a schema")
                 );
             }
-            _ => Some(Stop::Done),
+            "end_turn" | "stop_sequence" | "stop" => Some(Stop::Done),
+            "tool_use" => Some(Stop::ToolUse),
+            _ => Some(Stop::Unknown),
         };
         Ok(())
     }

@@ -114,11 +114,11 @@ pub(super) fn chat_usage(turn: &Turn) -> Value {
 }
 
 pub(super) fn stop_reason<'a>(turn: &Turn, [cut_off, done, tool_use]: [&'a str; 3]) -> &'a str {
-    match (turn.cut_off, turn.calls.is_empty()) {
+    turn.stop_reason.unwrap_or(match (turn.cut_off, turn.calls.is_empty()) {
         (true, _) => cut_off,
         (false, true) => done,
         (false, false) => tool_use,
-    }
+    })
 }
 
 fn messages(turn: &Turn, number: usize, seal: Option<&str>) -> (Vec<Value>, Vec<Value>) {
@@ -204,10 +204,11 @@ pub(super) fn responses(turn: &Turn, number: usize, seal: Option<&str>) -> (Vec<
         content.extend(events.into_iter().map(|event| overlaid(event, place.clone())));
         content.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
     }
-    let status = if turn.cut_off { "incomplete" } else { "completed" };
+    let reason = turn.stop_reason.or(turn.cut_off.then_some("max_output_tokens"));
+    let status = if reason.is_some() { "incomplete" } else { "completed" };
     let outcome = json!({
         "status": status,
-        "incomplete_details": turn.cut_off.then(|| json!({"reason": "max_output_tokens"})),
+        "incomplete_details": reason.map(|reason| json!({"reason": reason})),
         "usage": {
             "input_tokens": turn.input_tokens,
             "input_tokens_details": {"cached_tokens": 0},

@@ -29,6 +29,7 @@ pub struct Turn {
     pub(super) output_tokens: u64,
     pub(super) has_usage: bool,
     pub(super) cut_off: bool,
+    pub(super) stop_reason: Option<&'static str>,
     pub(super) faults: Vec<Fault>,
 }
 
@@ -42,6 +43,7 @@ impl Turn {
             output_tokens: DEFAULT_OUTPUT_TOKENS,
             has_usage: false,
             cut_off: false,
+            stop_reason: None,
             faults: Vec::new(),
         }
     }
@@ -81,6 +83,11 @@ impl Turn {
     /// The turn ends at the output cap, inside its last call if it has any.
     pub fn cut_off(self) -> Self {
         Self { cut_off: true, ..self }
+    }
+
+    /// The turn ends with this stop reason. In the Responses API it is the reason for an incomplete response.
+    pub fn stopping_for(self, reason: &'static str) -> Self {
+        Self { stop_reason: Some(reason), ..self }
     }
 
     /// The turn first fails once in this way. Several faults are played in the order given.
