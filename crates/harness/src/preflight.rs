@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use provost_authority::Policies;
-use provost_core::{Problem, Secrets};
+use provost_core::{PathGlobs, Problem};
 use provost_workspace::Checkout;
 
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
     create::Draft,
     home::Provost,
     launch::Session,
+    progress::Progress,
     settings::{
         Flags, Layer, Overlay, Settings, Uncommitted, is_unread_settings, refuse_misnamed, resolve_model,
     },
@@ -39,6 +40,7 @@ impl Provost {
                 format!("move its settings to {}", settings.repo.join(REPOSITORY_FILE).display()),
             ));
         }
+        self.name_idle_hides(draft, session)?;
         if settings.model.is_none() {
             return Ok(());
         }
@@ -49,6 +51,25 @@ impl Provost {
         settings.check_forbid(&[])?;
         let sources = self.policy_sources(None, settings.said.policy.as_deref())?;
         settings.check_policy_names(&Policies::load(&sources, &[])?)
+    }
+
+    /// A `hide` that matches nothing is no error, since one list may serve many checkouts, but it may be a slip.
+    fn name_idle_hides(&self, draft: &Draft, session: &Session<'_>) -> Result<(), Problem> {
+        let hide = &draft.settings.sandbox.hide;
+        if hide.is_empty() {
+            return Ok(());
+        }
+        let paths =
+            Checkout::discover(&draft.settings.repo, &self.host)?.all_paths(&draft.origin.base.commit)?;
+        for glob in hide {
+            let matcher = PathGlobs::ignoring_case(std::slice::from_ref(glob)).unwrap_or_default();
+            if !paths.iter().any(|path| matcher.matches(path)) {
+                (session.progress)(Progress::Note(&format!(
+                    "`{glob}` under `hide` matches no file, so it hides nothing"
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a file in the configuration folder that has nearly the name of one that is read.
@@ -99,9 +120,9 @@ impl Provost {
         self.check_head_file(&settings)?;
         self.broker(&settings)?;
         let said = format!("{}\n{}", settings.goal(), settings.said.constraints.join("\n"));
-        if Secrets::new(self.secret_values(&settings)).are_in(said.as_bytes()) {
+        if self.known_secrets(&settings)?.are_in(said.as_bytes()) {
             return bad(
-                "the goal or a constraint holds the value of a key or token, which the journal would keep",
+                "the goal or a constraint holds the value of a key or token, or a redacted text, which the journal would keep",
                 "name its variable instead",
             );
         }

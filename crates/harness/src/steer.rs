@@ -1,6 +1,6 @@
 //! People's messages to a worker. Each waits in the run's inbox until a step records it and passes it on.
 
-use provost_core::{Problem, RunId, Secrets, Status, Task};
+use provost_core::{Problem, RunId, Status, Task};
 use provost_journal::Message;
 
 use crate::home::Provost;
@@ -27,6 +27,7 @@ impl Provost {
         } else if self.waiting_messages(run)?.len() >= MAX_WAITING {
             return refuse(format!("{MAX_WAITING} messages are waiting already"), "resume the run");
         }
+        self.expect_store(run)?;
         Ok(text)
     }
 
@@ -37,7 +38,7 @@ impl Provost {
             let message = format!("a message must have from 1 to {MAX_MESSAGE_BYTES} bytes");
             return Err(Problem::new("cannot_steer", message, ""));
         }
-        Ok(Secrets::new(self.secret_values(&self.settings(task)?)).scrub_text(text.into()))
+        Ok(self.known_secrets(&self.settings(task)?)?.scrub_text(text.into()))
     }
 
     /// With their ids, oldest first.

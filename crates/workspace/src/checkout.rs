@@ -142,6 +142,14 @@ impl Checkout {
         Ok(files.filter(|path| globs.matches(path)).collect())
     }
 
+    /// Every file that `commit` or the working tree has, with those of submodules and the ignored ones.
+    pub fn all_paths(&self, commit: &GitId) -> Result<Vec<String>, Problem> {
+        let committed = self.run(&["ls-tree", "-r", "-z", "--name-only", commit.as_str()], b"")?;
+        let tracked = self.run(&["ls-files", "-z", "--recurse-submodules"], b"")?;
+        let untracked = self.untracked_matching(&PathGlobs::new(&["**".into()]).expect("it is a glob"))?;
+        Ok(records(&committed).chain(records(&tracked)).map(lossy).chain(untracked).collect())
+    }
+
     /// The paths that differ from HEAD, and the new files that are not ignored.
     pub fn uncommitted(&self) -> Result<Vec<String>, Problem> {
         let status = [

@@ -74,7 +74,8 @@ impl Store {
         hide: &[String],
         launcher: Rc<Launcher>,
     ) -> Result<Self, Problem> {
-        let hidden = PathGlobs::new(hide).map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
+        let hidden = PathGlobs::ignoring_case(hide)
+            .map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
         let scratch = dir.join("scratch");
         let scratch = fs::create_dir_all(&scratch)
             .and_then(|()| tempfile::tempdir_in(scratch))

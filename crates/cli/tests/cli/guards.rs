@@ -55,6 +55,19 @@ fn a_slip_in_a_tools_name_is_refused_in_a_policy_and_in_the_scaffolding() {
 }
 
 #[test]
+fn hide_matches_despite_letter_case_and_slashes_and_says_when_it_matches_nothing() {
+    let files = ["Secrets/a.txt", "keys/b.txt", "deep/vault/c.txt", "CLÉS.txt", "shown.txt"];
+    let lab = calc(&files.map(|path| (path, "x")));
+    lab.repo.write("untracked.pem", "x");
+    let hide =
+        "[sandbox]\nhide = ['secrets/**', './KEYS/', 'deep/.//vault', 'clés.txt', '*.pem', 'credentails']";
+    let (ran, results) = play(&lab, vec![Turn::bash("find . -name '*.txt'; git ls-files '*.txt'")], hide);
+    assert_eq!(results[0], "./shown.txt\nshown.txt\n[exit code 0]");
+    let ran = ran.exits(0).says("`credentails` under `hide` matches no file");
+    assert_eq!(ran.stderr.matches("matches no file").count(), 1, "{ran}");
+}
+
+#[test]
 fn a_settings_file_that_would_be_passed_over_for_its_name_or_place_is_refused() {
     let (lab, server) = (calc(&[("lib/more.py", "")]), ModelServer::start(vec![fix()]));
     let (task, settings) = (lab.task(&server, "reruns = 0", QUICK), "[sandbox]\nhide = ['lib']\n");
