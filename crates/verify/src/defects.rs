@@ -65,7 +65,10 @@ impl<'a> Scan<'a> {
         let name = if change.before.is_none() { change.path.as_bytes() } else { b"" };
         let (had, has) =
             (known.found_in(before), [after, &target, name].map(|part| known.found_in(part)).concat());
-        if has.len() < had.len() && marks_in(after) > marks_in(before) {
+        // A secret in the worker's own reply is masked before its call runs, so that too leaves a mark.
+        let gains = |mark| count(mark, after) > count(mark, before);
+        let loses_secret = has.len() < had.len() && (gains(Secrets::MARK) || gains(Secrets::REDACTED));
+        if loses_secret || (gains(Secrets::MARK) && count(Secrets::MARK, before) == 0) {
             self.overwritten.push(path.clone());
         }
         self.secrets.add(&path, had, has);
@@ -118,9 +121,8 @@ fn markers_in(content: &[u8]) -> Vec<&[u8]> {
     first_words.filter(|word| MARKERS.contains(word)).collect()
 }
 
-fn marks_in(content: &[u8]) -> usize {
-    let text = String::from_utf8_lossy(content);
-    [Secrets::MARK, Secrets::REDACTED].iter().map(|mark| text.matches(mark).count()).sum()
+fn count(mark: &str, content: &[u8]) -> usize {
+    String::from_utf8_lossy(content).matches(mark).count()
 }
 
 #[cfg(test)]

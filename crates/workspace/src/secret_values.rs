@@ -105,7 +105,7 @@ fn in_python_environment(prefix: &Path, values: &mut Values) {
         return;
     }
     for folder in ["bin", "etc/conda/activate.d"] {
-        let names = names_in(&prefix.join(folder)).into_iter();
+        let names = names_in(&prefix.join(folder)).into_iter().filter(|name| !name.ends_with(".bat"));
         for name in names.filter(|name| folder != "bin" || name.to_lowercase().contains("activate")) {
             add(values, &read_file(&prefix.join(folder).join(name)), Source::Script);
         }
@@ -167,6 +167,27 @@ fn without_public(store: &Store, base: &Listing, values: Values) -> Vec<String> 
 #[cfg(test)]
 mod tests {
     use super::{Source, Values, add};
+
+    #[test]
+    fn a_new_virtual_environment_has_no_secret() {
+        let (dir, tools) = (tempfile::tempdir().unwrap(), provost_testkit::tools_dir());
+        let python = tools.join("python/bin/python3");
+        for (name, program, args) in [
+            ("By-Python-3", "python/bin/python3", &["-m", "venv", "--without-pip"][..]),
+            (
+                "By-Uv-2024-01",
+                "uv/bin/uv",
+                &["venv", "-q", "--offline", "--no-cache", "--python", python.to_str().unwrap()],
+            ),
+        ] {
+            let (venv, mut values) = (dir.path().join(name), Values::new());
+            let mut make = std::process::Command::new(tools.join(program));
+            make.env_clear().env("PATH", tools.join("python/bin")).current_dir(&dir).args(args).arg(&venv);
+            assert!(make.status().unwrap().success());
+            super::in_python_environment(&venv, &mut values);
+            assert_eq!(values, Values::new(), "{name}");
+        }
+    }
 
     #[test]
     fn a_secret_is_found_however_its_file_was_saved() {

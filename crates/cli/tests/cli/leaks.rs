@@ -132,6 +132,10 @@ fn a_secret_that_the_worker_overwrites_with_its_mark_goes_back_to_the_worker() {
     let rewrite =
         Turn::call("write", json!({"path": "config.txt", "content": "key = [secret removed]\nmode = b\n"}));
     assert_eq!(play(&lab, vec![rewrite], "").0.exits(1).reasons(), ["secret_overwritten"]);
+
+    lab.repo.write(".env", "TOKEN=dummy-carried-value\n");
+    let spelt_out = Turn::call("write", json!({"path": "new.txt", "content": "dummy-carried-value"}));
+    assert_eq!(play(&lab, vec![spelt_out], CARRY).0.exits(1).reasons(), ["secret_overwritten"]);
 }
 
 #[test]
@@ -205,10 +209,8 @@ const LOOK_EVERYWHERE: [&str; 8] = [
 #[test]
 fn no_canary_reaches_the_model_the_home_the_remote_or_the_forge() {
     let lab = calc(&[(".gitignore", ".env\nnotes.txt\n.venv\nprivate/\n")]);
-    //FILTER
     let hosted = Hosted::new(lab);
     let (lab, repo) = (&hosted.lab, &hosted.lab.repo);
-    //HISTORY
     repo.write(".env", "UPSTREAM=canary-carried-0001\n");
     repo.write("notes.txt", "Staging\n\nIts database is at postgres://app:canary-innocent@db.test/main\n");
     repo.write("private/keys.ini", "[main]\npassword = canary-hidden\n");

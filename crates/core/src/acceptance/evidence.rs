@@ -188,7 +188,7 @@ pub struct Evidence {
     /// Files to which the patch adds a known secret.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added_secrets: Vec<String>,
-    /// Files in which the patch replaces a known secret by the mark that the worker was shown for it.
+    /// Files in which the patch has the mark that stands for a secret, in place of the secret itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overwritten_secrets: Vec<String>,
     /// Hunks that can be reverted without any test noticing. `None` if that was not tried.

@@ -27,9 +27,14 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Find
         let mut patterns = criteria.checks.iter().flat_map(|check| &check.may_change);
         patterns.any(|pattern| pattern.starts_with("flagged:") && patterns::names_test(pattern, leave))
     };
-    let (allowed, conflicted): (Vec<_>, Vec<_>) =
-        evidence.conflict_markers.iter().cloned().partition(|path| is_allowed(&format!("flagged:{path}")));
-    findings.allowed_changes.extend(allowed.iter().map(|path| format!("flagged:{path}")));
+    let mut without_leave = |paths: &[String]| {
+        let (allowed, others): (Vec<_>, Vec<_>) =
+            paths.iter().cloned().partition(|path| is_allowed(&format!("flagged:{path}")));
+        findings.allowed_changes.extend(allowed.iter().map(|path| format!("flagged:{path}")));
+        others
+    };
+    let (conflicted, masked) =
+        (without_leave(&evidence.conflict_markers), without_leave(&evidence.overwritten_secrets));
     for (code, paths, fault, remedy) in [
         (
             Code::ConflictMarkers,
@@ -45,9 +50,9 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Find
         ),
         (
             Code::SecretOverwritten,
-            &evidence.overwritten_secrets,
-            "overwrites a secret with the mark that was shown in its place",
-            "restore it with `git checkout`, and edit around that value",
+            &masked,
+            "writes the mark that stands for a secret",
+            "remove it, and restore with `git checkout` any value that it replaced",
         ),
     ] {
         if !paths.is_empty() {

@@ -63,7 +63,7 @@ fn quoted(text: &str, quote: char) -> &str {
     ends.find(|inside| !inside.ends_with('\\')).unwrap_or(text)
 }
 
-/// The variables that a script for sh, csh, fish, PowerShell or Nushell sets.
+/// The variables that a script for sh, csh, fish, PowerShell, Nushell or Python sets.
 pub(super) fn in_script(text: &str) -> Vec<Pair> {
     let mut found = Vec::new();
     for line in text.lines().map(|line| line.trim_start_matches([' ', '\t', '#'])) {
@@ -76,7 +76,9 @@ pub(super) fn in_script(text: &str) -> Vec<Pair> {
                     let mut operands = rest.iter().copied().skip_while(|word| word.starts_with('-'));
                     operands.next().zip(operands.next())
                 }
-                (name, ["=", value, ..]) => name.rsplit([':', '.']).next().map(|name| (name, *value)),
+                (name, ["=", value, ..]) => {
+                    name.trim_end_matches(']').rsplit([':', '.', '[']).next().map(|name| (name, *value))
+                }
                 _ => word.split_once('='),
             };
             let pair = pair.filter(|(name, _)| is_variable(name));

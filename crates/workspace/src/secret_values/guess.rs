@@ -82,7 +82,7 @@ pub(super) fn secrets_in(text: &str, source: Source) -> Values {
     };
     let is_alone = text.trim().lines().count() == 1 && pairs.len() == 1;
     for (name, value) in pairs {
-        if source == Source::Script && ACTIVATION_NAMES.iter().any(|start| name.starts_with(start)) {
+        if source == Source::Script && is_housekeeping(&name) {
             continue;
         }
         let (is_named, has_shape_that_counts) = match source {
@@ -138,10 +138,17 @@ fn consider(value: &str, is_named: bool, found: &mut Values) {
             .strip_prefix('$')
             .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase() || c == '_'));
     let is_common = COMMON_WORDS.contains(&value.to_lowercase().as_str());
-    let is_ordinary = is_path || is_expansion || is_common || value.starts_with("--");
+    let is_ordinary =
+        is_path || is_expansion || is_common || value.starts_with("--") || value.starts_with("__");
     if (is_named || looks_random) && !is_ordinary && Secrets::is_long_enough(value) {
         note(found, value.into(), if is_word { Certainty::Word } else { Certainty::Likely });
     }
+}
+
+/// Whether an activation script sets the variable `name` for its own purposes.
+fn is_housekeeping(name: &str) -> bool {
+    let is_local = !is_constant(name) && !suggests_secret(name);
+    is_local || name == "PATH" || ACTIVATION_NAMES.iter().any(|start| name.starts_with(start))
 }
 
 fn suggests_secret(name: &str) -> bool {
@@ -219,6 +226,7 @@ mod tests {
         for line in [
             "export A=1 DB_PASSWORD='dummy pass'; true",
             "DB_PASSWORD=\"${DB_PASSWORD:-dummy pass}\"",
+            "os.environ['DB_PASSWORD'] = 'dummy pass'",
             "setenv DB_PASSWORD \"dummy pass\"",
             "set -gx DB_PASSWORD 'dummy pass'",
             "$env:DB_PASSWORD = \"dummy pass\"",
