@@ -114,7 +114,7 @@ fn workspace(lab: &Lab) -> Duration {
         let base = checkout.resolve("HEAD").unwrap();
         Store::create(dir, &checkout).unwrap();
         let start = Start::at(base);
-        let store = Store::open(dir, checkout, start, &[], launcher).unwrap();
+        let store = Store::open(dir, checkout, start, &[], &lab.path("cache"), launcher).unwrap();
         let environment =
             Environment::prepare(&store, &SandboxSettings::default(), &dir.join("cache"), Reach::default())
                 .unwrap();

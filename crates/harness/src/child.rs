@@ -59,7 +59,7 @@ impl Provost {
 
     fn draft_child(&self, assignment: &Assignment, settings: Settings) -> Result<Draft, Problem> {
         let (Commission { run, brief }, base) = (&assignment.commission, assignment.base.clone());
-        let checkout = self.checkout_of(&settings)?;
+        let checkout = self.checkout_of(&self.run_dir(&assignment.parent), &settings)?;
         // A crash may have left part of it.
         remove_tree(&self.run_dir(run));
         let objects = Store::create_from(&self.run_dir(run), &checkout, &self.run_dir(&assignment.parent))?;

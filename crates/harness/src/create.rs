@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use provost_core::{Artifact, Base, Job, Origin, Problem, RunId};
+use provost_core::{Artifact, Base, GitId, Job, Origin, Problem, RunId};
 use provost_sandbox::Halt;
 use provost_workspace::{Checkout, Start, Store};
 
@@ -69,6 +69,7 @@ impl Provost {
                 self.settle_work(said, &checkout, base.commit == head.commit, paths, chooses_model)?;
             let objects = Store::create(&self.run_dir(run), &checkout)?;
             base.tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { base.tree };
+            self.take_repository(run, &base, &base.tree, &settings)?;
             if settings.said.queue.is_some() {
                 settings.shipment = Some(self.ship(&checkout, &base, &objects)?);
                 settings.submitter = Some(self.principal.clone());
@@ -98,6 +99,7 @@ impl Provost {
         settings.command_line = (*command_line).into();
         let objects = Store::create(&self.run_dir(run), &checkout)?;
         let tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { head.tree };
+        self.take_repository(run, &base, &tree, &settings)?;
         let title = format!("verify {} against {named_base}", named_head.unwrap_or("the working tree"));
         Ok(Draft {
             settings,
@@ -106,6 +108,29 @@ impl Provost {
             artifacts: Vec::new(),
             briefing: None,
         })
+    }
+
+    /// Gives the run all that it needs of the checkout, and refuses if `base` or `tree` has a filter that it could
+    /// not honour.
+    fn take_repository(
+        &self,
+        run: &RunId,
+        base: &Base,
+        tree: &GitId,
+        settings: &Settings,
+    ) -> Result<(), Problem> {
+        let start = Start { trees: vec![tree.clone()], ..Start::at(base.clone()) };
+        let store = self.open_store(&self.run_dir(run), start, settings, Halt::default())?;
+        if let Some(name) = store.filter_names(tree)?.first().filter(|_| settings.said.queue.is_some()) {
+            return Err(Problem::new(
+                "no_filter",
+                format!(
+                    "files of this repository have git's filter `{name}`, which a queued run cannot take along"
+                ),
+                "run it on this machine, or name those files in `hide` under [sandbox]",
+            ));
+        }
+        Ok([&base.tree, tree].into_iter().try_for_each(|tree| store.admit_filters(tree))?)
     }
 }
 

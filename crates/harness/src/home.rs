@@ -30,6 +30,7 @@ pub struct Provost {
     pub(crate) own: Additions,
     pub(crate) fleet: Option<Arc<dyn Fleet>>,
     pub(crate) role: Role,
+    pub(crate) repairs: Vec<String>,
 }
 
 impl Provost {
@@ -44,7 +45,7 @@ impl Provost {
         let ((state, config), principal) = (folders(&host)?, principal());
         ["runs", "cache", "demo"].iter().try_for_each(|part| create_private_dir(&state.join(part)))?;
         let state = state.canonicalize().map_err(io_problem(&state))?;
-        Ok(Self {
+        let mut provost = Self {
             host,
             state,
             config,
@@ -53,7 +54,10 @@ impl Provost {
             own: Additions::default(),
             fleet,
             role: Role::default(),
-        })
+            repairs: Vec::new(),
+        };
+        provost.repairs = provost.roll_back_applies();
+        Ok(provost)
     }
 
     /// For another thread.
@@ -68,6 +72,7 @@ impl Provost {
             own: self.own.clone(),
             fleet: self.fleet.clone(),
             role: self.role.clone(),
+            repairs: Vec::new(),
         })
     }
 
@@ -93,7 +98,7 @@ impl Provost {
         let Some(prefix) = prefix else {
             let none = |message| Problem::new("no_run", message, "name one; `provost list --all` shows them");
             let checkout = Checkout::discover(cwd, &self.host).map_err(|problem| none(problem.message))?;
-            let latest = self.journal.runs(Some(checkout.root()), "", 1)?.pop();
+            let latest = self.runs_in(checkout.root(), 1)?.pop();
             return latest.map(|run| run.id).ok_or_else(|| none("this repository has no runs yet".into()));
         };
         let found = if prefix.is_empty() {
@@ -122,7 +127,10 @@ impl Provost {
     /// The newest runs in the repository around `cwd`, or everywhere if there is none or `all` is set.
     pub fn list(&self, cwd: &Path, all: bool, limit: u32) -> Result<Vec<Listed>, Problem> {
         let checkout = if all { None } else { Checkout::discover(cwd, &self.host).ok() };
-        let runs = self.journal.runs(checkout.as_ref().map(Checkout::root), "", limit)?;
+        let runs = match checkout {
+            Some(checkout) => self.runs_in(checkout.root(), limit)?,
+            None => self.journal.runs(None, "", limit)?,
+        };
         Ok(runs.into_iter().map(|run| (run.clone(), self.task(&run.id))).collect())
     }
 

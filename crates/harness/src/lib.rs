@@ -9,6 +9,8 @@
 mod agents;
 mod agreement;
 mod api;
+mod applying;
+mod checkouts;
 mod child;
 mod conduct;
 mod consult;

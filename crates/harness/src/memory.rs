@@ -94,9 +94,15 @@ impl Provost {
             (tempfile::tempdir_in(&self.state).map_err(io_problem(&self.state))?, checkout.resolve("HEAD")?);
         Store::create(dir.path(), &checkout)?;
         let start = Start::at(base.clone());
-        let files =
-            Store::open(dir.path(), checkout.clone(), start, &[], self.launcher(Default::default()).into())?
-                .list(&base.tree)?;
+        let files = Store::open(
+            dir.path(),
+            checkout.clone(),
+            start,
+            &[],
+            &self.cache_dir(),
+            self.launcher(Default::default()).into(),
+        )?
+        .list(&base.tree)?;
         let note = note(
             &text,
             checkout.root(),

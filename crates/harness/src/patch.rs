@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use provost_core::{GitId, Problem, RunId, Task};
 use provost_journal::HomeEvent;
-use provost_workspace::{Applied, Checkout};
+use provost_workspace::Applied;
 
 use crate::{home::Provost, report::shell_word, site::Changes};
 
@@ -49,19 +49,21 @@ impl Provost {
             );
             return Err(Problem::new("not_accepted", message, hint));
         }
-        let checkout = Checkout::discover(&self.settings(&task)?.repo, &self.host)?;
-        let merge = format!(
-            "provost diff {run} | git -C {} apply --3way",
-            shell_word(&checkout.root().to_string_lossy())
-        );
-        let applied = checkout.apply(&patch.bytes, &patch.changes.files).map_err(|problem| match problem
-            .code
-            .as_str()
-        {
-            "does_not_apply" => Problem {
-                hint: format!("the checkout has moved on from the run's base; to merge, run `{merge}`"),
-                ..problem
-            },
+        let checkout = self.checkout_to_patch(run, &self.settings(&task)?)?;
+        let (run_dir, base) =
+            (self.run_dir(run), &task.base.as_ref().expect("a run with a patch has started").tree);
+        if self.journal.is_shared() {
+            // The run may have worked on another machine.
+            self.store_to_read(run, &task)?;
+        }
+        let change =
+            provost_workspace::Patch { run_dir: &run_dir, base, tree: &patch.tree, text: &patch.bytes };
+        let applied = self.apply_to(&checkout, &change).map_err(|problem| match problem.code.as_str() {
+            "conflict" | "cannot_merge" => {
+                let root = shell_word(&checkout.root().to_string_lossy());
+                let merge = format!("provost diff {run} | git -C {root} apply --3way");
+                Problem { hint: format!("to merge it by hand, run `{merge}`"), ..problem }
+            }
             _ => problem,
         })?;
         let verdict = self
@@ -122,8 +124,7 @@ impl Provost {
             None => return Ok(None),
         };
         // With a secret taken out, a patch would not apply, or would apply wrongly.
-        let exact =
-            || self.site_to_read(run, task).and_then(|site| site.store.patch(&site.store.base().tree, &tree));
+        let exact = || self.store_to_read(run, task).and_then(|store| store.patch(&store.base().tree, &tree));
         let bytes = if changes.holds_secret { exact()? } else { patch };
         Ok(Some(Patch { tree, bytes, changes }))
     }

@@ -54,7 +54,7 @@ impl Provost {
             self.post_all(messages)?;
             return self.rejoin(&run, task, &old, session);
         }
-        let settings = self.settings_again(&old, said)?;
+        let settings = self.settings_again(&run, &old, said)?;
         let is_new = |constraint: &&String| task.has_worker() && !old.said.constraints.contains(constraint);
         for constraint in settings.said.constraints.iter().filter(is_new) {
             messages.push((
@@ -110,7 +110,7 @@ impl Provost {
         said.keeps_the_start_of(&old.said).map(|()| said)
     }
 
-    fn settings_again(&self, old: &Settings, said: Layer) -> Result<Settings, Problem> {
+    fn settings_again(&self, run: &RunId, old: &Settings, said: Layer) -> Result<Settings, Problem> {
         let model = match old.model.clone() {
             Some(_) if said.model != old.said.model => Some(resolve_model(&said, &self.host)?),
             unchanged => unchanged,
@@ -119,7 +119,7 @@ impl Provost {
         settings.command_line = old.command_line.clone();
         (settings.shipment, settings.submitter) = (old.shipment.clone(), old.submitter.clone());
         if settings.model.is_some() {
-            settings.resolve_effects(|| Checkout::discover(&old.repo, &self.host), Some(old), &self.host)?;
+            settings.resolve_effects(|| self.checkout_of(&self.run_dir(run), old), Some(old), &self.host)?;
             settings.check_forbid(&old.said.forbid)?;
             self.check_budget(&settings)?;
         }

@@ -3,7 +3,7 @@
 use std::{path::Path, rc::Rc};
 
 use provost_broker::Broker;
-use provost_core::{Artifact, Candidate, GitId, Problem, RunId, Seed, Task};
+use provost_core::{Artifact, Candidate, GitId, Job, Problem, RunId, Seed, Task};
 use provost_sandbox::{Error, Halt, Launcher};
 use provost_workspace::{Change, Environment, Reach, Start, Store, remove_tree};
 use serde::{Deserialize, Serialize};
@@ -45,28 +45,40 @@ impl Provost {
         settings: &Settings,
         halt: Halt,
     ) -> Result<Site, Error> {
+        self.open_site(&self.run_dir(run), self.start_of(run, task, settings)?, settings, halt)
+    }
+
+    /// For a process that needs only the run's trees.
+    pub(crate) fn store_to_read(&self, run: &RunId, task: &Task) -> Result<Store, Error> {
+        let settings = self.settings(task)?;
+        Ok(self.open_store(
+            &self.run_dir(run),
+            self.start_of(run, task, &settings)?,
+            &settings,
+            Halt::default(),
+        )?)
+    }
+
+    /// In a shared home, this also fetches the run's objects.
+    fn start_of(&self, run: &RunId, task: &Task, settings: &Settings) -> Result<Start, Problem> {
         let (origin, base) =
             task.origin.as_ref().zip(task.base.clone()).expect("a run that has a site has started");
-        let (dir, mut start) = (
-            self.run_dir(run),
-            Start { base, borrowed: origin.base.commit.clone(), seed: task.seed.clone() },
-        );
-        if settings.shipment.is_none() && !settings.repo.exists() {
-            let message =
-                format!("the checkout {} is gone, and the run borrows its history", settings.repo.display());
-            let hint = format!(
-                "put a checkout of the same repository back there; the worker's files are in {}/workspace",
-                dir.display()
-            );
-            return Err(Problem::new("no_repository", message, hint).into());
-        }
+        let judged = if let Job::Judge { tree } = &origin.job { Some(tree) } else { None };
+        let trees =
+            judged.into_iter().chain(task.candidate.as_ref().map(|it| &it.tree)).chain([&origin.base.tree]);
+        let mut start = Start {
+            base,
+            origin: origin.base.commit.clone(),
+            seed: task.seed.clone(),
+            trees: trees.cloned().collect(),
+        };
         if self.journal.is_shared() {
             self.fetch_objects(run, settings)?;
             // A workspace that this machine has is kept. One that it lacks starts where the last machine left off.
             let seq = task.seed.as_ref().map_or(0, |seed| seed.seq);
             start.seed = self.latest_tree(run)?.map(|tree| Seed { seq, tree });
         }
-        self.open_site(&dir, start, settings, halt)
+        Ok(start)
     }
 
     /// For a process that does not hold the run. A machine that only reads another's work need not set up for it.
@@ -108,11 +120,21 @@ impl Provost {
         settings: &Settings,
         halt: Halt,
     ) -> Result<Site, Error> {
-        let checkout = self.checkout_of(settings)?;
-        let store = Store::open(dir, checkout, start, &settings.sandbox.hide, Rc::new(self.launcher(halt)))?;
+        let store = self.open_store(dir, start, settings, halt)?;
         let reach = Reach { network: Some(broker.network(None)), secrets: self.known_secrets(settings)? };
         let environment = Environment::prepare(&store, &settings.sandbox, &self.cache_dir(), reach)?;
         Ok(Site { store, environment, broker })
+    }
+
+    pub(crate) fn open_store(
+        &self,
+        dir: &Path,
+        start: Start,
+        settings: &Settings,
+        halt: Halt,
+    ) -> Result<Store, Problem> {
+        let (checkout, launcher) = (self.checkout_of(dir, settings)?, Rc::new(self.launcher(halt)));
+        Store::open(dir, checkout, start, &settings.sandbox.hide, &self.cache_dir(), launcher)
     }
 
     /// Frees the disk of a run that has ended. Its trees stay, and so does a workspace whose latest
@@ -129,7 +151,10 @@ impl Provost {
 
     pub(crate) fn remove_workspace(&self, run: &RunId) {
         let parts = std::fs::read_dir(self.run_dir(run)).into_iter().flatten().flatten();
-        for part in parts.filter(|part| part.file_name() != "store").map(|part| part.path()) {
+        for part in parts
+            .filter(|part| part.file_name() != "store" && part.file_name() != "repository")
+            .map(|part| part.path())
+        {
             std::fs::remove_file(&part).unwrap_or_else(|_| remove_tree(&part));
         }
     }

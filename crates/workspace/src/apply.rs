@@ -1,20 +1,22 @@
-//! Puts a patch in the user's checkout: the one place that writes to it.
+//! Puts a patch in the user's checkout, as a three-way merge from the run's base. Nothing else writes to its files.
 
 use std::{
-    ffi::OsStr,
-    fs, io,
-    os::unix::ffi::OsStrExt,
+    collections::BTreeSet,
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt, lchown},
     path::{Path, PathBuf},
 };
 
-use provost_core::{Problem, name_some};
-use tempfile::TempDir;
+use provost_core::{GitId, Problem, name_some};
 
 use crate::{
-    Change, Checkout,
+    Change, Checkout, Repository, Store,
     checkout::scratch_objects,
-    disk::{copy_entry, io_problem},
-    git::Git,
+    disk::io_problem,
+    git::{Git, joined, lossy, records},
+    merge::merge,
+    swap::{Swap, folders_of},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,86 +25,178 @@ pub enum Applied {
     Already,
 }
 
+/// A run's change.
+pub struct Patch<'a> {
+    pub run_dir: &'a Path,
+    pub base: &'a GitId,
+    pub tree: &'a GitId,
+    /// From which the tree is made again if the run's store has been removed.
+    pub text: &'a [u8],
+}
+
 impl Checkout {
-    /// Applies all of `patch` or none of it. A file with local edits that the run did not start from
-    /// is never touched.
-    pub fn apply(&self, patch: &[u8], changes: &[Change]) -> Result<Applied, Problem> {
+    /// Applies all of `patch` or none of it, and leaves the index alone. A file with local edits that the run did not
+    /// start from is never touched.
+    pub fn apply(&self, patch: &Patch<'_>) -> Result<Applied, Problem> {
+        let (swap, _) = self.begin_swap()?;
         let scratch = scratch_objects()?;
-        let tree = self.capture(scratch.path())?;
-        let (now, committed) =
-            (self.with_objects(scratch.path()).list(&tree)?, self.list(&self.resolve("HEAD")?.tree)?);
-        if changes.iter().all(|change| now.get(&change.path) == change.after.as_ref()) {
+        let now = self.capture(scratch.path())?;
+        let git = Repository::of(patch.run_dir).lend_to(self.clone()).with_objects(scratch.path());
+        let git = git.with_index(&scratch.path().join("index"));
+        git.restore_tree(patch)?;
+
+        let merged = git.merged(patch, &now)?;
+        let changes = git.changes(&now, &merged)?;
+        if changes.is_empty() {
             return Ok(Applied::Already);
         }
-        let is_edited = |change: &&Change| {
-            let found = now.get(&change.path);
-            found != change.before.as_ref() && found != committed.get(&change.path)
-        };
-        let edited: Vec<_> = changes.iter().filter(is_edited).map(|change| &change.path).collect();
-        if !edited.is_empty() {
-            let message = format!("the patch would overwrite local edits to {}", name_some(&edited));
-            return Err(Problem::new("local_edits", message, "commit or stash them, then apply again"));
-        }
-        let checked = self.run(&["apply", "--whitespace=nowarn", "--check", "-"], patch);
-        checked.map_err(|error| Problem { code: "does_not_apply".into(), ..error.into() })?;
+        let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+        git.refuse_local_edits(patch, &now, &paths)?;
+        let old = git.in_the_way(&now, &changes)?;
+        let done = git
+            .write_new_files(&swap, patch, &merged, &changes)
+            .and_then(|new| swap.commit(&old.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &new));
+        let Err(problem) = done else { return Ok(Applied::Now) };
+        swap.roll_back()?;
+        let hint =
+            "your files are as they were; check their permissions and the free space, then apply again";
+        Err(Problem { hint: hint.into(), ..problem })
+    }
 
-        // Git removes every file that it will change before it writes any, and does not put them back.
-        let paths: Vec<&Path> =
-            changes.iter().map(|change| Path::new(OsStr::from_bytes(change.path_bytes()))).collect();
-        let backup = Backup::of(self, &paths).map_err(io_problem(&self.git_dir))?;
-        match self.run(&["apply", "--whitespace=nowarn", "-"], patch) {
-            Ok(_) => Ok(Applied::Now),
-            Err(error) => Err(Problem { hint: backup.restore(&paths), ..error.into() }),
+    fn restore_tree(&self, patch: &Patch<'_>) -> Result<(), Problem> {
+        if Store::objects_in(patch.run_dir).exists() {
+            return Ok(());
         }
+        let restore = || {
+            self.run(&["read-tree", patch.base.as_str()], b"")?;
+            self.run(&["apply", "--cached", "--whitespace=nowarn", "-"], patch.text)?;
+            self.id(&["write-tree"], b"")
+        };
+        restore().ok().filter(|tree| tree == patch.tree).map(drop).ok_or_else(|| {
+            Problem::new(
+                "no_base",
+                "the run's store has been removed, and this checkout lacks the files that the run started from",
+                "fetch the run's base, or give what `provost diff` prints to `git apply`",
+            )
+        })
+    }
+
+    /// The working tree `now` with the patch in it.
+    fn merged(&self, patch: &Patch<'_>, now: &GitId) -> Result<GitId, Problem> {
+        if now == patch.base || now == patch.tree {
+            return Ok(patch.tree.clone());
+        }
+        let merged = merge(self, patch.base, [now, patch.tree], |_, commit| Ok(commit.to_string()))?;
+        if merged.is_clean {
+            return Ok(merged.tree);
+        }
+        self.refuse_local_edits(
+            patch,
+            now,
+            &merged.conflicts.iter().map(String::as_str).collect::<Vec<_>>(),
+        )?;
+        let place = if merged.conflicts.is_empty() {
+            "folders that have moved".into()
+        } else {
+            name_some(&merged.conflicts)
+        };
+        Err(Problem::new(
+            "conflict",
+            format!("the patch conflicts with what the checkout now has in {place}; nothing was changed"),
+            "",
+        ))
+    }
+
+    /// Refuses if one of `paths` is neither as it was committed nor as the run found it.
+    fn refuse_local_edits(&self, patch: &Patch<'_>, now: &GitId, paths: &[&str]) -> Result<(), Problem> {
+        let differing = |from: &GitId| -> Result<BTreeSet<String>, Problem> {
+            Ok(self.changes(from, now)?.into_iter().map(|change| change.path).collect())
+        };
+        let (uncommitted, moved) = (differing(&self.resolve("HEAD")?.tree)?, differing(patch.base)?);
+        let edited = paths.iter().filter(|path| uncommitted.contains(**path) && moved.contains(**path));
+        refuse(edited.map(|path| path.to_string()).collect())
+    }
+
+    /// What must leave the checkout, each folder after what it holds. Refuses if that would lose anything that the
+    /// tree `now` does not hold: an ignored file, or an edit that the index was told to overlook.
+    fn in_the_way(&self, now: &GitId, changes: &[Change]) -> Result<Vec<PathBuf>, Problem> {
+        let found = |path: &Path| self.root().join(path).symlink_metadata().ok();
+        let is_direct =
+            |path: &Path| folders_of(path).all(|folder| found(folder).is_some_and(|it| it.is_dir()));
+        let is_there = |path: &Path| is_direct(path) && found(path).is_some();
+        let replaced = changes.iter().filter(|change| change.before.is_some() && is_there(change.as_path()));
+        let files: BTreeSet<&Path> = replaced.clone().map(Change::as_path).collect();
+
+        // An index with no file times makes git compare contents.
+        self.run(&["read-tree", "--empty"], b"")?;
+        self.set_entries(now, replaced.map(|change| (change, change.before.as_ref())))?;
+        let mut lost: BTreeSet<String> =
+            records(&self.run(&["ls-files", "-z", "--modified"], b"")?).map(lossy).collect();
+
+        let mut folders = Vec::new();
+        for path in changes.iter().filter(|change| change.before.is_none()).map(Change::as_path) {
+            let blocking =
+                folders_of(path).filter(|it| is_there(it) && found(it).is_some_and(|it| !it.is_dir()));
+            let mut unseen: Vec<PathBuf> =
+                blocking.chain(is_there(path).then_some(path)).map(Into::into).collect();
+            while let Some(path) = unseen.pop() {
+                if found(&path).is_some_and(|it| it.is_dir()) {
+                    let inside = fs::read_dir(self.root().join(&path)).map_err(io_problem(&path))?;
+                    unseen.extend(inside.flatten().map(|entry| path.join(entry.file_name())));
+                    folders.push(path);
+                } else if !files.contains(path.as_path()) {
+                    lost.insert(path.to_string_lossy().into());
+                }
+            }
+        }
+        refuse(lost.into_iter().collect())?;
+        Ok(files.into_iter().map(Into::into).chain(folders.into_iter().rev()).collect())
+    }
+
+    /// Has git write them, with the user's own filters and line endings, and returns their paths.
+    fn write_new_files<'a>(
+        &self,
+        swap: &Swap,
+        patch: &Patch<'_>,
+        merged: &GitId,
+        changes: &'a [Change],
+    ) -> Result<Vec<&'a Path>, Problem> {
+        let new = || changes.iter().filter(|change| change.after.is_some());
+        self.take_lfs_objects(patch.run_dir, new().filter_map(|change| change.after.as_ref()))?;
+        self.run(&["read-tree", merged.as_str()], b"")?;
+        let prefix = format!("--prefix={}/", swap.new_files().display());
+        self.run(&["checkout-index", &prefix, "-z", "--stdin"], &joined(new().map(Change::path_bytes)))?;
+        for change in new() {
+            let (old, new) = (self.root().join(change.as_path()), swap.new_files().join(change.as_path()));
+            keep_mode(change, &old, &new).map_err(io_problem(&new))?;
+        }
+        Ok(new().map(Change::as_path).collect())
     }
 }
 
-struct Backup {
-    root: PathBuf,
-    dir: TempDir,
+fn refuse(edited: Vec<String>) -> Result<(), Problem> {
+    if edited.is_empty() {
+        return Ok(());
+    }
+    let message = format!("the patch would overwrite local edits to {}", name_some(&edited));
+    Err(Problem::new("local_edits", message, "commit, stash or move them, then apply again"))
 }
 
-impl Backup {
-    fn of(checkout: &Checkout, paths: &[&Path]) -> io::Result<Self> {
-        let dir = tempfile::Builder::new().prefix("provost-backup-").tempdir_in(&checkout.git_dir)?;
-        let backup = Self { root: checkout.root().into(), dir };
-        for path in paths.iter().filter(|path| backup.is_plainly_there(path)) {
-            let (from, to) = (backup.root.join(path), backup.dir.path().join(path));
-            to.parent().map(fs::create_dir_all).transpose()?;
-            fs::hard_link(&from, &to).or_else(|_| copy_entry(&from, &to))?;
-        }
-        Ok(backup)
+/// Gives `new` the owner and permissions of the file that it replaces. If the patch makes it executable, those who
+/// could read it may run it.
+fn keep_mode(change: &Change, old: &Path, new: &Path) -> io::Result<()> {
+    let (Some(before), Some(after), Ok(old)) = (&change.before, &change.after, old.symlink_metadata()) else {
+        return Ok(());
+    };
+    if !old.is_file() || !after.is_file() {
+        return Ok(());
     }
-
-    /// A file or link, and not one that is reached through a link.
-    fn is_plainly_there(&self, path: &Path) -> bool {
-        let is_direct = path.ancestors().skip(1).all(|folder| !self.root.join(folder).is_symlink());
-        is_direct && self.root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
-    }
-
-    /// Returns what to tell the user.
-    fn restore(self, paths: &[&Path]) -> String {
-        let is_kept =
-            |path: &Path| self.dir.path().join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
-        for new in paths.iter().filter(|path| !is_kept(path) && self.is_plainly_there(path)) {
-            let _ = fs::remove_file(self.root.join(new));
-            new.ancestors()
-                .skip(1)
-                .take_while(|folder| folder.file_name().is_some())
-                .for_each(|folder| _ = fs::remove_dir(self.root.join(folder)));
-        }
-        let put_back = |path: &&&Path| {
-            let (kept, place) = (self.dir.path().join(path), self.root.join(path));
-            let is_unchanged =
-                || fs::read(&kept).is_ok_and(|was| fs::read(&place).is_ok_and(|now| now == was));
-            place.parent().map(fs::create_dir_all);
-            fs::rename(&kept, &place).is_ok()
-                || is_unchanged()
-                || (fs::remove_file(&place).ok(), copy_entry(&kept, &place)).1.is_ok()
-        };
-        if paths.iter().filter(|path| is_kept(path)).filter(|path| !put_back(path)).count() == 0 {
-            return "your files are as they were; check their permissions and the free space, then apply again".into();
-        }
-        format!("some files could not be put back; they are in {}", self.dir.keep().display())
-    }
+    let mode = match after.is_executable() {
+        _ if before.mode == after.mode => old.mode(),
+        true => old.mode() | (old.mode() & 0o444) >> 2,
+        false => old.mode() & !0o111,
+    };
+    // Only root may give a file away.
+    let _ = lchown(new, Some(old.uid()), Some(old.gid()));
+    fs::set_permissions(new, Permissions::from_mode(mode & 0o7777))
 }

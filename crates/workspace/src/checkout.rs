@@ -5,7 +5,7 @@ use std::{
     ffi::OsString,
     io::{self, Write},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
     thread,
 };
 
@@ -33,7 +33,9 @@ pub struct Checkout {
     /// The git folder that linked worktrees share.
     pub(crate) common_dir: PathBuf,
     pub(crate) object_format: String,
-    overrides: Vec<(&'static str, OsString)>,
+    overrides: BTreeMap<&'static str, OsString>,
+    /// Other folders of objects that its git reads.
+    lenders: Vec<PathBuf>,
 }
 
 impl Checkout {
@@ -78,8 +80,8 @@ impl Checkout {
     }
 
     pub(crate) fn unexamined(root: PathBuf, host: &Host) -> Self {
-        let (git_dir, common_dir, object_format, overrides) = Default::default();
-        Self { root, place: None, host: host.clone(), git_dir, common_dir, object_format, overrides }
+        let (git_dir, common_dir, object_format, overrides, lenders) = Default::default();
+        Self { root, place: None, host: host.clone(), git_dir, common_dir, object_format, overrides, lenders }
     }
 
     /// As a copy of the checkout that another machine has at `place`.
@@ -183,12 +185,11 @@ impl Checkout {
             }
             _ => {}
         }
-        let mut redirected = self.with_objects(objects);
-        redirected.overrides.push(("GIT_INDEX_FILE", index.into()));
+        let redirected = self.with_objects(objects).with_index(&index);
         let mut folders = inherit::untracked_roots(self)?;
         folders.retain(|path| inherit::is_generated_folder(&self.root, path));
         let generated = |path: &str| folders.iter().any(|folder| Path::new(path).starts_with(folder));
-        Ok(staging::stage(&redirected, &generated)?)
+        Ok(staging::stage(&redirected, &generated, &|_| Ok(Default::default()))?)
     }
 
     /// The id that the working tree would have, with its untracked files.
@@ -210,41 +211,37 @@ impl Checkout {
             .collect()
     }
 
-    /// The repository's object folder, and those that it borrows from.
-    pub(crate) fn object_dirs(&self) -> Vec<PathBuf> {
-        /// Git itself follows alternates only five deep.
-        const MAX_OBJECT_DIRS: usize = 16;
-        let mut dirs = vec![self.common_dir.join("objects")];
-        let mut next = 0;
-        while let Some(dir) = dirs.get(next).filter(|_| next < MAX_OBJECT_DIRS).cloned() {
-            let listed = std::fs::read_to_string(dir.join("info/alternates")).unwrap_or_default();
-            dirs.extend(
-                listed
-                    .lines()
-                    .filter(|line| !line.is_empty())
-                    .map(|line| dir.join(line))
-                    .filter(|dir| dir.is_dir()),
-            );
-            next += 1;
-        }
-        dirs
+    /// With the objects of these folders beside its own.
+    pub fn also_reading(mut self, folders: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.lenders.extend(folders.into_iter().filter(|folder| folder.is_dir()));
+        // Quoted, since a colon would otherwise split the path.
+        let quote = |path: &PathBuf| {
+            format!("\"{}\"", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+        };
+        let all: Vec<String> = self.lenders.iter().map(quote).collect();
+        self.setting("GIT_ALTERNATE_OBJECT_DIRECTORIES", all.join(":"))
+    }
+
+    /// With new objects going to the folder `objects`.
+    pub(crate) fn with_objects(&self, objects: &Path) -> Self {
+        let own =
+            self.overrides.get("GIT_OBJECT_DIRECTORY").map_or(self.common_dir.join("objects"), Into::into);
+        self.clone().also_reading([own]).setting("GIT_OBJECT_DIRECTORY", objects)
     }
 
     pub(crate) fn with_only_objects(&self, objects: &Path) -> Self {
-        let overrides =
-            vec![("GIT_OBJECT_DIRECTORY", objects.into()), ("GIT_ALTERNATE_OBJECT_DIRECTORIES", "".into())];
-        Self { overrides, ..self.clone() }
+        let alone = Self { lenders: Vec::new(), ..self.clone() };
+        alone.also_reading([]).setting("GIT_OBJECT_DIRECTORY", objects)
     }
 
-    pub(crate) fn with_objects(&self, objects: &Path) -> Self {
-        // Quoted, since a colon would otherwise split the path.
-        let own =
-            self.common_dir.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
-        let overrides = vec![
-            ("GIT_OBJECT_DIRECTORY", objects.into()),
-            ("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("\"{own}\"").into()),
-        ];
-        Self { overrides, ..self.clone() }
+    pub(crate) fn with_index(self, index: &Path) -> Self {
+        self.setting("GIT_INDEX_FILE", index)
+    }
+
+    /// With a variable set for its git.
+    pub(crate) fn setting(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.overrides.insert(name, value.into());
+        self
     }
 }
 
@@ -254,12 +251,19 @@ pub(crate) fn scratch_objects() -> Result<tempfile::TempDir, Problem> {
 }
 
 impl Checkout {
-    /// Git with `args`, where `program` is git or something that runs it.
-    pub(crate) fn command(&self, program: &[&str], args: &[&str]) -> Command {
-        let mut command = Command::new(program[0]);
-        command.args(&program[1..]);
+    /// A program that runs in the checkout, with the user's variables.
+    pub(crate) fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
         command.env_clear().envs(self.host.variables()).env("PATH", self.host.search_path());
         REDIRECTS.iter().for_each(|name| _ = command.env_remove(name));
+        command.current_dir(&self.root);
+        command
+    }
+
+    /// Git with `args`, where `program` is git or something that runs it.
+    pub(crate) fn command(&self, program: &[&str], args: &[&str]) -> Command {
+        let mut command = self.program(program[0]);
+        command.args(&program[1..]);
         // Without optional locks, not even the index's cache of file times is rewritten.
         command
             .envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_LITERAL_PATHSPECS", "1"), ("LC_ALL", "C")])
@@ -267,13 +271,20 @@ impl Checkout {
         for setting in ["core.fsmonitor=false", "core.splitIndex=false", "core.hooksPath=/dev/null"] {
             command.args(["-c", setting]);
         }
-        command.args(args).current_dir(&self.root);
+        command.args(args);
         command
     }
-}
 
-impl Git for Checkout {
-    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+    /// For a command whose exit code is 0 for yes and 1 for no.
+    pub(crate) fn answers(&self, args: &[&str]) -> Result<bool, Problem> {
+        let output = self.output(args, b"")?;
+        match output.status.code() {
+            Some(code @ (0 | 1)) => Ok(code == 0),
+            _ => Err(failure(args, &lossy(&output.stderr))),
+        }
+    }
+
+    fn output(&self, args: &[&str], stdin: &[u8]) -> Result<Output, Problem> {
         let mut command = self.command(&["git"], args);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|error| {
@@ -284,10 +295,17 @@ impl Git for Checkout {
             input.map(|mut input| scope.spawn(move || input.write_all(stdin)));
             child.wait_with_output()
         });
-        match output {
-            Ok(output) if output.status.success() => Ok(output.stdout),
-            Ok(output) => Err(failure(args, &lossy(&output.stderr)).into()),
-            Err(error) => Err(failure(args, &error.to_string()).into()),
+        output.map_err(|error| failure(args, &error.to_string()))
+    }
+}
+
+impl Git for Checkout {
+    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+        let output = self.output(args, stdin)?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(failure(args, &lossy(&output.stderr)).into())
         }
     }
 }

@@ -1,16 +1,26 @@
 //! Makes the commit that is published, and moves a patch to another base.
 
-use provost_core::{Base, GitId, Problem};
+use std::path::Path;
+
+use provost_core::{Base, GitId};
 use provost_sandbox::Error;
 
 use crate::{
-    Store,
-    git::{Git, lossy, records},
+    Remote, Store,
+    git::{Git, lossy},
+    merge::merge,
 };
 
 impl Store {
-    /// The commit `id`, which may have been fetched into this store.
-    pub fn base_at(&self, id: &GitId) -> Result<Base, Error> {
+    /// Fetches `branch`, and keeps all of its commit `id` that the run lacks.
+    pub fn fetch_base(&self, remote: &Remote, branch: &str, id: &GitId, cache: &Path) -> Result<Base, Error> {
+        // Git fetches only what the checkout lacks, so the rest is taken from there.
+        let fetched = self.scratch_dir()?;
+        remote.fetch(branch, &fetched)?;
+        let checkout = self.objects_on_host().also_reading([fetched]);
+        checkout.keep_in(&Self::objects_in(&self.dir), [id.as_str()].into_iter(), &self.origin)?;
+        self.repository.take_submodules(&checkout, id, cache)?;
+        self.fetch_lfs_objects(remote, id)?;
         Ok(Base {
             commit: id.clone(),
             tree: self.git(None, None).id(&["rev-parse", &format!("{id}^{{tree}}")], b"")?,
@@ -33,29 +43,12 @@ impl Store {
     /// have git's markers in them.
     pub fn reapply(&self, tree: &GitId, onto: &Base) -> Result<(GitId, Vec<String>), Error> {
         let git = self.git(None, None);
-        // Three commits of their own, so that the histories of the two bases play no part.
-        let ancestor = git.id(&["commit-tree", self.base.tree.as_str(), "-m", "base"], b"")?;
-        for (name, tree) in [("new-base", &onto.tree), ("patch", tree)] {
-            let commit = git.id(&["commit-tree", tree.as_str(), "-p", ancestor.as_str(), "-m", name], b"")?;
-            git.run(&["update-ref", &format!("refs/heads/{name}"), commit.as_str()], b"")?;
-        }
-        // Git's exit code for a conflict is 1.
-        let merge = "alias.reapply=!git merge-tree --write-tree --name-only --no-messages -z new-base patch || test $? = 1";
-        let merged = git.run(&["-c", merge, "reapply"], b"");
-        let needs_newer = |why: String| {
-            Problem::new("cannot_reapply", why, "moving a patch to a new base needs git 2.38 or later")
+        let label = |side: usize, commit: GitId| {
+            let name = ["new-base", "patch"][side];
+            git.run(&["update-ref", &format!("refs/heads/{name}"), commit.as_str()], b"")
+                .map(|_| name.to_owned())
         };
-        let output = merged.map_err(|error| match error {
-            Error::Unavailable(problem) if problem.code == "git_failed" => {
-                needs_newer(problem.message).into()
-            }
-            other => other,
-        })?;
-        let mut parts = records(&output).map(lossy);
-        let merged = parts
-            .next()
-            .and_then(|id| GitId::parse(&id))
-            .ok_or_else(|| needs_newer("git gave no merged tree".into()))?;
-        Ok((merged, parts.collect()))
+        let merged = merge(&git, &self.base.tree, [&onto.tree, tree], label)?;
+        Ok((merged.tree, merged.conflicts))
     }
 }

@@ -1,17 +1,15 @@
 //! Carries trees between the store of a run and those of its children.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use provost_core::{GitId, Problem};
 use provost_sandbox::Error;
 
 use crate::{
-    Checkout, Store,
-    disk::{io_problem, names_in},
+    Checkout, Repository, Store,
+    disk::{io_problem, link_all},
     git::{Git, joined},
+    lfs,
 };
 
 impl Store {
@@ -19,7 +17,8 @@ impl Store {
     /// parent afterwards.
     pub fn create_from(dir: &Path, checkout: &Checkout, parent_run_dir: &Path) -> Result<PathBuf, Problem> {
         let objects = Self::create(dir, checkout)?;
-        take_objects(&Self::objects_in(parent_run_dir), &objects)?;
+        take_objects(parent_run_dir, dir)?;
+        Repository::of(dir).share(&Repository::of(parent_run_dir))?;
         Ok(objects)
     }
 
@@ -31,7 +30,7 @@ impl Store {
         child_base: &GitId,
         child_tree: &GitId,
     ) -> Result<GitId, Error> {
-        take_objects(&Self::objects_in(child_run_dir), &Self::objects_in(&self.dir))?;
+        take_objects(child_run_dir, &self.dir)?;
         let changes = self.changes(child_base, child_tree)?;
         let shown = changes.iter().filter(|change| !self.hidden.matches(&change.path));
         self.edit(onto, &shown.map(|change| (change, change.after.clone())).collect::<Vec<_>>())
@@ -50,10 +49,14 @@ impl Store {
             "--pathspec-from-file=-",
             "--pathspec-file-nul",
         ];
+        let mut filtered = self.filtered(to, "")?;
+        filtered.retain(|file| changes.iter().any(|change| change.path_bytes() == file.path));
+        let smudged = self.smudge(&filtered, "")?;
         // Removals go first, since a file may take the place of a folder.
-        for (tree, stays, command) in
-            [(from, false, &remove[..]), (to, true, &["checkout-index", "--force", "-z", "--stdin"])]
-        {
+        for (tree, stays, command) in [
+            (from, false, &remove[..]),
+            (to, true, &smudged.with(&["checkout-index", "--force", "-z", "--stdin"])),
+        ] {
             let paths = joined(
                 changes
                     .iter()
@@ -69,29 +72,10 @@ impl Store {
     }
 }
 
-/// A store holds only what its run added to the checkout's objects, so there is little to take.
-fn take_objects(from: &Path, to: &Path) -> Result<(), Problem> {
-    fs::metadata(from).map_err(io_problem(from))?;
-    for folder in names_in(from).into_iter().filter(|name| name.len() == 2 || name == "pack") {
-        let (from, to) = (from.join(&folder), to.join(&folder));
-        let take_all = || {
-            fs::create_dir_all(&to)?;
-            // In reverse, a pack comes before the index that announces it.
-            let names = names_in(&from).into_iter().rev().filter(|name| !name.starts_with("tmp_"));
-            for name in names.filter(|name| !to.join(name).exists()) {
-                fs::hard_link(from.join(&name), to.join(&name))
-                    .or_else(|_| copy_whole(&from.join(&name), &to.join(&name)))?;
-            }
-            fs::File::open(&to)?.sync_all()
-        };
-        take_all().map_err(io_problem(&to))?;
-    }
-    Ok(())
-}
-
-fn copy_whole(from: &Path, to: &Path) -> io::Result<()> {
-    let mut draft = tempfile::Builder::new().prefix("tmp_").tempfile_in(to.parent().unwrap_or(to))?;
-    io::copy(&mut fs::File::open(from)?, &mut draft)?;
-    draft.as_file().sync_all()?;
-    draft.persist(to).map(drop).map_err(|error| error.error)
+/// A store holds only what its run added to the history, so there is little to take.
+fn take_objects(from_run_dir: &Path, to_run_dir: &Path) -> Result<(), Problem> {
+    let (from, to) = (lfs::storage(from_run_dir), lfs::storage(to_run_dir));
+    link_all(&Store::objects_in(from_run_dir), &Store::objects_in(to_run_dir))
+        .and_then(|()| if from.exists() { link_all(&from, &to) } else { Ok(()) })
+        .map_err(io_problem(from_run_dir))
 }

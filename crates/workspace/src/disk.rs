@@ -61,6 +61,32 @@ pub(crate) fn copy_entry(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
+/// Makes `to` a hard link or, across file systems, a copy that appears only when it is whole. A file that is there
+/// already is taken to be the same.
+pub(crate) fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    if to.exists() || fs::create_dir_all(folder).and_then(|()| fs::hard_link(from, to)).is_ok() {
+        return Ok(());
+    }
+    let mut draft = tempfile::Builder::new().prefix("tmp_").tempfile_in(folder)?;
+    io::copy(&mut File::open(from)?, &mut draft)?;
+    draft.as_file().sync_all()?;
+    draft.persist(to).map(drop).map_err(|error| error.error)
+}
+
+/// [`link_or_copy`] for all that a folder of objects holds, less unfinished files.
+pub(crate) fn link_all(from: &Path, to: &Path) -> io::Result<()> {
+    fs::metadata(from).and_then(|_| fs::create_dir_all(to))?;
+    // In reverse, a pack comes before the index that announces it.
+    for name in
+        names_in(from).into_iter().rev().filter(|name| !name.starts_with("tmp") && name != "incomplete")
+    {
+        let (from, to) = (from.join(&name), to.join(&name));
+        if from.is_dir() { link_all(&from, &to) } else { link_or_copy(&from, &to) }?;
+    }
+    File::open(to)?.sync_all()
+}
+
 /// Git tells which entries of an index to distrust by the index's own time, so a copy must keep it.
 pub(crate) fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     let modified = fs::metadata(from)?.modified()?;

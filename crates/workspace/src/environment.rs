@@ -100,6 +100,7 @@ impl Environment {
         cache: &Path,
         reach: Reach,
     ) -> Result<Self, Error> {
+        store.admit_filters(&store.base.tree)?;
         let (base, checkout) = (store.list(&store.base.tree)?, &store.checkout);
         let lacking = store.submodules(&base)?.into_iter().filter(|submodule| submodule.listing.is_none());
         let empty_submodules: Vec<_> = lacking.map(|submodule| submodule.path).collect();

@@ -1,10 +1,15 @@
 //! Git's plumbing formats, read the same whether git ran on the host or in a sandbox.
 
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+
 use provost_core::{GitId, Problem};
 use provost_sandbox::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::disk_problem;
+use crate::{
+    disk::disk_problem,
+    lfs::{MAX_POINTER_BYTES, Pointer},
+};
 
 /// Something that runs git in a repository and returns its standard output.
 pub(crate) trait Git {
@@ -23,10 +28,59 @@ pub(crate) trait Git {
     fn blob(&self, id: &GitId) -> Result<Vec<u8>, Error> {
         self.run(&["cat-file", "blob", id.as_str()], b"")
     }
+
+    fn changes(&self, from: &GitId, to: &GitId) -> Result<Vec<Change>, Error> {
+        let args = ["diff-tree", "-r", "--raw", "-z", "--no-renames", from.as_str(), to.as_str()];
+        Ok(Change::parse_all(&self.run(&args, b"")?))
+    }
+
+    /// In the index, sets the path of each change to the entry beside it, or removes it. `any` is any object's id.
+    fn set_entries<'a>(
+        &self,
+        any: &GitId,
+        edits: impl Iterator<Item = (&'a Change, Option<&'a Entry>)>,
+    ) -> Result<(), Error> {
+        // Removals go first, since a file may take the place of a folder.
+        let (removed, set): (Vec<_>, Vec<_>) = edits.partition(|(_, entry)| entry.is_none());
+        let none = Entry { mode: "0".into(), id: any.clone() };
+        let line = |(change, entry): (&Change, Option<&Entry>)| {
+            index_line(entry.unwrap_or(&none), change.path_bytes())
+        };
+        let lines: Vec<Vec<u8>> = removed.into_iter().chain(set).map(line).collect();
+        self.run(
+            &["update-index", "--replace", "-z", "--index-info"],
+            &joined(lines.iter().map(Vec::as_slice)),
+        )
+        .map(drop)
+    }
+
+    /// For each of `entries`, the LFS pointer that it is.
+    fn pointers<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Vec<Option<Pointer>>, Error> {
+        let ids: Vec<&str> = entries.map(|entry| entry.id.as_str()).collect();
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sizes = lossy(
+            &self.run(&["cat-file", "--batch-check=%(objectsize)"], (ids.join("\n") + "\n").as_bytes())?,
+        );
+        let sizes: Vec<Option<usize>> =
+            sizes.lines().map(|size| size.parse().ok().filter(|size| *size < MAX_POINTER_BYTES)).collect();
+        let small: String =
+            ids.iter().zip(&sizes).filter_map(|(id, size)| size.map(|_| format!("{id}\n"))).collect();
+        // With an empty format, each object has a line break on either side.
+        let output = self.run(&["cat-file", "--batch="], small.as_bytes())?;
+        let mut rest = output.as_slice();
+        let next = |size: Option<usize>| Pointer::parse(&rest.split_off(..size? + 2)?[1..=size?]);
+        Ok(sizes.into_iter().map(next).collect())
+    }
+}
+
+pub(crate) fn command_name<'a>(args: &[&'a str]) -> &'a str {
+    args.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"")
 }
 
 pub(crate) fn failure(args: &[&str], said: &str) -> Problem {
-    let message = format!("`git {}` failed: {}", args.first().unwrap_or(&""), said.trim());
+    let message = format!("`git {}` failed: {}", command_name(args), said.trim());
     disk_problem(message, "git_failed", "check the repository with `git fsck`")
 }
 
@@ -37,6 +91,15 @@ pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 pub(crate) fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub(crate) fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// A record for `git update-index --index-info`.
+pub(crate) fn index_line(entry: &Entry, path: &[u8]) -> Vec<u8> {
+    [format!("{} {}\t", entry.mode, entry.id).as_bytes(), path].concat()
 }
 
 /// Input for `-z --stdin`.
@@ -52,12 +115,16 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn parse(mode: &str, id: &str) -> Option<Self> {
+    pub(crate) fn parse(mode: &str, id: &str) -> Option<Self> {
         (mode != "000000").then_some(Self { mode: mode.into(), id: GitId::parse(id)? })
     }
 
     pub fn is_file(&self) -> bool {
         self.mode.starts_with("100")
+    }
+
+    pub(crate) fn is_executable(&self) -> bool {
+        self.mode == "100755"
     }
 
     pub fn is_submodule(&self) -> bool {
@@ -132,6 +199,10 @@ pub struct Change {
 impl Change {
     pub(crate) fn path_bytes(&self) -> &[u8] {
         self.odd_path.as_deref().unwrap_or(self.path.as_bytes())
+    }
+
+    pub(crate) fn as_path(&self) -> &Path {
+        as_path(self.path_bytes())
     }
 
     /// Reads `--raw -z --no-renames` output.

@@ -1,7 +1,7 @@
 //! The `.git` that each copy gets. It is the copy's to change, and Provost never reads it back.
 //!
-//! It borrows the checkout's history, read-only. If anything is hidden, it has instead one commit
-//! that holds only what is shown.
+//! It reads the history that the base reaches, and nothing else of the checkout. If anything is hidden, it has
+//! instead one commit that holds only what is shown.
 
 use std::{
     fs, io,
@@ -17,6 +17,8 @@ use crate::{
 };
 
 const OWN_OBJECTS: &str = "/provost/history";
+const KEPT_OBJECTS: &str = "/provost/objects/0";
+pub(crate) const SUBMODULE_OBJECTS: &str = "/provost/objects/submodule-0";
 const IDENTITY: &str = "[user]\n\tname = Provost\n\temail = provost@localhost\n";
 
 /// The parts of a `.git`, prepared once for a run.
@@ -53,28 +55,12 @@ fn dir_of(store: &Store) -> PathBuf {
 
 /// The mounts that a copy's `.git` relies on.
 pub(crate) fn mounts(store: &Store) -> Vec<Mount> {
-    let mut mounts = if store.hidden.is_empty() {
-        [borrowed_objects(&store.checkout).0, store.submodule_objects().0].concat()
-    } else {
-        Vec::new()
-    };
-    mounts.push(Mount::ReadOnly { from: dir_of(store).join("objects"), to: OWN_OBJECTS.into() });
-    mounts
-}
-
-/// Mounts for the checkout's objects, and where they are in the sandbox.
-pub(crate) fn borrowed_objects(checkout: &Checkout) -> (Vec<Mount>, Vec<String>) {
-    let (mut mounts, mut places) = (Vec::new(), Vec::new());
-    for (number, from) in checkout.object_dirs().into_iter().enumerate() {
-        let to = format!("/provost/objects/{number}");
-        if from.join("info/alternates").exists() {
-            // It names host paths, and each of those is mounted here under a number of its own.
-            mounts.push(Mount::Empty { to: Path::new(&to).join("info") });
-        }
-        mounts.push(Mount::ReadOnly { from, to: to.clone().into() });
-        places.push(to);
+    let mut folders = vec![(dir_of(store).join("objects"), OWN_OBJECTS)];
+    if store.hidden.is_empty() {
+        folders.push((store.repository.objects(), KEPT_OBJECTS));
+        folders.push((store.repository.submodule_objects(), SUBMODULE_OBJECTS));
     }
-    (mounts, places)
+    folders.into_iter().map(|(from, to)| Mount::ReadOnly { from, to: to.into() }).collect()
 }
 
 /// An empty repository that ignores what the checkout ignores. `git init` would cost a process.
@@ -98,7 +84,7 @@ pub(crate) fn write_git_dir(dir: &Path, checkout: &Checkout, settings: &str) -> 
 }
 
 fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
-    let (index, base, checkout) = (dir.join("index"), &store.base, &store.checkout);
+    let (index, base) = (dir.join("index"), &store.base);
     let git = store.git(Some(&index), None);
     let write = |name: &str, text: &[u8]| fs::write(dir.join(name), text).map_err(io_problem(dir));
     let pack = |revisions: String| {
@@ -111,12 +97,13 @@ fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
     git.run(&["read-tree", base.tree.as_str()], b"")?;
 
     let (mut alternates, mut tags, mut head) =
-        (vec![OWN_OBJECTS.to_owned()], Vec::new(), base.commit.clone());
+        (vec![OWN_OBJECTS.to_owned()], String::new(), base.commit.clone());
     if store.hidden.is_empty() {
-        alternates.extend(borrowed_objects(checkout).1);
-        tags = checkout.run(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"], b"")?;
-        if let Ok(shallow) = fs::read(checkout.common_dir.join("shallow")) {
-            write("shallow", &shallow)?;
+        alternates.push(KEPT_OBJECTS.into());
+        let shallow;
+        (tags, shallow) = store.repository.tags_and_shallow()?;
+        if !shallow.is_empty() {
+            write("shallow", shallow.as_bytes())?;
             fs::write(store.dir.join("store/shallow"), shallow).map_err(io_problem(dir))?;
         }
         if git.id(&["rev-parse", &format!("{head}^{{tree}}")], b"")? != base.tree {
@@ -125,8 +112,8 @@ fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
                 b"",
             )?;
         }
-        if head != store.borrowed {
-            pack(format!("{head}\n^{}\n", store.borrowed))?;
+        if head != store.origin {
+            pack(format!("{head}\n^{}\n", store.origin))?;
         }
     } else {
         let all = git.run(&["ls-files", "-z"], b"")?;
@@ -135,6 +122,12 @@ fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
         head = git.id(&["commit-tree", git.id(&["write-tree"], b"")?.as_str(), "-m", "Base"], b"")?;
         pack(format!("{head}\n"))?;
     }
+    // A copy's git has no filters, so it would take these files for edited, and could write them as they are stored.
+    let filtered = store.filtered(&base.tree, "")?;
+    if !filtered.is_empty() {
+        let paths = joined(filtered.iter().map(|file| file.path.as_slice()));
+        git.run(&["update-index", "--skip-worktree", "-z", "--stdin"], &paths)?;
+    }
     write("alternates", (alternates.join("\n") + "\n").as_bytes())?;
-    Ok(write("packed-refs", &[format!("{head} refs/heads/work\n").as_bytes(), &tags].concat())?)
+    Ok(write("packed-refs", format!("{head} refs/heads/work\n{tags}").as_bytes())?)
 }

@@ -10,12 +10,12 @@ use std::{
     process::Stdio,
 };
 
-use provost_core::{Base, Digest, GitId, Problem};
+use provost_core::{Digest, GitId, Problem};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Checkout, Host,
-    disk::io_problem,
+    disk::{io_problem, link_or_copy},
     git::{Git, failure, joined, lossy},
 };
 
@@ -23,13 +23,13 @@ use crate::{
 /// add members with a default, and never rename or remove one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shipment {
-    commit: GitId,
+    pub(crate) commit: GitId,
     object_format: String,
     /// Their names in the object store.
     pub packs: Vec<String>,
     /// Those of the commit's history, as lines of `packed-refs`.
-    tags: String,
-    shallow: String,
+    pub(crate) tags: String,
+    pub(crate) shallow: String,
     exclude: String,
     /// The remotes' addresses, and the name under which commits are made.
     config: BTreeMap<String, String>,
@@ -70,11 +70,11 @@ impl Checkout {
     /// Git works out each object's id from its content, so a pack cannot put one in another's place.
     pub fn unpack(&self, pack: &Path, objects: &Path) -> Result<(), Problem> {
         let pack = File::open(pack).map_err(io_problem(pack))?;
-        self.with_objects(objects).pipe(&["unpack-objects", "-q"], pack.into(), Stdio::null())
+        self.with_only_objects(objects).pipe(&["unpack-objects", "-q"], pack.into(), Stdio::null())
     }
 
     /// For what may be too large to hold in memory.
-    fn pipe(&self, args: &[&str], input: Stdio, output: Stdio) -> Result<(), Problem> {
+    pub(crate) fn pipe(&self, args: &[&str], input: Stdio, output: Stdio) -> Result<(), Problem> {
         match self.command(&["git"], args).stdin(input).stdout(output).stderr(Stdio::piped()).output() {
             Ok(ended) if ended.status.success() => Ok(()),
             Ok(ended) => Err(failure(args, &lossy(&ended.stderr))),
@@ -91,10 +91,10 @@ impl Checkout {
         self.run(&["merge-base", "--is-ancestor", ancestor.as_str(), of.as_str()], b"").is_ok()
     }
 
-    /// One with no packs yet, and the revisions that its packs must hold.
-    pub fn shipment(&self, base: &Base) -> Result<(Shipment, String), Problem> {
+    /// One with no packs yet.
+    pub fn shipment(&self, commit: &GitId) -> Result<Shipment, Problem> {
         let text = |args: &[&str]| self.run(args, b"").map(|output| lossy(&output));
-        let merged = format!("--merged={}", base.commit);
+        let merged = format!("--merged={commit}");
         let tags = text(&["for-each-ref", &merged, "--format=%(objectname) %(refname)", "refs/tags"])?;
         let mut config = BTreeMap::new();
         for name in text(&["remote"])?.lines() {
@@ -106,34 +106,42 @@ impl Checkout {
             config
                 .extend(text(&["config", "--get", key]).ok().map(|value| (key.into(), value.trim().into())));
         }
-        let ids = tags.lines().filter_map(|line| line.split(' ').next());
-        let revisions = [base.commit.as_str(), base.tree.as_str()]
-            .into_iter()
-            .chain(ids)
-            .map(|id| format!("{id}\n"))
-            .collect();
         let [shallow, exclude] = ["shallow", "info/exclude"]
             .map(|part| lossy(&fs::read(self.common_dir.join(part)).unwrap_or_default()));
-        let (commit, object_format) = (base.commit.clone(), self.object_format.clone());
-        Ok((Shipment { commit, object_format, packs: Vec::new(), tags, shallow, exclude, config }, revisions))
+        let (commit, object_format) = (commit.clone(), self.object_format.clone());
+        Ok(Shipment { commit, object_format, packs: Vec::new(), tags, shallow, exclude, config })
     }
 }
 
 impl Shipment {
+    /// What its packs must hold for a run that starts from `tree`, as lines for `git rev-list`.
+    pub fn revisions(&self, tree: &GitId) -> String {
+        [self.commit.as_str(), tree.as_str()]
+            .into_iter()
+            .chain(self.tag_ids())
+            .map(|id| format!("{id}\n"))
+            .collect()
+    }
+
+    pub(crate) fn tag_ids(&self) -> impl Iterator<Item = &str> {
+        self.tags.lines().filter_map(|line| line.split(' ').next())
+    }
+
     /// Makes a repository in the empty folder `dir`. `fetch` is given the name of each pack, and a step that indexes
-    /// one. It returns the pack's file, with its index beside it, on the same file system.
+    /// one. It returns the pack's file, with its index beside it.
     pub fn unload(
         &self,
         dir: &Path,
         host: &Host,
         fetch: impl Fn(&str, &dyn Fn(&Path) -> Result<(), Problem>) -> Result<std::path::PathBuf, Problem>,
     ) -> Result<(), Problem> {
-        let (git, git_dir) = (Checkout::unexamined(dir.into(), host), dir.join(".git"));
+        let (git, git_dir) =
+            (Checkout::unexamined(dir.into(), host).setting("GIT_LFS_SKIP_SMUDGE", "1"), dir.join(".git"));
         git.run(&["init", "-q", "--template=", &format!("--object-format={}", self.object_format)], b"")?;
         let index = |pack: &Path| Ok(git.run(&["index-pack", &pack.to_string_lossy()], b"").map(drop)?);
         for (number, name) in self.packs.iter().enumerate() {
             let (from, to) = (fetch(name, &index)?, git_dir.join(format!("objects/pack/pack-{number}")));
-            let link = |kind: &&str| fs::hard_link(from.with_extension(kind), to.with_extension(kind));
+            let link = |kind: &&str| link_or_copy(&from.with_extension(kind), &to.with_extension(kind));
             ["pack", "idx"].iter().try_for_each(link).map_err(io_problem(&to))?;
         }
         let head = format!("{}\n", self.commit);

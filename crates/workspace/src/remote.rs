@@ -1,12 +1,12 @@
 //! A git remote: reading its branches, and moving one under a lease.
 //!
 //! This git runs on the host, with the user's own keys and configuration. It is given the remote's
-//! address and not its name, and the run's own object folder, so it writes nothing to the checkout.
+//! address and not its name, and fetches into a folder of the run's, so the checkout's branches stay as they are.
 
 use std::{
     io::{Read, Seek},
     os::unix::process::CommandExt,
-    path::{Path, PathBuf},
+    path::Path,
     process::Stdio,
     thread,
     time::{Duration, Instant},
@@ -19,7 +19,7 @@ use rustix::process::{Pid, WaitOptions, waitpgid};
 
 use crate::{
     Checkout,
-    git::{Git, lossy},
+    git::{Git, command_name, lossy},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -28,13 +28,13 @@ const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const WATCHDOG: &str =
     r#"exec 3<&0; { read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 & "$@" </dev/null 3<&-"#;
 
+#[derive(Clone)]
 pub struct Remote {
-    checkout: Checkout,
+    pub(crate) checkout: Checkout,
     /// It may hold a login, so it is never shown or stored.
     url: String,
     token: Option<String>,
     halt: Halt,
-    scratch: PathBuf,
 }
 
 /// What git said of a push.
@@ -75,13 +75,12 @@ impl Checkout {
             .map(str::to_owned)
     }
 
-    /// The remote `name`, which must still be at `address`. Fetched objects go to the folder `objects`,
-    /// and `token` is offered over HTTP unless the address has a login of its own.
+    /// The remote `name`, which must still be at `address`. `token`
+    /// is offered over HTTP unless the address has a login of its own.
     pub fn remote(
         &self,
         name: &str,
         address: &str,
-        objects: &Path,
         token: Option<String>,
         halt: Halt,
     ) -> Result<Remote, Problem> {
@@ -94,7 +93,7 @@ impl Checkout {
             ));
         }
         let token = token.filter(|_| url == address);
-        Ok(Remote { checkout: self.with_objects(objects), url, token, halt, scratch: objects.into() })
+        Ok(Remote { checkout: self.clone(), url, token, halt })
     }
 }
 
@@ -109,7 +108,8 @@ impl Remote {
             .and_then(|(id, _)| GitId::parse(id)))
     }
 
-    pub fn fetch(&self, branch: &str) -> Result<(), Problem> {
+    /// Into the object folder `objects`.
+    pub(crate) fn fetch(&self, branch: &str, objects: &Path) -> Result<(), Problem> {
         let quietly = [
             "--quiet",
             "--no-tags",
@@ -118,8 +118,17 @@ impl Remote {
             "--no-write-commit-graph",
             "--recurse-submodules=no",
         ];
-        self.read(&[&["fetch"], &quietly[..], &["--", &self.url, &format!("refs/heads/{branch}")]].concat())
+        let into = Self { checkout: self.checkout.with_objects(objects), ..self.clone() };
+        into.read(&[&["fetch"], &quietly[..], &["--", &self.url, &format!("refs/heads/{branch}")]].concat())
             .map(drop)
+    }
+
+    /// Runs a transfer of `git lfs` between this remote and the checkout's LFS folder.
+    pub(crate) fn lfs(&self, command: &[&str], what: &[&str]) -> Result<(), Problem> {
+        // It takes a path only as a URL.
+        let local = self.checkout.root().join(&self.url).canonicalize();
+        let url = local.map_or(self.url.clone(), |path| format!("file://{}", path.display()));
+        self.read(&[&["lfs"], command, &[&url], what].concat()).map(drop)
     }
 
     /// Moves `branch` to `commit`, or deletes it, only if it is at `expected`. A repeat does no harm.
@@ -154,7 +163,7 @@ impl Remote {
             Ok((true, output, _)) => Ok(output),
             Ok((false, _, said)) | Err(said) => Err(Problem::new(
                 "remote_unreachable",
-                format!("`git {}` of {} failed: {said}", args[0], without_login(&self.url)),
+                format!("`git {}` of {} failed: {said}", command_name(args), without_login(&self.url)),
                 "check the remote and your access to it, then resume",
             )),
         }
@@ -182,7 +191,7 @@ impl Remote {
                 .env(format!("GIT_CONFIG_VALUE_{number}"), value);
         }
         let mut attempt = || {
-            let mut files = [tempfile::tempfile_in(&self.scratch)?, tempfile::tempfile_in(&self.scratch)?];
+            let mut files = [tempfile::tempfile()?, tempfile::tempfile()?];
             command
                 .stdin(Stdio::piped())
                 .stdout(files[0].try_clone()?)

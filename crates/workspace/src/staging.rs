@@ -3,6 +3,8 @@
 //! `git add` and `git status` start git inside each nested repository, which obeys that repository's
 //! own configuration. The plumbing used here never enters one.
 
+use std::collections::BTreeSet;
+
 use provost_core::GitId;
 use provost_sandbox::{Error, TEMPORARY_PREFIX};
 
@@ -22,9 +24,16 @@ const LITTER: [&str; 10] = [
     "node_modules/",
 ];
 
+/// Is given the paths that are about to be staged, and returns those that it has dealt with itself.
+type Convert<'a> = &'a dyn Fn(&[&[u8]]) -> Result<BTreeSet<Vec<u8>>, Error>;
+
 /// Brings the index of `git` up to date with its work tree, except for what `skip` names, nested
 /// repositories, and new files in a virtual environment or a cache.
-pub(crate) fn stage(git: &impl Git, skip: &dyn Fn(&str) -> bool) -> Result<GitId, Error> {
+pub(crate) fn stage(
+    git: &impl Git,
+    skip: &dyn Fn(&str) -> bool,
+    convert: Convert<'_>,
+) -> Result<GitId, Error> {
     let changed = Change::parse_all(
         &git.run(&["diff-files", "--raw", "-z", "--no-renames", "--ignore-submodules=all"], b"")?,
     );
@@ -43,7 +52,9 @@ pub(crate) fn stage(git: &impl Git, skip: &dyn Fn(&str) -> bool) -> Result<GitId
     let is_work =
         |path: &&[u8]| !path.ends_with(b"/") && !generated.iter().any(|folder| path.starts_with(folder));
     let new = records(&others).filter(is_work).filter(|path| !skip(&lossy(path)));
-    let update = joined(present.iter().map(|change| change.path_bytes()).chain(new));
+    let paths: Vec<&[u8]> = present.iter().map(|change| change.path_bytes()).chain(new).collect();
+    let converted = if paths.is_empty() { BTreeSet::new() } else { convert(&paths)? };
+    let update = joined(paths.into_iter().filter(|path| !converted.contains(*path)));
     if !update.is_empty() {
         git.run(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &update)?;
     }

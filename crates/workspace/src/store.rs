@@ -1,8 +1,9 @@
-//! A run's own git repository, in which snapshots are trees. It borrows the checkout's objects, and
-//! its git runs only in a sandbox, under a configuration that nobody else writes.
+//! A run's own git repository, in which snapshots are trees. It reads the history that the run keeps,
+//! and its git runs only in a sandbox, under a configuration that nobody else writes.
 
 use std::{
     cell::RefCell,
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     rc::Rc,
@@ -13,11 +14,12 @@ use provost_sandbox::{Command, Error, Launcher, Mount, Sandbox, Spec};
 use tempfile::TempDir;
 
 use crate::{
-    Change, Checkout, Entry, Listing, Toolchains, Watch,
+    Change, Checkout, Entry, Listing, Repository, Toolchains, Watch,
+    attributes::OWN_ATTRIBUTES,
     disk::{copy_index, io_problem, remove_tree},
     git::{Git, failure, joined, lossy, records},
     history::{self, History},
-    inherit, staging, submodules,
+    inherit, staging,
 };
 
 /// Where the run's folder is in the store's sandbox.
@@ -27,16 +29,18 @@ const RUN_DIR: &str = "/provost/run";
 #[derive(Clone, Debug)]
 pub struct Start {
     pub base: Base,
-    /// A commit that the checkout has. The base is another once the work has been moved.
-    pub borrowed: GitId,
+    /// The commit that the run began on. The base is another once the work has been moved.
+    pub origin: GitId,
     /// What the workspace is made from, if not from the base.
     pub seed: Option<Seed>,
+    /// Other trees that the run needs, of which the checkout may hold parts.
+    pub trees: Vec<GitId>,
 }
 
 impl Start {
     /// Work that begins on a commit of the checkout.
     pub fn at(base: Base) -> Self {
-        Self { borrowed: base.commit.clone(), base, seed: None }
+        Self { origin: base.commit.clone(), base, seed: None, trees: Vec::new() }
     }
 }
 
@@ -44,12 +48,14 @@ pub struct Store {
     pub(crate) dir: PathBuf,
     pub(crate) checkout: Checkout,
     pub(crate) base: Base,
-    pub(crate) borrowed: GitId,
+    /// The commit whose history `repository` holds.
+    pub(crate) origin: GitId,
+    pub(crate) repository: Repository,
     seed: Option<Seed>,
     pub(crate) hidden: PathGlobs,
     pub(crate) launcher: Rc<Launcher>,
     pub(crate) toolchains: Toolchains,
-    pub(crate) submodule_dirs: Vec<PathBuf>,
+    pub(crate) filter_indexes: RefCell<BTreeMap<GitId, Option<PathBuf>>>,
     sandbox: RefCell<Option<Sandbox>>,
     scratch: TempDir,
 }
@@ -67,15 +73,22 @@ impl Store {
         dir.join("store/objects")
     }
 
+    /// The first time, the run takes what it needs of `checkout`, by way of `cache`.
     pub fn open(
         dir: &Path,
         checkout: Checkout,
         start: Start,
         hide: &[String],
+        cache: &Path,
         launcher: Rc<Launcher>,
     ) -> Result<Self, Problem> {
         let hidden = PathGlobs::ignoring_case(hide)
             .map_err(|error| Problem::new("bad_glob", error.to_string(), ""))?;
+        let (repository, seed) = (Repository::of(dir), start.seed.iter().map(|seed| &seed.tree));
+        let trees: Vec<&GitId> =
+            seed.chain(&start.trees).chain([&start.base.tree, &start.base.commit]).collect();
+        repository.take(&checkout, &start.origin, &trees, cache)?;
+        let origin = repository.commit()?;
         let scratch = dir.join("scratch");
         let scratch = fs::create_dir_all(&scratch)
             .and_then(|()| tempfile::tempdir_in(scratch))
@@ -83,10 +96,11 @@ impl Store {
         let toolchains = Toolchains::detect(&checkout.host, Some(checkout.root()));
         Ok(Self {
             dir: dir.into(),
-            submodule_dirs: submodules::object_dirs(&checkout),
+            filter_indexes: RefCell::default(),
             checkout,
+            repository,
             base: start.base,
-            borrowed: start.borrowed,
+            origin,
             seed: start.seed,
             hidden,
             launcher,
@@ -145,8 +159,10 @@ impl Store {
         Ok(self.git(None, None).list(tree)?.retain(|path| !self.hidden.matches(path)))
     }
 
+    /// An LFS file is read as its content.
     pub fn read(&self, blob: &GitId) -> Result<Vec<u8>, Error> {
-        self.git(None, None).blob(blob)
+        let stored = self.git(None, None).blob(blob)?;
+        Ok(self.lfs_content(&stored).unwrap_or(stored))
     }
 
     /// `None` for what is absent, a link or a submodule.
@@ -159,8 +175,7 @@ impl Store {
     }
 
     pub fn changes(&self, from: &GitId, to: &GitId) -> Result<Vec<Change>, Error> {
-        let args = ["diff-tree", "-r", "--raw", "-z", "--no-renames", from.as_str(), to.as_str()];
-        Ok(Change::parse_all(&self.git(None, None).run(&args, b"")?))
+        self.git(None, None).changes(from, to)
     }
 
     /// A patch that `git apply` takes, binary files included.
@@ -186,19 +201,7 @@ impl Store {
         let index = self.scratch_dir()?.join("index");
         let git = self.git(Some(&index), None);
         git.run(&["read-tree", tree.as_str()], b"")?;
-        // Removals go first, since a file may take the place of a folder.
-        let (removed, set): (Vec<_>, Vec<_>) = edits.iter().partition(|(_, entry)| entry.is_none());
-        let line = |(change, entry): &(&Change, Option<Entry>)| {
-            let facts = entry
-                .as_ref()
-                .map_or(format!("0 {tree}\t"), |entry| format!("{} {}\t", entry.mode, entry.id));
-            [facts.as_bytes(), change.path_bytes()].concat()
-        };
-        let lines: Vec<Vec<u8>> = removed.into_iter().chain(set).map(line).collect();
-        git.run(
-            &["update-index", "--replace", "-z", "--index-info"],
-            &joined(lines.iter().map(Vec::as_slice)),
-        )?;
+        git.set_entries(tree, edits.iter().map(|(change, entry)| (*change, entry.as_ref())))?;
         git.id(&["write-tree"], b"")
     }
 
@@ -215,14 +218,15 @@ impl Store {
     pub(crate) fn write_files(&self, tree: &GitId, dir: &Path, prefix: &str) -> Result<PathBuf, Error> {
         let index = self.scratch_dir()?.join("index");
         let git = self.git(Some(&index), Some(dir));
+        let smudged = self.smudge(&self.filtered(tree, prefix)?, prefix)?;
         if self.hidden.is_empty() {
-            git.run(&["read-tree", "--reset", "-u", tree.as_str()], b"")?;
+            git.run(&smudged.with(&["read-tree", "--reset", "-u", tree.as_str()]), b"")?;
         } else {
             git.run(&["read-tree", tree.as_str()], b"")?;
             let all = git.run(&["ls-files", "-z"], b"")?;
             let shown =
                 joined(records(&all).filter(|path| !self.hidden.matches(format!("{prefix}{}", lossy(path)))));
-            git.run(&["checkout-index", "--force", "-u", "-z", "--stdin"], &shown)?;
+            git.run(&smudged.with(&["checkout-index", "--force", "-u", "-z", "--stdin"]), &shown)?;
         }
         Ok(index.clone())
     }
@@ -252,8 +256,9 @@ impl Store {
         let (index, workspace) = (self.snapshot_index(), self.workspace());
         let stage = || {
             copy_index(&self.workspace_index(), &index).map_err(io_problem(&index))?;
-            staging::stage(&self.git(Some(&index), Some(&workspace)), &|path| {
-                self.hidden.matches(path) || skip(path)
+            let git = self.git(Some(&index), Some(&workspace));
+            staging::stage(&git, &|path| self.hidden.matches(path) || skip(path), &|paths| {
+                self.stage_filtered(&index, paths)
             })
         };
         stage().or_else(|error| match error {
@@ -288,7 +293,12 @@ impl Store {
         Path::new(RUN_DIR).join(path.strip_prefix(&self.dir).unwrap_or(path)).to_string_lossy().into_owned()
     }
 
-    fn run(&self, command: Command) -> Result<provost_sandbox::Finished, Error> {
+    /// The operator's git with the run's objects, for commands that read only objects.
+    pub(crate) fn objects_on_host(&self) -> Checkout {
+        self.repository.lend_to(self.checkout.clone())
+    }
+
+    pub(crate) fn run(&self, command: Command) -> Result<provost_sandbox::Finished, Error> {
         let mut sandbox = match self.sandbox.take() {
             Some(running) => running,
             None => self.launcher.start(&self.spec())?,
@@ -299,16 +309,17 @@ impl Store {
     }
 
     fn spec(&self) -> Spec {
-        let (mut mounts, mut borrowed) = history::borrowed_objects(&self.checkout);
-        let (submodule_mounts, submodule_places) = self.submodule_objects();
-        mounts.extend(submodule_mounts);
-        borrowed.extend(submodule_places);
-        mounts.push(Mount::Writable { from: self.dir.clone(), to: RUN_DIR.into() });
+        let kept =
+            [self.repository.objects(), self.repository.submodule_objects()].map(|dir| self.inside(&dir));
+        let mut mounts = vec![Mount::Writable { from: self.dir.clone(), to: RUN_DIR.into() }];
         mounts.extend_from_slice(&self.toolchains.mounts);
         let env = [
             ("PATH", self.toolchains.search_path(&[])),
             ("GIT_DIR", format!("{RUN_DIR}/store")),
-            ("GIT_ALTERNATE_OBJECT_DIRECTORIES", borrowed.join(":")),
+            ("GIT_ALTERNATE_OBJECT_DIRECTORIES", kept.join(":")),
+            ("GIT_CONFIG_COUNT", "1".into()),
+            ("GIT_CONFIG_KEY_0", "core.attributesFile".into()),
+            ("GIT_CONFIG_VALUE_0", format!("{RUN_DIR}/repository/{}", OWN_ATTRIBUTES[1])),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ("GIT_LITERAL_PATHSPECS", "1".into()),
             ("LC_ALL", "C".into()),

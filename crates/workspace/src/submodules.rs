@@ -1,12 +1,12 @@
-//! Fills a copy's submodules from the objects that the checkout has. A change in one is never part of a patch.
+//! Fills a copy's submodules from the objects that the run took from the checkout. A change in one is never part of a patch.
 
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
-use provost_core::GitId;
-use provost_sandbox::{Error, Mount};
+use provost_core::{GitId, Problem};
+use provost_sandbox::Error;
 
 use crate::{
     Checkout, Listing, Store,
@@ -60,14 +60,40 @@ pub(crate) fn object_dirs(checkout: &Checkout) -> Vec<PathBuf> {
     found
 }
 
+/// A repository in the empty folder `dir` that reads all of the object folders `dirs`. It has none of their
+/// configuration, so it fetches nothing.
+pub(crate) fn as_one_repository(
+    checkout: &Checkout,
+    dirs: Vec<PathBuf>,
+    dir: &Path,
+) -> Result<Checkout, Problem> {
+    let git_dir = dir.join(".git");
+    let shallow: Vec<u8> =
+        dirs.iter().flat_map(|dir| fs::read(dir.with_file_name("shallow"))).flatten().collect();
+    history::write_git_dir(&git_dir, checkout, "")
+        .and_then(|()| if shallow.is_empty() { Ok(()) } else { fs::write(git_dir.join("shallow"), shallow) })
+        .map_err(io_problem(dir))?;
+    Ok(Checkout::discover(dir, &checkout.host)?.also_reading(dirs))
+}
+
+/// The commits that `listing` names and all below them, as far as `git` has them.
+pub(crate) fn commits(listing: &Listing, git: &impl Git) -> Vec<GitId> {
+    let named = |listing: &Listing| -> Vec<GitId> {
+        listing.iter().filter(|(_, entry)| entry.is_submodule()).map(|(_, entry)| entry.id.clone()).collect()
+    };
+    let (mut unseen, mut found) = (named(listing), Vec::new());
+    while let Some(commit) = unseen.pop().filter(|_| found.len() < MAX_SUBMODULES) {
+        if let Ok(listing) = git.list(&commit) {
+            unseen.extend(named(&listing));
+            found.push(commit);
+        }
+    }
+    found
+}
+
 impl Store {
-    /// Mounts for the submodules' objects, and where they are in the sandbox.
-    pub(crate) fn submodule_objects(&self) -> (Vec<Mount>, Vec<String>) {
-        let place = |(number, from): (usize, &PathBuf)| {
-            let to = format!("/provost/objects/submodule-{number}");
-            (Mount::ReadOnly { from: from.clone(), to: to.clone().into() }, to)
-        };
-        self.submodule_dirs.iter().enumerate().map(place).unzip()
+    fn has_submodules(&self) -> bool {
+        self.repository.submodule_objects().join("pack").exists()
     }
 
     /// Those that `listing` names and all below them, each after the one that holds it.
@@ -82,7 +108,7 @@ impl Store {
             all.filter(|it| !self.hidden.matches(&it.path)).collect()
         };
         let (mut all, mut next) = (named("", listing), 0);
-        while next < all.len().min(MAX_SUBMODULES) && !self.submodule_dirs.is_empty() {
+        while next < all.len().min(MAX_SUBMODULES) && self.has_submodules() {
             match self.git(None, None).list(&all[next].commit) {
                 Ok(listing) => {
                     all.extend(named(&format!("{}/", all[next].path), &listing));
@@ -99,17 +125,16 @@ impl Store {
     /// `dir` holds a new copy of `tree`.
     pub(crate) fn fill_submodules(&self, tree: &GitId, dir: &Path) -> Result<(), Error> {
         for (submodule, place) in self.filled_submodules(tree, dir)? {
-            let index = self.write_files(&submodule.commit, &place, &format!("{}/", submodule.path))?;
+            let prefix = format!("{}/", submodule.path);
+            self.own_lfs_objects(&self.filtered(&submodule.commit, &prefix)?)?;
+            let index = self.write_files(&submodule.commit, &place, &prefix)?;
             // With anything hidden, it gets no history to find that in.
             if self.hidden.is_empty() {
                 let git_dir = place.join(".git");
                 history::write_git_dir(&git_dir, &self.checkout, "")
                     .and_then(|()| fs::write(git_dir.join("HEAD"), format!("{}\n", submodule.commit)))
                     .and_then(|()| {
-                        fs::write(
-                            git_dir.join("objects/info/alternates"),
-                            self.submodule_objects().1.join("\n"),
-                        )
+                        fs::write(git_dir.join("objects/info/alternates"), history::SUBMODULE_OBJECTS)
                     })
                     .and_then(|()| fs::rename(index, git_dir.join("index")))
                     .map_err(io_problem(&place))?;
@@ -129,8 +154,11 @@ impl Store {
                 &["ls-files", "-z", "--modified", "--others", "--directory", "--exclude-standard"],
                 b"",
             )?;
+            // This index has no file times, so every file with a filter would seem edited.
+            let filtered = self.filtered(&submodule.commit, "")?;
             changed.extend(
                 records(&listed)
+                    .filter(|path| !filtered.iter().any(|file| file.path == *path))
                     .map(|path| format!("{}/{}", submodule.path, lossy(path).trim_end_matches('/'))),
             );
         }
@@ -143,8 +171,7 @@ impl Store {
         tree: &GitId,
         dir: &Path,
     ) -> Result<impl Iterator<Item = (Submodule, PathBuf)>, Error> {
-        let all =
-            if self.submodule_dirs.is_empty() { Vec::new() } else { self.submodules(&self.list(tree)?)? };
+        let all = if self.has_submodules() { self.submodules(&self.list(tree)?)? } else { Vec::new() };
         Ok(all.into_iter().filter(|submodule| submodule.listing.is_some()).filter_map(move |submodule| {
             let place = dir.join(&submodule.path);
             let is_plain = place.canonicalize().ok()? == dir.canonicalize().ok()?.join(&submodule.path);

@@ -71,7 +71,15 @@ impl Rig {
             ..Default::default()
         };
         let launcher = Rc::new(Launcher::new(&env::var_os("PATH").unwrap(), &[], Halt::default()));
-        let store = Store::open(&dir, self.checkout.clone(), start, &settings.hide, launcher).unwrap();
+        let store = Store::open(
+            &dir,
+            self.checkout.clone(),
+            start,
+            &settings.hide,
+            &self.dir.join("cache"),
+            launcher,
+        )
+        .unwrap();
         let environment =
             Environment::prepare(&store, &settings, &self.dir.join("cache"), Reach::default()).unwrap();
         (store, environment)

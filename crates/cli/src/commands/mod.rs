@@ -11,6 +11,7 @@ use std::{cell::OnceCell, env, path::Path};
 
 use attended::Listener;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use provost::frontend::{
     Applied, Flags, Health, Host, Progress, Provost, Refusal, Report, Role, Session, Subject, shell_word,
 };
@@ -86,6 +87,7 @@ pub(crate) fn with_shell(
     let cwd = env::current_dir()
         .map_err(|error| Problem::new("bad_usage", format!("the current folder is gone: {error}"), ""))?;
     let provost = Provost::open(Host::new(env::vars_os()))?;
+    provost.repairs().iter().for_each(|repair| Screen::stderr().line(&[(Tone::Warning, repair)]));
     work(&Shell { provost: &provost, cwd: &cwd, out: Screen::stdout(), format })
 }
 
@@ -307,7 +309,10 @@ impl Shell<'_> {
     fn diff(&self, run: &RunId) -> Result<u8, Problem> {
         let patch = self.provost.diff(run)?;
         if self.format == Format::Json {
-            self.out.json(&json!({"run": run, "patch": String::from_utf8_lossy(&patch)}));
+            self.out.json(&match str::from_utf8(&patch) {
+                Ok(text) => json!({"run": run, "patch": text}),
+                Err(_) => json!({"run": run, "patch": null, "patch_base64": BASE64_STANDARD.encode(&patch)}),
+            });
         } else if patch.is_empty() {
             Screen::stderr().line(&[(Tone::Faint, &format!("run {run} has changed nothing"))]);
         } else {

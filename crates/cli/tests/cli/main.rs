@@ -1,6 +1,8 @@
 //! Tests of the real binary, with real git, bubblewrap and test runners. Only the model is scripted.
 
+mod applying;
 mod approvals;
+mod attributes;
 mod caps;
 mod commands;
 mod drills;
@@ -23,6 +25,7 @@ mod models;
 mod ordinary_work;
 mod outcomes;
 mod outside;
+mod ownership;
 mod policy;
 mod publishing;
 mod recovery;
@@ -32,4 +35,5 @@ mod serve;
 mod soak;
 mod steering;
 mod tools;
+mod unpushed;
 mod verdicts;

@@ -22,10 +22,11 @@ impl Provost {
         if self.journal.collection(run)?.is_some() {
             return Err(Error::Collected(run.clone()).into());
         }
+        self.expect_store(run)?;
         let _claim = self.claim_folder(&again)?;
         let draft = || {
             let old = self.settings(&task)?;
-            let checkout = self.checkout_of(&old)?;
+            let checkout = self.checkout_of(&self.run_dir(run), &old)?;
             self.fetch_objects(run, &old)?;
             let mut settings =
                 Settings::resolve(old.said, &old.repo, None, Uncommitted::default(), &self.host)?;

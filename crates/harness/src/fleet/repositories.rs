@@ -9,7 +9,7 @@ use provost_core::{Artifact, Base, Digest, GitId, Problem};
 use provost_journal::create_private_dir;
 use provost_workspace::{Checkout, Shipment, io_problem};
 
-use crate::{home::Provost, settings::Settings};
+use crate::home::Provost;
 
 /// How many of a repository's whole histories are tried as the one to build on.
 const MAX_CANDIDATES: usize = 16;
@@ -18,7 +18,7 @@ impl Provost {
     /// The history goes once, and later runs send only what they add to it. `objects` may hold some of the base's tree.
     pub(crate) fn ship(&self, checkout: &Checkout, base: &Base, objects: &Path) -> Result<Shipment, Problem> {
         let (fleet, folder) = (self.fleet()?, format!("repos/{:.32}", checkout.lineage(&base.commit)?));
-        let (mut shipment, revisions) = checkout.shipment(base)?;
+        let mut shipment = checkout.shipment(&base.commit)?;
         let sent = fleet.objects().list(&format!("{folder}/whole"))?;
         let mut sent = sent
             .iter()
@@ -26,7 +26,7 @@ impl Provost {
             .take(MAX_CANDIDATES);
         let whole =
             sent.find(|commit| checkout.is_ancestor(commit, &base.commit)).unwrap_or(base.commit.clone());
-        let rest = format!("{revisions}^{whole}\n");
+        let rest = format!("{}^{whole}\n", shipment.revisions(&base.tree));
         let rest_name = format!("{folder}/rest/{}.pack", Digest::of(&rest));
         for (name, revisions) in
             [(format!("{folder}/whole/{whole}.pack"), format!("{whole}\n")), (rest_name, rest)]
@@ -41,16 +41,13 @@ impl Provost {
         Ok(shipment)
     }
 
-    /// The checkout that a run borrows its history from. For one that was shipped, that is a stand-in on every
-    /// machine, the submitter's too, so that all give it the same environment.
-    pub(crate) fn checkout_of(&self, settings: &Settings) -> Result<Checkout, Problem> {
-        let Some(shipment) = &settings.shipment else {
-            return Checkout::discover(&settings.repo, &self.host);
-        };
+    /// What stands in for the checkout of a run that was shipped. It does so on every machine, the submitter's too,
+    /// so that all give the run the same environment.
+    pub(crate) fn shipped_checkout(&self, shipment: &Shipment) -> Result<Checkout, Problem> {
         let dir = self.cached_repository(Artifact::json(shipment).digest(), |draft| {
             shipment.unload(draft, &self.host, |name, index| self.fetch_pack(name, index))
         })?;
-        Ok(Checkout::discover(&dir, &self.host)?.standing_in_for(&settings.repo))
+        Checkout::discover(&dir, &self.host)
     }
 
     fn fetch_pack(

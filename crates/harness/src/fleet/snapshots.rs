@@ -50,7 +50,8 @@ impl Provost {
         let Some(fleet) = self.fleet.as_ref().filter(|_| saved.is_behind && objects.exists()) else {
             return Ok(());
         };
-        let checkout = saved.checkout.take().map_or_else(|| self.checkout_of(settings), Ok)?;
+        let checkout =
+            saved.checkout.take().map_or_else(|| self.checkout_of(&self.run_dir(run), settings), Ok)?;
         let now = checkout.objects_in(&objects)?;
         if !now.is_subset(&saved.ids) {
             let (pack, new) = (self.scratch_file()?, || now.difference(&saved.ids));
@@ -66,8 +67,11 @@ impl Provost {
     /// Gives this machine's store of the run all that any machine has sent.
     pub(crate) fn fetch_objects(&self, run: &RunId, settings: &Settings) -> Result<(), Problem> {
         let Some(fleet) = &self.fleet else { return Ok(()) };
-        let (dir, folder, checkout) =
-            (self.run_dir(run), Journal::snapshot_folder(run), self.checkout_of(settings)?);
+        let (dir, folder, checkout) = (
+            self.run_dir(run),
+            Journal::snapshot_folder(run),
+            self.checkout_of(&self.run_dir(run), settings)?,
+        );
         // It is written last.
         if !dir.join("store/HEAD").exists() {
             Store::create(&dir, &checkout)?;

@@ -5,7 +5,7 @@ use provost_core::{
 };
 use provost_sandbox::Error;
 use provost_sinks::{PullRequest, Resource, Sent};
-use provost_workspace::{Pushed, Remote, Store};
+use provost_workspace::{Pushed, Remote};
 use serde::{Deserialize, Serialize};
 
 use super::{Order, World};
@@ -117,10 +117,28 @@ impl World<'_> {
         };
         let target = &publish.target;
         self.show(Progress::BaseMoved { branch: &target.branch, from: &from.commit, to: onto });
-        self.remote(permit, &target.forge, &target.remote, &target.address)?.fetch(&target.branch)?;
+        let cache = self.provost.cache_dir();
+        self.site(task)?;
+        let remote = self.remote(permit, &target.forge, &target.remote, &target.address)?;
         let store = &self.site(task)?.store;
-        let base = store.base_at(onto)?;
+        let base = store.fetch_base(&remote, &target.branch, onto, &cache)?;
         let (tree, conflicts) = store.reapply(&candidate.tree, &base)?;
+        let unpushed = store.unpushed_in(&candidate.tree, &base, &conflicts)?;
+        if !unpushed.is_empty() {
+            let (remote, branch) = (&target.remote, &target.branch);
+            let message = format!(
+                "the patch would publish what {remote}'s branch `{branch}` does not have of {}: the run started from \
+                 {:.7}, which is not on that branch",
+                name_some(&unpushed),
+                from.commit
+            );
+            let hint = format!(
+                "if that may be public, push it first, as `git push {remote} {:.12}:{branch}` does, and resume; \
+                 otherwise take the patch with `provost apply`, or run again with `--base {remote}/{branch}`",
+                from.commit
+            );
+            return Err(Problem::new("unpushed_work", message, hint).into());
+        }
         self.leave_site();
         let note = format!(
             "The base moved from {:.7} to {onto:.7}, and your patch conflicts with it. Your workspace now holds the new base \
@@ -196,6 +214,10 @@ impl World<'_> {
             Ok((_, remote)) => remote,
             Err(problem) => return Sent::not_sent(problem),
         };
+        let upload = |commit| remote.upload_lfs_objects(&self.provost.run_dir(&self.run), commit);
+        if let Some(Err(problem)) = wanted.map(upload) {
+            return Sent::not_sent(problem);
+        }
         match remote.push(branch, wanted, expected) {
             Pushed::Done if remote.head(branch).is_ok_and(|now| now.as_ref() == wanted) => {
                 done(if delete { "is deleted" } else { "is pushed" })
@@ -225,8 +247,7 @@ impl World<'_> {
         if self.site.is_none() {
             self.provost.fetch_objects(&self.run, &self.settings)?;
         }
-        let (checkout, objects) =
-            (self.provost.checkout_of(&self.settings)?, Store::objects_in(&self.provost.run_dir(&self.run)));
-        checkout.remote(name, address, &objects, token, self.session.halt.clone())
+        let checkout = self.provost.checkout_of(&self.provost.run_dir(&self.run), &self.settings)?;
+        checkout.remote(name, address, token, self.session.halt.clone())
     }
 }
