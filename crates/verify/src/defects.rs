@@ -1,6 +1,6 @@
 //! Finds what no patch may bring in, whatever the tests say: conflict markers and known secrets.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use provost_core::{GitId, Secrets};
 use provost_sandbox::Error;
@@ -20,8 +20,9 @@ pub struct Defects {
 impl Defects {
     /// The defects of the patch from the store's base to `tree`.
     pub fn of(store: &Store, environment: &Environment, tree: &GitId) -> Result<Self, Error> {
-        let mut scan = Scan::new(store, environment);
-        for change in store.changes(&store.base().tree, tree)? {
+        let changes = store.changes(&store.base().tree, tree)?;
+        let mut scan = Scan::new(store, environment, tree, &changes)?;
+        for change in changes {
             let (before, after) =
                 (store.read_file(change.before.as_ref())?, store.read_file(change.after.as_ref())?);
             scan.add(&change, before.as_deref(), after.as_deref())?;
@@ -34,15 +35,29 @@ impl Defects {
 pub(crate) struct Scan<'a> {
     store: &'a Store,
     environment: &'a Environment,
+    /// The plain content of the changed files that git encrypts, on the base and with the patch.
+    unlocked: [BTreeMap<String, Vec<u8>>; 2],
     markers: Balance,
     secrets: Balance,
     overwritten: Vec<String>,
 }
 
 impl<'a> Scan<'a> {
-    pub(crate) fn new(store: &'a Store, environment: &'a Environment) -> Self {
+    /// `changes` lead from the store's base to `tree`.
+    pub(crate) fn new(
+        store: &'a Store,
+        environment: &'a Environment,
+        tree: &GitId,
+        changes: &[Change],
+    ) -> Result<Self, Error> {
+        let changed: HashSet<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+        let after = store.unlocked_files(tree, |path| changed.contains(path))?;
+        let before = match after.is_empty() {
+            true => BTreeMap::new(),
+            false => store.unlocked_files(&store.base().tree, |path| after.contains_key(path))?,
+        };
         let (markers, secrets, overwritten) = Default::default();
-        Self { store, environment, markers, secrets, overwritten }
+        Ok(Self { store, environment, unlocked: [before, after], markers, secrets, overwritten })
     }
 
     /// `before` and `after` are the contents of the sides of `change` that are files.
@@ -52,8 +67,9 @@ impl<'a> Scan<'a> {
         before: Option<&[u8]>,
         after: Option<&[u8]>,
     ) -> Result<(), Error> {
-        let (before, after, known) =
-            (before.unwrap_or_default(), after.unwrap_or_default(), self.environment.secrets());
+        let (stored, known) = ([before, after].map(Option::unwrap_or_default), self.environment.secrets());
+        let [before, after] =
+            [0, 1].map(|side| self.unlocked[side].get(&change.path).map_or(stored[side], Vec::as_slice));
         let path = known.scrub_text(change.path.clone());
         self.markers.add(&path, markers_in(before), markers_in(after));
         // A person's own change to a file of secrets is judged by `verify`. No worker's patch has such a file.
@@ -63,15 +79,16 @@ impl<'a> Scan<'a> {
         let link = change.after.as_ref().filter(|entry| !entry.is_file() && !entry.is_submodule());
         let target = link.map(|link| self.store.read(&link.id)).transpose()?.unwrap_or_default();
         let name = if change.before.is_none() { change.path.as_bytes() } else { b"" };
-        let (had, has) =
-            (known.found_in(before), [after, &target, name].map(|part| known.found_in(part)).concat());
+        // What is sent is the stored form, so a secret may be added to a file that git encrypts.
+        let has = [stored[1], &target, name].map(|part| known.found_in(part)).concat();
+        self.secrets.add(&path, known.found_in(stored[0]), has);
         // A secret in the worker's own reply is masked before its call runs, so that too leaves a mark.
         let gains = |mark| count(mark, after) > count(mark, before);
-        let loses_secret = has.len() < had.len() && (gains(Secrets::MARK) || gains(Secrets::REDACTED));
-        if loses_secret || (gains(Secrets::MARK) && count(Secrets::MARK, before) == 0) {
-            self.overwritten.push(path.clone());
+        let loses_secret = || known.found_in(after).len() < known.found_in(before).len();
+        let is_first_mark = gains(Secrets::MARK) && count(Secrets::MARK, before) == 0;
+        if is_first_mark || ((gains(Secrets::MARK) || gains(Secrets::REDACTED)) && loses_secret()) {
+            self.overwritten.push(path);
         }
-        self.secrets.add(&path, had, has);
         Ok(())
     }
 

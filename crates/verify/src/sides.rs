@@ -47,7 +47,7 @@ pub(crate) fn split(
         .collect();
     let (mut to_base_tests, mut to_new_tests) = (Vec::new(), Vec::new());
     let (mut edited_tests, mut edited_config, mut flagged) = (Vec::new(), Vec::new(), Vec::new());
-    let mut scan = Scan::new(store, environment);
+    let mut scan = Scan::new(store, environment, patched, &changes)?;
     for change in &changes {
         let path = &change.path;
         let (before, after) =

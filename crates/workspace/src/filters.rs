@@ -88,15 +88,20 @@ impl Store {
         Ok(self.filtered(tree, "")?.into_iter().map(|file| file.filter).collect())
     }
 
-    /// The content of each file of the base that a filter stores as something else, as encryption does.
-    pub(crate) fn unlocked_files(&self) -> Result<Vec<Vec<u8>>, Error> {
-        let mut files = self.filtered(&self.base.tree, "")?;
-        files.retain(|file| file.filter != LFS);
+    /// The content of each `wanted` file of `tree` that a filter stores as something else, as encryption does.
+    pub fn unlocked_files(
+        &self,
+        tree: &GitId,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+        let mut files = self.filtered(tree, "")?;
+        files.retain(|file| file.filter != LFS && wanted(&lossy(&file.path)));
         if files.is_empty() {
-            return Ok(Vec::new());
+            return Ok(BTreeMap::new());
         }
         let smudged = self.smudge(&files, "")?;
-        let read = |file: &Filtered| fs::read(smudged.dir.join(file.as_path())).ok();
+        let read =
+            |file: &Filtered| Some((lossy(&file.path), fs::read(smudged.dir.join(file.as_path())).ok()?));
         Ok(files.iter().filter_map(read).collect())
     }
 

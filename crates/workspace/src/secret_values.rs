@@ -42,7 +42,10 @@ pub(crate) fn find(
 ) -> Result<Vec<String>, Error> {
     let mut values = Values::new();
     in_hidden_files(store, &mut values)?;
-    store.unlocked_files()?.iter().for_each(|file| add(&mut values, file, Source::Hidden));
+    store
+        .unlocked_files(&store.base.tree, |_| true)?
+        .values()
+        .for_each(|file| add(&mut values, file, Source::Hidden));
     let in_workspace = carried_into_workspace(store, rules);
     for (path, file) in carried.files.iter().chain(&in_workspace).filter(|(_, file)| !file.is_symlink()) {
         let source = match path.to_lowercase() {

@@ -74,7 +74,7 @@ pub(crate) fn prepared(
         })?;
         fs::write(draft.join("made.json"), Artifact::json(&made).bytes()).map_err(io_problem(&draft))?;
         bare.drop_caches(&draft);
-        bare.drop_carried(&draft);
+        bare.drop_private(store, &draft)?;
         // If another run got there first, its folder serves as well.
         let moved = fs::create_dir_all(cache.join("setup")).and_then(|()| fs::rename(&draft, &dir));
         moved.or_else(|error| if dir.exists() { Ok(()) } else { Err(error) }).map_err(io_problem(&dir))?;

@@ -2,12 +2,14 @@
 
 use std::{fs, io::Write, process::Stdio};
 
-use provost_testkit::{Gitea, Lab, ModelServer, Ran, Turn};
+use provost_testkit::{Gitea, Lab, ModelServer, Ran, Repo, Turn};
 use serde_json::json;
 
 use crate::fixtures::{QUICK, calc, finish, fix, operations, play};
 
 const CONFLICT: &str = "<<<<<<< ours\none\n=======\nother\n>>>>>>> theirs\n";
+/// It is part of the base, so the worker may read it, but the remote may not.
+const UNPUSHED: &str = "plans that were never pushed";
 const CARRY: &str = "[sandbox]\ncarry = ['.env', 'notes.txt']";
 
 /// A project whose `main` is on Gitea.
@@ -63,6 +65,17 @@ fn all_of_the_home(lab: &Lab) -> String {
 fn assert_lacks(place: &str, text: &str, secrets: &[&str]) {
     let found: Vec<_> = secrets.iter().filter(|secret| text.contains(**secret)).collect();
     assert!(found.is_empty(), "{place}: {found:?}");
+}
+
+/// Commits `vault/db.ini`, which a filter stores in rot13.
+fn add_vault(repo: &Repo) {
+    for direction in ["clean", "smudge"] {
+        repo.git(&["config", &format!("filter.vault.{direction}"), "tr a-zA-Z n-za-mN-ZA-M"]);
+    }
+    repo.commit(&[
+        (".gitattributes", "vault/* filter=vault\n"),
+        ("vault/db.ini", "password = canary-filtered\n"),
+    ]);
 }
 
 /// Makes a real virtual environment in the checkout, and adds `line` to its activation script.
@@ -139,6 +152,17 @@ fn a_secret_that_the_worker_overwrites_with_its_mark_goes_back_to_the_worker() {
 }
 
 #[test]
+fn a_file_that_git_encrypts_is_judged_by_its_plain_content() {
+    let lab = calc(&[]);
+    add_vault(&lab.repo);
+    let rewrite =
+        Turn::call("write", json!({"path": "vault/db.ini", "content": "password = [secret removed]\n"}));
+    assert_eq!(play(&lab, vec![rewrite], "").0.exits(1).reasons(), ["secret_overwritten"]);
+    assert_eq!(play(&lab, vec![Turn::bash("cp vault/db.ini .")], "").0.exits(1).reasons(), ["holds_secret"]);
+    play(&lab, vec![Turn::bash("cp vault/db.ini vault/copy.ini")], "").0.exits(0);
+}
+
+#[test]
 fn a_value_that_the_repository_holds_anyway_is_not_scrubbed() {
     let lab = calc(&[(".gitignore", ".env\n"), ("README.md", "The calculator runs in dummy-region-2.\n")]);
     lab.repo.write(".env", "PASSWORD=calculator\nREGION=dummy-region-2\nADMIN_PASSWORD=dummyword\n");
@@ -206,11 +230,33 @@ const LOOK_EVERYWHERE: [&str; 8] = [
     "cat /proc/[0-9]*/environ | tr '\\0' '\\n' | sort -u",
 ];
 
+/// Leaves a canary in each place in git that is not the history of `main`, and one in a commit that was not pushed.
+fn plant_in_git(repo: &Repo) {
+    repo.git(&["checkout", "-q", "-b", "other"]);
+    repo.commit(&[("other.txt", "canary-branch")]);
+    repo.git(&["checkout", "-q", "main"]);
+    repo.commit(&[("undone.txt", "canary-reflog")]);
+    repo.git(&["reset", "-q", "--hard", "HEAD^"]);
+    repo.write("stashed.txt", "canary-stash");
+    repo.git(&["stash", "-q", "--include-untracked"]);
+    repo.git(&["tag", "-m", "canary-tag", "draft", "other"]);
+    repo.git(&["notes", "add", "-m", "canary-note"]);
+    repo.git(&["config", "remote.backup.url", "https://me:canary-config@git.test/calc.git"]);
+    // Some of them are packed with the history of `main`, and the last is loose.
+    repo.git(&["gc", "-q"]);
+    repo.write("staged.txt", "canary-staged");
+    repo.git(&["add", "staged.txt"]);
+    repo.git(&["rm", "-qf", "staged.txt"]);
+    repo.commit(&[("plans.md", UNPUSHED)]);
+}
+
 #[test]
 fn no_canary_reaches_the_model_the_home_the_remote_or_the_forge() {
     let lab = calc(&[(".gitignore", ".env\nnotes.txt\n.venv\nprivate/\n")]);
+    add_vault(&lab.repo);
     let hosted = Hosted::new(lab);
     let (lab, repo) = (&hosted.lab, &hosted.lab.repo);
+    plant_in_git(repo);
     repo.write(".env", "UPSTREAM=canary-carried-0001\n");
     repo.write("notes.txt", "Staging\n\nIts database is at postgres://app:canary-innocent@db.test/main\n");
     repo.write("private/keys.ini", "[main]\npassword = canary-hidden\n");
@@ -235,6 +281,7 @@ fn no_canary_reaches_the_model_the_home_the_remote_or_the_forge() {
     ] {
         assert!(requests.contains(seen), "the worker never came across {seen}");
     }
+    assert_lacks("Gitea", &hosted.all_that_was_sent(), &[UNPUSHED, "plans.md"]);
     let in_base64 = "Y2FuYXJ5LWNhcnJpZWQt";
     let canaries = ["canary-", in_base64, hosted.gitea.token(), Lab::KEY];
     for (place, text) in

@@ -11,7 +11,7 @@ use provost_sandbox::{Command, Error, Sandbox, Spec};
 use super::{Environment, Extras, Purpose, specs::is_open};
 use crate::{
     Store,
-    disk::{names_in, remove_tree},
+    disk::{io_problem, names_in, remove_tree},
     toolchains::{CacheUse, Language},
 };
 
@@ -87,17 +87,22 @@ impl Environment {
         }
     }
 
-    /// Removes from a finished copy under `dir` the carried files that are unchanged, since they may hold secrets.
-    pub(crate) fn drop_carried(&self, dir: &Path) {
-        let Ok(tree) = dir.join("tree").canonicalize() else { return };
-        for (path, original) in &self.inheritance.files {
-            let copy = tree.join(path);
-            // A link that was made in the copy is not to be followed on the host.
-            let is_plain = copy.canonicalize().is_ok_and(|real| real == copy && real.is_file());
-            if is_plain && fs::read(&copy).ok() == fs::read(original).ok() {
-                let _ = fs::remove_file(copy);
-            }
+    /// Removes from a finished copy of the base under `dir` the files that may hold secrets, and that later copies
+    /// get from elsewhere: those that git filters, and the carried ones that are unchanged.
+    pub(crate) fn drop_private(&self, store: &Store, dir: &Path) -> Result<(), Error> {
+        let tree = dir.join("tree").canonicalize().map_err(io_problem(dir))?;
+        // A link that was made in the copy is not to be followed on the host.
+        let is_plain = |copy: &Path| copy.canonicalize().is_ok_and(|real| real == copy && real.is_file());
+        let carried = self.inheritance.files.iter().map(|(path, original)| (tree.join(path), original));
+        let unchanged = carried
+            .filter(|(copy, original)| is_plain(copy) && fs::read(copy).ok() == fs::read(original).ok());
+        let filtered =
+            store.filtered(&store.base.tree, "")?.into_iter().map(|file| tree.join(file.as_path()));
+        for copy in filtered.filter(|copy| is_plain(copy)).chain(unchanged.map(|(copy, _)| copy)) {
+            // One in a folder that `setup` made read-only stays until the cache is pruned.
+            let _ = fs::remove_file(copy);
         }
+        Ok(())
     }
 
     /// Whether `path` is hidden or carried, and so is a place where secrets belong.
