@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Output,
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
@@ -65,16 +65,33 @@ impl Postgres {
         String::from_utf8_lossy(&done.stdout).trim().into()
     }
 
+    /// Writes to `file` the statements that make `database` again.
+    pub fn dump(&self, database: &str, file: &Path) {
+        let done = self.client(
+            "pg_dump",
+            database,
+            &["--no-owner", "--no-privileges", "-f", file.to_str().unwrap()],
+        );
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    }
+
+    pub fn restore(&self, database: &str, file: &Path) {
+        let done =
+            self.client("psql", database, &["-Xqw", "-v", "ON_ERROR_STOP=1", "-f", file.to_str().unwrap()]);
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    }
+
     fn psql(&self, database: &str, sql: &str) -> Output {
+        self.client("psql", database, &["-XAtqw", "-v", "ON_ERROR_STOP=1", "-c", sql])
+    }
+
+    fn client(&self, program: &str, database: &str, args: &[&str]) -> Output {
         let url = format!(
             "postgres://provost@127.0.0.1:{}/{database}?sslmode=disable&gssencmode=disable",
             self.port
         );
-        let mut psql = self.daemon.command(self.daemon.programs.join("psql"));
-        psql.env("PGPASSWORD", Self::PASSWORD)
-            .args(["-XAtqw", "-v", "ON_ERROR_STOP=1", "-c", sql, &url])
-            .output()
-            .unwrap()
+        let mut client = self.daemon.command(self.daemon.programs.join(program));
+        client.env("PGPASSWORD", Self::PASSWORD).args(args).arg(url).output().unwrap()
     }
 
     /// The processor time that its live processes have had.

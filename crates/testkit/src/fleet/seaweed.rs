@@ -1,8 +1,12 @@
 //! SeaweedFS as an S3 server with one bucket and one dummy identity, over HTTP and over HTTPS.
 
-use std::{fs, net::TcpStream, path::PathBuf};
+use std::{
+    fs,
+    net::TcpStream,
+    path::{Path, PathBuf},
+};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::daemon::{Daemon, exchange, free_ports};
 
@@ -46,6 +50,42 @@ impl Seaweed {
     pub fn put(&self, name: &str) -> bool {
         let path = format!("/buckets/{}/{name}", Self::BUCKET);
         exchange(self.filer_port, "PUT", &path, &[0; 4096]).is_some_and(|(status, _)| status == 201)
+    }
+
+    /// Copies the bucket's folder `name` to `dir`.
+    pub fn dump(&self, name: &str, dir: &Path) {
+        fs::create_dir_all(dir).unwrap();
+        let listing = self.curl(&format!("{name}/?limit=10000"), &["-H", "Accept: application/json"]);
+        for entry in
+            serde_json::from_slice::<Value>(&listing).unwrap()["Entries"].as_array().into_iter().flatten()
+        {
+            let part = entry["FullPath"].as_str().unwrap().rsplit('/').next().unwrap();
+            let is_folder = entry["Mode"].as_u64().unwrap() >> 31 == 1;
+            if is_folder {
+                self.dump(&format!("{name}/{part}"), &dir.join(part));
+            } else {
+                fs::write(dir.join(part), self.curl(&format!("{name}/{part}"), &[])).unwrap();
+            }
+        }
+    }
+
+    pub fn restore(&self, name: &str, dir: &Path) {
+        for entry in fs::read_dir(dir).unwrap().flatten() {
+            let name = format!("{name}/{}", entry.file_name().to_str().unwrap());
+            if entry.path().is_dir() {
+                self.restore(&name, &entry.path());
+            } else {
+                self.curl(&name, &["--upload-file", entry.path().to_str().unwrap()]);
+            }
+        }
+    }
+
+    fn curl(&self, name: &str, args: &[&str]) -> Vec<u8> {
+        let url = format!("http://127.0.0.1:{}/buckets/{}/{name}", self.filer_port, Self::BUCKET);
+        let done =
+            self.daemon.command("curl").args(["--silent", "--fail"]).args(args).arg(url).output().unwrap();
+        assert!(done.status.success(), "{name}: {}", done.status);
+        done.stdout
     }
 
     pub fn ca_file(&self) -> PathBuf {

@@ -1,14 +1,14 @@
 //! Homes that earlier versions wrote with `scripts/write-home`, which must open whole for ever.
 
+mod answers;
+
 use std::{fs, path::PathBuf};
 
 use provost_testkit::{Lab, Ran};
 use serde_json::Value;
 
+use self::answers::assert_within;
 use crate::fixtures::lab;
-
-/// Sentences for people, which a later version may word otherwise.
-const PROSE: [&str; 8] = ["hint", "label", "message", "next", "not_done", "reason", "why", "excerpt"];
 
 struct Home(Lab);
 
@@ -44,21 +44,6 @@ impl Home {
 
     fn then(&self, question: &str) -> String {
         fs::read_to_string(self.0.path("mnt/answers").join(question)).unwrap()
-    }
-}
-
-/// A later answer may have more members, and nothing less or other.
-#[track_caller]
-fn assert_within(then: &Value, now: &Value, place: &str) {
-    match (then, now) {
-        (Value::Object(members), _) => members
-            .iter()
-            .filter(|(name, _)| !PROSE.contains(&name.as_str()))
-            .for_each(|(name, value)| assert_within(value, &now[name], &format!("{place}.{name}"))),
-        (Value::Array(then), Value::Array(now)) if then.len() == now.len() => {
-            then.iter().zip(now).for_each(|(then, now)| assert_within(then, now, place))
-        }
-        _ => assert_eq!(then, now, "{place}"),
     }
 }
 
