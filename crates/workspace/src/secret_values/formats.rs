@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+/// What stands before the token in an `Authorization` header.
+const SCHEMES: [&str; 5] = ["apikey", "basic", "bearer", "bot", "token"];
+
 /// A name, which is empty if the value has none, and its value.
 pub(super) type Pair = (String, String);
 
@@ -33,19 +36,30 @@ fn in_lines(text: &str, found: &mut Vec<Pair>) {
             }
             _ => line,
         });
+    // The name of the list whose items are on the lines that follow.
+    let mut list = "";
     for line in lines.filter(|line| !line.is_empty() && !line.starts_with(['#', ';', '['])) {
         // Base64 ends in `=`, and an address has a `:`. Neither parts a name from its value.
         let pair = line.trim_end_matches('=').find('=').into_iter().chain(line.find(": ")).min();
         let (name, value) = match pair {
             Some(at) => (line[..at].trim_start_matches("export ").trim(), line[at + 1..].trim()),
-            None if line.ends_with(':') => continue,
-            None => ("", line.trim_start_matches("- ")),
+            None if line.ends_with(':') => (line.trim_end_matches(':'), ""),
+            None if line.starts_with(['-', '"', '\'']) => (list, line.trim_start_matches("- ")),
+            None => ("", line),
+        };
+        list = if ["", "["].contains(&value) {
+            name
+        } else if pair.is_some() || name.is_empty() {
+            ""
+        } else {
+            list
         };
         let value = match value.chars().next() {
             Some(quote @ ('"' | '\'')) => quoted(&value[1..], quote),
-            // A call in a settings file that is code.
-            _ if value.contains('(') && value.trim_end_matches([',', ';']).ends_with([')', '(']) => continue,
-            _ => value.split(" #").next().unwrap_or(value).trim(),
+            _ => match value.split(" #").next().unwrap_or(value).trim() {
+                code if code.is_empty() || is_call(code, line.contains(" = ")) => continue,
+                value => value,
+            },
         };
         found.extend(value.split("\\n").map(|part| (name.into(), part.into())));
     }
@@ -55,6 +69,55 @@ fn in_lines(text: &str, found: &mut Vec<Pair>) {
         let passwords = words.windows(2).filter(|pair| pair[0] == "password");
         found.extend(passwords.map(|pair| (pair[0].into(), pair[1].into())));
     }
+}
+
+/// Whether an unquoted `value` is a call in a settings file that is code, where `=` usually `has_spaces` around it.
+fn is_call(value: &str, has_spaces: bool) -> bool {
+    let call = value.trim_end_matches([',', ';']);
+    let Some((_, arguments)) = call.split_once('(').filter(|_| call.ends_with([')', '('])) else {
+        return false;
+    };
+    let is_jumble = !call.contains([' ', '_', '.'])
+        && arguments.contains(|c: char| c.is_ascii_digit())
+        && arguments.contains(|c: char| c.is_ascii_alphabetic());
+    call != value || arguments.is_empty() || arguments.contains(['"', '\'']) || (has_spaces && !is_jumble)
+}
+
+/// The settings inside URLs and connection strings, such as `?user=me&password=…` or `Server=db;Pwd=…`.
+pub(super) fn in_connection_strings(text: &str) -> Vec<Pair> {
+    let mut found = Vec::new();
+    for line in text.replace("&amp;", "&").lines() {
+        for (at, _) in line.match_indices('=') {
+            let before = line[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
+            let (name, rest) = (&line[before.len()..at], &line[at + 1..]);
+            let end = match before.chars().last() {
+                Some('?' | '&') => '&',
+                Some(';' | ' ' | '=' | '"' | '\'') => ';',
+                None if rest.contains(';') => ';',
+                _ => continue,
+            };
+            let value = match rest.chars().next() {
+                Some(quote @ ('"' | '\'')) => quoted(&rest[1..], quote),
+                Some('{') if rest.contains("};") => quoted(&rest[1..], '}'),
+                _ => match rest.split([end, ' ', '\t', '"', '\'', '<', '\\']).next().unwrap_or(rest) {
+                    // An argument in code.
+                    code if before.ends_with(' ') && code.ends_with([',', '(', ')']) => continue,
+                    value => value,
+                },
+            };
+            found.push((name.into(), value.into()));
+        }
+    }
+    found
+}
+
+/// The parts of `value` that are of use alone: the items of a list, and the token after a scheme such as `Bearer`.
+pub(super) fn parts_of(value: &str) -> impl Iterator<Item = &str> {
+    let items = value.split(',').map(|item| item.trim_matches([' ', '[', ']', '"', '\'']));
+    items.map(|item| match item.rsplit(' ').collect::<Vec<_>>()[..] {
+        [token, scheme, ..] if SCHEMES.contains(&scheme.to_lowercase().as_str()) => token,
+        _ => item,
+    })
 }
 
 /// What comes before the first `quote` that no backslash escapes.

@@ -13,6 +13,8 @@ const SECRET_NAMES: [&str; 9] =
 /// In a file that may be mere data, a name must end with one of these to say so.
 const SECRET_ENDINGS: [&str; 8] =
     ["password", "passwd", "passphrase", "secret", "token", "_key", "-key", "apikey"];
+/// In a URL or a connection string, these names say so too.
+const SECRET_PARAMETERS: [&str; 5] = ["accountkey", "pass", "pwd", "sharedaccesskey", "sig"];
 /// Passwords that are no secret, and that programs print for other reasons.
 const COMMON_WORDS: [&str; 14] = [
     "changeme",
@@ -95,7 +97,20 @@ pub(super) fn secrets_in(text: &str, source: Source) -> Values {
             keys.for_each(|key| consider(key, false, &mut found));
         } else if is_named || has_shape_that_counts {
             consider(&value, is_named, &mut found);
+            formats::parts_of(&value).for_each(|part| consider(part, is_named, &mut found));
         }
+    }
+    for (name, value) in formats::in_connection_strings(text) {
+        if ends_as_secret(&name) || SECRET_PARAMETERS.contains(&name.to_lowercase().as_str()) {
+            consider(&value, true, &mut found);
+        }
+    }
+    for token in text
+        .split("Bearer ")
+        .skip(1)
+        .filter_map(|rest| rest.split(|c: char| c.is_whitespace() || "\"',\\".contains(c)).next())
+    {
+        consider(token, false, &mut found);
     }
     logins_in(text).for_each(|password| consider(password, true, &mut found));
     if source == Source::Hidden {
@@ -130,7 +145,8 @@ fn consider(value: &str, is_named: bool, found: &mut Values) {
     let is_path = value.starts_with(['/', '.', '~']) && (!any(u8::is_ascii_uppercase) || value.contains('.'));
     // With dots and no digit, it is a host or a module.
     let is_long = value.len() >= LONG_BYTES && !value.contains('.');
-    let looks_random = !any(u8::is_ascii_whitespace) && (is_mixed(value) || is_long);
+    let looks_random =
+        !any(u8::is_ascii_whitespace) && (is_mixed(value) || is_long) && !is_numbered_name(value);
     // A hash of a password starts with `$` and a digit or a small letter.
     let is_expansion = value.contains("${")
         || value.contains("$(")
@@ -172,6 +188,29 @@ fn is_mixed(value: &str) -> bool {
         && value.contains(|c: char| c.is_ascii_alphabetic())
 }
 
+/// Whether `value` is words with small numbers or a date, as the name of a region, a model or a host is.
+fn is_numbered_name(value: &str) -> bool {
+    let is_number = |run: &[u8]| {
+        run.iter().all(u8::is_ascii_digit)
+            && (run.len() <= 3 || (run.starts_with(b"20") && [4, 8].contains(&run.len())))
+    };
+    let is_word = |run: &[u8]| {
+        let is_one_case =
+            run[1..].iter().all(u8::is_ascii_lowercase) || run.iter().all(u8::is_ascii_uppercase);
+        run.len() <= MAX_WORD_BYTES && run[0].is_ascii_alphabetic() && is_one_case
+    };
+    let runs_of =
+        |part| <[u8]>::chunk_by(part, |a, b| a.is_ascii_digit() == b.is_ascii_digit()).collect::<Vec<_>>();
+    let parts: Vec<Vec<&[u8]>> =
+        value.split(['-', '_', '.', ':', '/', ',']).map(str::as_bytes).map(runs_of).collect();
+    let runs = || parts.iter().flatten();
+    parts.len() > 1
+        && parts.iter().all(|part| part.len() <= 2)
+        && runs().all(|run| is_number(run) || is_word(run))
+        && runs().any(|run| is_number(run))
+        && runs().any(|run| is_word(run) && run.len() >= 3)
+}
+
 /// Whether `word` moves between capitals, small letters and digits far more often than a name in code does.
 fn is_random(word: &str) -> bool {
     let kinds: Vec<_> = word.bytes().map(|byte| (byte.is_ascii_uppercase(), byte.is_ascii_digit())).collect();
@@ -181,7 +220,11 @@ fn is_random(word: &str) -> bool {
         .filter(|pair| pair[0] != pair[1] && **pair != [(true, false), (false, false)])
         .count();
     let has_both_cases = word.to_ascii_lowercase() != word && word.to_ascii_uppercase() != word;
-    word.len() >= LONG_BYTES && is_mixed(word) && has_both_cases && changes * 4 >= word.len()
+    word.len() >= LONG_BYTES
+        && is_mixed(word)
+        && has_both_cases
+        && changes * 4 >= word.len()
+        && !is_numbered_name(word)
 }
 
 #[cfg(test)]
@@ -219,6 +262,58 @@ mod tests {
                     KEY_FILE=/etc/app/key.pem\nTITLE=My first application\nSETTINGS=project.settings.development\n\
                     AUTHOR=Some Body\nSECRET_KEY = load_secret('main')\n";
         assert_eq!(values_in(text, Source::Hidden), [""; 0]);
+    }
+
+    #[test]
+    fn a_secret_inside_a_longer_value_is_known_by_itself() {
+        for (text, value) in [
+            ("DB=jdbc:postgresql://db.test/main?user=me&password=dummy-pass&ssl=true", "dummy-pass"),
+            ("DB=jdbc:sqlserver://db.test;user=me;password=dummy&pass;encrypt=true", "dummy&pass"),
+            ("DB=\"Server=db.test;User Id=me;Pwd=dummy-pass;\"", "dummy-pass"),
+            ("Password=dummy-pass;Server=db.test", "dummy-pass"),
+            ("DB='host=db.test password=dummy-pass user=me'", "dummy-pass"),
+            (
+                "<add name=\"a\" url=\"jdbc:mysql://db.test/a?b=c&amp;password=dummy-pass&amp;d=e\"/>",
+                "dummy-pass",
+            ),
+            ("DB_PASSWORD=Xy7(k2Lm9q)", "Xy7(k2Lm9q)"),
+            ("password = Xy7(k2Lm9q)", "Xy7(k2Lm9q)"),
+            ("password: dummy(pass)", "dummy(pass)"),
+            ("DB_PASSWORD=dummy-pass # (old)", "dummy-pass"),
+            ("AUTH_TOKEN=\"Bearer dummy-token\"", "dummy-token"),
+            ("curl -H 'Authorization: Bearer dummy0123456789' a.test", "dummy0123456789"),
+            ("API_TOKEN=dummy-first, dummy-second", "dummy-second"),
+            ("UPSTREAMS=dummy0123456789,dummy9876543210", "dummy9876543210"),
+            ("token = [\"dummy-first\", \"dummy-second\"]", "dummy-first"),
+            ("token:\n  - dummy-first\n  - dummy-second", "dummy-second"),
+        ] {
+            for source in [Source::Secrets, Source::Unknown] {
+                let found = values_in(&format!("A=b\n{text}\n"), source);
+                assert!(found.contains(&value.into()), "{text}: {found:?}");
+            }
+        }
+        let code = "KEY = b64decode(raw_key)\nTOKEN = token_hex(32)\nconnect(host, password=args.password)\n";
+        assert_eq!(values_in(code, Source::Unknown), [""; 0]);
+    }
+
+    #[test]
+    fn a_name_with_a_number_is_no_secret_unless_its_setting_says_so() {
+        let found = |name: &str, value: &str| values_in(&format!("A=b\n{name}={value}\n"), Source::Hidden);
+        for value in [
+            "eu-central-1",
+            "claude-sonnet-4-5",
+            "claude-sonnet-4-5-20250929",
+            "gpt-4o-2024-08-06",
+            "meta-llama/Llama-3.1-8B-Instruct",
+            "eu-central-1,us-east-2",
+            "db1.internal.test:443",
+        ] {
+            assert_eq!(found("CHOICE", value), [""; 0], "{value}");
+        }
+        assert_eq!(found("PASSWORD", "summer-house-12"), ["summer-house-12"]);
+        for value in ["3f786850-e387-550f-dab8-36ed7e6dc881", "dummy-k2Lm9qXy7", "ABCD-4471-EFGH"] {
+            assert_eq!(found("CHOICE", value), [value]);
+        }
     }
 
     #[test]
