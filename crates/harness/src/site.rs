@@ -25,6 +25,9 @@ pub(crate) struct Changes {
     /// The patch holds a known secret, which its artifact lacks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) holds_secret: bool,
+    /// The patch points to LFS content, which its artifact lacks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) needs_lfs_objects: bool,
 }
 
 pub(crate) struct Captured {
@@ -171,8 +174,10 @@ impl Site {
         };
         let base = &self.store.base().tree;
         let (patch, secrets) = (self.store.patch(base, &tree)?, self.environment.secrets());
+        let files = self.store.changes(base, &tree)?;
         let changes = Changes {
-            files: self.store.changes(base, &tree)?,
+            needs_lfs_objects: self.store.holds_lfs_objects_of(&files)?,
+            files,
             left_out,
             holds_secret: secrets.are_in(&patch),
         };

@@ -1,4 +1,4 @@
-//! Finds what no patch may bring in, whatever the tests say: conflict markers and known secrets.
+//! Finds what no patch may bring in, whatever the tests say: conflict markers, known secrets and private files.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -15,6 +15,7 @@ pub struct Defects {
     pub conflict_markers: Vec<String>,
     pub added_secrets: Vec<String>,
     pub overwritten_secrets: Vec<String>,
+    pub private_copies: Vec<String>,
 }
 
 impl Defects {
@@ -22,12 +23,12 @@ impl Defects {
     pub fn of(store: &Store, environment: &Environment, tree: &GitId) -> Result<Self, Error> {
         let changes = store.changes(&store.base().tree, tree)?;
         let mut scan = Scan::new(store, environment, tree, &changes)?;
-        for change in changes {
+        for change in &changes {
             let (before, after) =
                 (store.read_file(change.before.as_ref())?, store.read_file(change.after.as_ref())?);
-            scan.add(&change, before.as_deref(), after.as_deref())?;
+            scan.add(change, before.as_deref(), after.as_deref())?;
         }
-        Ok(scan.finish())
+        scan.finish(&changes)
     }
 }
 
@@ -92,12 +93,17 @@ impl<'a> Scan<'a> {
         Ok(())
     }
 
-    pub(crate) fn finish(self) -> Defects {
-        Defects {
+    /// `changes` are all that were added.
+    pub(crate) fn finish(self, changes: &[Change]) -> Result<Defects, Error> {
+        let (added_secrets, known) = (self.secrets.gainers(), self.environment.secrets());
+        let copies = self.environment.private_copies(self.store, changes)?;
+        let copies = copies.into_iter().map(|path| known.scrub_text(path));
+        Ok(Defects {
             conflict_markers: self.markers.gainers(),
-            added_secrets: self.secrets.gainers(),
+            private_copies: copies.filter(|path| !added_secrets.contains(path)).collect(),
+            added_secrets,
             overwritten_secrets: self.overwritten,
-        }
+        })
     }
 }
 

@@ -95,7 +95,7 @@ pub(crate) fn split(
         edited_tests,
         edited_config,
         flagged,
-        defects: scan.finish(),
+        defects: scan.finish(&changes)?,
     })
 }
 

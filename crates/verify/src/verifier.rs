@@ -129,11 +129,12 @@ impl Verifier<'_> {
         if !checks.is_empty() {
             trials.run_each(&sides.mixed_trees(), &sides.trees, again)?;
         }
-        let Defects { conflict_markers, added_secrets, overwritten_secrets } = sides.defects;
+        let Defects { conflict_markers, added_secrets, overwritten_secrets, private_copies } = sides.defects;
         let mut evidence = Evidence {
             conflict_markers,
             added_secrets,
             overwritten_secrets,
+            private_copies,
             trials: trials.done.clone(),
             toolchains: trials.toolchains.clone(),
             changed_paths: sides.changed_paths,
@@ -177,6 +178,8 @@ impl Verifier<'_> {
             conflict_markers: Vec::new(),
             added_secrets: Vec::new(),
             overwritten_secrets: Vec::new(),
+            private_copies: Vec::new(),
+            changed_submodules: Vec::new(),
             unnoticed_hunks: None,
             not_checked: self.environment.limits(),
             deployments: Vec::new(),

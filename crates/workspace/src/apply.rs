@@ -11,7 +11,7 @@ use std::{
 use provost_core::{GitId, Problem, name_some};
 
 use crate::{
-    Change, Checkout, Repository, Store,
+    Change, Checkout, Entry, Repository, Store,
     checkout::scratch_objects,
     disk::io_problem,
     git::{Git, joined, lossy, records},
@@ -50,6 +50,7 @@ impl Checkout {
         if changes.is_empty() {
             return Ok(Applied::Already);
         }
+        refuse_submodules(&changes)?;
         let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
         git.refuse_local_edits(patch, &now, &paths)?;
         let old = git.in_the_way(&now, &changes)?;
@@ -172,6 +173,20 @@ impl Checkout {
         }
         Ok(new().map(Change::as_path).collect())
     }
+}
+
+/// A submodule's commit is recorded only in the index, and its folder is a repository with work of its own.
+fn refuse_submodules(changes: &[Change]) -> Result<(), Problem> {
+    let is_submodule = |change: &&Change| change.before.iter().chain(&change.after).any(Entry::is_submodule);
+    let paths: Vec<&str> = changes.iter().filter(is_submodule).map(|change| change.path.as_str()).collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "the patch adds, removes or updates the submodule {}, which takes a change to git's index; nothing was changed",
+        name_some(&paths)
+    );
+    Err(Problem::new("cannot_merge", message, ""))
 }
 
 fn refuse(edited: Vec<String>) -> Result<(), Problem> {

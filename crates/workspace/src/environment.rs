@@ -1,6 +1,7 @@
 //! What surrounds a copy of the repository: toolchains, dependencies, caches and variables.
 
 mod compiled;
+mod private;
 mod reinstall;
 mod specs;
 mod start;
@@ -77,6 +78,8 @@ pub struct Environment {
     toolchains: Toolchains,
     languages: Vec<Language>,
     inheritance: Inheritance,
+    /// What was carried into a workspace that existed already, which the checkout may no longer have.
+    carried_earlier: BTreeMap<String, PathBuf>,
     python: PythonLayout,
     /// Cargo's `target/` folders, relative to the root.
     targets: Vec<String>,
@@ -109,10 +112,13 @@ impl Environment {
         let ignored = if untracked.is_empty() { Vec::new() } else { inherit::ignored_roots(checkout)? };
         let mut from_checkout = Inheritance::default();
         from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
-        let secrets = reach.secrets.with(secret_values::find(store, &rules, &from_checkout, &settings.read)?);
+        let carried_earlier = store.carried_files(&rules);
+        let values = secret_values::find(store, &rules, &from_checkout, &carried_earlier, &settings.read)?;
+        let secrets = reach.secrets.with(values);
         let assemble = |base, inheritance, setup| Self {
             network: reach.network.clone(),
             secrets: secrets.clone(),
+            carried_earlier: carried_earlier.clone(),
             empty_submodules: empty_submodules.clone(),
             ..Self::assemble(store, settings, base, inheritance, setup)
         };
@@ -193,6 +199,7 @@ impl Environment {
             toolchains,
             languages,
             inheritance,
+            carried_earlier: BTreeMap::new(),
             python,
             targets,
             manifest,
@@ -282,12 +289,12 @@ impl Environment {
     }
 
     pub fn snapshot(&self, store: &Store) -> Result<GitId, Error> {
-        store.snapshot(&|path| self.inheritance.files.contains_key(path))
+        store.snapshot(&|path| self.is_carried(path))
     }
 
     /// Lays children's work into the workspace, whose snapshot is `from`. Doing so twice does no harm.
     pub fn merge(&self, store: &Store, from: &GitId, to: &GitId) -> Result<(), Error> {
-        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
+        store.make_workspace(&self.inheritance)?;
         store.advance_workspace(from, to)
     }
 
@@ -296,11 +303,13 @@ impl Environment {
         let workspace = store.workspace();
         let size = |path: &Path| path.symlink_metadata().map(|found| (found.len(), found.is_file())).ok();
         let is_as_carried = |path: &String| {
-            let (Some(original), copy) = (self.inheritance.files.get(path), workspace.join(path)) else {
-                return false;
-            };
-            size(original) == size(&copy)
-                && (copy.is_symlink() || fs::read(original).ok() == fs::read(copy).ok())
+            let copy = workspace.join(path);
+            self.inheritance.files.get(path).into_iter().chain(self.carried_earlier.get(path)).any(
+                |original| {
+                    size(original) == size(&copy)
+                        && (copy.is_symlink() || fs::read(original).ok() == fs::read(&copy).ok())
+                },
+            )
         };
         let is_work = |path: &String| {
             let name = file_name(path);

@@ -130,6 +130,12 @@ impl Inheritance {
 
     /// Copies the files into `dir`, which must be new: nothing of a patch may be there to lead a write astray.
     pub(crate) fn copy_into(&self, dir: &Path) -> Result<(), Problem> {
+        self.copied_files()
+            .try_for_each(|(path, from)| copy_entry(from, &dir.join(path)).map_err(io_problem(from)))
+    }
+
+    /// The files for which a copy has a place.
+    pub(crate) fn copied_files(&self) -> impl Iterator<Item = (&String, &PathBuf)> {
         // A link from one source could stand where another source has a folder.
         let under_link = |path: &str| {
             Path::new(path)
@@ -137,7 +143,6 @@ impl Inheritance {
                 .skip(1)
                 .any(|parent| self.files.contains_key(&*parent.to_string_lossy()))
         };
-        let mut files = self.files.iter().filter(|(path, _)| !under_link(path));
-        files.try_for_each(|(path, from)| copy_entry(from, &dir.join(path)).map_err(io_problem(from)))
+        self.files.iter().filter(move |(path, _)| !under_link(path))
     }
 }

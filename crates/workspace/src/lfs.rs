@@ -2,6 +2,7 @@
 //! they go by way of the checkout's folder.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -13,10 +14,10 @@ use provost_sandbox::{Command, Error};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Checkout, Entry, Remote, Store,
+    Change, Checkout, Entry, Remote, Store,
     attributes::Filtered,
     disk::{io_problem, link_or_copy},
-    git::{Git, lossy},
+    git::{Git, joined, lossy, records},
     submodules,
 };
 
@@ -167,6 +168,33 @@ impl Store {
             remote.lfs(&["fetch"], &[commit.as_str()])?;
         }
         self.own_lfs_objects(&files)
+    }
+
+    /// Whether `changes` point to an LFS object that the run holds, and that may exist nowhere else.
+    pub fn holds_lfs_objects_of(&self, changes: &[Change]) -> Result<bool, Error> {
+        let own = storage(&self.dir);
+        if !own.exists() {
+            return Ok(false);
+        }
+        let files = changes.iter().filter_map(|change| change.after.as_ref()).filter(|entry| entry.is_file());
+        Ok(self.git(None, None).pointers(files)?.iter().flatten().any(|pointer| pointer.is_in(&own)))
+    }
+
+    /// The paths of those LFS `files` whose copies in `dir` have the content that their pointers name.
+    pub(crate) fn intact_lfs_files(&self, files: &[Filtered], dir: &Path) -> Result<Vec<Vec<u8>>, Error> {
+        let files = files.iter().filter(|file| file.filter == LFS);
+        let stdin = joined(files.clone().map(|file| file.path.as_slice()));
+        if stdin.is_empty() {
+            return Ok(Vec::new());
+        }
+        let hash = Command::program(["xargs", "-0", "sha256sum", "-z", "--"]);
+        let sums = self.run(Command { dir: self.inside(dir), stdin, ..hash })?.output.bytes;
+        let sums: BTreeSet<&[u8]> = records(&sums).collect();
+        let pointers = self.git(None, None).pointers(files.clone().map(|file| &file.entry))?;
+        let intact = files.zip(pointers).filter_map(|(file, pointer)| {
+            sums.contains(&*[pointer?.oid.as_bytes(), b"  ", &file.path].concat()).then(|| file.path.clone())
+        });
+        Ok(intact.collect())
     }
 
     /// The content that `blob` points to, if it is a pointer to one that the run has and that fits in memory.

@@ -5,6 +5,7 @@
 
 mod apply;
 mod attributes;
+mod carried;
 mod checkout;
 mod commits;
 mod delegation;
@@ -30,6 +31,7 @@ mod staging;
 mod store;
 mod submodules;
 mod swap;
+mod telling_lines;
 mod toolchains;
 mod unpushed;
 mod watch;

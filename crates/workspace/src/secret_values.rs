@@ -10,7 +10,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost_core::file_name;
 use provost_sandbox::Error;
 
 use self::guess::{Certainty, Source, Values};
@@ -18,8 +17,9 @@ use crate::{
     Entry, Listing, Store,
     disk::names_in,
     git::{Git, lossy},
-    inherit::{Inheritance, Rules, files_under, is_venv},
+    inherit::{Inheritance, Rules, is_venv},
     submodules::Submodule,
+    telling_lines::letters_of,
 };
 
 const MAX_HIDDEN_FILES: usize = 4096;
@@ -33,21 +33,25 @@ const SECRET_PATHS: [&str; 9] =
 /// The settings files that a Python environment can have, with the address and login of an index.
 const ENVIRONMENT_FILES: [&str; 4] = ["pip.conf", "uv.toml", ".condarc", ".env"];
 
-/// `carried` is what copies inherit from the checkout, and `read` the other folders that sandboxes are given.
+/// `carried` is what copies inherit from the checkout, `carried_earlier` what an existing workspace inherited, and
+/// `read` the other folders that sandboxes are given.
 pub(crate) fn find(
     store: &Store,
     rules: &Rules<'_>,
     carried: &Inheritance,
+    carried_earlier: &BTreeMap<String, PathBuf>,
     read: &[PathBuf],
 ) -> Result<Vec<String>, Error> {
     let mut values = Values::new();
     in_hidden_files(store, &mut values)?;
-    store
-        .unlocked_files(&store.base.tree, |_| true)?
-        .values()
-        .for_each(|file| add(&mut values, file, Source::Hidden));
-    let in_workspace = carried_into_workspace(store, rules);
-    for (path, file) in carried.files.iter().chain(&in_workspace).filter(|(_, file)| !file.is_symlink()) {
+    for (path, content) in store.unlocked_files(&store.base.tree, |_| true)? {
+        add_unless_stored(
+            &mut values,
+            &content,
+            &store.read_file(rules.base.get(&path))?.unwrap_or_default(),
+        );
+    }
+    for (path, file) in carried.files.iter().chain(carried_earlier).filter(|(_, file)| !file.is_symlink()) {
         let source = match path.to_lowercase() {
             _ if !rules.carry.matches(path) => Source::Generated,
             path if SECRET_PATHS.iter().any(|sign| path.contains(sign)) => Source::Secrets,
@@ -92,15 +96,22 @@ fn in_hidden_files(store: &Store, values: &mut Values) -> Result<(), Error> {
     Ok(())
 }
 
-/// The copies in an existing workspace, which keep their values when the checkout's files change or go.
-fn carried_into_workspace(store: &Store, rules: &Rules<'_>) -> BTreeMap<String, PathBuf> {
-    let workspace = store.workspace();
-    let names = if rules.carry.is_empty() { Vec::new() } else { names_in(&workspace) };
-    let files = names.iter().filter(|name| *name != ".git").flat_map(|name| files_under(&workspace, name));
-    let carried = files.filter(|path| rules.carry.matches(path) && !rules.base.occupies(path));
-    // A file that the worker made can match `carry` too, and its values are no secrets.
-    let is_carried = |path: &String| store.checkout.root().join(path).exists() || file_name(path) == ".env";
-    carried.filter(is_carried).map(|path| (path.clone(), workspace.join(path))).collect()
+/// Adds the values in a filtered file's `content` that git's `stored` form does not show. Not every filter encrypts.
+fn add_unless_stored(values: &mut Values, content: &[u8], stored: &[u8]) {
+    let (mut found, shown) = (Values::new(), letters_of(stored));
+    add(&mut found, content, Source::Hidden);
+    for (value, certainty) in found {
+        let letters = letters_of(value.as_bytes());
+        // Ciphertext can hold a few letters by chance.
+        let is_shown = if letters.len() * 2 > value.len() {
+            shown.contains(&letters)
+        } else {
+            lossy(stored).contains(&value)
+        };
+        if !is_shown {
+            guess::note(values, value, certainty);
+        }
+    }
 }
 
 /// Reads the scripts that activate a virtual or conda environment, and its settings.
@@ -120,7 +131,7 @@ fn in_python_environment(prefix: &Path, values: &mut Values) {
 }
 
 /// Empty unless `path` is a file within the size limit.
-fn read_file(path: &Path) -> Vec<u8> {
+pub(crate) fn read_file(path: &Path) -> Vec<u8> {
     let is_fit =
         fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES as u64);
     if is_fit { fs::read(path).unwrap_or_default() } else { Vec::new() }

@@ -19,7 +19,8 @@ use crate::{
     disk::{copy_index, io_problem, remove_tree},
     git::{Git, failure, joined, lossy, records},
     history::{self, History},
-    inherit, staging,
+    inherit::{self, Inheritance},
+    staging,
 };
 
 /// Where the run's folder is in the store's sandbox.
@@ -231,18 +232,15 @@ impl Store {
         Ok(index.clone())
     }
 
-    /// Makes the worker's copy of the base, unless it exists. `prefill` adds the carried files.
-    pub(crate) fn make_workspace(
-        &self,
-        prefill: impl FnOnce(&Path) -> Result<(), Problem>,
-    ) -> Result<(), Error> {
+    /// Makes the worker's copy of the base, with the files that it inherits, unless it exists.
+    pub(crate) fn make_workspace(&self, inheritance: &Inheritance) -> Result<(), Error> {
         if self.workspace_index().exists() {
             return Ok(());
         }
         let dir = self.workspace();
         remove_tree(&dir);
         remove_tree(&self.dir.join("overlays"));
-        prefill(&dir)?;
+        self.carry_in(inheritance)?;
         let index = self.check_out(self.first_tree(), &dir)?;
         Ok(fs::rename(index, self.workspace_index()).map_err(io_problem(&dir))?)
     }

@@ -143,9 +143,17 @@ impl Store {
         Ok(())
     }
 
-    /// The files that differ from their commits in the submodules of `dir`, a copy of `tree`.
+    /// The files that differ from their commits in the submodules of `dir`, a copy of `tree`. A submodule that is gone,
+    /// or that was empty and is no longer, is itself named.
     pub(crate) fn changed_in_submodules(&self, tree: &GitId, dir: &Path) -> Result<Vec<String>, Error> {
         let mut changed = Vec::new();
+        for Submodule { path, listing, .. } in self.submodules(&self.list(tree)?)? {
+            let place = dir.join(&path);
+            let is_filled = || listing.is_none() && names_in(&place).iter().any(|name| name != ".git");
+            if place.symlink_metadata().map_or(true, |found| found.is_dir() && is_filled()) {
+                changed.push(path);
+            }
+        }
         for (submodule, place) in self.filled_submodules(tree, dir)? {
             let index = self.scratch_dir()?.join("index");
             let git = self.git(Some(&index), Some(&place));
@@ -154,11 +162,12 @@ impl Store {
                 &["ls-files", "-z", "--modified", "--others", "--directory", "--exclude-standard"],
                 b"",
             )?;
-            // This index has no file times, so every file with a filter would seem edited.
-            let filtered = self.filtered(&submodule.commit, "")?;
+            // This index has no file times, so every LFS file seems edited.
+            let filtered = self.filtered(&submodule.commit, &format!("{}/", submodule.path))?;
+            let intact = self.intact_lfs_files(&filtered, &place)?;
             changed.extend(
                 records(&listed)
-                    .filter(|path| !filtered.iter().any(|file| file.path == *path))
+                    .filter(|path| !intact.iter().any(|file| file == path))
                     .map(|path| format!("{}/{}", submodule.path, lossy(path).trim_end_matches('/'))),
             );
         }

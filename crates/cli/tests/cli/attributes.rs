@@ -98,6 +98,23 @@ fn field_report_30_an_edited_lfs_file_is_published_as_a_pointer_whose_object_the
 }
 
 #[test]
+fn gc_keeps_the_only_copy_of_the_workers_lfs_content_for_as_long_as_it_keeps_the_run() {
+    let lab = calc(&[]);
+    track_rates(&lab.repo);
+    let run =
+        |work| play(&lab, vec![Turn::bash(work)], "").0.exits(0).json()["run"].as_str().unwrap().to_owned();
+    let (large, plain) = (run("echo 5,10 >> rates.csv"), run("true"));
+    let gc = |args: &[&str]| lab.provost(&[&["gc", "--json"], args].concat()).exits(0).json();
+    fs::remove_dir_all(lab.path("state/cache")).unwrap();
+    // One run's folder is enough to make the home fit, and the older is tried first.
+    let most = gc(&["--dry-run"])["bytes_before"].as_u64().unwrap() - 100;
+    let done = gc(&["--max-size", &most.to_string()]);
+    assert_eq!((&done["pruned"], &done["collected"]), (&json!([plain]), &json!([])), "{done}");
+    lab.provost(&["apply", &large]).exits(0);
+    assert_eq!(lab.repo.read("rates.csv"), "4,8\n100,200\n5,10\n");
+}
+
+#[test]
 fn lfs_content_that_the_checkout_lacks_is_fetched_or_the_run_is_refused() {
     let mocked = Mocked::new("github");
     let lab = &mocked.lab;

@@ -164,12 +164,12 @@ fn a_file_that_git_encrypts_is_judged_by_its_plain_content() {
 
 #[test]
 fn a_value_that_the_repository_holds_anyway_is_not_scrubbed() {
-    let lab = calc(&[(".gitignore", ".env\n"), ("README.md", "The calculator runs in dummy-region-2.\n")]);
-    lab.repo.write(".env", "PASSWORD=calculator\nREGION=dummy-region-2\nADMIN_PASSWORD=dummyword\n");
+    let lab = calc(&[(".gitignore", ".env\n"), ("README.md", "The calculator runs in dummy-region-4471.\n")]);
+    lab.repo.write(".env", "PASSWORD=calculator\nREGION=dummy-region-4471\nADMIN_PASSWORD=dummyword\n");
     let (ran, results) = play(&lab, vec![Turn::bash("cat .env; cp README.md COPY.md")], CARRY);
     ran.exits(0);
     assert!(
-        results[0].contains("=calculator\nREGION=dummy-region-2\nADMIN_PASSWORD=[secret removed]"),
+        results[0].contains("=calculator\nREGION=dummy-region-4471\nADMIN_PASSWORD=[secret removed]"),
         "{results:?}"
     );
 }
@@ -185,6 +185,62 @@ fn a_carried_value_stays_secret_when_the_checkout_changes_while_the_run_waits() 
     lab.provost(&["resume", "--model-calls", "9"]).exits(0);
     assert!(all_requests(&server).contains("TOKEN=[secret removed]"));
     assert_lacks("a request", &all_requests(&server), &["dummy-first-value"]);
+}
+
+#[test]
+fn a_carried_file_stays_carried_when_the_checkouts_copy_is_gone() {
+    let lab = calc(&[]);
+    let carried = [("local.ini", "password = dummy-first-value\n"), ("uv.lock", "version = 1\n")];
+    carried.iter().for_each(|(path, text)| lab.repo.write(path, text));
+    let server = ModelServer::start(vec![
+        fix(),
+        Turn::bash("echo 'made = by the worker' > new.ini"),
+        Turn::bash("cat local.ini new.ini"),
+    ]);
+    let rest = format!("[sandbox]\ncarry = ['*.ini']\n{QUICK}\n[limits]\nmodel_calls = 2");
+    lab.provost(&["run", &lab.task(&server, "reruns = 0", &rest)]).exits(4);
+    carried.iter().for_each(|(path, _)| fs::remove_file(lab.repo.root().join(path)).unwrap());
+    let report = lab.provost(&["resume", "--model-calls", "9", "--json"]).exits(0).json();
+    assert_eq!(report["changed"], json!(["calc.py", "new.ini"]));
+    assert!(all_requests(&server).contains("password = [secret removed]\\nmade = by the worker"));
+    assert_lacks(
+        "a request or the home",
+        &(all_requests(&server) + &all_of_the_home(&lab)),
+        &["dummy-first-value"],
+    );
+}
+
+#[test]
+fn a_private_file_that_holds_no_known_secret_is_not_moved_or_copied_into_the_clear() {
+    let lab = calc(&[(".gitignore", ".env\nnotes.txt\n")]);
+    add_vault(&lab.repo);
+    let minutes: String =
+        (1..=20).map(|day| format!("On day {day} the board spoke of the sale.\n")).collect();
+    lab.repo.commit(&[("vault/minutes.md", &minutes)]);
+    lab.repo.write("notes.txt", "Tell nobody.\n");
+    lab.repo.write(".env", "DEBUG=true\nTOKEN=dummy-carried-value\n");
+    for (work, path) in [
+        ("mv vault/minutes.md .", "minutes.md"),
+        ("head -n 2 vault/minutes.md | sed 's/^/# /' >> calc.py", "calc.py"),
+        ("mv notes.txt notes.md", "notes.md"),
+    ] {
+        let ran = play(&lab, vec![Turn::bash(work)], CARRY).0;
+        assert_eq!(ran.exits(1).says(&format!("in the clear in {path}:")).reasons(), ["holds_secret"]);
+    }
+    let harmless = "mv vault/minutes.md vault/board.md; printf 'DEBUG=true\\nTOKEN=\\n' > .env.example";
+    play(&lab, vec![Turn::bash(harmless)], CARRY).0.exits(0);
+}
+
+#[test]
+fn a_filter_that_only_formats_makes_no_secret_of_code() {
+    let lab = calc(&[]);
+    lab.repo.git(&["config", "filter.format.clean", "sed 's/ = /=/'"]);
+    lab.repo.git(&["config", "filter.format.smudge", "sed 's/=/ = /'"]);
+    let code = "cache_key = make_key + suffix\ntoken = current_token\nDIGEST = 'sha256_of_inputs'\n";
+    lab.repo.commit(&[(".gitattributes", "lib/* filter=format\n"), ("lib/keys.py", code)]);
+    let (ran, results) = play(&lab, vec![Turn::bash("cat lib/keys.py; cp lib/keys.py keys.py")], "");
+    assert_eq!(results[0], format!("{code}[exit code 0]"));
+    ran.exits(0);
 }
 
 #[test]

@@ -236,15 +236,61 @@ fn with_submodules() -> Lab {
 }
 
 #[test]
-fn nested_submodules_are_filled_and_a_change_in_one_is_named_and_left_out() {
+fn nested_submodules_are_filled_and_a_change_in_one_needs_review() {
     let lab = with_submodules();
     let look = "git submodule -q update --init --recursive && git status -s && git -C vendor/outer rev-list --count HEAD && \
                 cat vendor/outer/inner/value && echo changed >vendor/outer/inner/value";
     let (ran, results) = play(&lab, vec![Turn::bash(look)], "");
     assert_eq!(results[0], "2\ndeep\n[exit code 0]");
-    let report = ran.exits(0).says("out of the patch: vendor/outer/inner/value").json();
+    let ran = ran.exits(1).says("in the submodule vendor/outer are not in the patch");
+    assert_eq!(ran.reasons(), ["submodule_changed"]);
+    let report = ran.says("out of the patch: vendor/outer/inner/value").json();
+    assert_eq!(report["verdict"]["outcome"], "needs_review");
     assert_eq!((&report["changed"], &report["verdict"]["passed"]), (&json!(["calc.py"]), &json!(3)));
     assert_eq!(lab.repo.read("vendor/outer/inner/value"), "deep");
+}
+
+#[test]
+fn removing_a_submodule_or_editing_its_lfs_file_needs_review_and_reading_it_does_not() {
+    let lab = with_submodules();
+    let outer = Repo::open(&lab.repo.root().join("vendor/outer"));
+    outer.git(&["lfs", "install", "--local"]);
+    outer.git(&["lfs", "track", "*.csv"]);
+    outer.commit(&[("rates.csv", "4,8\n")]);
+    lab.repo.commit(&[]);
+    for work in ["rm -rf vendor/outer", "echo 5,10 >> vendor/outer/rates.csv"] {
+        assert_eq!(
+            play(&lab, vec![Turn::bash(work)], "").0.exits(1).reasons(),
+            ["submodule_changed"],
+            "{work}"
+        );
+    }
+    let (ran, results) = play(&lab, vec![Turn::bash("cat vendor/outer/rates.csv")], "");
+    assert_eq!(results[0], "4,8\n[exit code 0]");
+    ran.exits(0);
+}
+
+#[test]
+fn apply_refuses_a_submodules_new_commit_and_leaves_its_folder_alone() {
+    let lab = with_submodules();
+    let outer = Repo::open(&lab.repo.root().join("vendor/outer"));
+    lab.repo.git(&["checkout", "-q", "-b", "bump"]);
+    outer.commit(&[("notes", "newer\n")]);
+    lab.repo.replace("calc.py", "a - b", "a + b");
+    lab.repo.commit(&[]);
+    lab.repo.git(&["checkout", "-q", "main"]);
+    lab.repo.git(&["submodule", "-q", "update"]);
+    outer.write("mine", "never committed\n");
+    let verify = ["verify", "--base", "main", "--head", "bump", "--test", "python3 -m unittest", "--json"];
+    let run = lab.provost(&verify).exits(0).json()["run"].as_str().unwrap().to_owned();
+    lab.provost(&["apply", &run]).exits(1).says("the submodule vendor/outer").says("apply --3way");
+    assert_eq!([outer.read("mine"), outer.read("inner/value")], ["never committed\n", "deep"]);
+    assert!(lab.repo.read("calc.py").contains("a - b"));
+
+    // The hint's command does what `apply` would not.
+    let by_hand = ["-c", r#""$0" diff "$1" | git apply --3way"#, env!("CARGO_BIN_EXE_provost"), &run];
+    provost_testkit::Ran::of(&mut lab.command_for("sh", &by_hand)).exits(0);
+    assert_eq!(lab.repo.git(&["write-tree"]), lab.repo.git(&["rev-parse", "bump^{tree}"]));
 }
 
 #[test]
@@ -264,4 +310,6 @@ fn a_submodule_that_the_checkout_lacks_is_empty_and_the_verdict_says_so() {
     let server = ModelServer::start(vec![fix()]);
     let ran = lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK), "--json"]);
     ran.exits(0).says("these submodules were empty").says("fetches them): vendor/outer");
+    let filled = play(&lab, vec![Turn::bash("echo new > vendor/outer/notes")], "").0;
+    assert_eq!(filled.exits(1).reasons(), ["submodule_changed"]);
 }

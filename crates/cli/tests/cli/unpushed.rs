@@ -59,3 +59,45 @@ fn an_edit_far_from_unpushed_lines_is_published_without_them() {
     );
     assert!(!remote_has_plans(&mocked));
 }
+
+/// Forty lines that the remote has.
+fn public_notes(mocked: &Mocked) -> String {
+    let notes: String = (1..=40).map(|number| format!("Public note number {number}.\n")).collect();
+    mocked.lab.repo.commit(&[("notes.md", &notes)]);
+    mocked.lab.repo.git(&["push", "-q", "origin", "main"]);
+    notes
+}
+
+#[test]
+fn an_unpushed_line_does_not_go_out_in_a_file_that_is_renamed_split_or_appended_to() {
+    for work in [
+        "mv notes.md later.md; echo Done. >> later.md",
+        "mv notes.md later.md; sed -i 's/in May/in June/' later.md",
+        "tail -n 3 notes.md > end.md",
+        "tail -n 1 notes.md | sed 's/^/  # /' >> calc.py",
+        "git show HEAD~:plans.md > restored.md",
+    ] {
+        let mocked = Mocked::new("github");
+        let notes = public_notes(&mocked);
+        mocked
+            .lab
+            .repo
+            .commit(&[("plans.md", PLANS), ("notes.md", &format!("{notes}Ask the rival firm in May.\n"))]);
+        mocked.lab.repo.git(&["rm", "-q", "plans.md"]);
+        mocked.lab.repo.commit(&[]);
+        let source = if work.contains("plans") { "plans.md" } else { "notes.md" };
+        publish(&mocked, work).exits(6).says(&format!("does not have of {source}"));
+        assert!(!remote_has_plans(&mocked), "{work}");
+    }
+}
+
+#[test]
+fn public_lines_and_stock_lines_that_unpushed_commits_have_too_are_published() {
+    let mocked = Mocked::new("github");
+    let notes = public_notes(&mocked);
+    let draft = format!("import json\n{PLANS}Public note number 1.\n");
+    mocked.lab.repo.commit(&[("draft.py", &draft), ("notes.md", &format!("{notes}Ask the rival firm.\n"))]);
+    publish(&mocked, "(echo import json; head -n 2 notes.md) > start.md; mv notes.md later.md").exits(0);
+    assert_eq!(mocked.bare.git(&["show", &format!("{}:later.md", mocked.branches()[0])]), notes.trim_end());
+    assert!(!remote_has_plans(&mocked));
+}

@@ -191,6 +191,12 @@ pub struct Evidence {
     /// Files in which the patch has the mark that stands for a secret, in place of the secret itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overwritten_secrets: Vec<String>,
+    /// Files into which the patch copies a carried file, or the plain content of one that git encrypts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub private_copies: Vec<String>,
+    /// Submodules in which the worker changed something, which no patch can hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_submodules: Vec<String>,
     /// Hunks that can be reverted without any test noticing. `None` if that was not tried.
     pub unnoticed_hunks: Option<Vec<String>>,
     /// Limits of the verification that only its runner knows.

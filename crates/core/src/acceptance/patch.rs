@@ -35,6 +35,15 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Find
     };
     let (conflicted, masked) =
         (without_leave(&evidence.conflict_markers), without_leave(&evidence.overwritten_secrets));
+    let submodules = without_leave(&evidence.changed_submodules);
+    if !submodules.is_empty() {
+        let message = format!(
+            "the worker's changes in the submodule {} are not in the patch, and were not tested",
+            name_some(&submodules)
+        );
+        reasons.push(Reason::new(Code::SubmoduleChanged, message));
+        findings.may_change.extend(submodules.iter().map(|path| format!("flagged:{path}")));
+    }
     for (code, paths, fault, remedy) in [
         (
             Code::ConflictMarkers,
@@ -47,6 +56,12 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Find
             &evidence.added_secrets,
             "adds a known secret",
             "take it out, and have the code read it when it runs",
+        ),
+        (
+            Code::HoldsSecret,
+            &evidence.private_copies,
+            "puts the content of an encrypted or untracked file in the clear",
+            "take it out, and leave that file where it was",
         ),
         (
             Code::SecretOverwritten,

@@ -61,6 +61,7 @@ pub enum Code {
     TestRemoved,
     TestUnreached,
     Flagged,
+    SubmoduleChanged,
     TreeChanged,
     EnvironmentChanged,
     ScenarioFails,
@@ -100,6 +101,7 @@ impl Code {
             | Self::TestUnreached
             | Self::NoOpinion
             | Self::SignOff
+            | Self::SubmoduleChanged
             | Self::Flagged => Outcome::NeedsReview,
             Self::TreeChanged | Self::RevisionChanged | Self::EnvironmentChanged => Outcome::Stale,
         }

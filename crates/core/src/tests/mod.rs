@@ -86,6 +86,8 @@ fn judged(status: CaseStatus) -> Input {
         conflict_markers: vec![],
         added_secrets: vec![],
         overwritten_secrets: vec![],
+        private_copies: vec![],
+        changed_submodules: vec![],
         unnoticed_hunks: None,
         not_checked: vec![],
         deployments: vec![],

@@ -17,8 +17,8 @@ pub(super) struct Family {
     pub(super) busy: Option<&'static str>,
     /// Some of its work exists only in its workspace.
     pub(super) is_unsaved: bool,
-    /// A patch of its was stored without a secret, so only its git objects hold the exact one.
-    pub(super) has_masked_patch: bool,
+    /// A patch was stored without a secret or without its LFS content, so only the run's folder holds all of it.
+    pub(super) has_partial_patch: bool,
     pub(super) is_collected: bool,
     /// What is read in place of a redacted artifact is of the same kind.
     pub(super) named: HashMap<Digest, Kind>,
@@ -61,7 +61,7 @@ impl Provost {
 
     fn read_family(&self, root: RunListing, runs: Vec<(RunId, u64)>) -> Result<Family, Error> {
         let (journal, mut last_ms, mut busy, mut is_unsaved) = (&self.journal, root.created_ms, None, false);
-        let (mut named, mut has_masked_patch) = (HashMap::new(), false);
+        let (mut named, mut has_partial_patch) = (HashMap::new(), false);
         // Content that serves as two kinds is kept as long as either would be.
         let mut name = |(digest, kind): Named| {
             let known = named.entry(digest).or_insert(kind);
@@ -91,8 +91,9 @@ impl Provost {
                 Ok(task) => {
                     is_unsaved |= !task.work_is_captured();
                     let changes = task.candidate.map(|candidate| journal.json::<Changes>(candidate.changes));
-                    has_masked_patch |=
-                        changes.is_some_and(|changes| changes.is_ok_and(|it| it.holds_secret));
+                    has_partial_patch |= changes.is_some_and(|changes| {
+                        changes.is_ok_and(|it| it.holds_secret || it.needs_lfs_objects)
+                    });
                     None
                 }
             });
@@ -105,7 +106,7 @@ impl Provost {
                 }
             }
         }
-        Ok(Family { root, runs, last_ms, busy, is_unsaved, has_masked_patch, is_collected: false, named })
+        Ok(Family { root, runs, last_ms, busy, is_unsaved, has_partial_patch, is_collected: false, named })
     }
 }
 

@@ -80,6 +80,7 @@ impl World<'_> {
             .collect();
         let (criteria, mut evidence) =
             self.with_verifier(task, |verifier| verifier.verify(&criteria, tree, probe, limits))?;
+        evidence.changed_submodules = self.site(task)?.environment.base().submodules_holding(&left_out);
         self.check_deployments(permit, &criteria, &mut evidence, task)?;
         self.run_own_checks(&criteria, &mut evidence, task)?;
         let judgement = judge(&criteria, &evidence);

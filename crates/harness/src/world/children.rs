@@ -227,12 +227,18 @@ impl World<'_> {
                     &candidate.tree,
                 )?;
                 let changes: Changes = journal.json(candidate.changes).map_err(Problem::from)?;
-                match changes.files.into_iter().map(|change| change.path).collect::<Vec<_>>()[..] {
+                let done = match changes.files.into_iter().map(|change| change.path).collect::<Vec<_>>()[..] {
                     [] => format!("The child {run} has finished, and changed nothing."),
                     ref paths => format!(
                         "The child {run} has finished. Merged into your files, and not tested: {}.",
                         name_some(paths)
                     ),
+                };
+                match self.site(task)?.environment.base().submodules_holding(&changes.left_out)[..] {
+                    [] => done,
+                    ref paths => {
+                        format!("{done} Its changes in the submodule {} were lost.", name_some(paths))
+                    }
                 }
             }
             _ => format!(

@@ -23,6 +23,8 @@ impl World<'_> {
             .map_err(|error| error.to_string())?;
         if captured.changes.holds_secret || !defects.added_secrets.is_empty() {
             return Err("the patch holds a known secret".into());
+        } else if !defects.private_copies.is_empty() {
+            return Err("the patch holds the content of an encrypted or untracked file".into());
         } else if !defects.conflict_markers.is_empty() {
             return Err("the patch leaves conflict markers".into());
         }

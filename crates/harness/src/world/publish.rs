@@ -123,7 +123,7 @@ impl World<'_> {
         let store = &self.site(task)?.store;
         let base = store.fetch_base(&remote, &target.branch, onto, &cache)?;
         let (tree, conflicts) = store.reapply(&candidate.tree, &base)?;
-        let unpushed = store.unpushed_in(&candidate.tree, &base, &conflicts)?;
+        let unpushed = store.unpushed_in(&candidate.tree, &base, &tree, &conflicts)?;
         if !unpushed.is_empty() {
             let (remote, branch) = (&target.remote, &target.branch);
             let message = format!(

@@ -31,7 +31,7 @@ impl Environment {
     /// A sandbox for a tool server. It sees the workspace, which is made first if it does not exist, and can
     /// change nothing but caches of its own that end with `store`.
     pub fn tool_spec(&self, store: &Store) -> Result<Spec, Error> {
-        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
+        store.make_workspace(&self.inheritance)?;
         let mut spec = self.spec(store, &store.workspace(), &store.scratch_dir()?, Purpose::Tool)?;
         for mount in spec.mounts.iter_mut().filter(|mount| mount.to().starts_with(&self.root)) {
             let (from, to) = match &*mount {

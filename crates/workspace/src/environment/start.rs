@@ -21,7 +21,7 @@ const CACHED_WHEELS: &str = "/provost/wheels";
 impl Environment {
     /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
     pub fn start_worker(&self, store: &Store, extras: Extras) -> Result<Sandbox, Error> {
-        store.make_workspace(|dir| self.inheritance.copy_into(dir))?;
+        store.make_workspace(&self.inheritance)?;
         let mut spec = self.spec(store, &store.workspace(), &store.dir.join("overlays"), Purpose::Worker)?;
         self.connect(&mut spec, extras.network);
         spec.mounts.extend(extras.mounts);
@@ -103,11 +103,6 @@ impl Environment {
             let _ = fs::remove_file(copy);
         }
         Ok(())
-    }
-
-    /// Whether `path` is hidden or carried, and so is a place where secrets belong.
-    pub fn is_private(&self, store: &Store, path: &str) -> bool {
-        store.hidden.matches(path) || self.inheritance.files.contains_key(path)
     }
 
     fn start(&self, store: &Store, mut spec: Spec, purpose: Purpose) -> Result<Sandbox, Error> {

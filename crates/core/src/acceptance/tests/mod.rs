@@ -72,6 +72,8 @@ fn patch(sides: &[&str]) -> Patch {
         conflict_markers: Vec::new(),
         added_secrets: Vec::new(),
         overwritten_secrets: Vec::new(),
+        private_copies: Vec::new(),
+        changed_submodules: Vec::new(),
         unnoticed_hunks: None,
         not_checked: Vec::new(),
         deployments: Vec::new(),

@@ -121,7 +121,7 @@ impl Provost {
 
     /// Whether the family has ended, nobody means to resume it, and the journal holds the whole of its work.
     pub(super) fn can_prune(&self, family: &Family) -> Result<bool, Problem> {
-        let needs_folder = family.busy.is_some() || family.is_unsaved || family.has_masked_patch;
+        let needs_folder = family.busy.is_some() || family.is_unsaved || family.has_partial_patch;
         Ok(family.is_collected || (!needs_folder && self.waiting_messages(&family.root.id)?.is_empty()))
     }
 
