@@ -242,7 +242,7 @@ fn nested_submodules_are_filled_and_a_change_in_one_needs_review() {
                 cat vendor/outer/inner/value && echo changed >vendor/outer/inner/value";
     let (ran, results) = play(&lab, vec![Turn::bash(look)], "");
     assert_eq!(results[0], "2\ndeep\n[exit code 0]");
-    let ran = ran.exits(1).says("in the submodule vendor/outer are not in the patch");
+    let ran = ran.exits(3).says("in the submodule vendor/outer are not in the patch");
     assert_eq!(ran.reasons(), ["submodule_changed"]);
     let report = ran.says("out of the patch: vendor/outer/inner/value").json();
     assert_eq!(report["verdict"]["outcome"], "needs_review");
@@ -260,7 +260,7 @@ fn removing_a_submodule_or_editing_its_lfs_file_needs_review_and_reading_it_does
     lab.repo.commit(&[]);
     for work in ["rm -rf vendor/outer", "echo 5,10 >> vendor/outer/rates.csv"] {
         assert_eq!(
-            play(&lab, vec![Turn::bash(work)], "").0.exits(1).reasons(),
+            play(&lab, vec![Turn::bash(work)], "").0.exits(3).reasons(),
             ["submodule_changed"],
             "{work}"
         );
@@ -268,6 +268,22 @@ fn removing_a_submodule_or_editing_its_lfs_file_needs_review_and_reading_it_does
     let (ran, results) = play(&lab, vec![Turn::bash("cat vendor/outer/rates.csv")], "");
     assert_eq!(results[0], "4,8\n[exit code 0]");
     ran.exits(0);
+}
+
+#[test]
+fn a_parent_is_told_that_its_childs_change_in_a_submodule_was_lost() {
+    let lab = with_submodules();
+    let server = ModelServer::answering(|request| {
+        match (request.user_texts()[0].contains("Mend it"), request.turns()) {
+            (true, 0) => Turn::bash("echo changed > vendor/outer/notes"),
+            (false, 0) => Turn::call("delegate", json!({"goal": "Mend it", "owns": ["vendor/**"]})),
+            (false, 1) => fix(),
+            _ => Turn::finish("Done."),
+        }
+    });
+    lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK)]).exits(0);
+    let told = server.requests().pop().unwrap().results().remove(0);
+    assert!(told.contains("Its changes in the submodule vendor/outer were lost."), "{told}");
 }
 
 #[test]
@@ -311,5 +327,5 @@ fn a_submodule_that_the_checkout_lacks_is_empty_and_the_verdict_says_so() {
     let ran = lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK), "--json"]);
     ran.exits(0).says("these submodules were empty").says("fetches them): vendor/outer");
     let filled = play(&lab, vec![Turn::bash("echo new > vendor/outer/notes")], "").0;
-    assert_eq!(filled.exits(1).reasons(), ["submodule_changed"]);
+    assert_eq!(filled.exits(3).reasons(), ["submodule_changed"]);
 }

@@ -58,6 +58,7 @@ fn in_lines(text: &str, found: &mut Vec<Pair>) {
             Some(quote @ ('"' | '\'')) => quoted(&value[1..], quote),
             _ => match value.split(" #").next().unwrap_or(value).trim() {
                 code if code.is_empty() || is_call(code, line.contains(" = ")) => continue,
+                argument if name.contains('(') && argument.ends_with(')') => continue,
                 value => value,
             },
         };

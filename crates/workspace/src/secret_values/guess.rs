@@ -168,7 +168,7 @@ fn is_housekeeping(name: &str) -> bool {
 }
 
 fn suggests_secret(name: &str) -> bool {
-    let name = name.to_lowercase().replace("authoriz", "auth").replace("author", "");
+    let name = name.to_lowercase().replace("authoriz", "auth").replace("author", "").replace("keyword", "");
     SECRET_NAMES.iter().any(|sign| name.contains(sign))
 }
 
@@ -260,7 +260,7 @@ mod tests {
     fn ordinary_settings_are_not_taken_for_secrets() {
         let text = "MODE=production\nHOST=127.0.0.1\nURL=http://localhost:3000/api\nPASSWORD=postgres\n\
                     KEY_FILE=/etc/app/key.pem\nTITLE=My first application\nSETTINGS=project.settings.development\n\
-                    AUTHOR=Some Body\nSECRET_KEY = load_secret('main')\n";
+                    AUTHOR=Some Body\nkeywords:\n- data-science\nSECRET_KEY = load_secret('main')\n";
         assert_eq!(values_in(text, Source::Hidden), [""; 0]);
     }
 
