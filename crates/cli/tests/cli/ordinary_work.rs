@@ -270,20 +270,31 @@ fn removing_a_submodule_or_editing_its_lfs_file_needs_review_and_reading_it_does
     ran.exits(0);
 }
 
-#[test]
-fn a_parent_is_told_that_its_childs_change_in_a_submodule_was_lost() {
+/// Plays a run whose worker fixes the bug, after a child that owns `owns` has written in a submodule.
+fn delegate_a_change_in_a_submodule(owns: &'static [&str]) -> (Ran, ModelServer) {
     let lab = with_submodules();
-    let server = ModelServer::answering(|request| {
+    let server = ModelServer::answering(move |request| {
         match (request.user_texts()[0].contains("Mend it"), request.turns()) {
             (true, 0) => Turn::bash("echo changed > vendor/outer/notes"),
-            (false, 0) => Turn::call("delegate", json!({"goal": "Mend it", "owns": ["vendor/**"]})),
+            (false, 0) => Turn::call("delegate", json!({"goal": "Mend it", "owns": owns})),
             (false, 1) => fix(),
             _ => Turn::finish("Done."),
         }
     });
-    lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK)]).exits(0);
+    (lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK), "--json"]), server)
+}
+
+#[test]
+fn a_childs_change_in_a_submodule_needs_review_and_its_parent_is_told() {
+    let (ran, server) = delegate_a_change_in_a_submodule(&["vendor/**"]);
+    assert_eq!(ran.exits(3).says("out of the patch: vendor/outer/notes").reasons(), ["submodule_changed"]);
     let told = server.requests().pop().unwrap().results().remove(0);
     assert!(told.contains("Its changes in the submodule vendor/outer were lost."), "{told}");
+}
+
+#[test]
+fn a_child_that_only_investigates_may_write_in_a_submodule() {
+    delegate_a_change_in_a_submodule(&[]).0.exits(0);
 }
 
 #[test]

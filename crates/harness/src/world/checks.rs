@@ -1,8 +1,10 @@
 //! The baseline, snapshots and verification.
 
+use std::collections::BTreeSet;
+
 use provost_core::{
     Artifact, Digest, Evidence, GitId, Input, Inquiry, Job, Judgement, Observation, Permit, Problem,
-    Proposal, Task, Trial, judge, name_some,
+    Proposal, Status, Task, Trial, judge, name_some,
 };
 use provost_sandbox::Error;
 use provost_verify::{Baseline, Stage, Verifier, Watcher};
@@ -67,7 +69,7 @@ impl World<'_> {
         if let Some(inquiry) = &task.inquiry {
             return Ok(Outcome::Judged(Box::new(self.with_opinions(inquiry)?), None));
         }
-        let left_out = self.changes(task)?.left_out;
+        let left_out = Vec::from_iter(self.left_out_by_family(task)?);
         let limit = format!(
             "the worker made or changed these, and git leaves them out of the patch: {}",
             name_some(&left_out)
@@ -114,6 +116,18 @@ impl World<'_> {
             .map(|candidate| self.provost.journal.json(candidate.changes))
             .transpose()?
             .unwrap_or_default())
+    }
+
+    /// Paths that the worker changed and no patch holds, with those of the children whose work it took.
+    fn left_out_by_family(&self, task: &Task) -> Result<BTreeSet<String>, Problem> {
+        let mut paths = BTreeSet::from_iter(self.changes(task)?.left_out);
+        for child in task.children.iter().filter(|child| child.status == Status::Returned) {
+            let child = self.provost.task(&child.run)?;
+            if self.provost.settings(&child)?.brief.is_some_and(|brief| !brief.owns.is_empty()) {
+                paths.extend(self.left_out_by_family(&child)?);
+            }
+        }
+        Ok(paths)
     }
 
     fn with_verifier<T>(
