@@ -87,10 +87,18 @@ impl Checkout {
         if now == patch.base || now == patch.tree {
             return Ok(patch.tree.clone());
         }
-        let merged = merge(self, patch.base, [now, patch.tree], |_, commit| Ok(commit.to_string()))?;
+        let mut merged = merge(self, patch.base, [now, patch.tree], |_, commit| Ok(commit.to_string()))?;
         if merged.is_clean {
             return Ok(merged.tree);
         }
+        // Git reports a file that a folder is in the way of as `PATH~COMMIT`.
+        for path in &mut merged.conflicts {
+            if let Some((name, _)) = path.rsplit_once('~').filter(|(_, label)| GitId::parse(label).is_some())
+            {
+                *path = name.into();
+            }
+        }
+        merged.conflicts.dedup();
         self.refuse_local_edits(
             patch,
             now,

@@ -75,6 +75,14 @@ fn a_conflict_changes_nothing_and_a_moved_file_is_followed() {
 }
 
 #[test]
+fn a_conflict_between_a_file_and_a_folder_names_the_path_as_the_user_knows_it() {
+    let lab = calc(&[]);
+    play(&lab, vec![Turn::bash("echo new > notes")], "").0.exits(0);
+    lab.repo.commit(&[("notes/monday", "mine\n")]);
+    lab.provost(&["apply"]).exits(1).says("now has in notes; nothing was changed");
+}
+
+#[test]
 fn what_git_does_not_show_as_edited_is_not_overwritten_either() {
     let lab = calc(&[("local.ini", "a\n"), ("old/file", "x\n")]);
     let work =
