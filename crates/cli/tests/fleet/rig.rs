@@ -80,10 +80,10 @@ impl Fleet {
         // Bubblewrap would mask parts of /proc, and no sandbox can start under that.
         let processes =
             ["unshare", "--map-user=65534", "--map-group=65534", "--pid", "--kill-child", "--mount-proc"];
-        let worker =
-            [env!("CARGO_BIN_EXE_provost"), "worker", "--json", "--listen", "0", "--queue", &self.name];
+        let worker = [env!("CARGO_BIN_EXE_provost"), "worker", "--json", "--listen", "0"];
+        let queue: &[&str] = if flags.contains(&"--queue") { &[] } else { &["--queue", &self.name] };
         let mut command =
-            self.lab.command_for("bwrap", &[&machine[..], &disk, &processes, &worker, flags].concat());
+            self.lab.command_for("bwrap", &[&machine[..], &disk, &processes, &worker, queue, flags].concat());
         let output = File::options().create(true).append(true).open(&log).unwrap();
         let (mut process, mut line) =
             (command.env("PROVOST_HOME", home).stderr(output).spawn().unwrap(), String::new());

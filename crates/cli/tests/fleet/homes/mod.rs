@@ -34,7 +34,9 @@ fn fleet_called(name: &str, lab: Lab) -> Fleet {
 
 /// Makes a home with a completed and a paused run, and packs it with its answers into `archive`.
 fn write_home(name: &str, archive: &Path) {
-    let (fleet, server) = (fleet_called(name, calc(&[])), model());
+    let (mut fleet, server) = (fleet_called(name, calc(&[])), model());
+    // A run records where its toolchains are, and the archive must not name anyone's own folders.
+    fleet.lab.set("PATH", "/usr/bin:/bin");
     let (lab, dir) = (&fleet.lab, fleet.lab.path("kept"));
     let (_worker, task) = (fleet.worker("writer", &[]), lab.task(&server, "reruns = 0", QUICK));
     lab.provost(&["budget", "set", "nightly", "--model-calls", "1000"]).exits(0);
