@@ -13,6 +13,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 const MIN_SECRET_BYTES: usize = 8;
 /// The characters that are percent-encoded in a part of a URL.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// The characters that get a backslash from a shell's `export -p`, from its `printf %q`, and from Python's `repr`
+/// within double and single quotes.
+const BACKSLASHED: [&str; 4] = ["\\\"$`", "\\\"$`' !&()*,;<>?[]^{|}", "\\", "\\'"];
 /// How the tokens of well-known services begin.
 const TOKEN_STARTS: [&str; 14] = [
     "sk-",
@@ -45,7 +48,7 @@ impl Secrets {
     /// What stands in the place of a text that a person has redacted.
     pub const REDACTED: &str = "[redacted]";
 
-    /// Each value is known as it is, as JSON and URLs write it, in UTF-16 and in base64.
+    /// Each value is known as it is, as JSON, URLs, XML, shells and Python write it, in UTF-16 and in base64.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         Self::default().with(values)
     }
@@ -135,11 +138,23 @@ fn forms_of(value: &str) -> Vec<Vec<u8>> {
     wide.pop_if(|last| *last == 0);
     let in_url = utf8_percent_encode(value, RESERVED).to_string();
     let mut forms = vec![value.into(), quoted[1..quoted.len() - 1].into(), in_url.into(), wide];
+    forms.extend(escaped_forms_of(value).map(String::into_bytes));
     // Base64 takes three bytes at a time, and the value may start at any of the three.
     let whole_groups = (0..3).map(|skipped| value.as_bytes()[skipped..].as_chunks::<3>().0.as_flattened());
     let long_enough = whole_groups.filter(|groups| groups.len() >= MIN_SECRET_BYTES);
     forms.extend(long_enough.map(|groups| STANDARD.encode(groups).into()));
     forms
+}
+
+/// The forms that `value` has in the output of ordinary programs, which quote what they print.
+fn escaped_forms_of(value: &str) -> impl Iterator<Item = String> {
+    let with_backslashes = BACKSLASHED.map(|special| {
+        value.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
+    });
+    let in_single_quotes = [r"'\''", r#"'"'"'"#].map(|quote| value.replace('\'', quote));
+    let xml_text = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let xml_attribute = xml_text.replace('"', "&quot;");
+    with_backslashes.into_iter().chain(in_single_quotes).chain([xml_text, xml_attribute])
 }
 
 impl fmt::Debug for Secrets {

@@ -124,7 +124,11 @@ impl Provost {
         halt: Halt,
     ) -> Result<Site, Error> {
         let store = self.open_store(dir, start, settings, halt)?;
-        let reach = Reach { network: Some(broker.network(None)), secrets: self.known_secrets(settings)? };
+        let reach = Reach {
+            network: Some(broker.network(None)),
+            secrets: self.known_secrets(settings)?,
+            base_is_uncommitted: settings.uncommitted.included,
+        };
         let environment = Environment::prepare(&store, &settings.sandbox, &self.cache_dir(), reach)?;
         Ok(Site { store, environment, broker })
     }

@@ -50,6 +50,8 @@ pub struct Reach {
     /// For `setup` and for fetching dependencies. Checks never have it.
     pub network: Option<Arc<dyn Network>>,
     pub secrets: Secrets,
+    /// True if the base was taken from the working tree, so that it may hold secrets that were never committed.
+    pub base_is_uncommitted: bool,
 }
 
 /// What the worker's sandbox gets beyond the repository's environment.
@@ -113,7 +115,14 @@ impl Environment {
         let mut from_checkout = Inheritance::default();
         from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
         let carried_earlier = store.carried_files(&rules);
-        let values = secret_values::find(store, &rules, &from_checkout, &carried_earlier, &settings.read)?;
+        let values = secret_values::find(
+            store,
+            &rules,
+            &from_checkout,
+            &carried_earlier,
+            &settings.read,
+            reach.base_is_uncommitted,
+        )?;
         let secrets = reach.secrets.with(values);
         let assemble = |base, inheritance, setup| Self {
             network: reach.network.clone(),

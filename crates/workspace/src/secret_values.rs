@@ -1,5 +1,5 @@
-//! Finds the secret values in hidden files, carried files and activation scripts, so that they can be scrubbed
-//! wherever they appear.
+//! Finds the secret values in hidden, carried and uncommitted files and in activation scripts, so that they can be
+//! scrubbed wherever they appear.
 
 mod formats;
 mod guess;
@@ -30,6 +30,12 @@ const MAX_DOUBTFUL_VALUES: usize = 128;
 /// A carried file with one of these in its path is taken to be there for its secrets.
 const SECRET_PATHS: [&str; 9] =
     [".env", "secret", "credential", "passw", "token", ".key", ".pem", "netrc", ".tfvars"];
+/// An uncommitted file is taken to be there for its secrets if its name ends with one of these. They are narrower than
+/// `SECRET_PATHS`, since most uncommitted files are code.
+const SECRET_FILES: [&str; 9] =
+    [".env", ".envrc", ".key", ".netrc", ".npmrc", ".pem", ".pypirc", ".tfvars", "credentials"];
+/// The extensions that a file of settings called `secrets` or `credentials` has.
+const SETTINGS_FORMATS: [&str; 7] = ["cfg", "ini", "json", "toml", "txt", "yaml", "yml"];
 /// The settings files that a Python environment can have, with the address and login of an index.
 const ENVIRONMENT_FILES: [&str; 4] = ["pip.conf", "uv.toml", ".condarc", ".env"];
 
@@ -41,6 +47,7 @@ pub(crate) fn find(
     carried: &Inheritance,
     carried_earlier: &BTreeMap<String, PathBuf>,
     read: &[PathBuf],
+    base_is_uncommitted: bool,
 ) -> Result<Vec<String>, Error> {
     let mut values = Values::new();
     in_hidden_files(store, &mut values)?;
@@ -49,8 +56,14 @@ pub(crate) fn find(
             &mut values,
             &content,
             &store.read_file(rules.base.get(&path))?.unwrap_or_default(),
+            Source::Hidden,
         );
     }
+    let uncommitted = if base_is_uncommitted {
+        in_uncommitted_files(store, rules.base, &mut values)?
+    } else {
+        BTreeSet::new()
+    };
     for (path, file) in carried.files.iter().chain(carried_earlier).filter(|(_, file)| !file.is_symlink()) {
         let source = match path.to_lowercase() {
             _ if !rules.carry.matches(path) => Source::Generated,
@@ -64,7 +77,32 @@ pub(crate) fn find(
         let nested = names_in(&prefix.join("envs")).into_iter().map(|name| prefix.join("envs").join(name));
         nested.chain([prefix.into()]).for_each(|prefix| in_python_environment(&prefix, &mut values));
     }
-    Ok(without_public(store, rules.base, values))
+    Ok(without_public(store, rules.base, &uncommitted, values))
+}
+
+/// Reads the files of secrets that the base has from the working tree and not from its commit. Returns their paths.
+fn in_uncommitted_files<'a>(
+    store: &Store,
+    base: &'a Listing,
+    values: &mut Values,
+) -> Result<BTreeSet<&'a str>, Error> {
+    let (committed, mut paths) = (store.git(None, None).list(&store.base.commit)?, BTreeSet::new());
+    for (path, entry) in base.iter().filter(|(path, _)| is_named_for_secrets(path)) {
+        if committed.get(path) != Some(entry) {
+            let [now, then] = [Some(entry), committed.get(path)].map(|entry| store.read_file(entry));
+            add_unless_stored(values, &now?.unwrap_or_default(), &then?.unwrap_or_default(), Source::Secrets);
+            paths.insert(path);
+        }
+    }
+    Ok(paths)
+}
+
+fn is_named_for_secrets(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    name.starts_with(".env.")
+        || SECRET_FILES.iter().any(|ending| name.ends_with(ending))
+        || (SETTINGS_FORMATS.contains(&extension) && (stem.contains("secret") || stem.contains("credential")))
 }
 
 /// Reads each hidden file as the base has it, and as the checkout has it.
@@ -96,10 +134,10 @@ fn in_hidden_files(store: &Store, values: &mut Values) -> Result<(), Error> {
     Ok(())
 }
 
-/// Adds the values in a filtered file's `content` that git's `stored` form does not show. Not every filter encrypts.
-fn add_unless_stored(values: &mut Values, content: &[u8], stored: &[u8]) {
+/// Adds the values in a file's `content` that git's `stored` form does not show. Not every filter encrypts.
+fn add_unless_stored(values: &mut Values, content: &[u8], stored: &[u8], source: Source) {
     let (mut found, shown) = (Values::new(), letters_of(stored));
-    add(&mut found, content, Source::Hidden);
+    add(&mut found, content, source);
     for (value, certainty) in found {
         let letters = letters_of(value.as_bytes());
         // Ciphertext can hold a few letters by chance.
@@ -151,7 +189,12 @@ fn add(values: &mut Values, bytes: &[u8], source: Source) {
 
 /// Drops the doubtful values that the visible part of the base holds anyway, such as the project's name.
 /// Scrubbing those would hide nothing, and would garble the code that the worker reads.
-fn without_public(store: &Store, base: &Listing, values: Values) -> Vec<String> {
+fn without_public(
+    store: &Store,
+    base: &Listing,
+    uncommitted: &BTreeSet<&str>,
+    values: Values,
+) -> Vec<String> {
     let mut doubtful: Vec<_> = values.iter().filter(|(_, certainty)| **certainty < Certainty::Sure).collect();
     doubtful.sort_by_key(|(value, certainty)| (**certainty, value.len()));
     let doubtful: Vec<&str> =
@@ -165,8 +208,10 @@ fn without_public(store: &Store, base: &Listing, values: Values) -> Vec<String> 
             lossy(&store.git(None, None).run(&search, doubtful.join("\n").as_bytes()).unwrap_or_default());
         let hits =
             output.lines().filter_map(|hit| hit.strip_prefix(tree)?.strip_prefix(':')?.split_once('\0'));
-        let shown: BTreeSet<_> =
-            hits.filter(|(path, _)| base.get(path).is_some()).map(|(_, text)| text).collect();
+        let shown: BTreeSet<_> = hits
+            .filter(|(path, _)| base.get(path).is_some() && !uncommitted.contains(path))
+            .map(|(_, text)| text)
+            .collect();
         let is_shown = |value: &&str| {
             shown
                 .iter()

@@ -188,6 +188,37 @@ fn a_carried_value_stays_secret_when_the_checkout_changes_while_the_run_waits() 
 }
 
 #[test]
+fn a_secret_is_removed_as_shells_python_and_xml_quote_it() {
+    let lab = calc(&[]);
+    lab.repo.write("secrets.json", json!({"password": r#"dummy$1 'a"\&(z"#}).to_string());
+    let look = r#"export V="$(python3 -c 'import json; print(json.load(open("secrets.json"))["password"])')"
+        export -p | grep ' V='; printf '%q\n' "$V"; echo "${V@Q}"
+        python3 -c 'import os, shlex, xml.sax.saxutils as xml; v = os.environ["V"]
+print(repr(v), shlex.quote(v), xml.escape(v), xml.quoteattr(v), sep="\n")'"#;
+    let (ran, results) = play(&lab, vec![Turn::bash(look)], "[sandbox]\ncarry = ['secrets.json']");
+    ran.exits(0);
+    assert_eq!(results[0].matches("[secret removed]").count(), 7, "{}", results[0]);
+}
+
+#[test]
+fn secrets_among_included_uncommitted_changes_stay_out_of_requests_and_code_is_left_readable() {
+    let lab = calc(&[("secrets.toml", "site_key = 'dummy-committed-1'\npassword = ''\n")]);
+    lab.repo.write("secrets.toml", "site_key = 'dummy-committed-1'\npassword = 'dummy-filled-in'\n");
+    lab.repo.write(".env.local", "TOKEN='dummy$untracked'\n");
+    lab.repo.write("tokens.py", "token = 'identifier'\n");
+    let look = "cat secrets.toml tokens.py; set -a; . ./.env.local; export -p | grep TOKEN";
+    let server = ModelServer::start(vec![Turn::bash(look), fix()]);
+    lab.provost(&["run", &lab.task(&server, "reruns = 0", QUICK), "--include-uncommitted"]).exits(0);
+    assert_eq!(
+        server.requests()[1].results()[0],
+        "site_key = 'dummy-committed-1'\npassword = '[secret removed]'\ntoken = 'identifier'\n\
+         declare -x TOKEN=\"[secret removed]\"\n[exit code 0]"
+    );
+    let log = lab.provost(&["log", "--full"]).exits(0).stdout;
+    assert_lacks("a request or the log", &(all_requests(&server) + &log), &["dummy-filled-in", "$untracked"]);
+}
+
+#[test]
 fn a_carried_file_stays_carried_when_the_checkouts_copy_is_gone() {
     let lab = calc(&[]);
     let carried = [("local.ini", "password = dummy-first-value\n"), ("uv.lock", "version = 1\n")];
