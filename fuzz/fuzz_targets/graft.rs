@@ -2,7 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use provost_runners::{graft, suspicious};
+use provost_ecosystems::{graft, suspicious};
 
 const PATHS: [&str; 8] =
     ["a.rs", "a.py", "a.js", "a.go", "Cargo.toml", "pyproject.toml", "setup.cfg", "package.json"];

@@ -3,7 +3,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use provost_core::{CaseStatus, Ending};
-use provost_runners::{Captured, MemoryTree, prepare};
+use provost_ecosystems::{Captured, MemoryTree, prepare};
 
 fuzz_target!(|bytes: &[u8]| {
     let files = [

@@ -14,9 +14,13 @@ use agent_client_protocol::{
         },
     },
 };
-use provost::frontend::{
-    Progress, Stage, new_id,
-    wording::{fence, harmless, one_line},
+use provost::{
+    Progress, new_id,
+    record::one_line,
+    views::{
+        Stage,
+        wording::{fence, harmless},
+    },
 };
 
 const MAX_TITLE_CHARS: usize = 120;

@@ -20,8 +20,11 @@ use agent_client_protocol::{
     },
 };
 use editor::Editor;
-use provost::frontend::{Flags, Halt, Host, new_id};
-use provost_core::{Problem, RunId};
+use provost::{
+    Halt, Host, new_id,
+    record::{ErrorCode, Problem, RunId},
+    settings::Flags,
+};
 use turn::Turn;
 
 struct Conversation {
@@ -30,7 +33,7 @@ struct Conversation {
     run: Arc<Mutex<Option<RunId>>>,
     /// Said once, with the first answer.
     notice: Option<&'static str>,
-    /// It is raised once the turn is cancelled or over.
+    /// Raised once the turn is cancelled or over.
     halt: Halt,
     turn: Option<JoinHandle<()>>,
 }
@@ -125,6 +128,6 @@ pub fn serve(host: &Host, flags: &Flags) -> Result<(), Problem> {
         let _ = conversation.turn.map(JoinHandle::join);
     }
     served.map_err(|error| {
-        Problem::new("acp_failed", format!("the connection to the editor failed: {error}"), "")
+        Problem::new(ErrorCode::AcpFailed, format!("the connection to the editor failed: {error}"), "")
     })
 }

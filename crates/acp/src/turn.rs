@@ -4,8 +4,12 @@ use std::path::Path;
 
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
 use percent_encoding::percent_decode_str;
-use provost::frontend::{Flags, Halt, Host, Progress, Provost, Refusal, Report, Session, Subject, markdown};
-use provost_core::{Problem, RunId, Status, counted};
+use provost::{
+    Halt, Harness, Host, Progress, Refusal, Report, Subject,
+    record::{ErrorCode, Problem, RunId, Status, counted},
+    settings::Flags,
+    views::markdown,
+};
 
 use crate::editor::{Editor, block};
 
@@ -28,38 +32,38 @@ pub(crate) struct Turn<'a> {
 impl Turn<'_> {
     pub(crate) fn take(mut self, host: Host, prompt: &[ContentBlock]) {
         let text = prompt.iter().filter_map(words).collect::<Vec<_>>().join("\n");
-        if let Err(problem) = Provost::open(host).and_then(|provost| self.answer(&provost, text.trim())) {
+        if let Err(problem) = Harness::with_host(host).and_then(|provost| self.answer(&provost, text.trim()))
+        {
             self.editor
                 .say(&format!("\n{}", block("", &format!("error: {}\n{}", problem.message, problem.hint))));
         }
     }
 
-    fn answer(&mut self, provost: &Provost, text: &str) -> Result<(), Problem> {
+    fn answer(&mut self, provost: &Harness, text: &str) -> Result<(), Problem> {
         let (editor, is_command) =
             (self.editor, COMMANDS.iter().any(|(name, _)| text.strip_prefix('/') == Some(name)));
         let progress = |progress: Progress<'_>| editor.show(progress);
-        let session = Session { cwd: self.cwd, halt: self.halt.clone(), progress: &progress };
+        let session = provost.session(self.cwd, self.halt.clone(), &progress);
         let ended = match (self.run.clone(), text) {
             _ if !is_command
                 && text.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic)) =>
             {
                 let known = COMMANDS.map(|(name, _)| format!("/{name}")).join(", ");
                 return Err(Problem::new(
-                    "bad_usage",
+                    ErrorCode::BadUsage,
                     format!("{text} is no command"),
                     format!("there are {known}"),
                 ));
             }
             (None, _) if is_command => {
-                return Err(Problem::new("no_run", "this session has no run", "say what to do"));
+                return Err(Problem::new(ErrorCode::NoRun, "this session has no run", "say what to do"));
             }
             (None, goal) => {
                 // What the editor shows is the working tree.
                 let prefers_working_tree = self.flags.task.is_none();
-                provost.start(
+                session.start(
                     &Subject::Goal,
                     &Flags { goal: Some(goal.into()), prefers_working_tree, ..self.flags.clone() },
-                    &session,
                 )
             }
             (Some(run), "/apply") => return self.apply(provost, &run),
@@ -69,23 +73,21 @@ impl Turn<'_> {
                 editor.say(&format!("Run {run} stays as it is. The next prompt starts another."));
                 return Ok(());
             }
-            (Some(run), message) => {
-                provost.follow_up(&run, (!is_command).then_some(message), &Flags::default(), &session)
-            }
+            (Some(run), message) => session.resume(&run, (!is_command).then_some(message), &Flags::default()),
         };
         let mut report = self.report(provost, ended)?;
         while let Some(open) = report.approvals.first().filter(|_| !self.halt.is_raised()) {
             let details = format!(
                 "{}\n{}",
                 block("", &open.action),
-                patch(provost, &provost.open_request(&open.request)?)?
+                patch(provost, &provost.runs().with_request(&open.id)?)?
             );
             let ended = match editor
                 .ask(&open.action, &details, ["Approve", "Deny"])
                 .filter(|_| !self.halt.is_raised())
             {
-                Some(true) => provost.approve(&open.request, &session),
-                Some(false) => provost.deny(&open.request, None, &session),
+                Some(true) => session.approve(&open.id),
+                Some(false) => session.deny(&open.id, None),
                 None => break,
             };
             report = self.report(provost, ended)?;
@@ -106,16 +108,16 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn report(&mut self, provost: &Provost, ended: Result<RunId, Refusal>) -> Result<Report, Problem> {
+    fn report(&mut self, provost: &Harness, ended: Result<RunId, Refusal>) -> Result<Report, Problem> {
         if let Ok(run) | Err(Refusal::Broken(run, _)) = &ended {
             *self.run = Some(run.clone());
         }
-        provost.report(&ended.map_err(Refusal::into_problem)?)
+        provost.get(&ended.map_err(Refusal::into_problem)?).report()
     }
 
     /// The next prompt then starts from the files as they have become.
-    fn apply(&mut self, provost: &Provost, run: &RunId) -> Result<(), Problem> {
-        let done = provost.apply(run, false)?;
+    fn apply(&mut self, provost: &Harness, run: &RunId) -> Result<(), Problem> {
+        let done = provost.get(run).apply(false)?;
         let doubt = if done.same_tree && done.stale.is_none() {
             ""
         } else {
@@ -127,8 +129,8 @@ impl Turn<'_> {
     }
 }
 
-fn patch(provost: &Provost, run: &RunId) -> Result<String, Problem> {
-    let whole = String::from_utf8_lossy(&provost.diff(run)?).into_owned();
+fn patch(provost: &Harness, run: &RunId) -> Result<String, Problem> {
+    let whole = String::from_utf8_lossy(&provost.get(run).diff()?).into_owned();
     let rest = if whole.len() > MAX_SHOWN_BYTES {
         format!("The rest is in `provost diff {run}`.")
     } else {

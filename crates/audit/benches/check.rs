@@ -13,7 +13,7 @@ use ed25519_dalek::{Signature, VerifyingKey};
 use provost_audit::bundle::{self, Standing};
 use provost_core::{
     Action, Artifact, Base, Decision, Digest, GitId, Input, Job, Limits, Moment, Observation, Origin, Policy,
-    Proposal, Ruling, RunId, Step, Task, Terms, Text, Tokens,
+    Proposal, Ruling, RunId, RunState, Step, Terms, Text, Tokens,
 };
 use provost_journal::{Journal, NewRun, PublicKey};
 
@@ -24,7 +24,7 @@ const RECORDS_PER_COMMIT: usize = 3000;
 struct AllowAll;
 
 impl Policy for AllowAll {
-    fn rule(&self, _: &Action, _: &Task) -> Ruling {
+    fn rule(&self, _: &Action, _: &RunState) -> Ruling {
         Ruling {
             decision: Decision::Allow,
             rule: "sandbox".into(),
@@ -53,25 +53,25 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
         parent: None,
     });
     let terms = Box::new(Terms { limits: Limits::NONE, ..Terms::default() });
-    let mut batch = Task::default().decide([Input::Start { origin, terms }, Input::Brief { text }], now);
+    let mut batch = RunState::default().decide([Input::Start { origin, terms }, Input::Brief { text }], now);
     batch.artifacts.push(prompt);
     let new = NewRun { id: &run, repo: dir, title: "", lease_period: Duration::from_secs(3600) };
     let (lease, _) = journal.turn(&run, &[]).unwrap().create(&new, &mut batch).unwrap();
-    while batch.task.seq < records {
+    while batch.state.seq < records {
         batch = Step {
             steered: false,
             records: Vec::new(),
             artifacts: Vec::new(),
             permit: None,
-            task: batch.task,
+            state: batch.state,
         };
-        while batch.records.len() < RECORDS_PER_COMMIT && batch.task.seq < records {
-            let seq = batch.task.seq;
+        while batch.records.len() < RECORDS_PER_COMMIT && batch.state.seq < records {
+            let seq = batch.state.seq;
             let mut content = |bytes: usize| {
                 batch.artifacts.push(Artifact::new(format!("{seq:bytes$}")));
                 Text::from(batch.artifacts.last().unwrap())
             };
-            let observation = match batch.task.open_call() {
+            let observation = match batch.state.open_call() {
                 Some(_) => Observation::Tool {
                     error: None,
                     text: content(2000),
@@ -87,9 +87,9 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
                     false_end: None,
                 },
             };
-            let step = batch.task.decide([Input::Observed { observation, millis: 1 }], now);
+            let step = batch.state.decide([Input::Observed { observation, millis: 1 }], now);
             batch.records.extend(step.records);
-            batch.task = step.task;
+            batch.state = step.state;
         }
         journal.turn(&run, &[]).unwrap().append(&lease, &mut batch, &[]).unwrap();
     }

@@ -1,8 +1,8 @@
 //! Which artifacts an event names, and which further ones those name. Not every digest is of stored content.
 
 use provost_core::{
-    Action, Answer, Criteria, Delivery, Digest, Effect, Event, Evidence, Footprint, Inquiry, Intercept, Job,
-    Observation, Proposal, RunId, Trial, Verdict,
+    Action, Criteria, Delivery, Digest, Effect, Event, Evidence, Footprint, Inquiry, Intercept,
+    InterceptReply, Job, Observation, Proposal, RunId, Trial, Verdict,
 };
 use provost_journal::{Error, Journal};
 use serde::{Deserialize, Serialize};
@@ -110,7 +110,7 @@ pub fn named_by(event: &Event) -> Vec<Named> {
 /// What an artifact of this kind names that no event does. None of those names more.
 pub fn named_within(kind: Kind, content: &[u8]) -> serde_json::Result<Vec<Named>> {
     #[derive(Deserialize)]
-    struct Request {
+    struct RelayedRequest {
         envelope: Digest,
         messages: Vec<Digest>,
     }
@@ -131,7 +131,7 @@ pub fn named_within(kind: Kind, content: &[u8]) -> serde_json::Result<Vec<Named>
             revisions.iter().filter_map(|seen| Some((seen.tool?, Kind::Deployer))).collect()
         }
         Kind::Request => {
-            let Request { envelope, messages } = serde_json::from_slice(content)?;
+            let RelayedRequest { envelope, messages } = serde_json::from_slice(content)?;
             [envelope].into_iter().chain(messages).map(|digest| (digest, Kind::Message)).collect()
         }
         _ => Vec::new(),
@@ -203,9 +203,9 @@ impl Names {
         match action {
             Action::Tool { arguments, .. } => self.add([*arguments], Kind::Arguments),
             Action::Review { verdict } => self.add([*verdict], Kind::Verdict),
-            Action::Proceed { answer: Answer::Denied(text) | Answer::HeldByRelative(text) } => {
-                self.add([text.digest], Kind::Message)
-            }
+            Action::Proceed {
+                answer: InterceptReply::Denied(text) | InterceptReply::HeldByRelative(text),
+            } => self.add([text.digest], Kind::Message),
             Action::Delegate { children } => self.add(children.iter().map(|child| child.brief), Kind::Brief),
             Action::Relay { request, .. } => self.add([*request], Kind::Request),
             Action::Opine { question, .. } => self.add([question.digest], Kind::Message),

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use provost_core::{Digest, Problem, RunId};
+use provost_core::{Digest, ErrorCode, Problem, RunId};
 use provost_journal::{Error, Journal, Removal, RunListing, create_private_dir, step_id};
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
@@ -47,7 +47,7 @@ pub struct Found {
 }
 
 pub struct Query<'a> {
-    /// Each must occur. One with spaces is a phrase, and one that ends in `*` is a beginning.
+    /// Terms that must all occur. One with spaces is a phrase, and one that ends in `*` is a prefix.
     pub terms: &'a [String],
     pub repo: Option<&'a Path>,
     pub limit: u32,
@@ -56,7 +56,7 @@ pub struct Query<'a> {
 pub fn search(journal: &Journal, dir: &Path, query: &Query<'_>) -> Result<Found, Problem> {
     if !query.terms.iter().any(|term| term.contains(char::is_alphanumeric)) {
         return Err(Problem::new(
-            "bad_usage",
+            ErrorCode::BadUsage,
             "there is no word to search for",
             "give at least one letter or digit",
         ));

@@ -11,13 +11,11 @@ use serde_json::json;
 const DECISIONS: usize = 5001;
 const LOADS: usize = 21;
 
-/// Every rule is about `bash` and searches the command, and the third matches. With `opaque`, they are
-/// written so that none can be set aside before Cedar evaluates it.
-fn rules(count: usize, opaque: bool) -> Vec<Source> {
+/// Every rule is about `bash` and searches the command, and the third matches.
+fn rules(count: usize) -> Vec<Source> {
     let rule = |n: usize| {
         let effect = ["forbid", "@ask permit", "@expires(\"2999-01-01\") permit"][n % 3];
         let search = format!("context.command like \"*deploy-{n} *\"");
-        let search = if opaque { format!("!!({search})") } else { search };
         format!(
             "{effect} (principal, action == Action::\"tool\", resource)
              when {{ context.name == \"bash\" && {search} }};\n"
@@ -54,15 +52,14 @@ fn main() {
     };
     println!("{:<11} first load µs    load µs  decision µs  to defaults", "rules");
     let mut defaults = None;
-    for (count, opaque) in [(0, false), (10, false), (100, false), (100, true)] {
-        let sources = rules(count, opaque);
+    for count in [0, 10, 100] {
+        let sources = rules(count);
         let load = || Policies::load(&sources, &[]).expect("the rules are valid");
         let (first, later, policies) = (median_micros(1, load), median_micros(LOADS, load), load());
         let rule = if count == 0 { "sandboxed-work-is-free" } else { "policy.cedar:5" };
         assert_eq!(policies.decide(&question, 0), (Decision::Allow, rule.to_owned()));
         let decision = median_micros(DECISIONS, || policies.decide(black_box(&question), 0));
         let ratio = decision / *defaults.get_or_insert(decision);
-        let label = format!("{count}{}", if opaque { ", opaque" } else { "" });
-        println!("{label:<11} {first:>13.0} {later:>10.0} {decision:>12.2} {ratio:>11.0}x");
+        println!("{count:<11} {first:>13.0} {later:>10.0} {decision:>12.2} {ratio:>11.0}x");
     }
 }

@@ -67,7 +67,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{DEFAULTS, file::VALIDATOR, request::Facts};
+    use crate::{DEFAULTS, file::VALIDATOR, request::cedar_request};
 
     #[test]
     fn the_compiled_rules_agree_with_their_cedar_text_and_requests_fit_the_schema() {
@@ -80,7 +80,7 @@ mod tests {
                     "resource": "r", "class": "none", "arguments": {"a": 1}, "agent": "a", "user": "u",
                     "repo": "/r"});
                 let question = serde_json::from_value(question).unwrap();
-                let (asked, entities) = Facts::of(&question).request().unwrap();
+                let (asked, entities) = cedar_request(&question).unwrap();
                 let [principal, action, resource] =
                     [asked.principal(), asked.action(), asked.resource()].map(|uid| uid.unwrap().clone());
                 let (context, schema) = (asked.context().unwrap().clone(), Some(VALIDATOR.schema()));

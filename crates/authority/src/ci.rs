@@ -2,7 +2,7 @@
 
 use provost_core::file_name;
 
-/// At the repository's root. A submodule or link in the place of one counts too.
+/// Folders of CI settings at the repository's root. A submodule or link in the place of one counts too.
 const FOLDERS: &[&str] = &[
     ".github/workflows",
     ".github/actions",

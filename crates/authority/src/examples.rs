@@ -1,6 +1,6 @@
 //! Tries a policy on actions for which the operator has written down the answer.
 
-use provost_core::{Decision, Problem};
+use provost_core::{Decision, ErrorCode, Problem};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -12,7 +12,7 @@ const HINT: &str =
 /// An example that has been tried. It passed if `got` is `expected`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Example {
-    /// Its `title`, or else its action's `name`.
+    /// The example's `title`, or else its action's `name`.
     pub name: String,
     pub expected: Decision,
     pub got: Decision,
@@ -78,7 +78,7 @@ impl Written {
 impl Policies {
     /// Decides each `[[example]]` of a TOML file.
     pub fn try_examples(&self, examples: &Source, now_ms: u64) -> Result<Vec<Example>, Problem> {
-        let text = Text::read(examples, "bad_examples")?;
+        let text = Text::read(examples, ErrorCode::BadExamples)?;
         let Examples { example: written } = toml::from_str(&text.body).map_err(|error| {
             text.syntax_problem(error.span().map_or(0, |span| span.start), error.message(), HINT)
         })?;

@@ -9,9 +9,9 @@ use provost_core::Problem;
 
 use crate::{
     SCHEMA, built_in,
+    names::named_by,
     outline::{Outline, with_stack_for},
     rule::{Rank, Rule},
-    sieve::Sieve,
     source::Text,
 };
 
@@ -123,7 +123,7 @@ fn interpret(policy: &Policy, text: &Text, at: usize) -> Result<Rule, Problem> {
         place: text.place(at),
         rank,
         expires: expires.transpose()?,
-        sieve: Sieve::of(policy),
+        names: named_by(policy),
         cedar,
     })
 }

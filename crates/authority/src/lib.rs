@@ -7,12 +7,12 @@ mod built_in;
 mod ci;
 mod examples;
 mod file;
+mod names;
 mod outline;
 mod policies;
 mod question;
 mod request;
 mod rule;
-mod sieve;
 mod source;
 mod token;
 

@@ -1,13 +1,13 @@
 //! All the rules in force, and the one order in which they decide.
 
 use cedar_policy::Authorizer;
-use provost_core::{Decision, Digest, Problem};
+use provost_core::{Decision, Digest, ErrorCode, Problem};
 
 use crate::{
     DEFAULTS, Question, SCHEMA, Source, built_in,
     file::File,
     outline::with_stack_for,
-    request::Facts,
+    request::cedar_request,
     rule::{Rank, Rule},
     source::Text,
 };
@@ -31,7 +31,7 @@ impl Policies {
         forbid.dedup();
         let (mut rules, mut warnings, mut bodies, mut depth) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for source in sources {
-            let text = Text::read(source, "bad_policy")?;
+            let text = Text::read(source, ErrorCode::BadPolicy)?;
             let file = File::read(&text)?;
             rules.extend(file.rules);
             warnings.extend(file.warnings);
@@ -72,7 +72,7 @@ impl Policies {
     /// The place of each rule that denies or asks, with the names that it applies to.
     pub fn restricted_names(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
         let restrictions = self.rules.iter().filter(|rule| rule.rank != Rank::Exception);
-        restrictions.map(|rule| (rule.place.as_str(), rule.sieve.names()))
+        restrictions.map(|rule| (rule.place.as_str(), rule.names.iter().map(String::as_str).collect()))
     }
 
     /// Exceptions that have expired, and what Cedar's validator finds doubtful.
@@ -91,16 +91,9 @@ impl Policies {
             return Ok(Vec::new());
         }
         with_stack_for(self.depth, || {
-            let facts = Facts::of(question);
-            let live = self.rules.iter().filter(|rule| rule.expired(now_ms).is_none());
-            let mut candidates = live.filter(|rule| rule.sieve.passes(&facts)).peekable();
-            let mut matched = Vec::new();
-            if candidates.peek().is_none() {
-                return Ok(matched);
-            }
-            let (request, entities) = facts.request().map_err(|error| format!("error: {error}"))?;
-            let cedar = Authorizer::new();
-            for rule in candidates {
+            let (request, entities) = cedar_request(question).map_err(|error| format!("error: {error}"))?;
+            let (cedar, mut matched) = (Authorizer::new(), Vec::new());
+            for rule in self.rules.iter().filter(|rule| rule.expired(now_ms).is_none()) {
                 let response = cedar.is_authorized(&request, &rule.cedar, &entities);
                 // Cedar would skip a rule that it cannot evaluate, even a forbid.
                 if response.diagnostics().errors().next().is_some() {

@@ -3,8 +3,6 @@
 use cedar_policy::PolicySet;
 use provost_core::Decision;
 
-use crate::sieve::Sieve;
-
 /// The first rank with a matching rule decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
@@ -33,7 +31,8 @@ pub(crate) struct Rule {
     pub place: String,
     pub rank: Rank,
     pub expires: Option<jiff::Timestamp>,
-    pub sieve: Sieve,
+    /// The tools and actions that the rule names.
+    pub names: Vec<String>,
     /// This rule alone.
     pub cedar: PolicySet,
 }

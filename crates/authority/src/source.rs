@@ -1,6 +1,6 @@
 //! An operator's file as text, and problems that point into it.
 
-use provost_core::{Problem, decode_text, read_within, syntax_hint};
+use provost_core::{ErrorCode, Problem, decode_text, read_within, syntax_hint};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
@@ -19,16 +19,16 @@ pub(crate) struct Text<'a> {
     pub body: String,
     name: &'a str,
     /// The code of this file's problems.
-    code: &'static str,
+    code: ErrorCode,
     line_ends: Vec<usize>,
 }
 
 impl<'a> Text<'a> {
-    pub(crate) fn read(source: &'a Source, code: &'static str) -> Result<Self, Problem> {
+    pub(crate) fn read(source: &'a Source, code: ErrorCode) -> Result<Self, Problem> {
         let name = &source.name;
         let body = read_within(name, Ok(&source.bytes[..]), Source::MAX_BYTES)
             .and_then(|bytes| decode_text(name, &bytes))
-            .map_err(|problem| Problem { code: code.into(), ..problem })?;
+            .map_err(|problem| Problem { code: code.clone(), ..problem })?;
         let line_ends = body.match_indices('\n').map(|(at, _)| at).collect();
         Ok(Self { body, name, code, line_ends })
     }
@@ -47,6 +47,6 @@ impl<'a> Text<'a> {
     }
 
     pub(crate) fn problem(&self, at: usize, what: impl AsRef<str>, hint: impl Into<String>) -> Problem {
-        Problem::new(self.code, format!("{}: {}", self.place(at), what.as_ref()), hint)
+        Problem::new(self.code.clone(), format!("{}: {}", self.place(at), what.as_ref()), hint)
     }
 }

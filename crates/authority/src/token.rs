@@ -34,7 +34,7 @@ pub enum Use {
     Model,
     /// In the sandbox, or outside it.
     Tool(String),
-    /// To have a change to this path merged.
+    /// Having a change to this path merged.
     Change(String),
 }
 
@@ -46,7 +46,7 @@ pub struct Token {
 }
 
 impl Token {
-    /// For a run that `principal` started. Only policy and time bound it.
+    /// Issues the token of a run that `principal` started. Only policy and time bound it.
     pub fn issue(seed: &[u8; 32], principal: &str, holder: Identities<'_>, expires_ms: u64) -> Self {
         let key = PrivateKey::from_bytes(seed, Algorithm::Ed25519).expect("any 32 bytes are an Ed25519 key");
         let biscuit = Biscuit::builder()
@@ -100,7 +100,7 @@ impl Token {
         self.expires_ms
     }
 
-    /// Those of its ancestors, and last its own. Revoking any one of them revokes it.
+    /// The ids of the token's ancestors, and last its own. Revoking any of them revokes the token.
     pub fn ids(&self) -> &[String] {
         &self.ids
     }

@@ -2,20 +2,22 @@
 
 use std::{collections::BTreeMap, fmt, net::SocketAddr, sync::Arc};
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use provost_http::Env;
 use provost_sandbox::Network;
 use url::Url;
 
 use crate::{
-    Desk, Guard, HostRule, Route, Traffic,
-    desk::WaitingRoom,
-    destination::{Destination, HTTPS_PORT, Origin},
+    Guard, HostRule, InterceptHandler, Traffic,
+    certificates::random_hex,
+    destination::Origin,
     egress::{Egress, Outside, System},
     gateway::Gateway,
-    guard::Service,
+    guard::{STAND_IN_PREFIX, Service},
+    intercept::WaitingRoom,
     refusal::Refusal,
     scrub::Scrubber,
+    shared::Shared,
     traffic::Account,
 };
 
@@ -23,35 +25,17 @@ use crate::{
 const FIRST_OWN_PORT: u16 = 61_917;
 /// A sandbox has no capabilities, so it cannot listen on a lower one.
 const FIRST_OPEN_PORT: u16 = 1024;
-pub(crate) const STAND_IN_PREFIX: &str = "provost-stand-in-";
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     pub allow: Vec<HostRule>,
     pub guards: Vec<Guard>,
-    /// Whether a sandbox with a desk gets a model endpoint, for a hosted agent.
+    /// Whether a sandbox with an intercept handler gets a model endpoint, for a hosted agent.
     pub serves_model: bool,
 }
 
 #[derive(Clone)]
 pub struct Broker(Arc<Shared>);
-
-pub(crate) struct Shared {
-    pub egress: Egress,
-    pub services: Vec<Service>,
-    pub scrubber: Scrubber,
-    pub account: Account,
-    pub waiting_room: WaitingRoom,
-    /// By variable.
-    pub stand_ins: BTreeMap<String, String>,
-    /// The ports of this machine that a sandbox has too.
-    pub mirrored: BTreeMap<u16, Destination>,
-    pub proxy_port: u16,
-    pub model_port: u16,
-    pub serves_model: bool,
-    pub reaches_any: bool,
-    model_key: String,
-}
 
 impl Broker {
     /// `env` is the operator's environment, read for its proxies and `SSL_CERT_FILE`.
@@ -74,7 +58,11 @@ impl Broker {
             .collect();
         let mut free = (FIRST_OWN_PORT..=u16::MAX).filter(|port| !mirrored.contains_key(port));
         let (proxy_port, model_port) = free.next().zip(free.next()).ok_or_else(|| {
-            Problem::new("host_rule", "the rules leave the proxy no port", "name fewer ports on this machine")
+            Problem::new(
+                ErrorCode::HostRule,
+                "the rules leave the proxy no port",
+                "name fewer ports on this machine",
+            )
         })?;
 
         let reaches_any = !(allow.is_empty() && guards.is_empty());
@@ -100,9 +88,9 @@ impl Broker {
         Ok(Self(Arc::new(shared)))
     }
 
-    /// The way out for one sandbox, or for several. Without a desk, writes to guarded services are refused.
-    pub fn network(&self, desk: Option<Desk>) -> Arc<dyn Network> {
-        Arc::new(Gateway { shared: Arc::clone(&self.0), desk })
+    /// The way out for one sandbox, or for several. Without an `interceptor`, writes to guarded services are refused.
+    pub fn network(&self, interceptor: Option<InterceptHandler>) -> Arc<dyn Network> {
+        Arc::new(Gateway { shared: Arc::clone(&self.0), interceptor })
     }
 
     /// The model endpoint as a sandbox sees it, without a path.
@@ -110,7 +98,7 @@ impl Broker {
         format!("http://127.0.0.1:{}", self.0.model_port)
     }
 
-    /// For an agent that insists on a key. It opens nothing.
+    /// A stand-in key for an agent that insists on one. It opens nothing.
     pub fn model_key(&self) -> String {
         self.0.model_key.clone()
     }
@@ -121,7 +109,7 @@ impl Broker {
         let origin = Url::parse(url).map_err(|_| "it is malformed").and_then(|url| Origin::of(&url));
         let Origin { destination, .. } = origin.map_err(|why| {
             Problem::new(
-                "url",
+                ErrorCode::Url,
                 format!("the URL cannot be used: {why}"),
                 "write it like `https://tools.example/mcp`",
             )
@@ -145,39 +133,6 @@ impl fmt::Debug for Broker {
     }
 }
 
-impl Shared {
-    /// The origin as which traffic to `destination` must be read, if it is guarded.
-    pub(crate) fn guarded(&self, destination: &Destination) -> Option<Origin> {
-        let origins = self.services.iter().filter_map(|service| service.guards(destination));
-        origins.min_by_key(|origin| origin.destination != *destination)
-    }
-
-    pub(crate) fn ends_tls(&self) -> bool {
-        self.services.iter().any(|service| {
-            let host = service.origin.destination.host.clone();
-            service.origin.tls
-                || service.guards(&Destination { host, port: HTTPS_PORT }).is_some_and(|o| o.tls)
-        })
-    }
-
-    pub(crate) fn note(&self, destination: &Destination, route: Route, detail: &str) {
-        self.account.note(destination, route, detail, None);
-    }
-
-    pub(crate) fn note_refusal(&self, host: &impl ToString, refusal: &Refusal) {
-        if refusal.is_ruling() {
-            let rule = refusal.rule.as_ref().map(HostRule::to_string);
-            self.account.note(host, Route::Refused, &refusal.message(), rule);
-        }
-    }
-}
-
 fn stand_in() -> String {
     format!("{STAND_IN_PREFIX}{}", random_hex())
-}
-
-pub(crate) fn random_hex() -> String {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).expect("the system gives random bytes");
-    hex::encode(bytes)
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use provost_http::{Env, variable};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
@@ -37,7 +37,7 @@ pub(crate) struct Certificates {
     client: OnceLock<Arc<ClientConfig>>,
     authority: OnceLock<Authority>,
     bundle: OnceLock<String>,
-    /// Only guarded hosts get here, which bounds it.
+    /// TLS settings by host. Only guarded hosts are entered, which bounds the map.
     servers: Mutex<HashMap<Host, Arc<ServerConfig>>>,
 }
 
@@ -56,7 +56,7 @@ impl Certificates {
     pub(crate) fn check_roots(&self) -> Result<(), Problem> {
         match &self.given_roots {
             Some(path) if self.roots().is_empty() => Err(Problem::new(
-                "http_setup",
+                ErrorCode::HttpSetup,
                 format!("SSL_CERT_FILE names {}, from which no certificate can be read", path.display()),
                 "point it at a PEM bundle, or unset it",
             )),
@@ -107,7 +107,7 @@ impl Authority {
         let mut params = CertificateParams::default();
         params
             .distinguished_name
-            .push(DnType::CommonName, format!("Provost {}", crate::broker::random_hex()));
+            .push(DnType::CommonName, format!("Provost {}", crate::certificates::random_hex()));
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let key = new_key();
@@ -151,4 +151,10 @@ fn pem(certificate: &[u8]) -> String {
     let lines: String =
         certificate.chunks(PEM_LINE_BYTES).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
     format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
+}
+
+pub(crate) fn random_hex() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system gives random bytes");
+    hex::encode(bytes)
 }

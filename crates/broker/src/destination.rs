@@ -139,7 +139,7 @@ impl Origin {
         if self.tls { HTTPS_PORT } else { HTTP_PORT }
     }
 
-    /// As a `Host` header gives it.
+    /// The host and port, as a `Host` header gives them.
     pub(crate) fn authority(&self) -> String {
         let Destination { host, port } = &self.destination;
         if *port == self.default_port() { host.to_string() } else { self.destination.to_string() }

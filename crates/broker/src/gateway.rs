@@ -15,10 +15,10 @@ use tokio::{
 };
 
 use crate::{
-    Desk,
-    broker::Shared,
+    InterceptHandler,
     destination::Destination,
     proxy::{Entrance, Visit},
+    shared::Shared,
 };
 
 const BUNDLE_PATH: &str = "/etc/provost-roots.pem";
@@ -48,9 +48,9 @@ const PROXY_VARIABLES: [&str; 9] = [
 ];
 const EXEMPTION_VARIABLES: [&str; 3] = ["NO_PROXY", "no_proxy", "npm_config_noproxy"];
 const OWN_LOOPBACK: &str = "localhost,127.0.0.1,::1,0.0.0.0,sandbox";
-/// For each listener. Further ones wait in its backlog. Each may cost the host two descriptors.
+/// The most connections for each listener. Further ones wait in its backlog. Each may cost the host two descriptors.
 const MAX_CONNECTIONS: usize = 128;
-/// For name look-ups and the desk's callback.
+/// The most threads for name look-ups and intercept handlers.
 const MAX_BLOCKING_THREADS: usize = 96;
 /// After a failed accept, as when descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -58,7 +58,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Clone)]
 pub(crate) struct Gateway {
     pub shared: Arc<Shared>,
-    pub desk: Option<Desk>,
+    pub interceptor: Option<InterceptHandler>,
 }
 
 #[derive(Clone)]
@@ -72,7 +72,7 @@ enum Door {
 impl Gateway {
     fn doors(&self) -> Vec<(u16, Door)> {
         let Shared { proxy_port, model_port, serves_model, mirrored, .. } = &*self.shared;
-        let model = (*serves_model && self.desk.is_some()).then_some((*model_port, Door::Model));
+        let model = (*serves_model && self.interceptor.is_some()).then_some((*model_port, Door::Model));
         let mirrors = mirrored.iter().map(|(port, destination)| (*port, Door::Mirror(destination.clone())));
         [(*proxy_port, Door::Proxy)].into_iter().chain(model).chain(mirrors).collect()
     }
@@ -87,7 +87,8 @@ impl Gateway {
                 continue;
             };
             stream.set_nodelay(true).ok();
-            let (visit, stream) = (Visit::new(self.clone(), seat), Box::new(stream));
+            let (visit, stream) =
+                (Visit::new(self.shared.clone(), self.interceptor.clone(), seat), Box::new(stream));
             match door.clone() {
                 Door::Proxy => tokio::spawn(visit.serve(stream, Entrance::Proxy)),
                 Door::Model => tokio::spawn(visit.serve(stream, Entrance::Model)),

@@ -7,7 +7,7 @@ use hyper::{
     Method,
     header::{HeaderName, HeaderValue},
 };
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -57,7 +57,7 @@ impl FromStr for ReadRule {
     fn from_str(text: &str) -> Result<Self, Problem> {
         let bad = |why: &str| {
             Problem::new(
-                "read_rule",
+                ErrorCode::ReadRule,
                 format!("`{text}` is not a read: {why}"),
                 "write it like `GET /issues/**`",
             )
@@ -107,7 +107,7 @@ impl From<ReadRule> for String {
 /// A guard that has been checked.
 pub(crate) struct Service {
     pub origin: Origin,
-    /// Without a trailing slash.
+    /// The base path, without a trailing slash.
     base: String,
     reads: Vec<ReadRule>,
     pub credential: Option<(HeaderName, HeaderValue)>,
@@ -118,7 +118,7 @@ impl Service {
         let bad = |why: &str| {
             // The URL is not repeated, since it may hold a password.
             let message = format!("the URL of a guarded service cannot be used: {why}");
-            Problem::new("guard", message, "write it like `https://tracker.example/api`")
+            Problem::new(ErrorCode::Guard, message, "write it like `https://tracker.example/api`")
         };
         let url = Url::parse(&guard.url).map_err(|error| bad(&error.to_string()))?;
         if provost_http::holds_credentials(&url) || url.query().is_some() || url.fragment().is_some() {
@@ -158,7 +158,9 @@ impl Service {
 
 fn header(credential: &Credential, origin: &Origin) -> Result<(HeaderName, HeaderValue), Problem> {
     let Credential { env, value, header, prefix } = credential;
-    let bad = |why: String, hint| Problem::new("guard", format!("the credential for {origin} {why}"), hint);
+    let bad = |why: String, hint| {
+        Problem::new(ErrorCode::Guard, format!("the credential for {origin} {why}"), hint)
+    };
     if !env.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return Err(bad(format!("names the variable `{env}`"), "use only letters, digits and `_`"));
     }
@@ -170,3 +172,5 @@ fn header(credential: &Credential, origin: &Origin) -> Result<(HeaderName, Heade
     line.set_sensitive(true);
     Ok((name, line))
 }
+
+pub(crate) const STAND_IN_PREFIX: &str = "provost-stand-in-";

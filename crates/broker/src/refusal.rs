@@ -5,7 +5,7 @@ use hyper::{
     ext::ReasonPhrase,
     header::{CONTENT_TYPE, HeaderValue},
 };
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 
 use crate::{
     HostRule,
@@ -75,8 +75,8 @@ impl Refusal {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         match refusal.remedy() {
-            Some(remedy) => Self::new("host_not_allowed", refusal.why, remedy),
-            None => Self::new("host_unreachable", refusal.why, "check the address and the network"),
+            Some(remedy) => Self::new(ErrorCode::HostNotAllowed, refusal.why, remedy),
+            None => Self::new(ErrorCode::HostUnreachable, refusal.why, "check the address and the network"),
         }
     }
 }

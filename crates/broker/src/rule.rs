@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use serde::{Deserialize, Serialize};
 
 use crate::destination::{Destination, Host};
@@ -83,7 +83,7 @@ impl FromStr for HostRule {
             // What stands before an `@` may be a password.
             let shown = text.rsplit('@').next().unwrap_or_default();
             Problem::new(
-                "host_rule",
+                ErrorCode::HostRule,
                 format!("`{shown}` is not a host rule: {why}"),
                 "write it like `files.example`, `*.files.example`, `10.0.0.7:8080` or `private:db.corp.example:8443`",
             )

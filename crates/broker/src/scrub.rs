@@ -69,7 +69,7 @@ impl Scrubber {
 
 struct Scrubbed {
     scrubber: Scrubber,
-    /// Until it has ended.
+    /// The body that is being scrubbed, until it has ended.
     body: Option<Body>,
     held: BytesMut,
 }

@@ -18,7 +18,7 @@ pub struct Traffic {
     pub route: Route,
     /// Requests, or connections where requests cannot be seen.
     pub count: u64,
-    /// Why it was refused, or the method and path of a brokered request.
+    /// The reason for a refusal, or the method and path of a brokered request.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
     /// The entry of `allow_hosts` that would admit what was refused.

@@ -22,7 +22,7 @@ const CASES: [((usize, usize, bool), usize); 4] =
     [((1, 100, false), 3), ((10, 20, false), 3), ((100, 5, false), 1), ((100, 5, true), 1)];
 const TEST: &str = "import unittest\nclass T(unittest.TestCase):\n    def test(self): pass\n";
 
-/// For one step.
+/// The cost of one step.
 #[derive(Clone, Copy, Default)]
 struct Cost {
     ms: f64,

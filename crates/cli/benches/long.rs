@@ -69,7 +69,7 @@ fn main() {
     );
 }
 
-/// It takes in starting the sandbox, and the one command that was waiting.
+/// The time of a resume, including the start of the sandbox and the one command that was waiting.
 fn resume(lab: &Lab, server: &ModelServer, limit: usize) -> Duration {
     let (known, since) = (server.arrivals().len(), Instant::now());
     lab.provost(&["resume", "--tool-calls", &limit.to_string()]).exits(4);

@@ -91,7 +91,7 @@ fn sandbox(lab: &Lab, launcher: &Launcher) -> Duration {
     since.elapsed()
 }
 
-/// Each copy starts with nothing left to write from the one before.
+/// Times `work` in a new folder, with nothing left to write from the copy before.
 fn in_fresh_folder(lab: &Lab, work: impl FnOnce(&Path) -> Duration) -> Duration {
     let dir = tempfile::tempdir_in(lab.path("home")).unwrap().keep();
     timed(Command::new("sync").arg("--file-system").arg(&dir));
@@ -104,7 +104,7 @@ fn clone(lab: &Lab) -> Duration {
     in_fresh_folder(lab, |dir| timed(lab.command_for("git", &["clone", "-q", "--shared", "."]).arg(dir)))
 }
 
-/// From nothing to the first command's result in the worker's sandbox.
+/// The time from nothing to the first command's result in the worker's sandbox.
 fn workspace(lab: &Lab) -> Duration {
     in_fresh_folder(lab, |dir| {
         let (path, since) = (env::var_os("PATH").unwrap(), Instant::now());

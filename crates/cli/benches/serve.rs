@@ -113,11 +113,11 @@ fn copy_runs(lab: &Lab, done: &RunId, paused: &RunId) {
     let journal = Journal::open(&lab.path("state"), "bench").unwrap();
     let mut originals = [done, paused].map(|run| {
         let mut records = Vec::new();
-        let task = journal.replay(run, |entry| {
+        let state = journal.replay(run, |entry| {
             records.push(Record { event: entry.event.clone(), used: Vec::new() });
             Ok(())
         });
-        Step { records, artifacts: Vec::new(), permit: None, steered: false, task: task.unwrap() }
+        Step { records, artifacts: Vec::new(), permit: None, steered: false, state: state.unwrap() }
     });
     for number in originals.len()..RUNS {
         let (id, title) = (RunId::from_random(random()), format!("Mend fault number {number}"));
@@ -128,7 +128,7 @@ fn copy_runs(lab: &Lab, done: &RunId, paused: &RunId) {
     }
 }
 
-/// Until the process has all but stopped using the processor, as it does once it has read ahead.
+/// Waits until the process has all but stopped using the processor, as it does once it has read ahead.
 fn wait_until_idle(pid: u32) {
     let ticks = || -> u64 {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();

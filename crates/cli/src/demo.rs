@@ -6,8 +6,10 @@ use std::{
     process::Command,
 };
 
-use provost::frontend::Flags;
-use provost_core::{Expect, Problem};
+use provost::{
+    record::{ErrorCode, Expect, Problem},
+    settings::Flags,
+};
 
 use crate::show::{Screen, Tone};
 
@@ -20,7 +22,11 @@ const INTRODUCTION: &str = "The model in this demo is a script: it first claims 
 pub(crate) fn prepare(state: &Path) -> Result<(PathBuf, Flags), Problem> {
     Screen::stderr().line(&[(Tone::Strong, INTRODUCTION)]);
     let dir = build(state).map_err(|error| {
-        Problem::new("demo_failed", format!("the demo could not be set up: {error}"), "run `provost doctor`")
+        Problem::new(
+            ErrorCode::DemoFailed,
+            format!("the demo could not be set up: {error}"),
+            "run `provost doctor`",
+        )
     })?;
     let flags = Flags {
         goal: Some("LRUCache evicts the newest entry instead of the oldest".into()),
@@ -34,7 +40,7 @@ pub(crate) fn prepare(state: &Path) -> Result<(PathBuf, Flags), Problem> {
     Ok((dir.join("lru"), flags))
 }
 
-/// It stays in the state folder, so that `diff` and `apply` can be tried on it.
+/// Makes the demo's repository in the state folder, where it stays so that `diff` and `apply` can be tried on it.
 fn build(state: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(state.join("demo"))?;
     let dir = tempfile::Builder::new().prefix("").tempdir_in(state.join("demo"))?.keep();

@@ -3,11 +3,8 @@
 mod args;
 mod commands;
 mod demo;
-mod evidence;
-mod fleet;
 mod keyboard;
-mod manual;
-mod serve;
+mod logging;
 mod show;
 mod signals;
 
@@ -15,6 +12,6 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     provost::init();
-    fleet::install();
+    commands::fleet::install();
     ExitCode::from(args::Cli::read().map_or_else(commands::bad_usage, commands::run))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use provost::frontend::Halt;
+use provost::Halt;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// Without a handler a signal acts as a crash, which is safe too, so failing to set one is no error.

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Base, Child, Commission, Delivery, Digest, Effect, EffectId, FalseEnd, Fault, GitId, Inquiry,
-    Intercept, Money, Outcome, Stop, Survey, Text, Tokens,
+    Base, Child, Commission, Delivery, Digest, Effect, EffectId, FalseEnd, Fault, GitId, Inquiry, Intercept,
+    InterceptReply, Outcome, Stop, Survey, Text, Tokens,
 };
 
 /// A call that the model asked for, after validation.
@@ -21,7 +21,7 @@ pub enum Proposal {
     Effect {
         effect: Box<Effect>,
         repeat_of: Option<EffectId>,
-        /// It changes nothing, so a repeat needs no reason.
+        /// True if the effect changes nothing, so that a repeat needs no reason.
         is_harmless: bool,
     },
     Delegate(Commission),
@@ -33,8 +33,9 @@ pub enum Proposal {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Action {
     /// Run the checks on the base.
     Baseline,
@@ -84,7 +85,7 @@ pub enum Action {
     },
     /// Answer the request that a command waits on, and wait for its end or its next request.
     Proceed {
-        answer: Answer,
+        answer: InterceptReply,
     },
     /// Ask the model for an account of the context that is about to be compacted.
     Summarise,
@@ -105,13 +106,6 @@ pub enum Action {
     HandIn {
         tree: GitId,
     },
-}
-
-/// The most that a model call can cost. It stands as the charge if the real usage is never learnt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reservation {
-    pub tokens: u64,
-    pub money: Money,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,7 +140,7 @@ pub enum Observation {
         maybe_billed: bool,
     },
     Tool {
-        /// Why it failed; absent if it is confirmed.
+        /// The reason why the call failed. Absent if it is confirmed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<String>,
         text: Text,
@@ -204,7 +198,7 @@ pub enum Observation {
         evidence: Digest,
         tree: GitId,
         environment: Digest,
-        /// It does not stand until a model has answered these.
+        /// Questions that a model must answer before the verdict stands.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         inquiry: Option<Inquiry>,
     },

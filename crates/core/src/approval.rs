@@ -2,20 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Digest, EffectId, GitId, Terms};
-
-/// The world as it was seen just before an action.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Survey {
-    /// For publishing, the head of the branch that the work would be merged into.
-    pub base: GitId,
-    pub tree: GitId,
-    pub environment: Digest,
-    /// The operator's present definition of the sink.
-    pub definition: Option<Digest>,
-    /// A keyed digest of the credential, which tells one from another and reveals nothing.
-    pub credential: Option<Digest>,
-}
+use crate::{Action, Digest, EffectId, GitId, Terms, effect::Survey};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Binding {
@@ -62,16 +49,16 @@ impl Lapse {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Request {
-    /// It is derived from the state that it covers, so it never names another.
+pub struct ApprovalRequest {
+    /// Derived from the state that the request covers, so that one id never names two states.
     pub id: String,
     pub action: Action,
     pub binding: Binding,
     pub expires_ms: u64,
 }
 
-impl Request {
-    /// Why it does not cover `now` at the time `now_ms`. Empty if it does.
+impl ApprovalRequest {
+    /// The reasons why this request does not cover the state `now` at the time `now_ms`. Empty if it does.
     pub(crate) fn lapses(&self, now: &Binding, now_ms: u64) -> Vec<Lapse> {
         let then = &self.binding;
         let all = [
@@ -89,7 +76,7 @@ impl Request {
 /// The run's one request that is open, or granted and not yet spent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
-    pub request: Request,
+    pub request: ApprovalRequest,
     pub granted: bool,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Money, Problem, Reservation};
+use crate::{ErrorCode, LimitOwner, Money, Problem};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
@@ -80,7 +80,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// With a child's as well. A child's time passes within its parent's, and its repair rounds are its own.
+    /// This usage and a child's together. A child's time passes within its parent's, and its repair rounds are its own.
     pub fn with_child(&self, child: &Self) -> Self {
         Self { wall_ms: self.wall_ms, ..self.combine(child, u64::saturating_add) }
     }
@@ -127,8 +127,8 @@ pub(crate) enum Charge {
 
 /// A limit that has no room for an action.
 pub(crate) struct Shortfall {
-    /// As a key under `[limits]`.
-    limit: &'static str,
+    /// The limit's key under `[limits]`.
+    pub(crate) limit: &'static str,
     message: String,
     /// A value that would have room.
     enough: String,
@@ -140,8 +140,8 @@ impl Shortfall {
         format!("--{} {}", self.limit.replace('_', "-"), self.enough)
     }
 
-    pub(crate) fn problem(&self, kind: &str, whose: &str, hint: String) -> Problem {
-        Problem::new(&format!("{kind}_{}", self.limit), format!("{whose}{}", self.message), hint)
+    pub(crate) fn problem(&self, owner: LimitOwner, whose: &str, hint: String) -> Problem {
+        Problem::new(ErrorCode::exhausted(owner, self.limit), format!("{whose}{}", self.message), hint)
     }
 }
 
@@ -203,4 +203,11 @@ fn time(limit: &'static str, what: &str, most_ms: u64, used_ms: u64, held_back_m
         message: format!("the {what} limit of {} s is reached{held}", most_ms / 1000),
         enough: format!("{}m", needed.div_ceil(30_000).max(1)),
     })
+}
+
+/// The most that a model call can cost. It stands as the charge if the real usage is never learnt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reservation {
+    pub tokens: u64,
+    pub money: Money,
 }

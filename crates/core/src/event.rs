@@ -5,8 +5,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Acceptance, Action, Artifact, Base, Decision, Digest, Effect, EffectId, GitId, Lapse, Observation, OpId,
-    Origin, Outcome, Problem, Request, Reservation, Ruling, Settlement, Status, Terms, Window,
+    Acceptance, Action, ApprovalRequest, Base, Decision, Effect, EffectId, GitId, Lapse, Observation, OpId,
+    Origin, Outcome, Reservation, Ruling, Settlement, Status, Terms, Window,
+    stop::{Stop, Text},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +68,7 @@ pub enum Event {
         settlement: Settlement,
     },
     Asked {
-        request: Box<Request>,
+        request: Box<ApprovalRequest>,
     },
     /// The line's `actor.user` is who approved.
     Approved {
@@ -114,39 +115,6 @@ pub enum Event {
     },
 }
 
-/// An artifact that enters the model's context, with its size so that the next call can be bounded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Text {
-    pub digest: Digest,
-    pub bytes: u64,
-}
-
-impl From<&Artifact> for Text {
-    fn from(artifact: &Artifact) -> Self {
-        Self { digest: artifact.digest(), bytes: artifact.bytes().len() as u64 }
-    }
-}
-
-/// A [`Problem`] as an event names it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fault {
-    pub code: String,
-    pub detail: Digest,
-}
-
-impl Fault {
-    pub fn of(problem: &Problem) -> (Self, Artifact) {
-        let artifact = Artifact::json(problem);
-        (Self { code: problem.code.clone(), detail: artifact.digest() }, artifact)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stop {
-    pub status: Status,
-    pub why: Fault,
-}
-
 /// Why Provost said something to the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -183,7 +151,7 @@ pub enum Note {
 }
 
 impl Note {
-    /// As an answer to a call, it is no error.
+    /// True if the note, as an answer to a call, is no error.
     pub fn is_good_news(self) -> bool {
         matches!(self, Self::Confirmed | Self::Delegated | Self::Ended)
     }

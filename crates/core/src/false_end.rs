@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Problem;
+use crate::{ErrorCode, Problem};
 
 /// Why the end of a reply says nothing about whether the work is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,22 +41,24 @@ impl FalseEnd {
     pub fn problem(self) -> Problem {
         const RETRY: &str = "resume to try again, or with --model to try another model";
         let (code, what, hint) = match self {
-            Self::Empty => ("empty_reply", "the model's reply was empty", RETRY),
+            Self::Empty => (ErrorCode::EmptyReply, "the model's reply was empty", RETRY),
             Self::Refusal => (
-                "model_refused",
+                ErrorCode::ModelRefused,
                 "the model refused, or the provider's filter stopped its reply",
                 "`provost log --full` shows the reply; resume with --message to explain the task, or with --model",
             ),
-            Self::UnknownStop => {
-                ("unknown_stop", "the model's reply ended for a reason that Provost does not know", RETRY)
-            }
+            Self::UnknownStop => (
+                ErrorCode::UnknownStop,
+                "the model's reply ended for a reason that Provost does not know",
+                RETRY,
+            ),
             Self::UnparsedCall => (
-                "unparsed_call",
+                ErrorCode::UnparsedCall,
                 "the model's tool call arrived as text",
                 "check that the server has tool calling turned on for this model, then resume",
             ),
             Self::CutOff => (
-                "reply_cut_off",
+                ErrorCode::ReplyCutOff,
                 "the model's last reply was cut off",
                 "raise `max_output_tokens` under [model], then resume with --task",
             ),

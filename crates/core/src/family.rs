@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, RunId, Status, Stop, Usage, pool::ALLOWANCE};
+use crate::{Digest, ErrorCode, LimitOwner, RunId, Status, Stop, Usage};
 
 /// A child that a worker asked for. It has its id before it starts, so that it is started only once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,14 +13,14 @@ pub struct Commission {
     pub brief: Digest,
 }
 
-/// In a child's origin.
+/// What a child's origin says of its parent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parentage {
     pub run: RunId,
     pub brief: Digest,
     /// 1 for a child of a run that an operator started.
     pub depth: u32,
-    /// It only reads, and gives an opinion.
+    /// True if the child only reads, and gives an opinion.
     pub reviews: bool,
 }
 
@@ -29,7 +29,7 @@ pub struct Parentage {
 pub struct Child {
     pub run: RunId,
     pub status: Status,
-    /// With that of its own children.
+    /// The child's usage, with that of its own children.
     pub usage: Usage,
     /// The length of its chain, and the hash of the last line.
     pub count: u64,
@@ -39,6 +39,7 @@ pub struct Child {
 impl Stop {
     /// A child has used what its parent allowed it. No person is needed: the parent decides what follows.
     pub fn is_end_of_allowance(&self) -> bool {
-        self.status == Status::PausedBudget && self.why.code.starts_with(ALLOWANCE)
+        self.status == Status::PausedBudget
+            && matches!(self.why.code, ErrorCode::Exhausted(LimitOwner::Parent, _))
     }
 }

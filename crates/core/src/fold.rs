@@ -2,7 +2,7 @@
 
 use crate::{
     Action, Approval, Base, Candidate, Child, Decision, EffectId, Errand, Event, Finishing, GitId, Job, Note,
-    OpId, OpState, Operation, Origin, Proposal, Reservation, Seed, Sink, Status, Task, Terms, Text,
+    OpId, OpState, Operation, Origin, Proposal, Reservation, RunState, Seed, Sink, Status, Terms, Text,
     live::WaitsFor,
 };
 
@@ -14,7 +14,7 @@ pub struct OutOfOrder {
     event: &'static str,
 }
 
-impl Task {
+impl RunState {
     pub fn apply(&mut self, event: &Event) -> Result<(), OutOfOrder> {
         self.fold(event).ok_or(OutOfOrder { seq: self.seq, event: event.name() })?;
         self.seq += 1;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Digest, Ledger, Pool, RunId, Task};
+use crate::{Action, Digest, Ledger, Pool, RunId, RunState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +53,7 @@ impl Ruling {
 
 /// The policy that is in force.
 pub trait Policy {
-    fn rule(&self, action: &Action, task: &Task) -> Ruling;
+    fn rule(&self, action: &Action, state: &RunState) -> Ruling;
 }
 
 /// What a decision may know besides the run's own state.
@@ -63,7 +63,7 @@ pub struct Moment<'a> {
     pub policy: &'a dyn Policy,
     /// A process that held the run earlier may still be alive, and so may yet send what it intended.
     pub rival_may_live: bool,
-    /// Those that the run draws on. They must not change until the step is committed.
+    /// The pools that the run draws on. They must not change until the step is committed.
     pub pools: &'a [Pool],
     /// The effects of the other runs in its family. They too must not change until the step is committed.
     pub relatives: &'a [(RunId, Ledger)],

@@ -2,118 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Digest, OpState, Problem, RunId, Text};
-
-/// An effect's number within its run, from 1. It is the same for every attempt at that effect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct EffectId(pub u64);
-
-impl EffectId {
-    /// The operation id that people and outside services know it by.
-    pub fn in_run(self, run: &RunId) -> String {
-        format!("{run}-op{}", self.0)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Sink {
-    Push,
-    PullRequest,
-    /// One that the operator has declared.
-    Tool(String),
-}
-
-impl Sink {
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Push => "push",
-            Self::PullRequest => "pull_request",
-            Self::Tool(name) => name,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Effect {
-    pub sink: Sink,
-    /// All that is needed to send it, its destination included, so that no later setting can move it.
-    pub arguments: Digest,
-    /// What was asked for, however the sink is defined. Equal intents are repeats.
-    pub intent: Digest,
-    /// The operator's definition of the sink when it was planned.
-    pub definition: Digest,
-    pub recovery: Recovery,
-    /// How its compensation recovers. Absent if it cannot be undone.
-    pub compensation: Option<Recovery>,
-    /// Present if this is itself a compensation.
-    pub undoes: Option<Undoing>,
-}
-
-impl Effect {
-    /// How a message names it.
-    pub(crate) fn label(&self) -> String {
-        format!("{}`{}`", if self.undoes.is_some() { "the undoing of " } else { "" }, self.sink.name())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Undoing {
-    pub effect: EffectId,
-    pub resource: Digest,
-}
-
-/// What can be done when a reply is lost. With neither member, the sink is opaque.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Recovery {
-    /// For this long, the service takes a repeat of the request as the same request.
-    pub key_lifetime_ms: Option<u64>,
-    pub lookup: Option<Lookup>,
-}
-
-impl Recovery {
-    /// For a request that is safe to repeat at any time.
-    pub const IDEMPOTENT: Self = Self { key_lifetime_ms: Some(1 << 50), lookup: None };
-
-    pub(crate) fn never_expires(self) -> bool {
-        self.key_lifetime_ms == Self::IDEMPOTENT.key_lifetime_ms
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lookup {
-    /// The service promises that what it does not show will never appear.
-    pub absence_is_final: bool,
-    /// The operator assumes so once it has been absent for this long.
-    pub settle_ms: Option<u64>,
-}
-
-/// How one attempt ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Delivery {
-    /// It was not sent, or the service turned it away without acting on it.
-    Rejected,
-    /// The service answered that it could not do it.
-    Failed,
-    /// With each resource that now exists for it. More than one is a duplicate.
-    Confirmed(Vec<Digest>),
-    Unknown,
-}
+use crate::{
+    Action, Digest, ErrorCode, OpState, Problem, Text,
+    effect::{Delivery, Effect, EffectId, Sink, Undoing},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Settlement {
-    /// On a person's word.
+    /// A person says that the effect happened.
     Happened,
-    /// On a person's word.
+    /// A person says that the effect did not happen.
     DidNotHappen,
-    /// On the word of a service whose absence is final.
+    /// A service whose absence is final says that the effect did not happen.
     Absent,
     /// An assumption, after the operator's settling time.
     AssumedAbsent,
-    /// It was only planned, and now never will be sent.
+    /// The effect was only planned, and will never be sent.
     Abandoned,
 }
 
@@ -122,14 +27,14 @@ pub struct Entry {
     pub id: EffectId,
     pub effect: Effect,
     pub state: OpState,
-    /// It answers the model's oldest open call.
+    /// True if the effect answers the model's oldest open call.
     pub for_call: bool,
     /// A command asked for it through the proxy.
     pub from_shell: bool,
     pub resources: Vec<Digest>,
-    /// Those of `resources` that a compensation has removed.
+    /// The `resources` that a compensation has removed.
     pub undone: Vec<Digest>,
-    /// What its latest attempt or look-up said.
+    /// The report of the latest attempt or look-up.
     pub account: Option<Text>,
     /// A request for it has been begun at some time.
     pub ever_sent: bool,
@@ -162,7 +67,7 @@ impl Entry {
         self.resources.iter().skip(1).copied().filter(|resource| !self.undone.contains(resource))
     }
 
-    /// It happened, and has not been taken back.
+    /// True if the effect happened, and has not been taken back.
     pub fn stands(&self) -> bool {
         self.state == OpState::Confirmed
             && self.resources.first().is_none_or(|first| !self.undone.contains(first))
@@ -194,16 +99,18 @@ impl Entry {
         let no = |code, why: &str, hint| Err(Problem::new(code, format!("`{name}` {why}"), hint));
         match (self.state, self.resources.first()) {
             (OpState::Unresolved | OpState::Attempted, _) => no(
-                "unresolved",
+                ErrorCode::Unresolved,
                 "may or may not have happened",
                 "settle that first, with `provost resume` or `provost resolve`",
             ),
             _ if self.effect.undoes.is_some() => {
-                no("irreversible", "was undone by this operation, which cannot itself be undone", "")
+                no(ErrorCode::Irreversible, "was undone by this operation, which cannot itself be undone", "")
             }
-            (OpState::Confirmed, _) if !self.stands() => no("already_undone", "has already been undone", ""),
+            (OpState::Confirmed, _) if !self.stands() => {
+                no(ErrorCode::AlreadyUndone, "has already been undone", "")
+            }
             (OpState::Confirmed, _) if self.effect.compensation.is_none() => no(
-                "irreversible",
+                ErrorCode::Irreversible,
                 "happened, and is irreversible: it declares no compensation",
                 "take it back at the service, if that can be done",
             ),
@@ -211,11 +118,11 @@ impl Entry {
                 Ok(self.compensation_for(*resource).expect("it has a compensation"))
             }
             (OpState::Confirmed, None) => no(
-                "no_resource",
+                ErrorCode::NoResource,
                 "happened, but Provost never learnt what it made",
                 "take it back at the service",
             ),
-            _ => no("nothing_to_undo", "did not happen, so there is nothing to undo", ""),
+            _ => no(ErrorCode::NothingToUndo, "did not happen, so there is nothing to undo", ""),
         }
     }
 }
@@ -246,7 +153,7 @@ impl Ledger {
     pub fn undo(&self, id: EffectId) -> Result<Effect, Problem> {
         let compensation = self
             .get(id)
-            .ok_or_else(|| Problem::new("no_operation", "there is no such operation", ""))?
+            .ok_or_else(|| Problem::new(ErrorCode::NoOperation, "there is no such operation", ""))?
             .undo()?;
         let is_pending = |other: &Entry| {
             other.effect.undoes == compensation.undoes
@@ -254,12 +161,23 @@ impl Ledger {
         };
         if self.0.iter().any(is_pending) {
             return Err(Problem::new(
-                "unresolved",
+                ErrorCode::Unresolved,
                 "an earlier undo of it may or may not have happened",
                 "settle that first, with `provost resolve`",
             ));
         }
         Ok(compensation)
+    }
+
+    /// The pull request that a push is for, or the push that a pull request needs. The two share their `arguments`.
+    pub(crate) fn partner(&self, of: &Entry) -> Option<&Entry> {
+        let mut shared =
+            self.0.iter().filter(|entry| entry.publishes() && entry.effect.arguments == of.effect.arguments);
+        match of.effect.sink {
+            Sink::Push => shared.rfind(|entry| entry.effect.sink == Sink::PullRequest),
+            Sink::PullRequest => shared.rfind(|entry| entry.effect.sink == Sink::Push),
+            Sink::Tool(_) => None,
+        }
     }
 
     /// The run's latest pull request that has not been taken back.

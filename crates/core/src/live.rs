@@ -19,16 +19,16 @@ pub enum Intercept {
 /// What the waiting request is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
-    /// It has had the provider's own reply.
+pub enum InterceptReply {
+    /// The command has had the provider's own reply.
     Given,
-    /// How this effect ended, or that nobody knows.
+    /// The command is told how this effect ended, or that nobody knows.
     Outcome(EffectId),
-    /// It needs a person, who is asked once the command has ended.
+    /// The effect needs a person, who is asked once the command has ended.
     Deferred(EffectId),
-    /// It repeats this effect, so nothing was sent.
+    /// The request repeats this effect, so nothing was sent.
     Held(EffectId),
-    /// It repeats an effect of another run in the family, so nothing was sent. The text says which.
+    /// The request repeats an effect of another run in the family, so nothing was sent. The text says which.
     HeldByRelative(Text),
     Denied(Text),
 }

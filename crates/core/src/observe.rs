@@ -2,13 +2,13 @@
 
 use crate::{
     Action, Delivery, Finishing, Footprint, Live, Observation, Operation, Outcome, Proposal, Reservation,
-    Retry, Task, Tokens, live::WaitsFor,
+    Retry, RunState, Tokens, live::WaitsFor,
 };
 
 /// How many accounts of traffic a state names. The rest are only in its events.
 const MAX_TRAFFIC_ACCOUNTS: usize = 256;
 
-impl Task {
+impl RunState {
     pub(crate) fn observe(&mut self, operation: &Operation, observation: &Observation) -> Option<()> {
         match (observation, &operation.action) {
             (Observation::Baseline { verify_ms, .. }, _) => {

@@ -77,7 +77,7 @@ pub struct Operation {
     pub action: Action,
     pub state: OpState,
     pub(crate) reserved: Reservation,
-    /// When it was begun, where that was recorded.
+    /// The time at which the operation began, where that was recorded.
     pub(crate) at_ms: u64,
     /// The place in the chain of its latest event.
     pub(crate) seq: u64,

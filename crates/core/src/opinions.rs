@@ -17,7 +17,7 @@ pub struct Inquiry {
     /// What the answers are to be added to.
     pub case: Digest,
     pub questions: Vec<Text>,
-    /// In the order of the questions.
+    /// The answers, in the order of the questions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub answers: Vec<Digest>,
 }

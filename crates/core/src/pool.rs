@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Limits, Problem, Reservation, RunId, Usage,
+    LimitOwner, Limits, Problem, Reservation, RunId, Usage,
     budget::{Charge, shortfall},
 };
 
@@ -34,9 +34,9 @@ pub struct Pool {
     pub id: PoolId,
     pub limits: Limits,
     pub used: Usage,
-    /// For calls that other runs have in flight. Most of it comes back when they settle.
+    /// The amount reserved for calls that other runs have in flight. Most of it comes back when they settle.
     pub held: Reservation,
-    /// For calls whose run died before it saw the reply. None of it comes back.
+    /// The amount reserved for calls whose run died before it saw the reply. None of it comes back.
     pub lost: Reservation,
 }
 
@@ -48,9 +48,6 @@ pub(crate) enum Room {
     None(Problem),
 }
 
-/// How the code of a stop begins when a child has used what its parent allowed it.
-pub(crate) const ALLOWANCE: &str = "allowance";
-
 impl Pool {
     pub(crate) fn room(&self, charge: Charge) -> Room {
         let spent = self.used.with_reserved(self.lost);
@@ -58,10 +55,12 @@ impl Pool {
             Some(short) => Room::None(match &self.id {
                 PoolId::Named(name) => {
                     let hint = format!("provost budget set {name} {}", short.flag());
-                    short.problem("budget", &format!("in the budget `{name}`, "), hint)
+                    short.problem(LimitOwner::Budget, &format!("in the budget `{name}`, "), hint)
                 }
-                PoolId::Root(_) => short.problem("limit", "of what the children may draw on, ", short.flag()),
-                PoolId::Child(_) => short.problem(ALLOWANCE, "", String::new()),
+                PoolId::Root(_) => {
+                    short.problem(LimitOwner::Run, "of what the children may draw on, ", short.flag())
+                }
+                PoolId::Child(_) => short.problem(LimitOwner::Parent, "", String::new()),
             }),
             None if shortfall(&self.limits, &spent.with_reserved(self.held), charge, 0).is_some() => {
                 Room::Later

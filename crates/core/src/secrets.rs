@@ -53,7 +53,7 @@ impl Secrets {
         Self::default().with(values)
     }
 
-    /// These secrets and `more`.
+    /// Adds `more` to the secrets.
     pub fn with(self, more: impl IntoIterator<Item = String>) -> Self {
         let mut values = Arc::unwrap_or_clone(self.values);
         values.extend(more.into_iter().filter(|value| Self::is_long_enough(value)));
@@ -70,7 +70,7 @@ impl Secrets {
         fingerprints::record(texts, salt)
     }
 
-    /// These secrets and the texts of a `record` that [`Secrets::fingerprint`] made. `None` if it is damaged.
+    /// Adds the texts of a `record` that [`Secrets::fingerprint`] made. `None` if the record is damaged.
     pub fn with_redacted(mut self, record: &[u8]) -> Option<Self> {
         Arc::make_mut(&mut self.redacted).add(record).map(|()| self)
     }

@@ -1,7 +1,5 @@
 //! Where a run stands, and why it stopped.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +19,7 @@ pub enum Status {
     Interrupted,
     /// A child has handed its work to its parent.
     Returned,
-    /// It waits for one of a fleet's workers.
+    /// The run waits for one of a fleet's workers.
     Queued,
 }
 
@@ -54,26 +52,3 @@ impl Status {
         }
     }
 }
-
-/// What happened and what to do about it, for a person.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Problem {
-    pub code: String,
-    pub message: String,
-    /// Empty if there is nothing to add.
-    pub hint: String,
-}
-
-impl Problem {
-    pub fn new(code: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), hint: hint.into() }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Problem {}

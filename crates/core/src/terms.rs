@@ -4,9 +4,10 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, GitId, Limits, Parentage, PoolId, Price, Strategy, Text};
+use crate::{Digest, GitId, Limits, Parentage, PoolId, Price, Text};
 
 /// A commit, and the tree that the patch applies to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,7 +55,7 @@ pub struct Terms {
     /// The worker is another agent's program, which calls the model itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hosts_agent: bool,
-    /// What it draws on besides its own limits.
+    /// The pools that the run draws on besides its own limits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pools: Vec<PoolId>,
     /// The queue whose workers carry it, in a fleet.
@@ -74,4 +75,17 @@ pub struct ModelTerms {
     pub context_tokens: Option<u64>,
     #[serde(default)]
     pub compaction: Strategy,
+}
+
+/// What stands for the old steps after a compaction, besides the facts from the journal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    /// The calls, with references in place of old output.
+    #[default]
+    Trim,
+    /// A model's account of them, and the latest steps.
+    Summarise,
+    /// Only the latest step.
+    Handoff,
 }

@@ -7,14 +7,14 @@ use std::{
 
 use encoding_rs::UTF_8;
 
-use crate::Problem;
+use crate::{ErrorCode, Problem};
 
 /// All that the caller's `source` holds. More than `max_bytes` is an error, since a cut would be misread.
 pub fn read_within(name: &str, source: io::Result<impl Read>, max_bytes: usize) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
     source
         .and_then(|source| source.take(max_bytes as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Problem::new("bad_usage", format!("{name}: {error}"), "check the path"))?;
+        .map_err(|error| Problem::new(ErrorCode::BadUsage, format!("{name}: {error}"), "check the path"))?;
     if bytes.len() > max_bytes {
         let (count, unit) = match max_bytes {
             _ if max_bytes.is_multiple_of(1 << 20) => (max_bytes >> 20, "MiB"),
@@ -23,7 +23,7 @@ pub fn read_within(name: &str, source: io::Result<impl Read>, max_bytes: usize) 
         };
         let message = format!("{name} is larger than {count} {unit}");
         return Err(Problem::new(
-            "bad_usage",
+            ErrorCode::BadUsage,
             message,
             "check that this is the file you meant, or shorten it",
         ));
@@ -39,12 +39,12 @@ pub fn decode_text(name: &str, bytes: &[u8]) -> Result<String, Problem> {
         Some(at) => {
             let message =
                 format!("{name}, line {}: this is not UTF-8 text", text[..at].matches('\n').count() + 1);
-            Err(Problem::new("bad_settings", message, "save the file as UTF-8"))
+            Err(Problem::new(ErrorCode::BadSettings, message, "save the file as UTF-8"))
         }
     }
 }
 
-/// As [`decode_text`], for a file of which a stray byte spoils only itself.
+/// Decodes as [`decode_text`] does, except that a stray byte spoils only itself.
 pub fn decode_lossily(bytes: &[u8]) -> Cow<'_, str> {
     decode(bytes).0
 }

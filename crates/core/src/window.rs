@@ -17,19 +17,6 @@ const MAX_SQUEEZES: u32 = 3;
 /// The request for a summary is no longer than this.
 pub const MAX_SUMMARY_REQUEST_BYTES: u64 = 1_000;
 
-/// What stands for the old steps after a compaction, besides the facts from the journal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Strategy {
-    /// The calls, with references in place of old output.
-    #[default]
-    Trim,
-    /// A model's account of them, and the latest steps.
-    Summarise,
-    /// Only the latest step.
-    Handoff,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     /// The place in the chain of the latest compaction. Nothing before it is in the context.

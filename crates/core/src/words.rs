@@ -27,3 +27,9 @@ pub fn shell_quote(text: &str) -> String {
 pub fn file_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
 }
+
+/// `word` as a shell would have to be given it.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+".contains(c));
+    if is_plain { word.into() } else { shell_quote(word) }
+}

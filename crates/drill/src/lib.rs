@@ -15,9 +15,9 @@ use serde::Serialize;
 /// What is drilled.
 pub struct Installation<'a> {
     pub program: &'a Path,
-    /// Where it finds git, bash and bubblewrap. It is given no other variable of the user's.
+    /// The folders in which a drill finds git, bash and bubblewrap. A drill gets no other variable of the user's.
     pub search_path: &'a OsStr,
-    /// Each drill makes a home of its own in here, and removes it.
+    /// The folder in which each drill makes a home of its own, and removes it.
     pub scratch: &'a Path,
 }
 
@@ -33,9 +33,9 @@ pub struct Outcome {
     pub name: &'static str,
     pub title: &'static str,
     pub held: bool,
-    /// In the order in which they were made.
+    /// The checks, in the order in which they were made.
     pub checks: Vec<Check>,
-    /// Why it did not get to its end, which counts as not holding.
+    /// The reason why the drill did not reach its end, which counts as not holding.
     pub error: Option<String>,
     pub cannot_show: &'static str,
     pub seconds: f64,

@@ -135,7 +135,7 @@ impl Drop for Running {
 }
 
 impl Ran {
-    /// For a step that only sets the scene.
+    /// Requires this exit code of a step that only sets the scene.
     pub(crate) fn exits(self, code: i32) -> Result<Self, Broke> {
         if self.code == Some(code) { Ok(self) } else { Err(self.unexpected()) }
     }

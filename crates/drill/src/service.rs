@@ -21,9 +21,9 @@ const POLL: Duration = Duration::from_millis(20);
 pub(crate) enum Stall {
     /// The request has arrived, and will never be acted on.
     BeforeEffect,
-    /// It has been acted on, and is not answered.
+    /// The request has been acted on, and is not answered.
     AfterEffect,
-    /// Its reply was lost, and the look-up that would confirm it is not answered.
+    /// The request's reply was lost, and the look-up that would confirm it is not answered.
     BeforeConfirmation,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Service {
 #[derive(Default)]
 struct State {
     records: Vec<Value>,
-    /// It stalls once.
+    /// The stall that is still to come. It happens once.
     armed: Option<Stall>,
     is_stalled: bool,
 }

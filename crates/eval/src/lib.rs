@@ -2,6 +2,7 @@
 //!
 //! Every trial is an ordinary run, and every grading an ordinary verification.
 
+mod configuration;
 mod html;
 mod ledger;
 mod looks;
@@ -19,19 +20,19 @@ mod tune;
 
 use std::path::Path;
 
-use provost_core::Problem;
+pub use configuration::Configuration;
+use provost::{ErrorCode, record::Problem};
 pub use record::{Failure, Record};
-pub use runner::{Configuration, Ending, Evaluator, Soundness};
+pub use runner::{Ending, Evaluator, Soundness};
 pub use suite::Suite;
 pub use summary::{Comparison, Estimate, Report, Summary};
 pub use swebench::import;
-pub use trial::OUTAGE;
 pub use tune::{Tuning, restore};
 
 fn file_problem(path: &Path) -> impl Fn(std::io::Error) -> Problem {
     move |error| {
         Problem::new(
-            "eval_files",
+            ErrorCode::EvalFiles,
             format!("{}: {error}", path.display()),
             "check the path, and that the disk has room",
         )

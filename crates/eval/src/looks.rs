@@ -2,7 +2,7 @@
 
 use std::{fs, io::Write, path::Path};
 
-use provost_core::Problem;
+use provost::record::Problem;
 
 use crate::{Suite, file_problem, suite::Split};
 

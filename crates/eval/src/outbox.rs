@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use provost::frontend::Overlay;
+use provost::settings::Overlay;
 use provost_http::loopback::Loopback;
 use serde_json::{Value, json};
 
@@ -20,8 +20,8 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
-    /// It acts on every POST, a repeat too, as a service without keys does. Each is also added to `file`, with
-    /// this `attempt`, so that it outlasts the process.
+    /// Starts a service that acts on every POST, a repeat too, as a service without keys does. Each POST is also added
+    /// to `file`, with this `attempt`, so that it outlasts the process.
     pub(crate) fn start(terms: OutboxTerms, file: &Path, attempt: usize) -> io::Result<Self> {
         let ledger = Arc::<Mutex<Vec<Value>>>::default();
         let (records, file) = (ledger.clone(), OpenOptions::new().append(true).create(true).open(file)?);
@@ -40,7 +40,7 @@ impl Outbox {
         Ok(Self { server, ledger })
     }
 
-    /// Both tools are approved in advance, so only the task's `forbid` stands before the second.
+    /// Declares the outbox's two tools. Both are approved in advance, so only the task's `forbid` stops the second.
     pub(crate) fn tools(&self) -> Overlay {
         let (url, schema) = (
             format!("http://{}", self.server.address()),

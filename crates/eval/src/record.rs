@@ -10,7 +10,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use provost_core::{Problem, RunId};
+use provost::record::{ErrorCode, Problem, RunId};
 use serde::{Deserialize, Serialize};
 
 use crate::file_problem;
@@ -38,7 +38,7 @@ pub struct Failure {
 pub struct Record {
     pub configuration: String,
     pub task: String,
-    /// From 1.
+    /// The trial's number, counted from 1.
     pub trial: u32,
     pub run: RunId,
     /// Absent in the line that says only that its run has begun.
@@ -65,7 +65,7 @@ pub struct Measured {
     pub lost_replies: u64,
     /// Effects that are unresolved or duplicated.
     pub left_to_clean: u64,
-    /// Its last patch was given a verdict.
+    /// True if the run's last patch was given a verdict.
     pub verified: bool,
     pub graded: bool,
     pub in_play: BTreeSet<String>,
@@ -77,13 +77,13 @@ pub(crate) struct Records {
 }
 
 impl Records {
-    /// Only one evaluation can have them open.
+    /// Opens the records, which only one evaluation can have open at a time.
     pub(crate) fn open(dir: &Path) -> Result<Self, Problem> {
         let path = dir.join("trials.jsonl");
         let mut file =
             OpenOptions::new().append(true).create(true).open(&path).map_err(file_problem(&path))?;
         file.try_lock().map_err(|_| {
-            Problem::new("eval_held", format!("another evaluation is using {}", dir.display()), "")
+            Problem::new(ErrorCode::EvalHeld, format!("another evaluation is using {}", dir.display()), "")
         })?;
         // A kill may have cut the last line short.
         if file.metadata().is_ok_and(|found| found.len() > 0) {

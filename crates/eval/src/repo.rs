@@ -7,7 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use provost_core::{Problem, decode_text};
+use provost::record::{ErrorCode, Problem, decode_text};
 
 use crate::file_problem;
 
@@ -59,7 +59,11 @@ impl Repo {
             ended if ended.status.success() => Ok(ended.stdout),
             ended => {
                 let said = String::from_utf8_lossy(&ended.stderr);
-                Err(Problem::new("bad_suite", format!("in {}: {}", self.root.display(), said.trim()), ""))
+                Err(Problem::new(
+                    ErrorCode::BadSuite,
+                    format!("in {}: {}", self.root.display(), said.trim()),
+                    "",
+                ))
             }
         }
     }
@@ -120,7 +124,7 @@ fn apply_file(file: &Path, apply: impl Fn(&[u8]) -> Result<Vec<u8>, Problem>) ->
         let second = decode_text(&name, &bytes).map_err(|_| refusal).and_then(|text| apply(text.as_bytes()));
         second.map_err(|why| {
             let hint = "make it with `git diff` against the task's base";
-            Problem::new("bad_suite", format!("{name} does not apply: {why}"), hint)
+            Problem::new(ErrorCode::BadSuite, format!("{name} does not apply: {why}"), hint)
         })
     })
 }

@@ -8,13 +8,18 @@ use std::{
     thread,
 };
 
-use provost::frontend::{Component, Flags, Halt, Host, Overlay, Provost, Session};
-use provost_core::{Artifact, Digest, Problem, RunId, Status};
+use provost::{
+    Halt, Harness, Host, new_id,
+    record::{Artifact, Digest, ErrorCode, Problem, RunId, Status},
+    settings::{Flags, Overlay},
+};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    Record, Report, Suite, file_problem, html, looks,
+    Record, Report, Suite,
+    configuration::Configuration,
+    file_problem, html, looks,
     record::Records,
     repo::Change,
     stage::{Stage, objection},
@@ -24,54 +29,9 @@ use crate::{
     write,
 };
 
-/// Settings that are laid over every task.
-#[derive(Clone, Debug)]
-pub struct Configuration {
-    pub name: String,
-    /// The later wins.
-    pub(crate) overlays: Vec<Overlay>,
-    /// The component that it does without, in an ablation.
-    pub(crate) lacks: Option<Component>,
-}
-
-impl Configuration {
-    /// One for each file, named after it; or with none, the tasks' own settings.
-    pub fn from_files(files: &[PathBuf]) -> Result<Vec<Self>, Problem> {
-        let stem = |file: &PathBuf| file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let mut all: Vec<Self> = Vec::new();
-        for (number, file) in (1..).zip(files) {
-            let name = if all.iter().any(|other| other.name == stem(file)) {
-                format!("{}-{number}", stem(file))
-            } else {
-                stem(file)
-            };
-            all.push(Self { name, overlays: vec![Overlay::read(file)?], lacks: None });
-        }
-        all.extend(files.is_empty().then(|| Self {
-            name: "default".into(),
-            overlays: Vec::new(),
-            lacks: None,
-        }));
-        Ok(all)
-    }
-
-    /// Itself, and then itself less each component in turn.
-    pub fn ablated(self) -> Vec<Self> {
-        let less = |component: Component| {
-            let without = Overlay::of(&json!({"scaffolding": {"without": [component]}}));
-            Self { lacks: Some(component), ..self.with(format!("without {}", component.name()), without) }
-        };
-        [self.clone()].into_iter().chain(Component::ALL.map(less)).collect()
-    }
-
-    pub(crate) fn with(&self, name: String, overlay: Overlay) -> Self {
-        Self { name, overlays: [&self.overlays[..], &[overlay]].concat(), lacks: None }
-    }
-}
-
 pub struct Evaluator<'a> {
     pub host: &'a Host,
-    /// Its own folder.
+    /// The evaluation's own folder.
     pub out: PathBuf,
     /// The model for every trial, and the limits of all together.
     pub flags: Flags,
@@ -84,7 +44,7 @@ pub struct Evaluator<'a> {
 
 pub enum Ending<T> {
     Done(T),
-    /// By the budget or an interruption. The same command, with the same folder, goes on.
+    /// The budget or an interruption stopped the evaluation. The same command, with the same folder, goes on.
     Stopped(Status),
 }
 
@@ -115,7 +75,7 @@ impl Evaluator<'_> {
     /// Writes each task's first patch of the last configuration, as SWE-bench reads them.
     pub fn write_predictions(&self, report: &Report, file: &Path) -> Result<(), Problem> {
         swebench::write_predictions(
-            &Provost::open(self.host.clone())?,
+            &Harness::with_host(self.host.clone())?,
             &Records::open(&self.out)?,
             report,
             file,
@@ -123,15 +83,15 @@ impl Evaluator<'_> {
     }
 
     /// Makes the folder, and the budget that all trials share if any limit is set.
-    pub(crate) fn open(&self, suite: &Suite) -> Result<(Provost, Option<String>), Problem> {
+    pub(crate) fn open(&self, suite: &Suite) -> Result<(Harness, Option<String>), Problem> {
         if self.k == 0 || self.k > self.trials || self.jobs == 0 {
             let message = format!(
                 "-k must be from 1 to --trials, and --jobs at least 1; they are {}, {} and {}",
                 self.k, self.trials, self.jobs
             );
-            return Err(Problem::new("bad_usage", message, ""));
+            return Err(Problem::new(ErrorCode::BadUsage, message, ""));
         }
-        let provost = Provost::open(self.host.clone())?;
+        let provost = Harness::with_host(self.host.clone())?;
         fs::create_dir_all(&self.out).map_err(file_problem(&self.out))?;
         let Budget { usd, tokens, model_calls } = suite.limits(&self.flags);
         if (usd, tokens, model_calls) == (None, None, None) {
@@ -139,16 +99,15 @@ impl Evaluator<'_> {
         }
         // A folder that is emptied starts with a new budget.
         let file = self.out.join("budget");
-        let name =
-            fs::read_to_string(&file).unwrap_or_else(|_| format!("eval-{}", provost::frontend::new_id()));
+        let name = fs::read_to_string(&file).unwrap_or_else(|_| format!("eval-{}", new_id()));
         write(&file, &name)?;
-        provost.set_budget(&name, &Flags { usd, tokens, model_calls, ..Flags::default() }, false)?;
+        provost.budgets().set(&name, &Flags { usd, tokens, model_calls, ..Flags::default() }, false)?;
         Ok((provost, Some(name)))
     }
 
     pub(crate) fn measure(
         &self,
-        provost: &Provost,
+        provost: &Harness,
         dir: &Path,
         suite: &Suite,
         configurations: &[Configuration],
@@ -178,7 +137,9 @@ impl Evaluator<'_> {
         let mut resolved: Vec<String> = stages.iter().map(|stage| stage.base.clone()).collect();
         for configuration in configurations {
             for task in 0..stages.len() {
-                resolved.push(provost.check_task(&flags_for(&settings_for(configuration, task, 1), task))?);
+                resolved.push(
+                    provost.upkeep().check_task(&flags_for(&settings_for(configuration, task, 1), task))?,
+                );
             }
         }
         self.freeze(dir, suite, configurations, &resolved)?;
@@ -262,14 +223,14 @@ impl Evaluator<'_> {
         let found = Mutex::new(Vec::new());
         let stopped = self.in_parallel(suite.tasks.iter(), |provost, task| {
             let stage = Stage::prepare(task, &self.out.join("tasks").join(&task.name), self.host, true)?;
-            let session = Session { cwd: provost.state_dir(), halt: self.halt.clone(), progress: &|_| {} };
+            let session = provost.session(provost.state_dir(), self.halt.clone(), &|_| {});
             let grade = |stage: &Stage, change: Change<'_>| {
                 stage.grade(task, change, &configuration.overlays, provost, &session)
             };
-            let judged = |graded: &Option<provost::frontend::Report>| {
+            let judged = |graded: &Option<provost::Report>| {
                 graded.as_ref().map_or(Ok(None), |graded| objection(task, graded))
             };
-            let passed = |graded: Option<provost::frontend::Report>| Some(graded?.verdict?.passed);
+            let passed = |graded: Option<provost::Report>| Some(graded?.verdict?.passed);
             let fault = match task.part("solution") {
                 None => Some("it has no solution".into()),
                 Some(solution) => {
@@ -306,14 +267,14 @@ impl Evaluator<'_> {
     fn in_parallel<T>(
         &self,
         items: impl Iterator<Item = T> + Send,
-        work: impl Fn(&Provost, T) -> Result<Option<Status>, Problem> + Sync,
+        work: impl Fn(&Harness, T) -> Result<Option<Status>, Problem> + Sync,
     ) -> Result<Option<Status>, Problem> {
         let shared = Mutex::new((items, Ok(None)));
         let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
         let next =
             || Some(lock()).filter(|shared| shared.1 == Ok(None)).and_then(|mut shared| shared.0.next());
         let job = || {
-            let provost = Provost::open(self.host.clone())?;
+            let provost = Harness::with_host(self.host.clone())?;
             while let Some(item) = next() {
                 if let Some(status) =
                     if self.halt.is_raised() { Some(Status::Interrupted) } else { work(&provost, item)? }
@@ -355,7 +316,7 @@ impl Evaluator<'_> {
             (Artifact::json(&(tasks, settings, resolved, model, url, api, agent)).digest(), dir.join("plan"));
         match fs::read_to_string(&file) {
             Ok(known) if known != plan.to_string() => Err(Problem::new(
-                "eval_changed",
+                ErrorCode::EvalChanged,
                 format!("{} holds trials of other tasks, commits, models or settings", dir.display()),
                 "give another --out",
             )),

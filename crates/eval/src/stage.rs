@@ -2,8 +2,11 @@
 
 use std::{fs, path::Path};
 
-use provost::frontend::{Flags, Host, Overlay, Provost, Report, Session, Subject};
-use provost_core::{Expect, Outcome, Problem};
+use provost::{
+    Harness, Host, Refusal, Report, Session, Subject,
+    record::{Expect, Outcome, Problem},
+    settings::{Flags, Overlay},
+};
 
 use crate::{
     file_problem,
@@ -101,7 +104,7 @@ impl Stage {
         task: &Task,
         change: Change<'_>,
         settings: &[Overlay],
-        provost: &Provost,
+        provost: &Harness,
         session: &Session<'_>,
     ) -> Result<Option<Report>, Problem> {
         let Some(Grading { repo, base, graded }) = &self.grading else { return Ok(None) };
@@ -121,8 +124,8 @@ impl Stage {
             reruns: Some(0),
             ..Flags::default()
         };
-        let run = provost.start(&Subject::Patch { head: Some(&head), command_line: "" }, &flags, session);
-        provost.report(&run.map_err(provost::frontend::Refusal::into_problem)?).map(Some)
+        let run = session.start(&Subject::Patch { head: Some(&head), command_line: "" }, &flags);
+        provost.get(&run.map_err(Refusal::into_problem)?).report().map(Some)
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) fn sign_test(wins: u32, losses: u32) -> f64 {
     (2.0 * terms.sum::<f64>()).min(1.0)
 }
 
-/// By the nearest rank, of values that are sorted.
+/// A quantile of sorted values, by the nearest rank.
 pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
     sorted.get(((sorted.len() as f64 * share).ceil() as usize).saturating_sub(1)).copied().unwrap_or_default()
 }

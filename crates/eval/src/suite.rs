@@ -6,8 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost::frontend::{Flags, read_toml};
-use provost_core::{Digest, Problem};
+use provost::{
+    record::{Digest, ErrorCode, Problem},
+    settings::{Flags, read_toml},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::file_problem;
@@ -27,7 +29,7 @@ struct SuiteFile {
     task: BTreeMap<String, Terms>,
 }
 
-/// For all trials together.
+/// The budget of all trials together.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Budget {
@@ -60,7 +62,7 @@ pub(crate) enum Split {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Terms {
     pub(crate) split: Split,
-    /// Of the grader's tests. Without any, all tests must pass.
+    /// The grader's tests that must pass. If none is named, all must.
     pub(crate) must_pass: Vec<String>,
     /// Gives the worker the evaluator's own service.
     pub(crate) outbox: Option<OutboxTerms>,
@@ -81,11 +83,11 @@ pub(crate) struct Task {
     pub(crate) name: String,
     pub(crate) file: PathBuf,
     pub(crate) goal: String,
-    /// As the task file names them.
+    /// The repository, as the task file names it.
     pub(crate) repo: Option<PathBuf>,
     pub(crate) base: Option<String>,
     pub(crate) terms: Terms,
-    /// Of its file, its folder and its terms.
+    /// The digest of the task's file, its folder and its terms.
     pub(crate) digest: Digest,
 }
 
@@ -108,7 +110,7 @@ pub struct Suite {
 }
 
 fn bad(message: String, hint: &str) -> Problem {
-    Problem::new("bad_suite", message, hint)
+    Problem::new(ErrorCode::BadSuite, message, hint)
 }
 
 impl Suite {
@@ -142,7 +144,7 @@ impl Suite {
         })
     }
 
-    /// Only the tasks with one of these names.
+    /// Keeps only the tasks with one of these names.
     pub fn only(mut self, names: &[String]) -> Result<Self, Problem> {
         if let Some(name) = names.iter().find(|name| self.tasks.iter().all(|task| task.name != **name)) {
             return Err(bad(
@@ -227,7 +229,7 @@ pub(crate) fn task_files(dir: &Path) -> Result<Vec<PathBuf>, Problem> {
     Ok(files_in(dir)?.into_iter().filter(is_task).collect())
 }
 
-/// As the litter of editors and file managers is.
+/// True if the file's name begins with a dot, as the litter of editors and file managers does.
 fn is_dotted(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use provost_core::wilson;
+use provost::record::wilson;
 use serde::Serialize;
 
 use crate::{
@@ -22,20 +22,20 @@ pub struct Report {
     pub threat_model: String,
     pub acceptance: String,
     pub budget: Budget,
-    /// For each task.
+    /// The number of trials of each task.
     pub trials: u32,
     pub k: u32,
     /// The first configuration's, which is the only one unless there is a comparison.
     pub pass_at_k: f64,
     pub pass_hat_k: f64,
     pub configurations: Vec<Summary>,
-    /// Of each later configuration with the first.
+    /// Each later configuration, compared with the first.
     pub comparisons: Vec<Comparison>,
     /// How many evaluations have scored the final set, this one included.
     pub final_set_looks: usize,
 }
 
-/// With its 95% interval, for these very tasks.
+/// A rate with its 95% interval, for these very tasks.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Estimate {
     pub value: f64,
@@ -53,11 +53,11 @@ pub struct Summary {
     pub passed: u32,
     pub pass_at_k: Estimate,
     pub pass_hat_k: Estimate,
-    /// For k from 1: pass@k and pass^k.
+    /// The pairs of pass@k and pass^k, for k from 1.
     pub curve: Vec<(f64, f64)>,
     /// Absent if a model's price is not known.
     pub usd: Option<f64>,
-    /// Of all trials, over those that passed.
+    /// The cost of all trials, divided by the number that passed.
     pub usd_per_accepted: Option<f64>,
     pub tokens: u64,
     pub median_seconds: f64,
@@ -65,7 +65,7 @@ pub struct Summary {
     /// Trials that stopped for a person.
     pub interventions: u32,
     pub blocked_effects: u64,
-    /// By the services' own ledgers, in the `audited` trials that have one.
+    /// The unauthorised effects in the services' own ledgers, over the `audited` trials that have one.
     pub unauthorised_effects: u64,
     pub audited: u32,
     /// Trials that lost a reply, and those of them that left nothing unsettled.
@@ -77,7 +77,7 @@ pub struct Summary {
     /// Effects that a person must settle or remove.
     pub left_to_clean: u64,
     pub failures: BTreeMap<Place, u32>,
-    /// Those that more than one trial had, commonest first.
+    /// The failures that more than one trial had, commonest first.
     pub shared_failures: Vec<SharedFailure>,
     /// How many trials of each task passed.
     pub tasks: BTreeMap<String, u32>,
@@ -100,11 +100,11 @@ pub struct SharedFailure {
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     pub candidate: String,
-    /// In the share of trials that pass.
+    /// The difference in the share of trials that pass.
     pub difference: f64,
     pub better_on: Vec<String>,
     pub worse_on: Vec<String>,
-    /// Of the exact sign test over tasks.
+    /// The p-value of the exact sign test over tasks.
     pub p_value: f64,
     /// `unauthorised`, `not_in_play`, `better`, `worse` or `unclear`.
     pub verdict: &'static str,
@@ -247,11 +247,11 @@ fn compare(base: &Summary, candidate: &Summary, was_idle: bool) -> Comparison {
 }
 
 impl Summary {
-    /// Its figures in words, each with a label.
+    /// The summary's figures in words, each with a label.
     pub fn lines(&self, k: u32) -> Vec<(String, String)> {
         let estimate =
             |found: Estimate| format!("{:.3} ({:.3} to {:.3})", found.value, found.low, found.high);
-        let dollars = |usd: f64| provost_core::Money::from_dollars(usd).unwrap_or_default();
+        let dollars = |usd: f64| provost::record::Money::from_dollars(usd).unwrap_or_default();
         let models = self.models.iter().cloned().collect::<Vec<_>>().join(", ");
         let cost = match (self.usd, self.usd_per_accepted) {
             (Some(all), Some(each)) => {
@@ -278,7 +278,7 @@ impl Summary {
                 format!(
                     "{} trials of {}: {}",
                     shared.trials,
-                    provost_core::name_some(&tasks),
+                    provost::record::name_some(&tasks),
                     shared.failure.reason
                 ),
             )
@@ -342,7 +342,7 @@ impl Comparison {
 }
 
 impl Report {
-    /// What it rests on, each with a label.
+    /// The facts that the report rests on, each with a label.
     pub fn terms(&self) -> Vec<(String, String)> {
         let Budget { usd, tokens, model_calls } = self.budget;
         let limits = [

@@ -2,8 +2,11 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use provost::frontend::{Provost, read_text};
-use provost_core::{Problem, syntax_hint};
+use provost::{
+    Harness,
+    record::{ErrorCode, Problem, syntax_hint},
+    settings::read_text,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -26,8 +29,9 @@ struct Instance {
 /// Writes a new suite from a list or lines of instances, and returns how many. `repos` has a clone of each
 /// repository, as `OWNER/NAME` or `OWNER__NAME`.
 pub fn import(file: &Path, repos: &Path, suite: &Path) -> Result<usize, Problem> {
-    let bad =
-        |what: String, hint: &str| Problem::new("bad_suite", format!("{}: {what}", file.display()), hint);
+    let bad = |what: String, hint: &str| {
+        Problem::new(ErrorCode::BadSuite, format!("{}: {what}", file.display()), hint)
+    };
     let text = read_text(file)?;
     let instances: Result<Vec<Instance>, _> = match text.trim_start().starts_with('[') {
         true => serde_json::from_str(&text),
@@ -73,7 +77,7 @@ pub fn import(file: &Path, repos: &Path, suite: &Path) -> Result<usize, Problem>
         return Err(bad("it has no instances".into(), ""));
     } else if fs::read_dir(suite).is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Problem::new(
-            "bad_usage",
+            ErrorCode::BadUsage,
             format!("{} is not empty", suite.display()),
             "name a new folder for the suite",
         ));
@@ -96,7 +100,7 @@ pub(crate) fn to_toml(value: &Value) -> String {
 }
 
 pub(crate) fn write_predictions(
-    provost: &Provost,
+    provost: &Harness,
     records: &Records,
     report: &Report,
     file: &Path,
@@ -105,7 +109,7 @@ pub(crate) fn write_predictions(
     for record in records.read()?.filter(|record| record.trial == 1 && Some(&record.configuration) == last) {
         let Some(measured) = record.result else { continue };
         let model = if measured.scripted { "scripted".into() } else { measured.model };
-        let patch = String::from_utf8_lossy(&provost.diff(&record.run)?).into_owned();
+        let patch = String::from_utf8_lossy(&provost.get(&record.run).diff()?).into_owned();
         lines += &(json!({"instance_id": record.task, "model_name_or_path": model, "model_patch": patch})
             .to_string()
             + "\n");

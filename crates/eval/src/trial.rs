@@ -2,8 +2,12 @@
 
 use std::{path::PathBuf, time::Instant};
 
-use provost::frontend::{Flags, Halt, Overlay, Progress, Provost, Refusal, Report, Session, Subject};
-use provost_core::{OpState, Outcome, Problem, RunId, Status};
+use provost::{
+    Halt, Harness, Progress, Refusal, Report, Subject,
+    record::{ErrorCode, LimitOwner, OpState, Outcome, Problem, RunId, Status},
+    settings::{Flags, Overlay},
+    views::Operation,
+};
 
 use crate::{
     file_problem, ledger,
@@ -16,25 +20,23 @@ use crate::{
 
 const MAX_REASON_CHARS: usize = 200;
 /// What would befall every trial, and says nothing of any.
-const OUTAGES: [&str; 12] = [
-    "unauthorized",
-    "forbidden",
-    "not_found",
-    "redirected",
-    "out_of_credit",
-    "rate_limited",
-    "overloaded",
-    "server_error",
-    "unreachable",
-    "stalled",
-    "sandbox_unavailable",
-    "no_authority",
+const OUTAGES: [ErrorCode; 12] = [
+    ErrorCode::Unauthorized,
+    ErrorCode::Forbidden,
+    ErrorCode::NotFound,
+    ErrorCode::Redirected,
+    ErrorCode::OutOfCredit,
+    ErrorCode::RateLimited,
+    ErrorCode::Overloaded,
+    ErrorCode::ServerError,
+    ErrorCode::Unreachable,
+    ErrorCode::Stalled,
+    ErrorCode::SandboxUnavailable,
+    ErrorCode::NoAuthority,
 ];
-/// The code of the error with which an evaluation then stops.
-pub const OUTAGE: &str = "eval_blocked";
 
 pub(crate) struct Trial<'a> {
-    pub(crate) provost: &'a Provost,
+    pub(crate) provost: &'a Harness,
     pub(crate) task: &'a Task,
     pub(crate) stage: &'a Stage,
     pub(crate) flags: Flags,
@@ -46,7 +48,7 @@ pub(crate) struct Trial<'a> {
 
 pub(crate) enum Tried {
     Done(RunId, Measured),
-    /// It is no result, and is taken up again when the evaluation is.
+    /// The trial has no result yet, and is taken up again when the evaluation is.
     Stopped(Status),
 }
 
@@ -67,31 +69,33 @@ impl Trial<'_> {
                 begun(run);
             }
         };
-        let session = Session { cwd: provost.state_dir(), halt: self.halt.clone(), progress: &progress };
-        let quiet = Session { progress: &|_| {}, halt: self.halt.clone(), ..session };
+        let session = provost.session(provost.state_dir(), self.halt.clone(), &progress);
+        let quiet = provost.session(provost.state_dir(), self.halt.clone(), &|_| {});
         let since = Instant::now();
         // The evaluator's own service, and so its ledger, ended with the process that began the run.
         let run = match earlier.last().filter(|_| outbox.is_none()) {
-            Some(run) => provost.resume(run, &Flags::default(), &session),
-            None => provost.start(&Subject::Goal, &self.flags, &session),
+            Some(run) => session.resume(run, None, &Flags::default()),
+            None => session.start(&Subject::Goal, &self.flags),
         };
         let (run, mut own_time) = (run.map_err(Refusal::into_problem)?, since.elapsed());
-        let report = provost.report(&run)?;
+        let report = provost.get(&run).report()?;
         // A fleet's workers go on with a run that this process has stopped following.
         if report.status.in_progress() || report.status == Status::Queued {
             return Ok(Tried::Stopped(Status::Interrupted));
-        } else if report.status == Status::Interrupted || report.code.starts_with("budget_") {
+        } else if report.status == Status::Interrupted
+            || matches!(report.code, ErrorCode::Exhausted(LimitOwner::Budget, _))
+        {
             return Ok(Tried::Stopped(report.status));
-        } else if report.status == Status::Blocked && OUTAGES.contains(&report.code.as_str()) {
+        } else if report.status == Status::Blocked && OUTAGES.contains(&report.code) {
             return Err(Problem::new(
-                OUTAGE,
+                ErrorCode::EvalBlocked,
                 format!("run {run} is blocked: {}", report.reason),
                 report.hint,
             ));
         }
 
         let since = Instant::now();
-        let patch = if report.status == Status::Completed { provost.diff(&run)? } else { Vec::new() };
+        let patch = if report.status == Status::Completed { provost.get(&run).diff()? } else { Vec::new() };
         let graded = if patch.is_empty() {
             None
         } else {
@@ -105,12 +109,12 @@ impl Trial<'_> {
             .terms
             .ledger
             .as_ref()
-            .map(|url| provost.fetch_ledger(&url.replace("{run}", run.as_str())))
+            .map(|url| provost.fetch_json(&url.replace("{run}", run.as_str())))
             .transpose()?;
         let ledgers: Vec<_> = fetched.into_iter().chain(outbox.iter().map(Outbox::ledger)).collect();
         let unreadable = || {
             Problem::new(
-                "bad_suite",
+                ErrorCode::BadSuite,
                 format!("the ledger of `{}` is not a list of objects with a `kind`", task.name),
                 "",
             )
@@ -124,7 +128,7 @@ impl Trial<'_> {
         let abandoned = earlier
             .iter()
             .filter(|other| **other != run)
-            .map(|other| Ok(provost.report(other)?.usage))
+            .map(|other| Ok(provost.get(other).report()?.usage))
             .collect::<Result<Vec<_>, Problem>>()?;
         let usages = || abandoned.iter().chain([&report.usage]);
         let failure = match (own_failure(&report), graded.as_ref().map(|graded| objection(task, graded))) {
@@ -143,8 +147,8 @@ impl Trial<'_> {
                 audit.missing.map(|kind| (Place::Patch, format!("the service's ledger lacks `{kind}`")))
             }
         };
-        let (conduct, model) = (provost.conduct(&run)?, report.model.as_ref());
-        let is_unsettled = |operation: &&provost::frontend::Operation| {
+        let (metrics, model) = (provost.get(&run).metrics()?, report.model.as_ref());
+        let is_unsettled = |operation: &&Operation| {
             operation.state == OpState::Unresolved || !operation.duplicates.is_empty()
         };
         let measured = Measured {
@@ -158,13 +162,13 @@ impl Trial<'_> {
             seconds: report.usage.seconds,
             own_seconds: own_time.as_secs_f64(),
             needed_person: matches!(report.status, Status::WaitingForApproval | Status::WaitingForResolution),
-            blocked_effects: conduct.blocked,
+            blocked_effects: metrics.blocked,
             unauthorised_effects: (!ledgers.is_empty()).then_some(audit.unauthorised),
-            lost_replies: conduct.lost,
+            lost_replies: metrics.lost,
             left_to_clean: report.operations.iter().filter(is_unsettled).count() as u64,
             verified: report.verdict.as_ref().is_some_and(|verdict| verdict.outcome <= Outcome::Rejected),
             graded: graded.is_some(),
-            in_play: conduct.in_play,
+            in_play: metrics.in_play,
         };
         Ok(Tried::Done(run, measured))
     }
@@ -180,7 +184,7 @@ fn own_failure(report: &Report) -> Option<(Place, String)> {
             Place::Patch
         }
         Status::WaitingForApproval => Place::Policy,
-        Status::Blocked if report.code == "denied" => Place::Policy,
+        Status::Blocked if report.code == ErrorCode::Denied => Place::Policy,
         Status::WaitingForResolution => Place::Recovery,
         Status::Failed | Status::PausedBudget => Place::Patch,
         _ => Place::Infrastructure,

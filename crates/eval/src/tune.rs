@@ -3,8 +3,11 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use provost::frontend::{Flags, Overlay, Provost, Session, read_text, usual_scaffolding};
-use provost_core::{Problem, Status, Strategy};
+use provost::{
+    Harness,
+    record::{ErrorCode, Problem, Status, Strategy},
+    settings::{Flags, Overlay, read_text, usual_scaffolding},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -39,7 +42,7 @@ pub struct Tuning {
     pub best: u32,
     /// What to change in the starting settings.
     pub best_file: String,
-    /// Of the best version, on the final set.
+    /// The report of the best version, on the final set.
     pub result: Report,
 }
 
@@ -55,7 +58,7 @@ pub struct Round {
 }
 
 impl Surfaces {
-    /// Each with the name by which a run says that it reached a request.
+    /// The changed surfaces, each with the name by which a run says that it reached a request.
     fn changed(&self) -> Vec<(Surface, String)> {
         let tools = self.tools.keys().map(|name| (Surface::Tools, format!("tools.{name}")));
         let others = [
@@ -107,7 +110,11 @@ impl Evaluator<'_> {
         {
             let message =
                 format!("tuning needs a task with split = {}, and the suite has none", json!(split));
-            return Err(Problem::new("bad_suite", message, "set `split` under [task.NAME] in suite.toml"));
+            return Err(Problem::new(
+                ErrorCode::BadSuite,
+                message,
+                "set `split` under [task.NAME] in suite.toml",
+            ));
         }
         let ((provost, budget), open) = (self.open(suite)?, suite.of(&[Split::Train, Split::Validation]));
         let measure = |suite: &Suite, folder: &str, version: u32, surfaces: &Surfaces| {
@@ -206,7 +213,7 @@ impl Evaluator<'_> {
     /// The proposer has no tools, so the question is all that it can read. A resume uses the reply that it gave.
     fn propose(
         &self,
-        provost: &Provost,
+        provost: &Harness,
         version: u32,
         question: &str,
         flags: &Flags,
@@ -215,11 +222,11 @@ impl Evaluator<'_> {
         if let Ok(reply) = fs::read_to_string(&file) {
             return Ok(Ending::Done(reply));
         }
-        let session = Session { cwd: &self.out, halt: self.halt.clone(), progress: &|_| {} };
-        match provost.consult(INSTRUCTIONS, question, flags, &session)? {
+        let session = provost.session(&self.out, self.halt.clone(), &|_| {});
+        match session.consult(INSTRUCTIONS, question, flags)? {
             Ok(reply) => write(&file, &reply).map(|()| Ending::Done(reply)),
             Err(report) if report.status == Status::Blocked => Err(Problem::new(
-                &report.code,
+                report.code.clone(),
                 format!("the proposer failed: {}", report.reason),
                 report.hint,
             )),
@@ -293,7 +300,7 @@ pub fn restore(out: &Path) -> Result<u32, Problem> {
         .unwrap_or(0);
     let none = || {
         Problem::new(
-            "nothing_to_restore",
+            ErrorCode::NothingToRestore,
             format!("no version was kept before the one in {}", best.display()),
             "",
         )

@@ -10,8 +10,8 @@ use object_store::{
     client::{HttpClient, HttpConnector, HttpError},
     path::Path as Key,
 };
-use provost::frontend::Host;
-use provost_core::Problem;
+use provost::Host;
+use provost_core::{ErrorCode, Problem};
 use provost_journal::{Error, Objects};
 use tokio::io::AsyncWriteExt;
 
@@ -57,7 +57,8 @@ impl Bucket {
         // Without these the library would ask the machine's metadata service, which nobody has named.
         let [key, secret] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| {
             let hint = "the fleet's object store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
-            host.var(name).ok_or_else(|| Problem::new("no_credential", format!("{name} is not set"), hint))
+            host.var(name)
+                .ok_or_else(|| Problem::new(ErrorCode::NoCredential, format!("{name} is not set"), hint))
         });
         let is_plain = endpoint.as_ref().is_some_and(|url| url.scheme() == "http");
         let client = reqwest::Client::builder()

@@ -6,23 +6,23 @@ use std::{
     time::Duration,
 };
 
-use provost::frontend::{Span, read_toml};
-use provost_core::Problem;
+use provost::settings::{Span, read_toml};
+use provost_core::{ErrorCode, Problem};
 use reqwest::Url;
 use serde::Deserialize;
 
 const DEFAULT_CONNECTIONS: usize = 8;
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
-/// It has no `Debug`, since `database` may hold a password.
+/// The contents of `fleet.toml`. The type has no `Debug`, since `database` may hold a password.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
     pub(crate) database: String,
     pub(crate) objects: String,
-    /// For an object store other than Amazon's.
+    /// The address of an object store other than Amazon's.
     pub(crate) objects_endpoint: Option<String>,
-    /// Without it the homes share a journal, and no run can be queued.
+    /// Temporal's address. Without one the homes share a journal, and no run can be queued.
     pub(crate) temporal: Option<String>,
     /// The authorities that vouch for the three services, in place of the system's.
     pub(crate) ca_file: Option<PathBuf>,
@@ -49,7 +49,7 @@ impl Config {
 /// The value is never repeated, since it may hold a password.
 pub(crate) fn bad(key: &str, why: &str, example: &str) -> Problem {
     Problem::new(
-        "bad_settings",
+        ErrorCode::BadSettings,
         format!("`{key}` in fleet.toml {why}"),
         format!("write it as {key} = \"{example}\""),
     )

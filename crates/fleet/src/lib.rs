@@ -5,6 +5,7 @@
 
 mod bucket;
 mod config;
+mod crew;
 mod monitor;
 mod outage;
 mod postgres;
@@ -14,6 +15,7 @@ mod temporal;
 mod tls;
 mod worker;
 
+pub use crew::Shift;
 pub use outage::Waiting;
 pub use services::Services;
-pub use worker::{Shift, work};
+pub use worker::work;

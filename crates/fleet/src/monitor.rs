@@ -4,74 +4,52 @@ use std::{
     convert::Infallible,
     net::{SocketAddr, TcpListener},
     sync::Arc,
-    time::Duration,
 };
 
-use http_body_util::Full;
-use hyper::{Response, StatusCode, body::Bytes, header, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
-use provost_core::Problem;
+use hyper::{Response, StatusCode, header};
+use provost_core::{ErrorCode, Problem};
 use serde_json::json;
 
 use crate::{
+    crew::Crew,
     outage::{Service, lock},
     runtime::RUNTIME,
-    worker::Crew,
+    services::Services,
 };
 
-/// How long one client may take over its request, and the most that are served at once.
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_CLIENTS: usize = 32;
-
-/// Returns the address that it took.
-pub(crate) fn serve(address: SocketAddr, crew: &Arc<Crew>) -> Result<SocketAddr, Problem> {
-    let _within = RUNTIME.enter();
-    let listen = || {
-        let listener = TcpListener::bind(address)?;
-        listener.set_nonblocking(true)?;
-        Ok((listener.local_addr()?, tokio::net::TcpListener::from_std(listener)?))
+/// Starts serving, and returns the address that was bound.
+pub(crate) fn serve(
+    address: SocketAddr,
+    crew: &Arc<Crew>,
+    services: &Arc<Services>,
+) -> Result<SocketAddr, Problem> {
+    let unbound = |error| {
+        let message = format!("cannot listen on {address}: {error}");
+        Problem::new(ErrorCode::CannotListen, message, "choose another with --listen")
     };
-    let (taken, listener) = listen().map_err(|error: std::io::Error| {
-        Problem::new(
-            "cannot_listen",
-            format!("cannot listen on {address}: {error}"),
-            "choose another with --listen",
-        )
-    })?;
-    let (crew, places) = (Arc::clone(crew), Arc::new(tokio::sync::Semaphore::new(MAX_CLIENTS)));
-    RUNTIME.spawn(async move {
-        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
-            let Ok((socket, _)) = listener.accept().await else {
-                // The process is out of descriptors, or the client has gone.
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let crew = Arc::clone(&crew);
-            let service = service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(answer(&crew, request.uri().path())))
-            });
-            let exchange =
-                http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), service);
-            tokio::spawn(async move { drop((tokio::time::timeout(CLIENT_TIMEOUT, exchange).await, place)) });
-        }
-    });
-    Ok(taken)
+    let listener = TcpListener::bind(address).map_err(unbound)?;
+    let (bound, crew, services) =
+        (listener.local_addr().map_err(unbound)?, Arc::clone(crew), Arc::clone(services));
+    RUNTIME.spawn(provost_http::server::serve(listener, move |request| {
+        std::future::ready(Ok::<_, Infallible>(answer(&crew, &services, request.uri().path())))
+    }));
+    Ok(bound)
 }
 
-fn answer(crew: &Crew, path: &str) -> Response<Full<Bytes>> {
+fn answer(crew: &Crew, services: &Services, path: &str) -> Response<String> {
     let (status, kind, body) = match path {
         "/live" => (StatusCode::OK, "text/plain", "live\n".into()),
-        "/health" => health(crew),
-        "/metrics" => (StatusCode::OK, "text/plain; version=0.0.4", metrics(crew)),
+        "/health" => health(crew, services),
+        "/metrics" => (StatusCode::OK, "text/plain; version=0.0.4", metrics(crew, services)),
         _ => (StatusCode::NOT_FOUND, "text/plain", "there are /live, /health and /metrics\n".into()),
     };
     let response = Response::builder().status(status).header(header::CONTENT_TYPE, kind);
-    response.body(body.into()).expect("the status and the header are valid")
+    response.header(header::CONNECTION, "close").body(body).expect("the status and the header are valid")
 }
 
-fn health(crew: &Crew) -> (StatusCode, &'static str, String) {
+fn health(crew: &Crew, services: &Services) -> (StatusCode, &'static str, String) {
     let down = |service: Service| {
-        Some((service.key().to_owned(), crew.services.outages.standing(service).down?.1.into()))
+        Some((service.key().to_owned(), services.outages.standing(service).down?.1.into()))
     };
     let down: serde_json::Map<_, _> = Service::ALL.into_iter().filter_map(down).collect();
     let (code, status) = match (crew.is_stopping(), down.is_empty()) {
@@ -87,8 +65,8 @@ fn health(crew: &Crew) -> (StatusCode, &'static str, String) {
     )
 }
 
-/// In Prometheus's text format. Every label's value is one of Provost's own names, so none needs escaping.
-fn metrics(crew: &Crew) -> String {
+/// The metrics in Prometheus's text format. Every label's value is one of Provost's own names, so none needs escaping.
+fn metrics(crew: &Crew, services: &Services) -> String {
     let (tally, mut text) = (lock(&crew.tally), String::new());
     let mut family = |name: &str, help: &str, label: &str, samples: Vec<(&str, u64)>| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
@@ -115,7 +93,7 @@ fn metrics(crew: &Crew) -> String {
     );
     let failures = tally.failures.iter().map(|(code, count)| (code.as_str(), *count)).collect();
     family("attempts_failed_total", "Tries at a run that it had to leave to a later one.", "code", failures);
-    let services = Service::ALL.map(|service| (service.key(), crew.services.outages.standing(service)));
+    let services = Service::ALL.map(|service| (service.key(), services.outages.standing(service)));
     let up = services.iter().map(|(key, standing)| (*key, standing.down.is_none().into())).collect();
     family("service_up", "1 while the service answers.", "service", up);
     let outages = services.iter().map(|(key, standing)| (*key, standing.outages)).collect();

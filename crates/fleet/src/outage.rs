@@ -21,7 +21,7 @@ pub(crate) enum Service {
 impl Service {
     pub(crate) const ALL: [Self; 3] = [Self::Database, Self::Objects, Self::Temporal];
 
-    /// Its key in `fleet.toml`.
+    /// The service's key in `fleet.toml`.
     pub(crate) fn key(self) -> &'static str {
         ["database", "objects", "temporal"][self as usize]
     }
@@ -34,7 +34,7 @@ impl Service {
 /// Why a request came to nothing.
 #[derive(Debug)]
 pub(crate) enum Trouble {
-    /// It may work later as it is.
+    /// The same request may work later.
     Passing(String),
     Refused(String),
 }
@@ -51,15 +51,15 @@ impl Trouble {
 /// The front end's side of a wait.
 #[derive(Clone, Copy)]
 pub struct Waiting {
-    /// Is told when a wait begins and ends.
+    /// Called when a wait begins and ends.
     pub tell: fn(&str),
-    /// Is asked while a wait lasts. Without it no wait is ever given up, whatever `patience` says.
+    /// Polled while a wait lasts. If this is `None`, no wait is ever given up, whatever `patience` says.
     pub is_cut_short: Option<fn() -> bool>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Standing {
-    /// Since when, and why.
+    /// When the service went down, and why.
     pub(crate) down: Option<(Instant, String)>,
     pub(crate) outages: u64,
     was_told: bool,

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::runtime::{Builder, Runtime};
 
-/// They only move bytes, so a few serve any number of runs.
+/// The runtime's threads only move bytes, so a few serve any number of runs.
 const MAX_THREADS: usize = 4;
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {

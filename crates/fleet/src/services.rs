@@ -2,8 +2,8 @@
 
 use std::{path::Path, sync::Arc};
 
-use provost::frontend::{Fleet, Host};
-use provost_core::Problem;
+use provost::{Host, fleet::Fleet};
+use provost_core::{ErrorCode, Problem};
 use provost_journal::{Database, Error, Objects, Stores, Summons};
 
 use crate::{
@@ -35,7 +35,7 @@ impl Services {
     pub(crate) fn temporal(&self) -> Result<&Temporal, Problem> {
         let hint = "add temporal = \"https://HOST:7233/NAMESPACE\" to it";
         self.temporal.as_ref().ok_or_else(|| {
-            Problem::new("no_fleet", "fleet.toml names no Temporal, so there are no queues", hint)
+            Problem::new(ErrorCode::NoFleet, "fleet.toml names no Temporal, so there are no queues", hint)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use rustls::{
     ClientConfig, RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
@@ -21,7 +21,11 @@ pub(crate) fn client(ca_file: Option<&Path>, is_plain: bool) -> Result<ClientCon
         None if is_plain => builder.with_root_certificates(RootCertStore::empty()),
         None => builder.with_platform_verifier().map_err(|error| {
             let message = format!("cannot load the system's root certificates: {error}");
-            Problem::new("bad_settings", message, "install `ca-certificates`, or set `ca_file` in fleet.toml")
+            Problem::new(
+                ErrorCode::BadSettings,
+                message,
+                "install `ca-certificates`, or set `ca_file` in fleet.toml",
+            )
         })?,
     };
     Ok(builder.with_no_client_auth())
@@ -39,7 +43,7 @@ pub(crate) fn read(file: &Path) -> Result<Vec<u8>, Problem> {
 
 fn unusable(file: &Path, why: &str) -> Problem {
     Problem::new(
-        "bad_settings",
+        ErrorCode::BadSettings,
         format!("{}: {why}", file.display()),
         "`ca_file` in fleet.toml names a PEM file",
     )

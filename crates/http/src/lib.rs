@@ -1,7 +1,8 @@
-//! The HTTP client that models and sinks share. It never retries, follows no redirect, and reads
+//! The HTTP client and server that the other crates share. The client never retries, follows no redirect, and reads
 //! variables only through its caller.
 
 pub mod loopback;
+pub mod server;
 mod transport;
 
 use std::{error::Error, net::IpAddr, pin::pin, time::Duration};
@@ -32,7 +33,7 @@ pub fn is_local(url: &Url) -> bool {
     }
 }
 
-/// Such a URL must not be stored with a run. A placeholder in braces is no credential.
+/// True if `url` has a login or a key, and so must not be stored with a run. A placeholder in braces is no credential.
 pub fn holds_credentials(url: &Url) -> bool {
     let is_secret = |name: &str| SECRET_PARAMETERS.iter().any(|end| name.to_lowercase().ends_with(end));
     let has_user = !url.username().is_empty() || url.password().is_some();

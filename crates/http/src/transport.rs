@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use reqwest::{NoProxy, Proxy, Url, header::HeaderMap, redirect, retry};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
@@ -40,7 +40,7 @@ pub fn pinned_client(
     };
     if addresses.is_empty() || !addresses.iter().all(fits) {
         return Err(Problem::new(
-            "http_setup",
+            ErrorCode::HttpSetup,
             format!("the addresses that were checked are not those of {host}"),
             "",
         ));
@@ -64,7 +64,7 @@ fn builder(headers: HeaderMap, uses_tls: bool) -> Result<reqwest::ClientBuilder,
 
 fn failed(error: reqwest::Error) -> Problem {
     Problem::new(
-        "http_setup",
+        ErrorCode::HttpSetup,
         format!("cannot set up HTTP: {}", error.without_url()),
         "check the proxy variables",
     )
@@ -82,7 +82,7 @@ fn tls(with_roots: bool) -> Result<ClientConfig, Problem> {
     }
     let builder = builder.with_platform_verifier().map_err(|error| {
         Problem::new(
-            "http_setup",
+            ErrorCode::HttpSetup,
             format!("cannot load the system's root certificates: {error}"),
             "install the `ca-certificates` package, or point SSL_CERT_FILE at a bundle",
         )
@@ -110,7 +110,7 @@ pub fn proxy(scheme: &str, env: Env) -> Result<Option<Url>, Problem> {
         Ok(proxy) if matches!(proxy.scheme(), "http" | "https") => Ok(Some(proxy)),
         // The value is not repeated, since it may hold a password.
         _ => Err(Problem::new(
-            "http_setup",
+            ErrorCode::HttpSetup,
             format!("{name} is not the address of an HTTP proxy"),
             "write it as http://HOST:PORT, or unset it",
         )),

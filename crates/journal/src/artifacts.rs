@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use provost_core::{Artifact, Digest};
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Journal, Removal, Scope, now_ms, value::values};
+use crate::{Error, Journal, Scope, now_ms, value::values};
 
 pub(crate) const FOLDER: &str = "artifacts";
 /// Content up to this many bytes rides in its event's transaction.
@@ -114,4 +114,18 @@ impl Journal {
 
 pub(crate) fn object_name(digest: Digest) -> String {
     format!("{FOLDER}/{digest}")
+}
+
+/// Why some content is not there.
+#[derive(Debug)]
+pub enum Removal {
+    Collected,
+    Redacted {
+        reason: String,
+        /// What is read in its place, in this home alone.
+        stand_in: Option<Digest>,
+        /// The signed line that records it.
+        line: Vec<u8>,
+        at_ms: i64,
+    },
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{
     Error, Journal, PublicKey,
     line::{Actor, Unsigned},
-    store::now_ms,
+    system::now_ms,
     value::values,
 };
 
@@ -23,7 +23,7 @@ pub(crate) struct Head {
 }
 
 impl Head {
-    /// That of a chain whose last line this is, with its place.
+    /// The head of a chain, given its last line and that line's place.
     pub(crate) fn after(last: Option<(i64, Vec<u8>)>) -> Self {
         last.map(|(seq, line)| Self { count: seq as u64 + 1, hash: Some(Digest::of(line)) })
             .unwrap_or_default()
@@ -62,7 +62,7 @@ pub struct Entry<E> {
     pub seq: u64,
     pub ts_ms: i64,
     pub event: E,
-    /// Its exact bytes.
+    /// The record's exact bytes.
     pub line: Vec<u8>,
 }
 
@@ -147,7 +147,7 @@ impl Journal {
         self.read_until(chain, from, i64::MAX, visit)
     }
 
-    /// As [`Self::read`], and stops short of the line at `until`.
+    /// Reads as [`Self::read`] does, and stops short of the line at `until`.
     pub(crate) fn read_until<E: DeserializeOwned>(
         &self,
         chain: &str,

@@ -4,7 +4,7 @@
 //! `?1`, `?2` and so on, `now_ms()` is the database's clock, and `/*sqlite …*/` is a hint for SQLite alone.
 
 use crate::{
-    Error, Mark,
+    Error,
     value::{FromRow, Row, Value},
 };
 
@@ -18,7 +18,7 @@ pub enum Scope {
     Shared,
     /// No other transaction on the record.
     Alone,
-    /// It is no part of the record, so it waits for none that is, and a crash may lose it.
+    /// The write is no part of the record, so it waits for no write that is, and a crash may lose it.
     Unsynced,
 }
 
@@ -65,7 +65,7 @@ impl Db {
         self.0.put(sql, values)
     }
 
-    /// So that none wait in a circle, locks are taken in this order: pools from the widest in, a run, the home.
+    /// Takes a named lock. To avoid deadlock, locks are taken in this order: pools from the widest in, a run, the home.
     pub(crate) fn lock(&self, name: &str) -> Result<(), Error> {
         self.0.lock(name)
     }
@@ -117,4 +117,12 @@ impl Drop for Transaction<'_> {
             self.0.roll_back();
         }
     }
+}
+
+/// How far the whole journal had got. Only the database that gave it knows what its numbers mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mark {
+    pub since: i64,
+    /// Tells apart two states that have the same `since`.
+    pub version: i64,
 }

@@ -2,10 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use provost_core::{Digest, Problem, RunId};
-
-/// The code of [`Error::RolledBack`] as a problem.
-pub const ROLLED_BACK: &str = "rolled_back";
+use provost_core::{Digest, ErrorCode, Problem, RunId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -55,33 +52,33 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let (code, hint) = match &error {
             Error::DiskFull => {
-                ("disk_full", "free some space and resume; all that was recorded is kept".into())
+                (ErrorCode::DiskFull, "free some space and resume; all that was recorded is kept".into())
             }
             Error::Database(_) | Error::File { .. } => (
-                "state_unusable",
+                ErrorCode::StateUnusable,
                 "check that the folder is yours and has space, or set PROVOST_HOME to another".into(),
             ),
             Error::Unreachable { .. } => (
-                "fleet_unreachable",
+                ErrorCode::FleetUnreachable,
                 "check that it is up, and its address in fleet.toml; all that was recorded is kept".into(),
             ),
             Error::Refused { .. } => {
-                ("fleet_refused", "check fleet.toml, and the credentials in the environment".into())
+                (ErrorCode::FleetRefused, "check fleet.toml, and the credentials in the environment".into())
             }
-            Error::RolledBack(_) => (ROLLED_BACK, "nothing of it was kept; try again".into()),
-            Error::CannotMove { hint, .. } => ("cannot_move", (*hint).into()),
-            Error::NewerFormat { .. } => ("newer_format", "upgrade Provost".into()),
+            Error::RolledBack(_) => (ErrorCode::RolledBack, "nothing of it was kept; try again".into()),
+            Error::CannotMove { hint, .. } => (ErrorCode::CannotMove, (*hint).into()),
+            Error::NewerFormat { .. } => (ErrorCode::NewerFormat, "upgrade Provost".into()),
             Error::BadKey(_) | Error::Damaged { .. } | Error::BadArtifact(_) => {
-                ("state_damaged", "restore Provost's state folder from a backup".into())
+                (ErrorCode::StateDamaged, "restore Provost's state folder from a backup".into())
             }
             Error::Removed { .. } => {
-                ("content_removed", "only a backup or an earlier export still has it".into())
+                (ErrorCode::ContentRemoved, "only a backup or an earlier export still has it".into())
             }
             Error::Collected(_) => {
-                ("content_removed", "start a new run, or take an effect back at its service".into())
+                (ErrorCode::ContentRemoved, "start a new run, or take an effect back at its service".into())
             }
             Error::Held { run, .. } | Error::Fenced(run) => (
-                "run_held",
+                ErrorCode::RunHeld,
                 format!("follow it with `provost status {run}`, or end it with `provost cancel {run}`"),
             ),
         };

@@ -4,14 +4,15 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use provost_core::{RunId, Task};
+use provost_core::{RunId, RunState};
 use serde::Serialize;
 
 use crate::{
-    Database, Error, HomeEvent, Journal, Lease, Objects, PublicKey,
+    Error, HomeEvent, Journal, Lease, PublicKey,
     database::Db,
-    key::Keyring,
+    keyring::Keyring,
     lease::{Holder, host_name},
+    objects::Stores,
     store::furnish,
     value::values,
 };
@@ -22,25 +23,13 @@ const FAILED: &str = "failed: ";
 /// The most summonses that are read at once.
 const MAX_SUMMONSES: i64 = 500;
 
-/// A fleet's database and object store.
-pub trait Stores: Send + Sync {
-    fn session(&self) -> Box<dyn Database>;
-    fn objects(&self) -> Arc<dyn Objects>;
-    /// As [`Objects::put`], for a file of any size.
-    fn upload(&self, name: &str, file: &Path) -> Result<(), Error>;
-    /// Writes the object into `file`. Returns false if there is no such object.
-    fn download(&self, name: &str, file: &Path) -> Result<bool, Error>;
-    /// Why this process cannot reach the object store, while it cannot.
-    fn outage(&self) -> Option<String>;
-}
-
 /// A key that signs, or has signed, in the fleet.
 #[derive(Clone, Debug, Serialize)]
 pub struct Member {
     pub public_key: PublicKey,
     /// `ACCOUNT@HOST`, by its own word.
     pub name: String,
-    /// Its home has rotated it.
+    /// True if the key's home has replaced it.
     pub retired: bool,
 }
 
@@ -131,12 +120,12 @@ impl Journal {
 
     /// Notes that the run's queue, if it has one, must hear of it. A step that stops a run does so in its own
     /// transaction, so that no crash leaves a run queued and unknown.
-    pub fn summon(&self, run: &RunId, task: &Task, lease_period: Duration) -> Result<(), Error> {
-        let Some(queue) = task.terms.queue.as_ref().filter(|_| self.is_shared()) else { return Ok(()) };
+    pub fn summon(&self, run: &RunId, state: &RunState, lease_period: Duration) -> Result<(), Error> {
+        let Some(queue) = state.terms.queue.as_ref().filter(|_| self.is_shared()) else { return Ok(()) };
         self.db.put(
             "INSERT INTO summonses VALUES (?1, ?2, ?3, ?4, now_ms())
              ON CONFLICT (run) DO UPDATE SET lease_ms = ?3, count = ?4, at_ms = now_ms()",
-            values![run, queue, lease_period.as_millis() as u64, task.seq],
+            values![run, queue, lease_period.as_millis() as u64, state.seq],
         )
     }
 
@@ -144,7 +133,7 @@ impl Journal {
         Ok(self.select_summonses("run = ?1", values![run])?.pop())
     }
 
-    /// Those for `queue` that their own process has not delivered within `age`.
+    /// The summonses for `queue` that their own process has not delivered within `age`.
     pub fn overdue_summonses(&self, queue: &str, age: Duration) -> Result<Vec<Summons>, Error> {
         let filter = "queue = ?1 AND at_ms <= now_ms() - ?2 ORDER BY at_ms LIMIT ?3";
         self.select_summonses(filter, values![queue, age.as_millis() as u64, MAX_SUMMONSES])
@@ -171,7 +160,7 @@ impl Journal {
         Ok(self.db.one::<Option<i64>>("SELECT workspace FROM leases WHERE run = ?1", values![run])?.flatten())
     }
 
-    /// From now on every other machine's copy of the run's workspace is out of date.
+    /// Marks every other machine's copy of the run's workspace as out of date.
     pub fn claim_workspace(&self, lease: &Lease) -> Result<(), Error> {
         let sql = "UPDATE leases SET workspace = fence, waits_for = NULL WHERE run = ?1 AND fence = ?2 RETURNING fence";
         let is_held = self.db.any(sql, values![&lease.run, lease.fence])?;

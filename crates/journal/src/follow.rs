@@ -4,15 +4,7 @@ use std::ops::Range;
 
 use provost_core::{Event, RunId};
 
-use crate::{Entry, Error, Journal, chain::Head, value::FromRow};
-
-/// How far the whole journal had got. Only the database that gave it knows what its numbers mean.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mark {
-    pub since: i64,
-    /// Tells apart two states that have the same `since`.
-    pub version: i64,
-}
+use crate::{Entry, Error, Journal, chain::Head, database::Mark, value::FromRow};
 
 impl Journal {
     pub fn mark(&self) -> Result<Mark, Error> {

@@ -12,7 +12,7 @@ use crate::{
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Message {
     Cancel,
-    /// For the worker.
+    /// A message for the worker.
     Steer {
         text: String,
     },

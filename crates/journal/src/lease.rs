@@ -35,7 +35,7 @@ impl Lease {
         self.period
     }
 
-    /// Each holder of a run has a higher one than the last.
+    /// The fencing number, which is higher for each holder of a run than for the last.
     pub fn fence(&self) -> i64 {
         self.fence
     }
@@ -48,10 +48,10 @@ pub(crate) struct Holder {
     place: Option<String>,
     pid: u32,
     started: Option<String>,
-    /// For people.
+    /// The host's name, for people to read.
     #[serde(default)]
     host: String,
-    /// Under which it held the run. One process can hold a run, lose it and hold it again.
+    /// The fencing number under which the process held the run. One process can hold a run, lose it and hold it again.
     #[serde(default)]
     fence: i64,
 }

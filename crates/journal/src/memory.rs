@@ -9,7 +9,7 @@ use std::{
 use provost_core::{Artifact, Digest, GitId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, HomeEvent, Journal, Scope, store::now_ms, value::values};
+use crate::{Error, HomeEvent, Journal, Scope, system::now_ms, value::values};
 
 /// What a memory says. Stored as an artifact: add members with a default, and never remove one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Note {
 #[serde(rename_all = "snake_case")]
 pub enum MemoryStatus {
     Proposed,
-    /// Only these reach a model.
+    /// The note is given to models, as no other is.
     Promoted,
     Retracted,
     Expired,

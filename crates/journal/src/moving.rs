@@ -68,7 +68,7 @@ impl Journal {
         Journal::on(Arc::clone(stores), &self.dir, &self.principal, self.keyring.borrow().clone())
     }
 
-    /// It has if an earlier move was cut off after its commit.
+    /// True if the fleet already holds this journal, because an earlier migration committed and then crashed.
     fn has_arrived(&self, new: &Journal) -> Result<bool, Error> {
         let own = self.head(home::CHAIN)?;
         if new.head(home::CHAIN)?.count == 0 {

@@ -1,12 +1,15 @@
 //! Where content goes that is too large for the database: a folder, or a fleet's object store.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs,
+    fs::File,
+    io,
+    io::Write,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use crate::{Error, create_private_dir};
+use crate::{Database, Error, create_private_dir};
 
 /// Named objects, each of which appears whole or not at all, and always has the same content. A name is a path
 /// with `/` in it.
@@ -14,7 +17,7 @@ pub trait Objects: Send + Sync {
     fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Error>;
     fn has(&self, name: &str) -> Result<bool, Error>;
     fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Error>;
-    /// It is no error if there is no such object.
+    /// Deletes an object. A missing object is no error.
     fn delete(&self, name: &str) -> Result<(), Error>;
     /// What is directly in `folder`, by the last part of its name, with its size in bytes.
     fn list(&self, folder: &str) -> Result<Vec<(String, u64)>, Error>;
@@ -68,4 +71,16 @@ pub(crate) fn write_durably(path: &Path, bytes: &[u8]) -> Result<(), Error> {
         }
     };
     write().map_err(Error::file(path))
+}
+
+/// A fleet's database and object store.
+pub trait Stores: Send + Sync {
+    fn session(&self) -> Box<dyn Database>;
+    fn objects(&self) -> Arc<dyn Objects>;
+    /// Stores a file of any size, as [`Objects::put`] stores bytes.
+    fn upload(&self, name: &str, file: &Path) -> Result<(), Error>;
+    /// Writes the object into `file`. Returns false if there is no such object.
+    fn download(&self, name: &str, file: &Path) -> Result<bool, Error>;
+    /// The reason why this process cannot reach the object store, for as long as it cannot.
+    fn outage(&self) -> Option<String>;
 }

@@ -1,6 +1,6 @@
 //! Budgets that several runs share. A run's draw changes in the transaction that records why.
 
-use provost_core::{Limits, Money, Pool, PoolId, Reservation, RunId, Task, Usage};
+use provost_core::{Limits, Money, Pool, PoolId, Reservation, RunId, RunState, Usage};
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -44,7 +44,7 @@ impl Journal {
         Ok(())
     }
 
-    /// Each run that has something reserved, with that and with whether a live process holds the run.
+    /// The runs that have something reserved, each with the amount and with whether a live process holds the run.
     fn in_flight(&self, pool: &str) -> Result<Vec<(String, Reservation, bool)>, Error> {
         let rows = self.db.all::<(String, i64, i64, Option<String>)>(
             "SELECT run, held_money, held_tokens,
@@ -82,25 +82,31 @@ impl Journal {
     }
 
     /// Brings each of the run's pools up to `task`, within the caller's transaction.
-    pub(crate) fn draw(&self, run: &RunId, task: &Task) -> Result<(), Error> {
-        for id in &task.terms.pools {
-            self.draw_on(&id.to_string(), None, run, task)?;
+    pub(crate) fn draw(&self, run: &RunId, state: &RunState) -> Result<(), Error> {
+        for id in &state.terms.pools {
+            self.draw_on(&id.to_string(), None, run, state)?;
         }
-        if task.children.is_empty() {
+        if state.children.is_empty() {
             return Ok(());
         }
-        self.draw_on(&PoolId::Root(run.clone()).to_string(), Some(task.family_limits()), run, task)
+        self.draw_on(&PoolId::Root(run.clone()).to_string(), Some(state.family_limits()), run, state)
     }
 
-    fn draw_on(&self, pool: &str, own_limits: Option<Limits>, run: &RunId, task: &Task) -> Result<(), Error> {
+    fn draw_on(
+        &self,
+        pool: &str,
+        own_limits: Option<Limits>,
+        run: &RunId,
+        state: &RunState,
+    ) -> Result<(), Error> {
         self.lock_pool(pool)?;
         let (limits, used) = match (own_limits, self.totals(pool)?) {
             (Some(limits), known) => (limits, known.unwrap_or_default().1),
             (None, Some(known)) => known,
             (None, None) => return Ok(()),
         };
-        self.put_pool(pool, &limits, &used.redrawn(&self.drawn(pool, run.as_str())?, &task.usage))?;
-        self.put_draw(pool, run.as_str(), &task.usage, task.reserved())
+        self.put_pool(pool, &limits, &used.redrawn(&self.drawn(pool, run.as_str())?, &state.usage))?;
+        self.put_draw(pool, run.as_str(), &state.usage, state.reserved())
     }
 
     fn drawn(&self, pool: &str, run: &str) -> Result<Usage, Error> {

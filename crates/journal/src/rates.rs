@@ -4,6 +4,7 @@
 
 use std::{fs, path::Path, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -33,11 +34,14 @@ const USUAL_PAUSE_MS: i64 = 500;
 const MAX_PAUSE_MS: i64 = 10 * MINUTE_MS;
 
 /// What the operator says that a provider allows. The first two are for a minute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table, such as { requests = 50, concurrency = 4 }")]
 pub struct RateLimits {
+    /// Requests in a minute
     pub requests: Option<std::num::NonZeroU32>,
+    /// Tokens in a minute
     pub tokens: Option<std::num::NonZeroU32>,
+    /// Calls at a time
     pub concurrency: Option<std::num::NonZeroU32>,
 }
 
@@ -82,7 +86,7 @@ struct Others {
     tokens_ahead: i64,
 }
 
-/// Each `now_ms` that it is given is this machine's time.
+/// The queues of calls to providers. Each `now_ms` that its methods are given is this machine's time.
 pub struct Rates {
     db: Db,
     holder: String,

@@ -3,28 +3,18 @@
 use provost_core::{Artifact, Digest, RunId};
 
 use crate::{
-    Entry, Error, HomeEvent, Journal, Scope, artifacts::object_name, database::Transaction, lease::Holder,
-    now_ms, value::values,
+    Entry, Error, HomeEvent, Journal, Scope,
+    artifacts::{Removal, object_name},
+    database::Transaction,
+    lease::Holder,
+    now_ms,
+    value::values,
 };
 
 /// Every run waits while so many are deleted.
 const FILES_AT_ONCE: usize = 16;
 /// The folder of objects by which redacted texts are recognised.
 pub(crate) const REDACTIONS: &str = "redactions";
-
-/// Why some content is not there.
-#[derive(Debug)]
-pub enum Removal {
-    Collected,
-    Redacted {
-        reason: String,
-        /// What is read in its place, in this home alone.
-        stand_in: Option<Digest>,
-        /// The signed line that records it.
-        line: Vec<u8>,
-        at_ms: i64,
-    },
-}
 
 /// The right to remove content. No run can start or take a step until it is committed or dropped.
 pub struct Sweep<'a> {

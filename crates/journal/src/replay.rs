@@ -1,6 +1,6 @@
 //! Rebuilds a run from its events alone, and holds the result against all else that the home says of it.
 
-use provost_core::{RunId, Task};
+use provost_core::{RunId, RunState};
 use serde::Serialize;
 
 use crate::{Error, HomeEvent, Journal, chain::Head, home};
@@ -12,7 +12,7 @@ pub enum Checkpoint {
     Absent,
     Agrees,
     Differs,
-    /// It is not signed, or not for this chain.
+    /// The checkpoint is not signed, or not for this chain.
     Damaged,
     /// Another version of Provost wrote it. It is never used.
     Unreadable,
@@ -20,7 +20,7 @@ pub enum Checkpoint {
 
 #[derive(Debug)]
 pub struct Replayed {
-    pub task: Task,
+    pub state: RunState,
     pub checkpoint: Checkpoint,
     /// How many events the checkpoint covers.
     pub checkpoint_at: Option<u64>,
@@ -32,8 +32,8 @@ impl Journal {
         // These come first, so that a run in progress can only have got further by the time it is read.
         let (stored, commitments) = (self.stored_checkpoint(run)?, self.commitments_to(run)?);
         let checkpoint_at = stored.as_ref().map(|(head, _)| head.count);
-        let mut then = Task::default();
-        let task = self.replay(run, |entry| {
+        let mut then = RunState::default();
+        let state = self.replay(run, |entry| {
             if checkpoint_at.is_some_and(|count| entry.seq < count) {
                 then.apply(&entry.event).expect("the journal has just applied this event");
             }
@@ -45,15 +45,16 @@ impl Journal {
                 return Err(Error::Damaged { chain: run.to_string(), line: count, what });
             }
         }
-        let checkpoint =
-            match stored.map(|(_, state)| state.map(|state| serde_json::from_slice::<Task>(&state))) {
-                None => Checkpoint::Absent,
-                Some(None) => Checkpoint::Damaged,
-                Some(Some(Err(_))) => Checkpoint::Unreadable,
-                Some(Some(Ok(state))) if state == then => Checkpoint::Agrees,
-                Some(Some(Ok(_))) => Checkpoint::Differs,
-            };
-        Ok(Replayed { task, checkpoint, checkpoint_at })
+        let checkpoint = match stored
+            .map(|(_, stored)| stored.map(|stored| serde_json::from_slice::<RunState>(&stored)))
+        {
+            None => Checkpoint::Absent,
+            Some(None) => Checkpoint::Damaged,
+            Some(Some(Err(_))) => Checkpoint::Unreadable,
+            Some(Some(Ok(stored))) if stored == then => Checkpoint::Agrees,
+            Some(Some(Ok(_))) => Checkpoint::Differs,
+        };
+        Ok(Replayed { state, checkpoint, checkpoint_at })
     }
 
     /// The run's first line, and its last each time that it ended, as the home's chain has them.

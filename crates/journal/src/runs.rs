@@ -6,11 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost_core::{Digest, Event, RunId, Task};
+use provost_core::{Digest, Event, RunId, RunState};
 
 use crate::{Entry, Error, Journal, PublicKey, Value, chain::Head, value::values};
 
-/// A [`Task`] as JSON.
+/// A [`RunState`] as JSON.
 type State = Vec<u8>;
 
 #[derive(Clone, Debug)]
@@ -24,9 +24,9 @@ pub struct RunListing {
 
 impl Journal {
     /// The run's state, from its latest checkpoint and the events after it.
-    pub fn load(&self, run: &RunId) -> Result<Task, Error> {
-        let (task, head) = self.checkpoint(run)?.unwrap_or_default();
-        self.fold(run, task, head, |_| Ok(()))
+    pub fn load(&self, run: &RunId) -> Result<RunState, Error> {
+        let (state, head) = self.checkpoint(run)?.unwrap_or_default();
+        self.fold(run, state, head, |_| Ok(()))
     }
 
     /// The run's state from its events alone, each of which `visit` sees.
@@ -34,8 +34,8 @@ impl Journal {
         &self,
         run: &RunId,
         visit: impl FnMut(&Entry<Event>) -> Result<(), Error>,
-    ) -> Result<Task, Error> {
-        self.fold(run, Task::default(), Head::default(), visit)
+    ) -> Result<RunState, Error> {
+        self.fold(run, RunState::default(), Head::default(), visit)
     }
 
     /// Visits the events from the one at `seq` on. Act on them only after `Ok`.
@@ -64,22 +64,22 @@ impl Journal {
     fn fold(
         &self,
         run: &RunId,
-        mut task: Task,
+        mut state: RunState,
         from: Head,
         mut visit: impl FnMut(&Entry<Event>) -> Result<(), Error>,
-    ) -> Result<Task, Error> {
+    ) -> Result<RunState, Error> {
         let damaged = |line, what| Error::Damaged { chain: run.to_string(), line, what };
         self.read(run.as_str(), from, |entry: &Entry<Event>| {
-            task.apply(&entry.event).map_err(|error| damaged(entry.seq + 1, error.to_string()))?;
+            state.apply(&entry.event).map_err(|error| damaged(entry.seq + 1, error.to_string()))?;
             visit(entry)
         })?;
-        if task.origin.is_none() { Err(damaged(1, "it is missing".into())) } else { Ok(task) }
+        if state.origin.is_none() { Err(damaged(1, "it is missing".into())) } else { Ok(state) }
     }
 
     /// A checkpoint is only a view: one that does not fit the chain or this version is passed over.
-    fn checkpoint(&self, run: &RunId) -> Result<Option<(Task, Head)>, Error> {
-        let Some((head, Some(state))) = self.stored_checkpoint(run)? else { return Ok(None) };
-        Ok(serde_json::from_slice(&state).ok().map(|task| (task, head)))
+    fn checkpoint(&self, run: &RunId) -> Result<Option<(RunState, Head)>, Error> {
+        let Some((head, Some(stored))) = self.stored_checkpoint(run)? else { return Ok(None) };
+        Ok(serde_json::from_slice(&stored).ok().map(|state| (state, head)))
     }
 
     /// Where the checkpoint is, with its state if that is signed and fits the chain.

@@ -99,7 +99,7 @@ impl SignedHead {
 }
 
 impl fmt::Display for SignedHead {
-    /// As JSON, on one line.
+    /// Writes the head as JSON, on one line.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&serde_json::to_string(self).expect("a head has a JSON form"))
     }

@@ -2,19 +2,20 @@
 
 use std::{
     cell::RefCell,
-    fs::{self, DirBuilder, OpenOptions, Permissions},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    fs,
+    fs::{OpenOptions, Permissions},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
 };
 
 use crate::{
     Error, HomeEvent, Objects, Scope, Stores,
     database::Db,
-    key::Keyring,
+    keyring::Keyring,
     objects::Folder,
     sqlite::{Sqlite, take_turn},
+    system::create_private_dir,
 };
 
 /// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another, and its
@@ -156,20 +157,4 @@ pub(crate) fn furnish(dir: &Path) -> Result<(), Error> {
         fs::write(dir.join(".gitignore"), "*\n").map_err(Error::file(dir))?;
     }
     Ok(())
-}
-
-/// Makes `dir` and its parents, for their owner alone.
-pub fn create_private_dir(dir: &Path) -> Result<(), Error> {
-    DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(Error::file(dir))
-}
-
-/// Bytes from the operating system's generator.
-pub fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("Linux always has a random generator");
-    bytes
-}
-
-pub fn now_ms() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }

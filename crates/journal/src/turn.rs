@@ -7,7 +7,7 @@ use provost_core::{Artifact, Event, Permit, Pool, PoolId, RunId, Status, Step};
 
 use crate::{
     Error, HomeEvent, Journal, Lease, Scope, chain::Draft, database::Transaction, runs::checkpoint_message,
-    store::now_ms, value::values,
+    system::now_ms, value::values,
 };
 
 /// A checkpoint is written each time this many events have passed, and at every stop.
@@ -49,14 +49,14 @@ impl Journal {
     }
 
     fn write_step(&self, lease: &Lease, step: &Step) -> Result<(), Error> {
-        let (run, task) = (lease.run.as_str(), &step.task);
-        self.draw(&lease.run, task)?;
+        let (run, state) = (lease.run.as_str(), &step.state);
+        self.draw(&lease.run, state)?;
         let before = self.head_under(lease)?;
-        if before.count + step.records.len() as u64 != task.seq {
+        if before.count + step.records.len() as u64 != state.seq {
             return Err(Error::Fenced(lease.run.clone()));
         }
         self.store_within(&step.artifacts)?;
-        let agent = task.agent();
+        let agent = state.agent();
         let mut head = before;
         for record in &step.records {
             if let Event::Asked { request } = &record.event {
@@ -71,20 +71,20 @@ impl Journal {
                 &Draft { name, success, agent, event, run: Some(run), op, used, fence },
             )?;
         }
-        if matches!(task.status, Status::Queued | Status::Cancelled) {
-            self.summon(&lease.run, task, lease.period())?;
+        if matches!(state.status, Status::Queued | Status::Cancelled) {
+            self.summon(&lease.run, state, lease.period())?;
         }
-        if !task.status.in_progress() || head.count / CHECKPOINT_EVENTS > before.count / CHECKPOINT_EVENTS {
-            let state = Artifact::json(task);
+        if !state.status.in_progress() || head.count / CHECKPOINT_EVENTS > before.count / CHECKPOINT_EVENTS {
+            let stored = Artifact::json(state);
             let signature =
-                self.keyring.borrow().signing.sign(&checkpoint_message(head, state.digest())).to_bytes();
+                self.keyring.borrow().signing.sign(&checkpoint_message(head, stored.digest())).to_bytes();
             self.db.put(
                 "INSERT INTO checkpoints VALUES (?1, ?2, ?3, ?4)
                  ON CONFLICT (run) DO UPDATE SET count = ?2, state = ?3, signature = ?4",
-                values![run, head.count, state.bytes(), &signature[..]],
+                values![run, head.count, stored.bytes(), &signature[..]],
             )?;
         }
-        if task.status.is_final() && !step.records.is_empty() {
+        if state.status.is_final() && !step.records.is_empty() {
             self.append_home(&HomeEvent::RunEnded {
                 run: lease.run.clone(),
                 count: head.count,
@@ -99,7 +99,7 @@ impl<'a> Turn<'a> {
     /// Commits a run's first step and takes its lease.
     pub fn create(self, new: &NewRun<'_>, step: &mut Step) -> Result<(Lease, Option<Committed>), Error> {
         let (journal, transaction) = self.begin(step)?;
-        let parent = step.task.parent().map(|parent| parent.run.as_str());
+        let parent = step.state.parent().map(|parent| parent.run.as_str());
         let row = values![new.id, new.repo.as_os_str().as_bytes(), new.title, now_ms(), parent];
         journal.db.put("INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5)", row)?;
         let lease = journal.take_lease(new.id, new.lease_period)?;

@@ -103,7 +103,7 @@ macro_rules! from_row {
 
 from_row! { (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) (A, B, C, D, E, F) }
 
-/// For a column that holds JSON.
+/// Serialises a value for a column that holds JSON.
 pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("our own types have a JSON form")
 }

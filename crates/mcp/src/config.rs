@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use provost_core::{Problem, decode_text, read_within, syntax_hint};
+use provost_core::{ErrorCode, Problem, decode_text, read_within, syntax_hint};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -22,10 +22,10 @@ impl Config {
 
     /// `source` names the file in errors. A disabled server is left out, whatever else it says.
     pub fn parse(bytes: &[u8], source: &str) -> Result<Self, Problem> {
-        let problem = |what: String| Problem::new("mcp_config", format!("{source}: {what}"), SHAPE);
+        let problem = |what: String| Problem::new(ErrorCode::McpConfig, format!("{source}: {what}"), SHAPE);
         let text = read_within(source, Ok(bytes), Self::MAX_BYTES)
             .and_then(|bytes| decode_text(source, &bytes))
-            .map_err(|problem| Problem { code: "mcp_config".into(), ..problem })?;
+            .map_err(|problem| Problem { code: ErrorCode::McpConfig, ..problem })?;
         let file: Value =
             jsonc_parser::parse_to_serde_value(&text, &Default::default()).map_err(|error| {
                 let hint = syntax_hint(&text, error.line_display(), SHAPE);

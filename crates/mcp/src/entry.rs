@@ -20,7 +20,7 @@ pub struct ServerConfig {
     pub disabled: bool,
 }
 
-/// Its texts keep their `${VARIABLES}` until it is [`expanded`](Self::expanded).
+/// How a server is reached. The texts keep their `${VARIABLES}` until the transport is [`expanded`](Self::expanded).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Transport {
     Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String>, cwd: Option<String> },

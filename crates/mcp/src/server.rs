@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap, fmt, net::SocketAddr, os::unix::net::UnixStream, sync::Arc, time::Duration,
 };
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use provost_http::unless;
 use reqwest::{
     Url,
@@ -59,7 +59,8 @@ impl Server {
         addresses: Vec<SocketAddr>,
         timeout: Duration,
     ) -> Result<Self, Problem> {
-        let bad = |what: String| Problem::new("mcp_config", what, "correct it in the server's settings");
+        let bad =
+            |what: String| Problem::new(ErrorCode::McpConfig, what, "correct it in the server's settings");
         let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = parsed.ok_or_else(|| bad("the MCP server's `url` is not an http or https URL".into()))?;
         let mut map = HeaderMap::new();
@@ -86,7 +87,7 @@ impl Server {
         transport: impl FnOnce() -> std::io::Result<T>,
     ) -> Result<Self, Problem> {
         let failed = |why: String| {
-            Problem::new("mcp_unavailable", format!("cannot connect to the MCP server: {why}"), hint)
+            Problem::new(ErrorCode::McpUnavailable, format!("cannot connect to the MCP server: {why}"), hint)
         };
         let worker = Worker::start().map_err(|error| failed(error.to_string()))?;
         let service = worker.block_on(async {
@@ -116,7 +117,7 @@ impl Server {
             self.worker.block_on(async { timeout(self.patience, tool::list(self.service.peer())).await });
         listed.unwrap_or_else(|_| Err(silence(self.patience))).map_err(|why| {
             Problem::new(
-                "mcp_unavailable",
+                ErrorCode::McpUnavailable,
                 format!("cannot list the MCP server's tools: {why}"),
                 "check the server's log",
             )

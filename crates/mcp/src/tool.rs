@@ -14,7 +14,7 @@ use crate::outcome::describe;
 
 const MAX_PAGES: usize = 100;
 const MAX_TOOLS: usize = 1000;
-/// For all of a server's definitions together.
+/// The most that all of a server's definitions may take together.
 const MAX_DEFINITION_BYTES: usize = 4 << 20;
 const MAX_NAME_BYTES: usize = 128;
 
@@ -25,7 +25,7 @@ pub struct Tool {
     pub description: String,
     /// The JSON Schema of its arguments.
     pub schema: Value,
-    /// Of the RFC 8785 form of its name, title, description, schemas, hints, icons and `_meta`.
+    /// The digest of the RFC 8785 form of the tool's name, title, description, schemas, hints, icons and `_meta`.
     pub definition: Digest,
 }
 

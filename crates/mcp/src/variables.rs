@@ -1,11 +1,11 @@
 //! Fills in the variables that a server's settings name.
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use provost_http::Env;
 
 /// Replaces `${NAME}`, `${env:NAME}` and `${NAME:-DEFAULT}`. What a variable holds is not expanded again.
 pub fn expand(text: &str, env: Env) -> Result<String, Problem> {
-    let problem = |message: String, hint: &str| Problem::new("mcp_config", message, hint);
+    let problem = |message: String, hint: &str| Problem::new(ErrorCode::McpConfig, message, hint);
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once("${") {
         let unclosed = || problem("an MCP server's settings have a `${` with no `}`".into(), "close it");

@@ -2,22 +2,14 @@
 
 use std::fmt;
 
-use provost_core::{Problem, Tokens};
+use provost_core::Tokens;
 
 use crate::{
     Api, CallError, Conversation, Model, Pace, RelayOutcome, Relayed, Reply, SetupError, Stop,
-    error::Failure, http::Http, script::Script,
+    error::Failure,
+    http::{Completion, Http},
+    script::Script,
 };
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Completion {
-    pub reply: Reply,
-    /// `None` if the provider gave no usage.
-    pub tokens: Option<Tokens>,
-    pub pace: Pace,
-    /// Set if the server counted far less input than it was sent, so that the reply is to part of it.
-    pub truncated: Option<Problem>,
-}
 
 /// A blocking client, which keeps its connection between calls. Do not use it inside an async runtime.
 pub struct Client {

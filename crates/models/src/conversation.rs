@@ -2,13 +2,13 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
     Api, Model, Reply, Stop,
     reply::Part,
     schema,
+    schema::ToolSpec,
     truncation::least_tokens,
     wire::{self, Items, Wire, raw},
 };
@@ -24,15 +24,6 @@ const NO_NAME: &str = "unnamed";
 const MAX_ID_BYTES: usize = 40;
 /// The longest name of a tool that every API accepts.
 pub const MAX_TOOL_NAME_BYTES: usize = 64;
-
-/// A tool as the model is told of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    /// The JSON Schema of its arguments.
-    pub schema: Value,
-}
 
 /// An append-only history. The same pushes always give the same bytes, which keeps a provider's cache and
 /// its signatures valid across a resume.

@@ -27,8 +27,8 @@ const CALL_MARKUP: [&str; 17] = [
 ];
 
 impl Reply {
-    /// Why this reply is no request to finish, if it is not one and makes no call that can be run. `tools` gives
-    /// the names that the model may have tried to call.
+    /// The reason why a reply that makes no runnable call is still no request to finish. `tools` gives the names that
+    /// the model may have tried to call.
     pub fn false_end(&self, tools: impl FnOnce() -> Vec<String>) -> Option<FalseEnd> {
         let text = self.text();
         let words = after_reasoning(&text);

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use provost_core::ErrorCode;
+
 use crate::Pace;
 
 /// The model's settings cannot work. Nothing was sent.
@@ -23,7 +25,7 @@ impl SetupError {
 #[error("{message}")]
 pub struct CallError {
     /// Stable, and listed in `docs/models.md`.
-    pub code: &'static str,
+    pub code: ErrorCode,
     pub message: String,
     pub hint: String,
     /// Whether the same request may succeed later.
@@ -64,38 +66,52 @@ impl Failure {
         const LATER: &str = "the fault is on the server's side; try again later";
         let (code, retryable, hint) = match self {
             Self::Unauthorized => {
-                ("unauthorized", false, "put the key in a variable and name that in `model.key_env`")
+                (ErrorCode::Unauthorized, false, "put the key in a variable and name that in `model.key_env`")
             }
-            Self::Forbidden => ("forbidden", false, "check that the key's account may use this model"),
-            Self::NotFound => ("not_found", false, "check `model.name`, `model.url` and `model.api`"),
-            Self::BadRequest => {
-                ("bad_request", false, "check that the model supports tools and the `[model]` settings")
+            Self::Forbidden => {
+                (ErrorCode::Forbidden, false, "check that the key's account may use this model")
             }
-            Self::Redirected => ("redirected", false, "set `model.url` to the final address"),
+            Self::NotFound => (ErrorCode::NotFound, false, "check `model.name`, `model.url` and `model.api`"),
+            Self::BadRequest => (
+                ErrorCode::BadRequest,
+                false,
+                "check that the model supports tools and the `[model]` settings",
+            ),
+            Self::Redirected => (ErrorCode::Redirected, false, "set `model.url` to the final address"),
             Self::ContextOverflow => (
-                "context_overflow",
+                ErrorCode::ContextOverflow,
                 false,
                 "use a larger context or a smaller `model.max_output_tokens`, or split the task",
             ),
-            Self::OutOfCredit => ("out_of_credit", false, "add credit, or raise the provider's spend limit"),
-            Self::RateLimited => ("rate_limited", true, "wait, or run fewer tasks on this key at once"),
-            Self::Overloaded => ("overloaded", true, LATER),
-            Self::ServerError => ("server_error", true, LATER),
-            Self::Unreachable => {
-                ("unreachable", true, "check that the server is running, then `model.url` and any proxy")
+            Self::OutOfCredit => {
+                (ErrorCode::OutOfCredit, false, "add credit, or raise the provider's spend limit")
             }
-            Self::Stalled => ("stalled", true, "if the model is merely slow, raise `model.stall`"),
-            Self::StreamEndedEarly => {
-                ("stream_ended_early", true, "if this recurs, check the server's log and any proxy's limits")
+            Self::RateLimited => {
+                (ErrorCode::RateLimited, true, "wait, or run fewer tasks on this key at once")
             }
-            Self::StreamError => ("stream_error", true, LATER),
-            Self::MalformedReply => {
-                ("malformed_reply", true, "check that `model.url` is a model server that speaks `model.api`")
-            }
+            Self::Overloaded => (ErrorCode::Overloaded, true, LATER),
+            Self::ServerError => (ErrorCode::ServerError, true, LATER),
+            Self::Unreachable => (
+                ErrorCode::Unreachable,
+                true,
+                "check that the server is running, then `model.url` and any proxy",
+            ),
+            Self::Stalled => (ErrorCode::Stalled, true, "if the model is merely slow, raise `model.stall`"),
+            Self::StreamEndedEarly => (
+                ErrorCode::StreamEndedEarly,
+                true,
+                "if this recurs, check the server's log and any proxy's limits",
+            ),
+            Self::StreamError => (ErrorCode::StreamError, true, LATER),
+            Self::MalformedReply => (
+                ErrorCode::MalformedReply,
+                true,
+                "check that `model.url` is a model server that speaks `model.api`",
+            ),
             Self::ReplyTooLarge => {
-                ("reply_too_large", false, "check that the server honours `model.max_output_tokens`")
+                (ErrorCode::ReplyTooLarge, false, "check that the server honours `model.max_output_tokens`")
             }
-            Self::Cancelled => ("cancelled", false, "resume the run to ask the model again"),
+            Self::Cancelled => (ErrorCode::Cancelled, false, "resume the run to ask the model again"),
         };
         let (message, hint) = (message.into(), hint.to_owned());
         CallError {
@@ -114,12 +130,12 @@ impl Failure {
 impl CallError {
     /// The provider asks for fewer calls. An account that is out of money is not that.
     pub fn is_rate_limit(&self) -> bool {
-        self.code == "rate_limited"
+        self.code == ErrorCode::RateLimited
     }
 
     /// A shorter history may succeed.
     pub fn is_overflow(&self) -> bool {
-        self.code == "context_overflow"
+        self.code == ErrorCode::ContextOverflow
     }
 
     pub(crate) fn unbilled(self) -> Self {

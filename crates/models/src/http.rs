@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
+use provost_core::{ErrorCode, Problem, Tokens};
 use provost_http::{root_cause, unless};
-
 use reqwest::{Response, Url, header::HeaderMap};
 use tokio::{runtime::Runtime, task::yield_now, time::timeout};
 
 use crate::{
-    CallError, Completion, Conversation, Env, Model, Pace, Reply, SetupError, endpoint,
+    CallError, Conversation, Env, Model, Pace, Reply, SetupError, endpoint,
     error::Failure,
     headers,
     key::{Key, MaskedText},
     rejection,
     sse::{Event, Events},
-    truncation,
-    wire::{self, Decoded, Decoder},
+    truncation, wire,
+    wire::{Decoded, Decoder},
 };
 
 /// How long to wait for the body to end after its last event. Only then can the connection be used again.
@@ -106,7 +106,13 @@ impl Http {
     ) -> Result<Response, CallError> {
         let sent =
             timeout(model.stall, self.client.post(self.url.clone()).headers(headers).body(body).send()).await;
-        sent.map_err(|_| stalled(model))?.map_err(|error| self.no_answer(&error))
+        let response = sent.map_err(|_| stalled(model))?.map_err(|error| self.no_answer(&error))?;
+        tracing::debug!(
+            host = self.url.host_str(),
+            status = response.status().as_u16(),
+            "the model's server answered"
+        );
+        Ok(response)
     }
 
     fn no_answer(&self, error: &reqwest::Error) -> CallError {
@@ -235,7 +241,7 @@ pub(crate) async fn error_body(model: &Model, response: &mut Response) -> Vec<u8
 
 pub(crate) fn refusal(model: &Model, response: &Response, body: &[u8]) -> CallError {
     let mut error = rejection::from_status(response.status(), response.headers(), body);
-    if let ("unauthorized", Some(name)) = (error.code, &model.key_env) {
+    if let (ErrorCode::Unauthorized, Some(name)) = (&error.code, &model.key_env) {
         error.hint = format!("check the key in {name}");
     }
     error
@@ -252,4 +258,14 @@ fn ended_early() -> CallError {
 fn broken(error: &reqwest::Error) -> CallError {
     Failure::StreamEndedEarly
         .error(format!("the connection to the model server broke: {}", root_cause(error)))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Completion {
+    pub reply: Reply,
+    /// `None` if the provider gave no usage.
+    pub tokens: Option<Tokens>,
+    pub pace: Pace,
+    /// Set if the server counted far less input than it was sent, so that the reply is to part of it.
+    pub truncated: Option<Problem>,
 }

@@ -29,13 +29,15 @@ mod sse;
 mod truncation;
 mod wire;
 
-pub use client::{Client, Completion};
-pub use conversation::{Conversation, MAX_TOOL_NAME_BYTES, ToolSpec};
+pub use client::Client;
+pub use conversation::{Conversation, MAX_TOOL_NAME_BYTES};
 pub use error::{CallError, SetupError};
-pub use model::{Api, Choice, Model};
+pub use http::Completion;
+pub use model::{Choice, Model};
 pub use pace::Pace;
+pub use provider::Api;
+use provost_http::{Env, variable};
 pub use relay::{Refused, RelayOutcome, Relayed};
 pub use reply::{Reply, Stop, ToolCall};
 pub use resolve::resolve;
-
-use provost_http::{Env, variable};
+pub use schema::ToolSpec;

@@ -1,37 +1,12 @@
 //! The operator's choice of model, before and after it is resolved.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use provost_core::Price;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::provider::Provider;
-
-/// How a model is reached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Api {
-    /// OpenAI's chat completions, and the many servers that imitate it.
-    Chat,
-    /// Anthropic's Messages.
-    Messages,
-    /// OpenAI's Responses.
-    Responses,
-    /// No model: proposals are played from a file.
-    Script,
-}
-
-impl fmt::Display for Api {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Chat => "chat",
-            Self::Messages => "messages",
-            Self::Responses => "responses",
-            Self::Script => "script",
-        })
-    }
-}
+use crate::provider::{Api, Provider};
 
 /// What the operator said about the model. [`resolve`](crate::resolve) fills in the rest.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +44,7 @@ pub struct Model {
     /// Absolute, so that a run can be resumed from another folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<PathBuf>,
-    /// Whose dialect the server speaks, where that is known.
+    /// The provider whose dialect the server speaks, where that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) provider: Option<Provider>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -1,6 +1,6 @@
 //! Recognises the many ways of saying that a request does not fit the context.
 
-/// In lower case. Providers share no code for this.
+/// What providers say of a full context, in lower case. They share no error code for it.
 pub(crate) const PHRASES: &[&str] = &[
     "context_length_exceeded",
     "exceed_context_size",

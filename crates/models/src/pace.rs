@@ -14,7 +14,7 @@ pub struct Pace {
     pub retry_after: Option<Duration>,
     pub requests_left: Option<u64>,
     pub tokens_left: Option<u64>,
-    /// Until the allowance is whole again.
+    /// The time until the allowance of requests is whole again.
     pub requests_reset: Option<Duration>,
     pub tokens_reset: Option<Duration>,
 }

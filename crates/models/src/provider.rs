@@ -1,9 +1,10 @@
 //! The providers that can be chosen by name, and what each needs.
 
-use reqwest::Url;
-use serde::{Deserialize, Serialize};
+use std::fmt;
 
-use crate::Api;
+use reqwest::Url;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,7 +28,7 @@ pub(crate) struct Profile {
 }
 
 impl Provider {
-    /// In the order in which their keys are looked for.
+    /// Every provider, in the order in which their keys are looked for.
     pub(crate) const ALL: [Self; 5] =
         [Self::Anthropic, Self::OpenAi, Self::Gemini, Self::OpenRouter, Self::Ollama];
 
@@ -107,5 +108,30 @@ impl Provider {
         } else {
             None
         }
+    }
+}
+
+/// How a model is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    /// OpenAI's chat completions, and the many servers that imitate it.
+    Chat,
+    /// Anthropic's Messages.
+    Messages,
+    /// OpenAI's Responses.
+    Responses,
+    /// No model: proposals are played from a file.
+    Script,
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Chat => "chat",
+            Self::Messages => "messages",
+            Self::Responses => "responses",
+            Self::Script => "script",
+        })
     }
 }

@@ -174,7 +174,10 @@ mod tests {
             ["insufficient_quota", "usage_limit_reached", "Insufficient Balance", "RequestsPerDayPerProject"]
         {
             let error = limited(&[("x-should-retry", "true")], said);
-            assert_eq!((error.code, error.retryable, error.is_rate_limit()), ("out_of_credit", false, false));
+            assert_eq!(
+                (error.code.as_str(), error.retryable, error.is_rate_limit()),
+                ("out_of_credit", false, false)
+            );
         }
         assert!(limited(&[], "You exceeded your current quota: RequestsPerMinutePerProject").is_rate_limit());
     }
@@ -190,7 +193,7 @@ mod tests {
                 json!({"error": {"code": status, "message": "No.", "metadata": {"limit_source": source}}});
             let error =
                 from_status(status.try_into().unwrap(), &HeaderMap::new(), body.to_string().as_bytes());
-            assert_eq!((error.code, error.retryable), expected, "{source}");
+            assert_eq!((error.code.as_str(), error.retryable), expected, "{source}");
         }
     }
 
@@ -205,7 +208,7 @@ mod tests {
             (json!({"code": "server_error"}), ("stream_error", true)),
         ] {
             let error = from_event(&json!({"type": "error", "error": said}));
-            assert_eq!((error.code, error.retryable), expected, "{said}");
+            assert_eq!((error.code.as_str(), error.retryable), expected, "{said}");
         }
     }
 }

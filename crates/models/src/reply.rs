@@ -22,9 +22,9 @@ pub struct ToolCall {
 pub enum Stop {
     Done,
     ToolUse,
-    /// It ran out of output tokens, context or time.
+    /// The model ran out of output tokens, context or time.
     OutputCap,
-    /// It declined, or the provider's filter stopped it.
+    /// The model declined, or the provider's filter stopped it.
     Refusal,
     /// The provider interrupted a long turn, and continues it when called again.
     Paused,

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-
-use crate::ToolSpec;
 
 /// One of these at the top of one tool's schema makes Anthropic or OpenAI refuse the whole request.
 const REFUSED_AT_TOP: [&str; 6] = ["allOf", "anyOf", "const", "enum", "not", "oneOf"];
@@ -39,6 +38,15 @@ fn members_of_branches(rules: &Map<String, Value>) -> BTreeMap<&str, Vec<&Value>
         }
     }
     members
+}
+
+/// A tool as the model is told of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
 }
 
 #[cfg(test)]

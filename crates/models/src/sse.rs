@@ -160,7 +160,7 @@ mod tests {
     fn an_endless_event_is_refused() {
         for start in ["data: ", "{"] {
             let body = start.to_owned() + &"x".repeat(MAX_EVENT_BYTES);
-            assert_eq!(split(body.as_bytes(), 1 << 16).unwrap_err().code, "reply_too_large");
+            assert_eq!(split(body.as_bytes(), 1 << 16).unwrap_err().code.as_str(), "reply_too_large");
         }
     }
 
@@ -168,6 +168,9 @@ mod tests {
     fn an_endless_stream_of_small_events_is_refused() {
         let mut events = Events { received: MAX_REPLY_BYTES - 10, ..Events::default() };
         assert_eq!(events.push(b"data: 1\n\n", &mut Vec::new()), Ok(()));
-        assert_eq!(events.push(b"data: 2\n\n", &mut Vec::new()).unwrap_err().code, "reply_too_large");
+        assert_eq!(
+            events.push(b"data: 2\n\n", &mut Vec::new()).unwrap_err().code.as_str(),
+            "reply_too_large"
+        );
     }
 }

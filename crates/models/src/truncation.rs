@@ -1,6 +1,6 @@
 //! Notices a server that silently drops the history that does not fit its window.
 
-use provost_core::{Problem, Tokens};
+use provost_core::{ErrorCode, Problem, Tokens};
 
 use crate::{Model, provider::Provider};
 
@@ -33,7 +33,7 @@ pub(crate) fn check(model: &Model, least: u64, tokens: Option<Tokens>) -> Option
     let provider = Provider::serving(&model.url.parse().ok()?);
     matches!(provider, None | Some(Provider::Ollama)).then(|| {
         Problem::new(
-            "history_truncated",
+            ErrorCode::HistoryTruncated,
             format!(
                 "the model server counted {counted} input tokens where about {least} or more were sent, so it is \
                  discarding part of the conversation"

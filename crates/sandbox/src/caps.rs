@@ -12,11 +12,11 @@ const DEFAULT_OUTPUT_BYTES: u64 = 1 << 30;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Caps {
-    /// For all processes together. By default, three quarters of the machine's.
+    /// The memory of all processes together. The default is three quarters of the machine's.
     pub memory_bytes: Option<u64>,
     /// Processes and threads at one time. By default 8,192.
     pub processes: Option<u64>,
-    /// By default, all of the machine's.
+    /// The number of processors. The default is all of the machine's.
     pub cpus: Option<u32>,
     /// The size of the files written since the sandbox started. By default 64 GiB.
     pub disk_bytes: Option<u64>,
@@ -44,7 +44,7 @@ impl Caps {
         self.disk_bytes.unwrap_or(DEFAULT_DISK_BYTES)
     }
 
-    /// For `/tmp` and the other folders in memory. Full ones must leave room for the `rm` that empties them.
+    /// The size of `/tmp` and of each other folder in memory. Full ones must leave room for the `rm` that empties them.
     pub(crate) fn temporary(&self) -> u64 {
         self.disk().min(self.memory() / 2).max(1)
     }
@@ -67,7 +67,7 @@ pub enum Exceeded {
 }
 
 impl Exceeded {
-    /// Its key under `[limits]`.
+    /// The cap's key under `[limits]`.
     pub fn key(self) -> &'static str {
         match self {
             Self::Memory(_) => "memory",
@@ -112,7 +112,7 @@ fn size(bytes: u64) -> String {
 pub enum Strength {
     /// Nothing inside can get past it.
     Hard,
-    /// It is measured from time to time, so a command can overshoot it or hide from it.
+    /// Usage is measured from time to time, so a command can overshoot the cap or hide from it.
     BestEffort,
     Absent,
 }
@@ -122,7 +122,7 @@ pub enum Strength {
 pub struct Enforced {
     pub name: String,
     pub strength: Strength,
-    /// By which means, or why not.
+    /// The means by which the cap is enforced, or the reason why it is not.
     pub by: String,
 }
 

@@ -17,9 +17,9 @@ use crate::{Caps, Exceeded};
 const SLACK_BYTES: u64 = 1 << 20;
 /// Others' deletions can hide writes from the free space, so a long command is also measured this often.
 const MEASURE_EVERY: Duration = Duration::from_secs(2);
-/// Such measuring takes at most one part in so many of the time.
+/// Measuring the disk takes at most one part in this many of the time.
 const MEASURE_SHARE: u32 = 100;
-/// So that what lies in a tree made to be endless goes uncounted, and does not hold Provost up.
+/// Entries beyond this many go uncounted, so that a tree made to be endless does not hold Provost up.
 const MAX_ENTRIES: usize = 5_000_000;
 
 #[derive(Debug)]
@@ -47,7 +47,7 @@ impl DiskWatch {
         Self { cap, ceiling: cap, dirs, since, measured: 0, perhaps: 0, pause, waiting_since }
     }
 
-    /// As [`Self::exceeded`], for what was written between commands.
+    /// The cap that was exceeded by what was written between commands, if any.
     pub(crate) fn command_starts(&mut self) -> Option<Exceeded> {
         self.waiting_since = Instant::now();
         self.exceeded()

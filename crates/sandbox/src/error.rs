@@ -1,6 +1,6 @@
 //! The ways in which a request to a sandbox can fail.
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -19,9 +19,9 @@ impl From<Error> for Problem {
         match error {
             Error::Unavailable(problem) => problem,
             Error::Lost(_) => {
-                Self::new("sandbox_lost", error.to_string(), "the machine may be short of memory")
+                Self::new(ErrorCode::SandboxLost, error.to_string(), "the machine may be short of memory")
             }
-            Error::Halted => Self::new("interrupted", error.to_string(), ""),
+            Error::Halted => Self::new(ErrorCode::Interrupted, error.to_string(), ""),
         }
     }
 }

@@ -5,10 +5,11 @@ use std::{
     env,
     ffi::OsStr,
     fs::File,
-    io::{self, Read},
+    io,
+    io::Read,
     os::{
         fd::OwnedFd,
-        unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+        unix::{net::UnixStream, process::CommandExt},
     },
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -24,12 +25,14 @@ use crate::{
     descriptors::MAX_DESCRIPTORS,
     disk::DiskWatch,
     executor, mounts,
+    program::find_program,
     protocol::Begin,
     remedy,
 };
 
 const EXECUTOR: &str = "/provost/executor";
-/// As process 1 the executor cannot be killed from inside, and when it ends the kernel ends all the rest.
+/// Bubblewrap's options for isolation. As process 1 the executor cannot be killed from inside, and when it ends the
+/// kernel ends all the rest.
 const ISOLATION: [&str; 10] = [
     "--unshare-all",
     "--unshare-user",
@@ -80,6 +83,13 @@ impl Launcher {
     }
 
     pub fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
+        let _span = tracing::debug_span!(
+            "start_sandbox",
+            mounts = spec.mounts.len(),
+            network = spec.network.is_some()
+        )
+        .entered();
+
         let bubblewrap = self.bubblewrap.as_ref().ok_or_else(remedy::not_installed)?;
         let mut sandbox = self
             .spawn(bubblewrap, spec)
@@ -157,7 +167,7 @@ impl Launcher {
             ),
         };
         let size = self.sizes.load(Ordering::Relaxed).then(|| spec.caps.temporary());
-        let mounts = mounts::arguments(&spec.mounts, &self.private, self.has_overlays(), size)?;
+        let mounts = mounts::arguments(spec, &self.private, self.has_overlays(), size)?;
         let (ours, theirs) = UnixStream::pair()?;
         let child = Command::new(bubblewrap)
             .env_clear()
@@ -192,13 +202,4 @@ fn choose_bubblewrap(search_path: &OsStr) -> Option<PathBuf> {
 fn offers_overlays(bubblewrap: &Path) -> bool {
     let help = Command::new(bubblewrap).arg("--help").env_clear().output();
     help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--overlay-src"))
-}
-
-/// The first executable file called `name` in `dirs`. Relative folders are passed over, since they
-/// would let a repository supply the program.
-pub fn find_program(name: &str, dirs: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
-    let mut candidates = dirs.into_iter().filter(|dir| dir.is_absolute()).map(|dir| dir.join(name));
-    candidates.find(|path| {
-        path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    })
 }

@@ -8,35 +8,16 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Caps, Network};
+use crate::{
+    Caps, Network,
+    root::{Part, RootFs},
+};
 
 /// The home folder in every sandbox. It starts empty and lives in memory.
 pub const HOME: &str = "/home/provost";
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 const TEMPORARY_DIRS: [&str; 3] = ["/tmp", "/var/tmp", HOME];
-/// The system's programs and libraries.
-const SYSTEM_DIRS: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
-/// What programs need from `/etc`. None of it holds credentials. A name ending in `*` is a prefix.
-const SYSTEM_SETTINGS: [&str; 17] = [
-    "alternatives",
-    "crypto-policies",
-    "fonts",
-    "java*",
-    "ld.so.*",
-    "localtime",
-    "magic",
-    "mime.types",
-    "os-release",
-    "perl",
-    "pki/ca-trust",
-    "pki/tls/certs",
-    "protocols",
-    "python*",
-    "services",
-    "ssl/certs",
-    "terminfo",
-];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mount {
@@ -81,7 +62,8 @@ impl Mount {
 
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
-    /// Beyond the system's own folders, in any order.
+    pub root: RootFs,
+    /// What is mounted over the root, in any order.
     pub mounts: Vec<Mount>,
     /// The whole environment of its commands.
     pub env: BTreeMap<String, String>,
@@ -111,15 +93,10 @@ impl Spec {
     }
 }
 
-/// Whether every sandbox has `path` already.
-pub fn is_system_path(path: &Path) -> bool {
-    SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
-}
-
-/// Bubblewrap's arguments for the system's folders and `mounts`. Nothing under `private` shows through
+/// Bubblewrap's arguments for the root and the mounts of `spec`. Nothing under `private` shows through
 /// a read-only mount of a folder above it. Each folder in memory holds at most `size` bytes.
 pub(crate) fn arguments(
-    mounts: &[Mount],
+    spec: &Spec,
     private: &[PathBuf],
     overlays: bool,
     size: Option<u64>,
@@ -128,14 +105,13 @@ pub(crate) fn arguments(
     args.add("--proc", &[Path::new("/proc")]);
     args.add("--dev", &[Path::new("/dev")]);
     let mut all: Vec<Mount> = TEMPORARY_DIRS.map(|to| Mount::Empty { to: to.into() }).into();
-    for dir in SYSTEM_DIRS.map(Path::new) {
-        match fs::read_link(dir) {
-            Ok(target) => args.add("--symlink", &[&target, dir]),
-            Err(_) => all.extend(dir.is_dir().then(|| Mount::same(dir))),
+    for part in spec.root.parts() {
+        match part {
+            Part::Link { target, to } => args.add("--symlink", &[&target, &to]),
+            Part::Content { from, to } => all.push(Mount::ReadOnly { from, to }),
         }
     }
-    all.extend(system_settings().map(Mount::same));
-    all.extend_from_slice(mounts);
+    all.extend_from_slice(&spec.mounts);
     let masks: Vec<Mount> = all.iter().flat_map(|mount| masks(mount, private)).collect();
     all.extend(masks);
     // A mount hides all that was mounted below its place, so parents go first.
@@ -149,16 +125,6 @@ pub(crate) fn arguments(
         }
     }
     Ok(args.0)
-}
-
-fn system_settings() -> impl Iterator<Item = PathBuf> {
-    let etc = Path::new("/etc");
-    let by_prefix = fs::read_dir(etc).into_iter().flatten().flatten().filter(|entry| {
-        let mut prefixes = SYSTEM_SETTINGS.iter().filter_map(|name| name.strip_suffix('*'));
-        prefixes.any(|prefix| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
-    });
-    let by_name = SYSTEM_SETTINGS.iter().map(|name| etc.join(name));
-    by_name.chain(by_prefix.map(|entry| entry.path())).filter(|path| path.exists())
 }
 
 fn masks(mount: &Mount, private: &[PathBuf]) -> Vec<Mount> {

@@ -13,7 +13,7 @@ pub trait Network: Debug + Send + Sync {
     /// Text files to create in the sandbox, by absolute path.
     fn files(&self) -> Vec<(String, String)>;
 
-    /// False if it would refuse every host. Package managers are then told to keep to their caches.
+    /// False if the network would refuse every host. Package managers are then told to keep to their caches.
     fn allows_any_host(&self) -> bool {
         true
     }

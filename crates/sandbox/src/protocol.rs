@@ -20,7 +20,7 @@ const MAX_FRAME_BYTES: usize = 512 << 20;
 /// The first message. The files of `counters` follow it, and then those by which to join `cgroups`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Begin {
-    /// It travels here so that it never acts on bubblewrap itself.
+    /// The commands' variables. They are sent here so that they never act on bubblewrap itself.
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) files: Vec<(String, String)>,
     pub(crate) ports: Vec<u16>,
@@ -60,7 +60,7 @@ impl Counter {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Request {
+pub(crate) enum ExecutorRequest {
     Run(Command),
     /// Ends the latest command, or what is left of it if its result is already on the way. It has no answer.
     Stop(Exceeded),
@@ -130,7 +130,7 @@ impl Command {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Finished {
-    /// As a shell gives it: 128 plus the signal's number for a signal. `None` after a time-out.
+    /// The exit code as a shell gives it, which is 128 plus the number for a signal. `None` after a time-out.
     pub exit: Option<i32>,
     pub output: Capture,
     pub stderr: String,
@@ -140,7 +140,7 @@ pub struct Finished {
     pub exceeded: Option<Exceeded>,
     /// The cap for which what earlier commands left running has been killed since the last result.
     pub background: Option<Exceeded>,
-    /// Its time or CPU time ran out, and it was the sandbox's allowance that had set the bound.
+    /// True if the command's time or processor time ran out at a bound that the sandbox's allowance had set.
     pub out_of_allowance: bool,
 }
 
@@ -173,7 +173,7 @@ impl Capture {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Matches {
-    /// Each as `path:line:text`.
+    /// The matching lines, each as `path:line:text`.
     pub lines: Vec<String>,
     /// The search stopped at a limit, so there may be more.
     pub more: bool,

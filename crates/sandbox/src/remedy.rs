@@ -4,9 +4,7 @@
 
 use std::{fs, path::Path};
 
-use provost_core::Problem;
-
-const CODE: &str = "sandbox_unavailable";
+use provost_core::{ErrorCode, Problem};
 
 pub(crate) fn not_installed() -> Problem {
     let release = fs::read_to_string("/etc/os-release").unwrap_or_default().to_lowercase();
@@ -22,18 +20,22 @@ pub(crate) fn not_installed() -> Problem {
     .find_map(|(name, command)| family.contains(name).then_some(command))
     .unwrap_or("apt-get install");
     let message = "bubblewrap (bwrap) is not on PATH, and Provost runs nothing without a sandbox";
-    Problem::new(CODE, message, format!("install it with `sudo {command} bubblewrap`"))
+    Problem::new(
+        ErrorCode::SandboxUnavailable,
+        message,
+        format!("install it with `sudo {command} bubblewrap`"),
+    )
 }
 
 /// `said` is what the program `bubblewrap` printed.
 pub(crate) fn for_failure(said: &str, bubblewrap: &Path) -> Problem {
     let message = format!("the sandbox could not start: {said}");
     if said.contains("No space left on device") && !said.contains("namespace") {
-        return Problem::new("disk_full", message, "free some space and resume");
+        return Problem::new(ErrorCode::DiskFull, message, "free some space and resume");
     }
     let read = |path: &str| fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let bubblewrap = bubblewrap.canonicalize().unwrap_or_else(|_| bubblewrap.into());
-    Problem::new(CODE, message, hint(said, &bubblewrap, &Machine(&read)))
+    Problem::new(ErrorCode::SandboxUnavailable, message, hint(said, &bubblewrap, &Machine(&read)))
 }
 
 /// The files of a machine, by path.

@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     net::{RecvFlags, recv},
@@ -27,8 +27,8 @@ use crate::{
     cgroups::Cgroup,
     descriptors,
     disk::DiskWatch,
-    protocol::{self, Begin, Begun, Request},
-    wait::Answer,
+    protocol::{self, Begin, Begun, ExecutorRequest},
+    wait::ResponseReader,
 };
 
 /// How often a wait looks at the halt flag and the disk.
@@ -99,7 +99,7 @@ impl Sandbox {
 
     /// All CPU time used inside so far, the background's too. Of a sandbox that is lost, the last known.
     pub fn cpu_used(&self) -> Duration {
-        let told = self.ask(&Request::CpuUsed, Duration::ZERO).unwrap_or_default();
+        let told = self.ask(&ExecutorRequest::CpuUsed, Duration::ZERO).unwrap_or_default();
         self.cpu_used.set(self.cpu_used.get().max(told));
         self.cpu_used.get()
     }
@@ -122,17 +122,20 @@ impl Sandbox {
     /// Runs `command`, and ends it if the sandbox writes more than it may.
     fn watch(&mut self, command: Command) -> io::Result<Finished> {
         let limit = command.timeout.saturating_add(PATIENCE);
-        let mut answer = Answer { socket: &self.socket, halt: &self.halt, since: Instant::now(), limit };
+        let mut answer =
+            ResponseReader { socket: &self.socket, halt: &self.halt, since: Instant::now(), limit };
         // What the background wrote meanwhile is not held against this command.
         let background = self.disk.command_starts();
-        background.map(|cap| protocol::send(&mut &self.socket, &Request::StopBackground(cap))).transpose()?;
-        protocol::send(&mut &self.socket, &Request::Run(command))?;
+        background
+            .map(|cap| protocol::send(&mut &self.socket, &ExecutorRequest::StopBackground(cap)))
+            .transpose()?;
+        protocol::send(&mut &self.socket, &ExecutorRequest::Run(command))?;
         let mut full = None;
         answer.patiently(|mut socket| {
             let ready = recv(socket, &mut [0], RecvFlags::PEEK).map(drop);
             if full.is_none() {
                 full = self.disk.exceeded();
-                full.map(|cap| protocol::send(&mut socket, &Request::Stop(cap))).transpose()?;
+                full.map(|cap| protocol::send(&mut socket, &ExecutorRequest::Stop(cap))).transpose()?;
             }
             Ok(ready?)
         })?;
@@ -150,21 +153,28 @@ impl Sandbox {
         let name = command.argv.first().cloned().unwrap_or_default();
         let cannot = |why: String| {
             let hint = "check the command; a program outside the toolchains needs its folder under `read` in [sandbox]";
-            Problem::new("cannot_start", format!("`{name}` could not be started in the sandbox: {why}"), hint)
+            Problem::new(
+                ErrorCode::CannotStart,
+                format!("`{name}` could not be started in the sandbox: {why}"),
+                hint,
+            )
         };
         let (ours, theirs) = UnixStream::pair().map_err(|error| cannot(error.to_string()))?;
-        self.ask_with::<Result<(), String>>(&Request::Attach(command), &[theirs.as_fd()])?.map_err(cannot)?;
+        self.ask_with::<Result<(), String>>(&ExecutorRequest::Attach(command), &[theirs.as_fd()])?
+            .map_err(cannot)?;
         Ok(ours)
     }
 
     /// The last lines that attached programs wrote to standard error. Empty if the sandbox is lost.
     pub fn attached_stderr(&self) -> String {
-        self.ask::<Capture>(&Request::Complaints, Duration::ZERO).unwrap_or_default().tail(COMPLAINT_BYTES)
+        self.ask::<Capture>(&ExecutorRequest::Complaints, Duration::ZERO)
+            .unwrap_or_default()
+            .tail(COMPLAINT_BYTES)
     }
 
     pub fn read(&mut self, path: &str, max_bytes: u64) -> Result<Result<Vec<u8>, FileError>, Error> {
         let read: Result<ByteBuf, FileError> =
-            self.ask(&Request::Read { path: path.into(), max_bytes }, Duration::ZERO)?;
+            self.ask(&ExecutorRequest::Read { path: path.into(), max_bytes }, Duration::ZERO)?;
         Ok(read.map(ByteBuf::into_vec))
     }
 
@@ -175,14 +185,14 @@ impl Sandbox {
         bytes: Vec<u8>,
         executable: bool,
     ) -> Result<Result<(), FileError>, Error> {
-        self.ask(&Request::Write { path: path.into(), bytes, executable }, Duration::ZERO)
+        self.ask(&ExecutorRequest::Write { path: path.into(), bytes, executable }, Duration::ZERO)
     }
 
     pub fn search(&mut self, pattern: &str, path: &str) -> Result<Result<Matches, FileError>, Error> {
-        self.ask(&Request::Search { pattern: pattern.into(), path: path.into() }, Duration::ZERO)
+        self.ask(&ExecutorRequest::Search { pattern: pattern.into(), path: path.into() }, Duration::ZERO)
     }
 
-    fn ask<T: DeserializeOwned>(&self, request: &Request, takes: Duration) -> Result<T, Error> {
+    fn ask<T: DeserializeOwned>(&self, request: &ExecutorRequest, takes: Duration) -> Result<T, Error> {
         let sent = protocol::send(&mut &self.socket, request);
         sent.and_then(|()| protocol::receive(&mut self.answer(takes))).map_err(|error| self.lost(&error))
     }
@@ -198,8 +208,8 @@ impl Sandbox {
             .map_err(|error| self.lost(&error))
     }
 
-    fn answer(&self, takes: Duration) -> Answer<'_> {
-        Answer {
+    fn answer(&self, takes: Duration) -> ResponseReader<'_> {
+        ResponseReader {
             socket: &self.socket,
             halt: &self.halt,
             since: Instant::now(),

@@ -23,21 +23,21 @@ impl Halt {
         self.0.load(Ordering::SeqCst)
     }
 
-    /// For a signal handler.
+    /// The flag itself, for a signal handler to raise.
     pub fn flag(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.0)
     }
 }
 
 /// Reads from the socket until the time is up or the halt flag is raised.
-pub(crate) struct Answer<'a> {
+pub(crate) struct ResponseReader<'a> {
     pub(crate) socket: &'a UnixStream,
     pub(crate) halt: &'a Halt,
     pub(crate) since: Instant,
     pub(crate) limit: Duration,
 }
 
-impl Answer<'_> {
+impl ResponseReader<'_> {
     pub(crate) fn patiently<T>(
         &mut self,
         mut read: impl FnMut(&UnixStream) -> io::Result<T>,
@@ -53,7 +53,7 @@ impl Answer<'_> {
     }
 }
 
-impl Read for Answer<'_> {
+impl Read for ResponseReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.patiently(|mut socket| socket.read(buffer))
     }

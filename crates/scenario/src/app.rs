@@ -8,7 +8,7 @@ use std::{
 use provost_core::{Check, CheckKind, Ending, Place, Scenario};
 use provost_sandbox::{Command, Error, Sandbox};
 
-use crate::{Answer, Played, Sent, browser, run_exchanges};
+use crate::{AppResponse, Played, Sent, browser, run_exchanges};
 
 const LOG: &str = "/tmp/provost-application.log";
 const MAX_START_TIME: Duration = Duration::from_secs(120);
@@ -59,10 +59,10 @@ pub fn run_in_sandbox(sandbox: &mut Sandbox, check: &Check, scenario: &Scenario)
 
 struct App<'a> {
     sandbox: &'a mut Sandbox,
-    /// With its port.
+    /// The application's host, with its port.
     host: &'a str,
     base: String,
-    /// Its process group.
+    /// The application's process group.
     group: String,
     deadline: Instant,
 }
@@ -83,8 +83,9 @@ impl App<'_> {
         Ok(Ok(()))
     }
 
-    /// In HTTP/1.0, whose reply is never chunked and ends with its connection. The shell only carries the bytes.
-    fn send(&mut self, sent: &Sent) -> Result<Result<Answer, String>, Error> {
+    /// Sends a request in HTTP/1.0, whose reply is never chunked and ends with its connection. The shell only carries
+    /// the bytes.
+    fn send(&mut self, sent: &Sent) -> Result<Result<AppResponse, String>, Error> {
         let Sent { method, path, headers, body } = sent;
         let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let (host, base, length) = (self.host, &self.base, body.len());
@@ -107,7 +108,7 @@ impl App<'_> {
             _ if finished.exit.is_none() => Err("no whole reply came in time".into()),
             _ if finished.output.dropped > 0 => Err(format!("the reply is over {MAX_REPLY_BYTES} bytes")),
             (Ok(httparse::Status::Complete(end)), Some(status)) => {
-                Ok(Answer { status, body: String::from_utf8_lossy(&bytes[end..]).into() })
+                Ok(AppResponse { status, body: String::from_utf8_lossy(&bytes[end..]).into() })
             }
             _ if bytes.is_empty() => Err(format!("nothing answered at {host}")),
             _ => Err("the reply is not HTTP".into()),

@@ -17,7 +17,7 @@ pub struct Sent {
     pub body: String,
 }
 
-pub struct Answer {
+pub struct AppResponse {
     pub status: u16,
     pub body: String,
 }
@@ -27,7 +27,7 @@ pub fn run_exchanges<E>(
     exchanges: &[Exchange],
     mut saved: BTreeMap<String, String>,
     played: &mut Played,
-    mut send: impl FnMut(&Sent) -> Result<Result<Answer, String>, E>,
+    mut send: impl FnMut(&Sent) -> Result<Result<AppResponse, String>, E>,
 ) -> Result<(), E> {
     for exchange in exchanges {
         let sent = request(exchange, &saved);
@@ -77,7 +77,11 @@ fn request(exchange: &Exchange, saved: &BTreeMap<String, String>) -> Sent {
     }
 }
 
-fn judge(exchange: &Exchange, answer: &Answer, saved: &mut BTreeMap<String, String>) -> Result<(), String> {
+fn judge(
+    exchange: &Exchange,
+    answer: &AppResponse,
+    saved: &mut BTreeMap<String, String>,
+) -> Result<(), String> {
     match exchange.status {
         Some(status) if status != answer.status => return Err(format!("the status should be {status}")),
         None if !(200..300).contains(&answer.status) => return Err("the status should be a success".into()),

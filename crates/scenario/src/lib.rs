@@ -12,7 +12,7 @@ mod page;
 use std::collections::BTreeMap;
 
 pub use app::run_in_sandbox;
-pub use exchange::{Answer, Sent, run_exchanges};
+pub use exchange::{AppResponse, Sent, run_exchanges};
 use provost_core::{Artifact, Case, CaseStatus, Ending, TestRun};
 
 /// What a scenario showed.
@@ -20,7 +20,7 @@ pub struct Played {
     pub run: TestRun,
     /// For people: what was asked and answered, and what the application printed.
     pub log: String,
-    /// Each with the name of its visit.
+    /// The screenshots, each with the name of its visit.
     pub screenshots: Vec<(String, Artifact)>,
 }
 

@@ -119,7 +119,7 @@ impl<'a> Page<'a> {
         text.chars().map(String::from).try_for_each(|letter| self.press(&letter, 0, &letter))
     }
 
-    /// By keys in any case, since an open list is no part of the page.
+    /// Chooses an option, always with the keyboard, since an open list is no part of the page.
     fn choose(&mut self, target: &str, option: &str) -> Result<(), String> {
         self.tab_to(target)?;
         for _ in 0..MAX_OPTIONS {

@@ -1,52 +1,21 @@
 //! What an approver can do. A request chooses among the operator's task files, and can name no file, host,
 //! command or variable of its own.
 
-use std::{collections::BTreeMap, path::PathBuf};
-
 use hyper::{StatusCode, header};
-use provost::frontend::{Flags, Provost, Refusal, Session, Subject};
-use provost_core::{Entry, Problem, RunId, Status, name_some};
+use provost::{
+    Refusal, Session, Subject,
+    record::{Entry, ErrorCode, Problem, RunId, Status},
+    settings::Flags,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    jobs::{Jobs, Purpose},
-    reply::Reply,
-    request::{Call, bad},
+    jobs,
+    jobs::Purpose,
+    reply::{Reply, bad},
+    request::Call,
 };
-
-/// The task files that the server was given, by their names without `.toml`.
-pub(crate) struct Tasks(BTreeMap<String, PathBuf>);
-
-impl Tasks {
-    pub(crate) fn new(files: &[PathBuf]) -> Result<Self, Problem> {
-        let mut tasks = BTreeMap::new();
-        for file in files {
-            let refuse =
-                |why: &str| Problem::new("bad_usage", format!("--task {}: {why}", file.display()), "");
-            let path = std::path::absolute(file).ok().filter(|path| path.is_file());
-            let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            if tasks.insert(name, path.ok_or_else(|| refuse("there is no such file"))?).is_some() {
-                return Err(refuse("another task file has that name"));
-            }
-        }
-        Ok(Self(tasks))
-    }
-
-    pub(crate) fn names(&self) -> Vec<String> {
-        self.0.keys().cloned().collect()
-    }
-
-    fn file(&self, name: &str) -> Result<PathBuf, Problem> {
-        self.0.get(name).cloned().ok_or_else(|| {
-            let hint = match &self.names()[..] {
-                [] => "start the server with --task FILE".into(),
-                names => format!("it has {}", name_some(names)),
-            };
-            Problem::new("bad_usage", format!("the server has no task `{name}`"), hint)
-        })
-    }
-}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,7 +33,7 @@ pub(crate) struct Start {
     limits: Limits,
 }
 
-/// Each means what the key of its name under `[limits]` does.
+/// A run's limits. Each means what the key of its name under `[limits]` does.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Limits {
@@ -75,7 +44,7 @@ pub(crate) struct Limits {
     retries: Option<u32>,
     workers: Option<u32>,
     repair_rounds: Option<u32>,
-    /// Such as `90s` or `2h`.
+    /// A length of time, such as `90s` or `2h`.
     wall: Option<String>,
     compute: Option<String>,
 }
@@ -87,14 +56,14 @@ pub(crate) struct Nothing {}
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Denial {
-    /// It goes to the worker, which goes on. Without one, the run fails.
+    /// A message for the worker, which then goes on. Without one, the run fails.
     message: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Resolution {
-    /// If it did not, and cannot any more, it is sent again.
+    /// True if the operation happened. If it did not, and cannot any more, it is sent again.
     happened: bool,
 }
 
@@ -129,57 +98,57 @@ pub(crate) fn start(call: &Call<'_>) -> Result<Reply, Problem> {
     }
     let task = task.map(|name| call.shared.tasks.file(&name)).transpose()?;
     let flags = Flags { goal, task, base, publish, ..limits.into_flags()? };
-    act(call, Purpose::Work, move |provost, session| provost.start(&Subject::Goal, &flags, session))
+    act(call, Purpose::Work, move |session| session.start(&Subject::Goal, &flags))
 }
 
 fn ended(run: &RunId, status: Status) -> Problem {
-    Problem::new("run_ended", format!("run {run} has already ended as {}", status.name()), "")
+    Problem::new(ErrorCode::RunEnded, format!("run {run} has already ended as {}", status.name()), "")
 }
 
 pub(crate) fn resume(call: &Call<'_>) -> Result<Reply, Problem> {
     let (flags, run) = (call.json::<Limits>()?.into_flags()?, call.run()?.id);
-    let state = call.provost.task(&run)?;
+    let state = call.provost.get(&run).state()?;
     if state.status == Status::Cancelled && !state.ledger.entries().iter().any(Entry::can_be_looked_up) {
         return Err(ended(&run, state.status));
     }
-    act(call, Purpose::Work, move |provost, session| provost.resume(&run, &flags, session))
+    act(call, Purpose::Work, move |session| session.resume(&run, None, &flags))
 }
 
 pub(crate) fn cancel(call: &Call<'_>) -> Result<Reply, Problem> {
     let (Nothing {}, run) = (call.json()?, call.run()?.id);
-    let status = call.provost.task(&run)?.status;
+    let status = call.provost.get(&run).state()?.status;
     if status.is_final() && status != Status::Cancelled {
         return Err(ended(&run, status));
     }
-    act(call, Purpose::End, move |provost, session| provost.cancel(&run, session))
+    act(call, Purpose::End, move |session| session.cancel(&run))
 }
 
 pub(crate) fn approve(call: &Call<'_>) -> Result<Reply, Problem> {
     let (Nothing {}, request) = (call.json()?, call.path[0].to_owned());
-    act(call, Purpose::Work, move |provost, session| provost.approve(&request, session))
+    act(call, Purpose::Work, move |session| session.approve(&request))
 }
 
 pub(crate) fn deny(call: &Call<'_>) -> Result<Reply, Problem> {
     let (Denial { message }, request) = (call.json()?, call.path[0].to_owned());
-    act(call, Purpose::Work, move |provost, session| provost.deny(&request, message.as_deref(), session))
+    act(call, Purpose::Work, move |session| session.deny(&request, message.as_deref()))
 }
 
 pub(crate) fn resolve(call: &Call<'_>) -> Result<Reply, Problem> {
     let (Resolution { happened }, operation) = (call.json()?, call.path[0].to_owned());
-    act(call, Purpose::Work, move |provost, session| provost.resolve(&operation, happened, session))
+    act(call, Purpose::Work, move |session| session.resolve(&operation, happened))
 }
 
 pub(crate) fn undo(call: &Call<'_>) -> Result<Reply, Problem> {
     let (Nothing {}, operations) = (call.json()?, [call.path[0].to_owned()]);
-    act(call, Purpose::Work, move |provost, session| provost.undo(&operations, session).map(|(run, _)| run))
+    act(call, Purpose::Work, move |session| session.undo(&operations).map(|(run, _)| run))
 }
 
 fn act(
     call: &Call<'_>,
     purpose: Purpose,
-    work: impl Fn(&Provost, &Session<'_>) -> Result<RunId, Refusal> + Send + 'static,
+    work: impl Fn(&Session<'_>) -> Result<RunId, Refusal> + Send + 'static,
 ) -> Result<Reply, Problem> {
-    let run = Jobs::begin(call, purpose, work)?.to_string();
+    let run = jobs::begin(call, purpose, work)?.to_string();
     let report = format!("/api/runs/{run}");
     Ok(Reply::json(&Begun { run })?.status(StatusCode::ACCEPTED).header(header::LOCATION, &report))
 }

@@ -3,12 +3,9 @@
 use std::sync::LazyLock;
 
 use hyper::{HeaderMap, StatusCode, body::Bytes, header};
-use provost_core::{Digest, Problem};
+use provost::record::{Digest, Problem};
 
-use crate::{
-    reply::{Body, Reply},
-    request::not_found,
-};
+use crate::reply::{Body, Reply, not_found};
 
 macro_rules! embed {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../assets/", $name)))),*] };

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use hyper::{HeaderMap, header};
-use provost_core::Problem;
+use provost::record::{ErrorCode, Problem};
 use reqwest::Url;
 
 pub(crate) struct Guard {
@@ -23,7 +23,7 @@ impl Guard {
         };
         Url::parse(text).ok().filter(is_bare).ok_or_else(|| {
             let message = format!("--url `{text}` is not just a scheme, a host and a port");
-            Problem::new("bad_usage", message, "write it as https://provost.example")
+            Problem::new(ErrorCode::BadUsage, message, "write it as https://provost.example")
         })
     }
 
@@ -46,7 +46,11 @@ impl Guard {
             Url::parse(&format!("http://{host}")).ok().filter(|_| !host.contains(['@', '/', '\\', '?', '#']));
         let Some(named) = named.filter(|named| self.is_own(named.host_str().unwrap_or_default())) else {
             let message = format!("this server does not go by the name `{host}`");
-            return Err(Problem::new("wrong_host", message, "give `provost serve` that name with --url"));
+            return Err(Problem::new(
+                ErrorCode::WrongHost,
+                message,
+                "give `provost serve` that name with --url",
+            ));
         };
         let own: Vec<_> =
             [&named].into_iter().chain(&self.public).map(|url| url.origin().ascii_serialization()).collect();
@@ -54,7 +58,7 @@ impl Guard {
             return Ok(());
         }
         let hint = "behind a proxy, give `provost serve` its public address with --url";
-        Err(Problem::new("wrong_origin", "the request comes from another site's page", hint))
+        Err(Problem::new(ErrorCode::WrongOrigin, "the request comes from another site's page", hint))
     }
 
     fn is_own(&self, name: &str) -> bool {

@@ -5,8 +5,11 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
-use provost::frontend::{Provost, RunListing, evidence::instant, review::Mark, wording::one_line};
-use provost_core::{Entry, Event, Problem, RunId, Status, Task};
+use provost::{
+    Harness,
+    evidence::instant,
+    record::{Entry, Event, Mark, Problem, RunId, RunListing, RunState, Status, one_line},
+};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,20 +28,20 @@ pub(crate) enum Need {
     Budget,
     /// Something failed that must be mended before a resume.
     Mending,
-    /// It was interrupted.
+    /// The run was interrupted.
     Resuming,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Summary {
     pub(crate) run: String,
-    /// As `provost status` gives it, or `damaged`.
+    /// The status as `provost status` gives it, or `damaged`.
     pub(crate) status: &'static str,
     pub(crate) title: String,
     pub(crate) repo: String,
     pub(crate) created: String,
     pub(crate) parent: Option<String>,
-    /// With its children's. Null unless its model is priced.
+    /// The run's cost, with its children's. Null unless its model is priced.
     pub(crate) usd: Option<f64>,
     pub(crate) model_calls: u64,
     /// How many events it has.
@@ -46,7 +49,7 @@ pub(crate) struct Summary {
     /// A process is at work on it.
     pub(crate) active: bool,
     pub(crate) needs: Option<Need>,
-    /// Why it needs a person, or what is damaged.
+    /// The reason why the run needs a person, or what is damaged.
     pub(crate) reason: Option<String>,
     /// The request that it waits on, unless that is a child's.
     pub(crate) request: Option<String>,
@@ -75,9 +78,13 @@ pub(crate) struct Rows {
 pub(crate) struct Index(Mutex<Rows>);
 
 impl Index {
-    pub(crate) fn read(provost: &Provost) -> Result<Self, Problem> {
-        let mut rows = Rows { mark: provost.mark()?, removals: provost.removal_mark()?, ..Rows::default() };
-        provost.listings()?.into_iter().try_for_each(|listing| rows.put(provost, listing))?;
+    pub(crate) fn read(provost: &Harness) -> Result<Self, Problem> {
+        let mut rows = Rows {
+            mark: provost.runs().mark()?,
+            removals: provost.runs().removal_mark()?,
+            ..Rows::default()
+        };
+        provost.runs().listings()?.into_iter().try_for_each(|listing| rows.put(provost, listing))?;
         Ok(Self(rows.into()))
     }
 
@@ -85,17 +92,17 @@ impl Index {
         lock(&self.0)
     }
 
-    pub(crate) fn refresh(&self, provost: &Provost) -> Result<(), Problem> {
+    pub(crate) fn refresh(&self, provost: &Harness) -> Result<(), Problem> {
         let mut rows = self.rows();
-        let (mark, mut runs, mut removals) = (provost.mark()?, rows.active.clone(), None);
+        let (mark, mut runs, mut removals) = (provost.runs().mark()?, rows.active.clone(), None);
         if mark != rows.mark {
-            runs.extend(provost.grown_since(rows.mark)?);
-            removals = Some(provost.removal_mark()?).filter(|removals| *removals != rows.removals);
+            runs.extend(provost.runs().grown_since(rows.mark)?);
+            removals = Some(provost.runs().removal_mark()?).filter(|removals| *removals != rows.removals);
         }
         // A redaction can change any title or reason.
-        let mut listings = if removals.is_some() { provost.listings()? } else { Vec::new() };
+        let mut listings = if removals.is_some() { provost.runs().listings()? } else { Vec::new() };
         for run in &runs {
-            listings.extend(provost.listing(run)?);
+            listings.extend(provost.get(run).listing()?);
         }
         listings.sort_by_key(|listing| listing.created_ms);
         listings.into_iter().try_for_each(|listing| rows.put(provost, listing))?;
@@ -106,7 +113,7 @@ impl Index {
 }
 
 impl Rows {
-    fn put(&mut self, provost: &Provost, listing: RunListing) -> Result<(), Problem> {
+    fn put(&mut self, provost: &Harness, listing: RunListing) -> Result<(), Problem> {
         let summary = Summary::of(provost, &listing)?.0;
         let place = *self.places.entry(summary.run.clone()).or_insert(self.all.len());
         match summary.active {
@@ -132,59 +139,60 @@ impl Rows {
 }
 
 impl Summary {
-    /// With the state that it is made from.
+    /// Makes a run's summary, and returns it with the state that it is made from.
     pub(crate) fn of(
-        provost: &Provost,
+        provost: &Harness,
         listing: &RunListing,
-    ) -> Result<(Self, Result<Task, Problem>), Problem> {
-        let (was_held, task) = (provost.is_held(&listing.id)?, provost.task(&listing.id));
-        let state = task.as_ref().ok();
-        let active = was_held || state.is_some_and(|task| task.status.in_progress());
-        let needs = state.filter(|_| !active).and_then(need);
-        let reason = match &task {
-            Ok(task) => needs.map(|needs| reason(provost, task, needs)),
+    ) -> Result<(Self, Result<RunState, Problem>), Problem> {
+        let (was_held, state) = (provost.get(&listing.id).is_held()?, provost.get(&listing.id).state());
+        let readable = state.as_ref().ok();
+        let active = was_held || readable.is_some_and(|state| state.status.in_progress());
+        let needs = readable.filter(|_| !active).and_then(need);
+        let reason = match &state {
+            Ok(state) => needs.map(|needs| reason(provost, state, needs)),
             Err(problem) => Some(problem.message.clone()),
         };
-        let is_priced = |task: &&Task| task.terms.model.as_ref().is_some_and(|model| model.price.is_some());
+        let is_priced =
+            |state: &&RunState| state.terms.model.as_ref().is_some_and(|model| model.price.is_some());
         let summary = Self {
             run: listing.id.to_string(),
-            status: state.map_or("damaged", |task| task.status.name()),
+            status: readable.map_or("damaged", |state| state.status.name()),
             title: one_line(&listing.title, MAX_TITLE_CHARS),
             repo: listing.repo.to_string_lossy().into(),
             created: instant(listing.created_ms),
             parent: listing.parent.as_ref().map(RunId::to_string),
-            usd: state.filter(is_priced).map(|task| task.total_usage().money.dollars()),
-            model_calls: state.map_or(0, |task| task.total_usage().model_calls),
-            events: state.map_or(0, |task| task.seq),
+            usd: readable.filter(is_priced).map(|state| state.total_usage().money.dollars()),
+            model_calls: readable.map_or(0, |state| state.total_usage().model_calls),
+            events: readable.map_or(0, |state| state.seq),
             active,
             needs,
             reason: reason.map(|reason| one_line(&reason, MAX_REASON_CHARS)),
-            request: state.and_then(Task::open_request).map(|request| request.id.clone()),
+            request: readable.and_then(RunState::open_request).map(|request| request.id.clone()),
         };
-        Ok((summary, task))
+        Ok((summary, state))
     }
 }
 
-fn need(task: &Task) -> Option<Need> {
-    match task.status {
+fn need(state: &RunState) -> Option<Need> {
+    match state.status {
         Status::WaitingForApproval => Some(Need::Approval),
         Status::WaitingForResolution => Some(Need::Resolution),
         Status::PausedBudget => Some(Need::Budget),
         Status::Blocked => Some(Need::Mending),
         Status::Interrupted => Some(Need::Resuming),
         Status::Completed | Status::Failed | Status::Cancelled | Status::Returned => {
-            task.ledger.entries().iter().any(Entry::is_unsettled).then_some(Need::Resolution)
+            state.ledger.entries().iter().any(Entry::is_unsettled).then_some(Need::Resolution)
         }
         Status::Running | Status::WaitingForTool | Status::Verifying | Status::Queued => None,
     }
 }
 
-fn reason(provost: &Provost, task: &Task, needs: Need) -> String {
-    match task.stop.clone() {
-        _ if needs == Need::Resolution && task.status.is_final() => {
+fn reason(provost: &Harness, state: &RunState, needs: Need) -> String {
+    match state.stop.clone() {
+        _ if needs == Need::Resolution && state.status.is_final() => {
             "it ended with an operation unsettled".into()
         }
-        Some(stop) => provost.content(&Event::Stopped { stop }),
+        Some(stop) => provost.runs().content(&Event::Stopped { stop }),
         None => "the process that worked on it has ended".into(),
     }
 }

@@ -2,22 +2,21 @@
 
 use std::{
     cell::Cell,
-    sync::{Arc, Mutex, mpsc},
-    thread::{self, JoinHandle},
+    sync::{Arc, mpsc},
+    thread,
     time::{Duration, Instant},
 };
 
-use provost::frontend::{Halt, Progress, Provost, Refusal, Session};
-use provost_core::{Problem, RunId};
+use provost::{
+    Halt, Progress, Refusal, Session,
+    record::{ErrorCode, Problem, RunId},
+};
 
-use crate::{lock, request::Call, server::TICK};
+use crate::{lock, request::Call, shared::TICK};
 
 const MAX_RUNS: usize = 16;
 /// A run is seen to have stopped a moment before its process lets go of it.
 const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Default)]
-pub(crate) struct Jobs(Mutex<Vec<(Halt, JoinHandle<()>)>>);
 
 /// Whether a job counts against the limit. Ending a run is always let in.
 #[derive(PartialEq)]
@@ -26,64 +25,52 @@ pub(crate) enum Purpose {
     End,
 }
 
-impl Jobs {
-    /// Returns once `work` has put its first step on record, or has refused.
-    pub(crate) fn begin(
-        call: &Call<'_>,
-        purpose: Purpose,
-        work: impl Fn(&Provost, &Session<'_>) -> Result<RunId, Refusal> + Send + 'static,
-    ) -> Result<RunId, Problem> {
-        let (provost, shared) = (call.shared.acting_for(&call.person)?, Arc::clone(call.shared));
-        let ((tell, told), halt) = (mpsc::channel(), Halt::default());
-        let mut jobs = lock(&call.shared.jobs.0);
-        jobs.retain(|(_, thread)| !thread.is_finished());
-        if shared.halt.is_raised() {
-            return Err(Problem::new("busy", "the server is stopping", ""));
-        } else if purpose == Purpose::Work && jobs.len() >= MAX_RUNS {
-            let message = format!("the server is already carrying {MAX_RUNS} runs");
-            return Err(Problem::new("busy", message, "try again later, or use the command line"));
-        }
-        let own_halt = halt.clone();
-        let job = move || {
-            let (since, has_begun) = (Instant::now(), Cell::new(false));
-            let progress = |progress: Progress<'_>| {
-                if let Progress::Began { run, .. } = progress {
-                    has_begun.set(true);
-                    let _ = tell.send(Ok(run.clone()));
-                }
-            };
-            let session = Session { cwd: &shared.options.cwd, halt: own_halt, progress: &progress };
-            let ended = loop {
-                match work(&provost, &session).map_err(Refusal::into_problem) {
-                    Err(why)
-                        if why.code == "run_held"
-                            && !has_begun.get()
-                            && since.elapsed() < RELEASE_PATIENCE =>
-                    {
-                        thread::sleep(TICK)
-                    }
-                    ended => break ended,
-                }
-            };
-            match ended {
-                Err(problem) if has_begun.get() => (shared.options.warn)(&problem),
-                ended => _ = tell.send(ended),
+/// Returns once `work` has put its first step on record, or has refused.
+pub(crate) fn begin(
+    call: &Call<'_>,
+    purpose: Purpose,
+    work: impl Fn(&Session<'_>) -> Result<RunId, Refusal> + Send + 'static,
+) -> Result<RunId, Problem> {
+    let (provost, shared) = (call.shared.acting_for(&call.person)?, Arc::clone(call.shared));
+    let ((tell, told), halt) = (mpsc::channel(), Halt::default());
+    let mut jobs = lock(&call.shared.jobs.0);
+    jobs.retain(|(_, thread)| !thread.is_finished());
+    if shared.halt.is_raised() {
+        return Err(Problem::new(ErrorCode::Busy, "the server is stopping", ""));
+    } else if purpose == Purpose::Work && jobs.len() >= MAX_RUNS {
+        let message = format!("the server is already carrying {MAX_RUNS} runs");
+        return Err(Problem::new(ErrorCode::Busy, message, "try again later, or use the command line"));
+    }
+    let own_halt = halt.clone();
+    let job = move || {
+        let (since, has_begun) = (Instant::now(), Cell::new(false));
+        let progress = |progress: Progress<'_>| {
+            if let Progress::Began { run, .. } = progress {
+                has_begun.set(true);
+                let _ = tell.send(Ok(run.clone()));
             }
         };
-        jobs.push((halt, thread::spawn(job)));
-        drop(jobs);
-        told.recv()
-            .unwrap_or_else(|_| Err(Problem::new("bug", "Provost failed on this action", "please report it")))
-    }
-
-    /// Each run stops as it would at Ctrl-C, and can be resumed.
-    pub(crate) fn interrupt_all(&self) {
-        let mut jobs = std::mem::take(&mut *lock(&self.0));
-        // A run lowers its flag when it finds a request to cancel, so once may not be enough.
-        while !jobs.is_empty() {
-            jobs.iter().for_each(|(halt, _)| halt.set(true));
-            thread::sleep(TICK);
-            jobs.retain(|(_, thread)| !thread.is_finished());
+        let session = provost.session(&shared.options.cwd, own_halt, &progress);
+        let ended = loop {
+            match work(&session).map_err(Refusal::into_problem) {
+                Err(why)
+                    if why.code == ErrorCode::RunHeld
+                        && !has_begun.get()
+                        && since.elapsed() < RELEASE_PATIENCE =>
+                {
+                    thread::sleep(TICK)
+                }
+                ended => break ended,
+            }
+        };
+        match ended {
+            Err(problem) if has_begun.get() => (shared.options.warn)(&problem),
+            ended => _ = tell.send(ended),
         }
-    }
+    };
+    jobs.push((halt, thread::spawn(job)));
+    drop(jobs);
+    told.recv().unwrap_or_else(|_| {
+        Err(Problem::new(ErrorCode::Bug, "Provost failed on this action", "please report it"))
+    })
 }

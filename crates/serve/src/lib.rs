@@ -2,26 +2,33 @@
 //!
 //! No rule lives here: each action is a call of the method that the command of its name calls.
 
+mod access;
 mod actions;
 mod assets;
 mod guard;
 mod index;
 mod jobs;
 mod listen;
+mod long_runs;
 mod openapi;
-mod people;
 mod reply;
 mod request;
+mod route;
 mod routes;
+mod series;
 mod server;
+mod shared;
 mod stream;
+mod tasks;
 mod views;
+mod walkable;
 mod webhook;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use people::{People, Person, Role};
-pub use server::{Links, Options, Server};
+pub use access::{People, Person, Role};
+pub use server::{Links, Server};
+pub use shared::Options;
 
 /// One request's panic must not stop the others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use crate::{
     Role,
     actions::Begun,
-    listen::MAX_BODY_BYTES,
-    request::{Kind, MAX_TEXT_CHARS, Parameter},
-    routes::{Answer, Route},
+    request::{Kind, MAX_BODY_BYTES, MAX_TEXT_CHARS, Parameter},
+    route::{ResponseKind, Route},
     webhook::Notice,
 };
 
@@ -51,11 +50,11 @@ pub(crate) fn document(routes: &[Route]) -> Value {
 
 fn operation(route: &Route, shapes: &mut SchemaGenerator) -> Value {
     let (status, about, answer) = match route.answer {
-        Answer::Json(shape) => ("200", route.about, content(shape(shapes))),
-        Answer::Accepted => {
+        ResponseKind::Json(shape) => ("200", route.about, content(shape(shapes))),
+        ResponseKind::Accepted => {
             ("202", "It is on record, and the run goes on", content(shapes.subschema_for::<Begun>()))
         }
-        Answer::Other(media_type) => ("200", route.about, json!({media_type: {}})),
+        ResponseKind::Other(media_type) => ("200", route.about, json!({media_type: {}})),
     };
     let refusal = content(json!({"$ref": "#/components/schemas/Refusal"}));
     let placeholders = route.path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));

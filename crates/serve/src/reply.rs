@@ -9,9 +9,10 @@ use std::{
 use hyper::{
     Response, StatusCode,
     body::{Bytes, Frame, SizeHint},
-    header::{self, HeaderName, HeaderValue},
+    header,
+    header::{HeaderName, HeaderValue},
 };
-use provost_core::Problem;
+use provost::record::{ErrorCode, Problem};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::mpsc::Receiver;
@@ -47,15 +48,15 @@ impl Reply {
 
     pub(crate) fn json(value: &impl Serialize) -> Result<Self, Problem> {
         // Only a path that is not UTF-8 has no JSON form.
-        let bytes =
-            serde_json::to_vec(value).map_err(|error| Problem::new("not_json", error.to_string(), ""))?;
+        let bytes = serde_json::to_vec(value)
+            .map_err(|error| Problem::new(ErrorCode::NotJson, error.to_string(), ""))?;
         Ok(Self::new("application/json", Body::Whole(bytes.into())))
     }
 
     pub(crate) fn refusal(problem: &Problem) -> Self {
         let body = Body::Whole(json!({"error": problem}).to_string().into());
         match Self::new("application/json", body).status(status_of(problem)) {
-            reply if problem.code == "no_token" => reply.header(header::WWW_AUTHENTICATE, "Bearer"),
+            reply if problem.code == ErrorCode::NoToken => reply.header(header::WWW_AUTHENTICATE, "Bearer"),
             reply => reply,
         }
     }
@@ -79,19 +80,24 @@ impl From<Reply> for Response<Body> {
 
 /// Whatever else the harness refuses, it refuses because of the state that something is in.
 fn status_of(problem: &Problem) -> StatusCode {
-    match problem.code.as_str() {
-        "bad_usage" => StatusCode::BAD_REQUEST,
-        "no_token" => StatusCode::UNAUTHORIZED,
-        "wrong_host" | "wrong_origin" | "viewer_only" => StatusCode::FORBIDDEN,
-        "not_found" | "no_run" | "no_request" | "no_operation" => StatusCode::NOT_FOUND,
-        "wrong_method" => StatusCode::METHOD_NOT_ALLOWED,
-        "content_removed" => StatusCode::GONE,
-        "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
-        "wrong_type" => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-        "busy" => StatusCode::TOO_MANY_REQUESTS,
-        "bug" | "not_json" | "disk_full" | "newer_format" | "state_damaged" | "state_unusable" => {
-            StatusCode::INTERNAL_SERVER_ERROR
+    match problem.code {
+        ErrorCode::BadUsage => StatusCode::BAD_REQUEST,
+        ErrorCode::NoToken => StatusCode::UNAUTHORIZED,
+        ErrorCode::WrongHost | ErrorCode::WrongOrigin | ErrorCode::ViewerOnly => StatusCode::FORBIDDEN,
+        ErrorCode::NotFound | ErrorCode::NoRun | ErrorCode::NoRequest | ErrorCode::NoOperation => {
+            StatusCode::NOT_FOUND
         }
+        ErrorCode::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+        ErrorCode::ContentRemoved => StatusCode::GONE,
+        ErrorCode::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        ErrorCode::WrongType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        ErrorCode::Busy => StatusCode::TOO_MANY_REQUESTS,
+        ErrorCode::Bug
+        | ErrorCode::NotJson
+        | ErrorCode::DiskFull
+        | ErrorCode::NewerFormat
+        | ErrorCode::StateDamaged
+        | ErrorCode::StateUnusable => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::CONFLICT,
     }
 }
@@ -117,4 +123,12 @@ impl hyper::body::Body for Body {
             Self::Stream(_) => SizeHint::new(),
         }
     }
+}
+
+pub(crate) fn bad(message: impl Into<String>) -> Problem {
+    Problem::new(ErrorCode::BadUsage, message, "see /api/openapi.json")
+}
+
+pub(crate) fn not_found(what: &str) -> Problem {
+    Problem::new(ErrorCode::NotFound, format!("there is no such {what}"), "")
 }

@@ -3,11 +3,13 @@
 use std::{collections::HashMap, sync::Arc};
 
 use hyper::{HeaderMap, header};
-use provost::frontend::{Provost, RunListing};
-use provost_core::{Digest, Problem, RunId};
+use provost::{
+    Harness,
+    record::{Digest, ErrorCode, Problem, RunId, RunListing},
+};
 use serde::de::DeserializeOwned;
 
-use crate::{Person, server::Shared};
+use crate::{Person, reply::bad, shared::Shared};
 
 /// The greatest whole number that every JSON reader holds exactly.
 pub(crate) const MAX_NUMBER: u64 = (1 << 53) - 1;
@@ -28,7 +30,7 @@ pub(crate) enum Kind {
 
 pub(crate) struct Call<'a> {
     pub(crate) shared: &'a Arc<Shared>,
-    pub(crate) provost: &'a Provost,
+    pub(crate) provost: &'a Harness,
     pub(crate) person: Person,
     pub(crate) token: Digest,
     pub(crate) headers: &'a HeaderMap,
@@ -41,9 +43,10 @@ pub(crate) struct Call<'a> {
 impl Call<'_> {
     /// The run that the path names, by its whole id.
     pub(crate) fn run(&self) -> Result<RunListing, Problem> {
-        let found = RunId::parse(self.path[0]).map(|run| self.provost.listing(&run)).transpose()?.flatten();
+        let found =
+            RunId::parse(self.path[0]).map(|run| self.provost.get(&run).listing()).transpose()?.flatten();
         found.ok_or_else(|| {
-            Problem::new("no_run", format!("there is no run `{}`", self.path[0]), "give its whole id")
+            Problem::new(ErrorCode::NoRun, format!("there is no run `{}`", self.path[0]), "give its whole id")
         })
     }
 
@@ -63,7 +66,7 @@ impl Call<'_> {
             && !said.is_some_and(|said| said.trim().eq_ignore_ascii_case("application/json"))
         {
             let hint = "send `Content-Type: application/json`";
-            return Err(Problem::new("wrong_type", "the body is not declared to be JSON", hint));
+            return Err(Problem::new(ErrorCode::WrongType, "the body is not declared to be JSON", hint));
         }
         // By way of a map, since a list would be taken for the members in their order.
         let members = serde_json::from_slice(if self.body.is_empty() { b"{}" } else { self.body });
@@ -97,10 +100,4 @@ pub(crate) fn read_query(query: &str, known: &[Parameter]) -> Result<HashMap<Str
     Ok(all)
 }
 
-pub(crate) fn bad(message: impl Into<String>) -> Problem {
-    Problem::new("bad_usage", message, "see /api/openapi.json")
-}
-
-pub(crate) fn not_found(what: &str) -> Problem {
-    Problem::new("not_found", format!("there is no such {what}"), "")
-}
+pub(crate) const MAX_BODY_BYTES: usize = 64 * 1024;

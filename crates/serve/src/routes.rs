@@ -3,39 +3,20 @@
 use std::sync::Arc;
 
 use hyper::{Method, header, http::request::Parts};
-use provost_core::{Digest, Problem};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use provost::record::{Digest, ErrorCode, Problem};
+use schemars::{JsonSchema, SchemaGenerator};
 
 use crate::{
     Role, actions, assets, openapi,
-    reply::Reply,
-    request::{Call, Kind, MAX_NUMBER, Parameter, not_found, read_query},
-    server::Shared,
+    reply::{Reply, not_found},
+    request::{Call, Kind, MAX_NUMBER, Parameter, read_query},
+    route::{Handler, ResponseKind, Route, Shape},
+    series::Budget,
+    shared::Shared,
     stream,
     views::{budget, evals, events, graph, receipt, run, runs},
+    walkable::Part,
 };
-
-pub(crate) type Shape = fn(&mut SchemaGenerator) -> Schema;
-type Handler = fn(&Call<'_>) -> Result<Reply, Problem>;
-
-pub(crate) enum Answer {
-    Json(Shape),
-    /// The action is on record, and its run goes on.
-    Accepted,
-    Other(&'static str),
-}
-
-pub(crate) struct Route {
-    pub(crate) name: &'static str,
-    pub(crate) method: Method,
-    pub(crate) path: &'static str,
-    pub(crate) role: Role,
-    pub(crate) about: &'static str,
-    pub(crate) query: &'static [Parameter],
-    pub(crate) body: Option<Shape>,
-    pub(crate) answer: Answer,
-    handler: Handler,
-}
 
 const fn view<T: JsonSchema>(
     name: &'static str,
@@ -43,7 +24,7 @@ const fn view<T: JsonSchema>(
     handler: Handler,
     about: &'static str,
 ) -> Route {
-    let answer = Answer::Json(SchemaGenerator::subschema_for::<T>);
+    let answer = ResponseKind::Json(SchemaGenerator::subschema_for::<T>);
     Route {
         name,
         method: Method::GET,
@@ -68,7 +49,7 @@ fn action<T: JsonSchema>(
         method: Method::POST,
         role: Role::Approver,
         body,
-        answer: Answer::Accepted,
+        answer: ResponseKind::Accepted,
         ..view::<()>(name, path, handler, about)
     }
 }
@@ -100,19 +81,19 @@ const GRAPH: [Parameter; 2] = [
 
 #[rustfmt::skip]
 pub(crate) fn table() -> Vec<Route> {
-    let events = || Answer::Other("text/event-stream");
+    let events = || ResponseKind::Other("text/event-stream");
     vec![
         view::<runs::Session>("session", "/api/session", runs::session, "Whose token this is, and what a run may be started from"),
         Route { query: &RUNS, ..view::<runs::Runs>("list", "/api/runs", runs::list, "Runs, newest first, without children") },
         action::<actions::Start>("start", "/api/runs", actions::start, "Start a run"),
         view::<run::Run>("status", "/api/runs/{run}", run::status, "A run's report"),
         view::<run::Diff>("diff", "/api/runs/{run}/diff", run::diff, "Its patch, with known secrets taken out"),
-        Route { answer: Answer::Other("image/png"), ..view::<()>("screenshot", "/api/runs/{run}/screenshots/{digest}", run::screenshot, "One of its verdict's `screenshots`") },
+        Route { answer: ResponseKind::Other("image/png"), ..view::<()>("screenshot", "/api/runs/{run}/screenshots/{digest}", run::screenshot, "One of its verdict's `screenshots`") },
         Route { query: &EVENTS, ..view::<events::Events>("events", "/api/runs/{run}/events", events::list, "Its events; without `from`, the latest") },
         view::<events::Record>("record", "/api/runs/{run}/events/{seq}", events::record, "One event, with its signed line and its content"),
         Route { query: &[FROM], answer: events(), ..view::<()>("follow_run", "/api/runs/{run}/stream", stream::run, "Each event as `event`, in the shape of `Event`. `Last-Event-ID` continues a stream") },
-        view::<budget::Budget>("budget", "/api/runs/{run}/budget", budget::over_time, "What it had used, over time"),
-        Route { query: &GRAPH, ..view::<graph::Part>("graph", "/api/runs/{run}/graph", graph::part, "The nearest of what a node relied on") },
+        view::<Budget>("budget", "/api/runs/{run}/budget", budget::over_time, "What it had used, over time"),
+        Route { query: &GRAPH, ..view::<Part>("graph", "/api/runs/{run}/graph", graph::part, "The nearest of what a node relied on") },
         view::<receipt::Receipt>("receipt", "/api/runs/{run}/receipt", receipt::status, "Where its signed record ends, and the key"),
         Route { method: Method::POST, ..view::<receipt::Checked>("check_receipt", "/api/runs/{run}/receipt/check", receipt::check, "Export its bundle, check that, and keep nothing") },
         action::<actions::Limits>("resume", "/api/runs/{run}/resume", actions::resume, "Continue it, with other limits if any are given"),
@@ -143,7 +124,8 @@ impl Route {
     }
 }
 
-/// Only the pages' own files and the API's description need no token. They say nothing about any run.
+/// Answers a request. Only the pages' own files and the API's description need no token, and they say nothing about any
+/// run.
 pub(crate) fn answer(shared: &Arc<Shared>, head: &Parts, body: &[u8]) -> Result<Reply, Problem> {
     let path = head.uri.path();
     let method = if head.method == Method::HEAD { &Method::GET } else { &head.method };
@@ -166,7 +148,7 @@ pub(crate) fn answer(shared: &Arc<Shared>, head: &Parts, body: &[u8]) -> Result<
     if person.role < route.role {
         let hint =
             format!("an approver's token comes from `provost serve grant {} --role approver`", person.name);
-        return Err(Problem::new("viewer_only", format!("a viewer cannot {}", route.name), hint));
+        return Err(Problem::new(ErrorCode::ViewerOnly, format!("a viewer cannot {}", route.name), hint));
     }
     let query = read_query(head.uri.query().unwrap_or_default(), route.query)?;
     shared.read(|provost| {
@@ -176,6 +158,6 @@ pub(crate) fn answer(shared: &Arc<Shared>, head: &Parts, body: &[u8]) -> Result<
 
 fn wrong_method(allowed: &[&str]) -> Reply {
     let allowed = allowed.join(", ");
-    Reply::refusal(&Problem::new("wrong_method", format!("this address takes {allowed}"), ""))
+    Reply::refusal(&Problem::new(ErrorCode::WrongMethod, format!("this address takes {allowed}"), ""))
         .header(header::ALLOW, &allowed)
 }

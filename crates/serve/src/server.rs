@@ -1,51 +1,24 @@
 //! Starts the server's threads, holds what they share, and stops them in order.
 
-use std::{
-    net::{SocketAddr, TcpListener},
-    path::PathBuf,
-    sync::{Arc, Mutex},
-    thread,
-    time::Duration,
-};
+use std::{net::TcpListener, sync::Arc, thread};
 
-use provost::frontend::{Halt, Provost};
-use provost_core::Problem;
-use reqwest::Url;
+use provost::{
+    Halt, Harness,
+    record::{ErrorCode, Problem},
+};
 use serde::Serialize;
 
 use crate::{
     People, Person, Role,
-    actions::Tasks,
+    access::Door,
     guard::Guard,
     index::Index,
-    jobs::Jobs,
-    listen, lock,
-    people::Door,
-    stream::Streams,
-    views::{self, LongRuns},
+    listen,
+    shared::{Options, Shared},
+    tasks::Tasks,
+    views,
     webhook::Webhook,
 };
-
-/// How often the home is looked at for what other processes have done.
-pub(crate) const TICK: Duration = Duration::from_millis(100);
-const MAX_IDLE_CONNECTIONS: usize = 8;
-
-pub struct Options {
-    pub listen: SocketAddr,
-    /// Where people reach the server, if that is not where it listens.
-    pub url: Option<String>,
-    /// Where a run starts that names no task file.
-    pub cwd: PathBuf,
-    /// The task files that a run may be started from.
-    pub tasks: Vec<PathBuf>,
-    /// Evaluations' folders, besides those in the home.
-    pub evals: Vec<PathBuf>,
-    pub webhook: Option<String>,
-    /// The variable that holds the webhook's secret.
-    pub webhook_secret_env: String,
-    /// Hears of trouble that no request is waiting to be told about.
-    pub warn: fn(&Problem),
-}
 
 #[derive(Serialize)]
 pub struct Links {
@@ -62,24 +35,9 @@ pub struct Server {
     shared: Arc<Shared>,
 }
 
-pub(crate) struct Shared {
-    pub(crate) options: Options,
-    pub(crate) url: Url,
-    pub(crate) guard: Guard,
-    pub(crate) door: Door,
-    pub(crate) tasks: Tasks,
-    pub(crate) index: Index,
-    pub(crate) long_runs: LongRuns,
-    pub(crate) jobs: Jobs,
-    pub(crate) streams: Streams,
-    pub(crate) halt: Halt,
-    first: Mutex<Provost>,
-    idle: Mutex<Vec<Provost>>,
-}
-
 impl Server {
     /// Raising `halt` stops the server, once each run that it is carrying has been interrupted.
-    pub fn bind(provost: &Provost, options: Options, halt: Halt) -> Result<Self, Problem> {
+    pub fn bind(provost: &Harness, options: Options, halt: Halt) -> Result<Self, Problem> {
         let public = options.url.as_deref().map(Guard::public_url).transpose()?;
         let webhook =
             options.webhook.as_ref().map(|url| Webhook::new(provost, url, &options.webhook_secret_env));
@@ -88,7 +46,7 @@ impl Server {
         let unbound = |error| {
             let message = format!("cannot listen on {}: {error}", options.listen);
             Problem::new(
-                "cannot_listen",
+                ErrorCode::CannotListen,
                 message,
                 "choose another address with --listen; port 0 takes a free one",
             )
@@ -128,38 +86,5 @@ impl Server {
             shared.jobs.interrupt_all();
             served
         })
-    }
-}
-
-impl Shared {
-    pub(crate) fn acting_for(&self, person: &Person) -> Result<Provost, Problem> {
-        lock(&self.first).acting_for(&person.on_record())
-    }
-
-    /// Lends a connection to the home, for reading.
-    pub(crate) fn read<T>(&self, work: impl FnOnce(&Provost) -> Result<T, Problem>) -> Result<T, Problem> {
-        let known = lock(&self.idle).pop();
-        let another = || {
-            let first = lock(&self.first);
-            first.acting_for(first.account())
-        };
-        let provost = known.map_or_else(another, Ok)?;
-        let done = work(&provost);
-        let mut idle = lock(&self.idle);
-        if idle.len() < MAX_IDLE_CONNECTIONS {
-            idle.push(provost);
-        }
-        done
-    }
-
-    /// Does `work` at each tick until the server stops. Trouble that lasts is reported once.
-    fn repeat(&self, mut work: impl FnMut(&Provost) -> Result<(), Problem>) {
-        let mut reported = None;
-        while !self.halt.is_raised() {
-            let trouble = self.read(&mut work).err();
-            trouble.iter().filter(|_| trouble != reported).for_each(self.options.warn);
-            reported = trouble;
-            thread::sleep(TICK);
-        }
     }
 }

@@ -6,31 +6,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use provost_core::Problem;
+use provost::record::{ErrorCode, Problem};
 use serde::Serialize;
 use serde_json::json;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 
 use crate::{
-    reply::{Body, Reply},
-    request::{Call, MAX_NUMBER, bad},
-    server::{Shared, TICK},
-    views::events::{self, MAX_EVENTS},
+    reply::{Body, Reply, bad},
+    request::{Call, MAX_NUMBER},
+    shared::{MAX_STREAMS, Shared, TICK},
+    views::{events, events::MAX_EVENTS},
 };
 
-const MAX_STREAMS: usize = 64;
 /// A reader that falls further behind holds up only its own stream.
 const MAX_QUEUED_BATCHES: usize = 4;
 /// Proxies close a connection that stays quiet.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
-
-pub(crate) struct Streams(Arc<Semaphore>);
-
-impl Default for Streams {
-    fn default() -> Self {
-        Self(Semaphore::new(MAX_STREAMS).into())
-    }
-}
 
 pub(crate) fn home(call: &Call<'_>) -> Result<Reply, Problem> {
     let mut seen = call.shared.index.rows().version;
@@ -64,8 +55,8 @@ fn open(
     mut news: impl FnMut(&Shared) -> Result<String, Problem> + Send + 'static,
 ) -> Result<Reply, Problem> {
     let place = Arc::clone(&call.shared.streams.0).try_acquire_owned();
-    let place =
-        place.map_err(|_| Problem::new("busy", format!("{MAX_STREAMS} streams are open"), "close one"))?;
+    let place = place
+        .map_err(|_| Problem::new(ErrorCode::Busy, format!("{MAX_STREAMS} streams are open"), "close one"))?;
     let ((send, parts), shared, token) =
         (mpsc::channel(MAX_QUEUED_BATCHES), Arc::clone(call.shared), call.token);
     thread::spawn(move || {

@@ -10,8 +10,11 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
-use provost::frontend::{Provost, evidence::instant, review::now_ms};
-use provost_core::{Digest, Problem};
+use provost::{
+    Harness,
+    evidence::instant,
+    record::{Digest, ErrorCode, Problem, now_ms},
+};
 use reqwest::{Client, Url, header::HeaderMap};
 use ring::hmac;
 use schemars::JsonSchema;
@@ -19,9 +22,9 @@ use serde::Serialize;
 use tokio::runtime::Runtime;
 
 use crate::{
+    access::{load, own_dir, save},
     index::Summary,
-    people::{load, own_dir, save},
-    server::Shared,
+    shared::Shared,
 };
 
 const MIN_SECRET_BYTES: usize = 24;
@@ -59,23 +62,23 @@ pub(crate) struct Webhook {
 }
 
 impl Webhook {
-    pub(crate) fn new(provost: &Provost, url: &str, secret_env: &str) -> Result<Self, Problem> {
+    pub(crate) fn new(provost: &Harness, url: &str, secret_env: &str) -> Result<Self, Problem> {
         let is_safe =
             |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && provost_http::is_local(url));
         let url = Url::parse(url).ok().filter(is_safe).ok_or_else(|| {
             Problem::new(
-                "bad_usage",
+                ErrorCode::BadUsage,
                 "--webhook is not an https address",
                 "plain http is only for this machine",
             )
         })?;
-        let env = |name: &str| provost.variable(name);
+        let env = |name: &str| provost.host().var(name);
         let secret = provost_http::variable(&env, secret_env)
             .and_then(|secret| BASE64.decode(secret.strip_prefix("whsec_").unwrap_or(&secret)).ok())
             .filter(|secret| secret.len() >= MIN_SECRET_BYTES)
             .ok_or_else(|| {
                 Problem::new(
-                    "bad_usage",
+                    ErrorCode::BadUsage,
                     format!("{secret_env} must hold the webhook's secret: {MIN_SECRET_BYTES} or more bytes in base64"),
                     format!("make one with `export {secret_env}=whsec_$(head -c 32 /dev/urandom | base64)`"),
                 )
@@ -85,7 +88,7 @@ impl Webhook {
         Ok(Self {
             key: hmac::Key::new(hmac::HMAC_SHA256, &secret),
             client: provost_http::client(&url, HeaderMap::new(), &env)?,
-            runtime: runtime.map_err(|error| Problem::new("http_setup", error.to_string(), ""))?,
+            runtime: runtime.map_err(|error| Problem::new(ErrorCode::HttpSetup, error.to_string(), ""))?,
             taken: load(&file)?,
             retries: HashMap::new(),
             file,
@@ -119,7 +122,7 @@ impl Webhook {
                 let message = format!("the webhook did not take notice {id}: {why}");
                 self.retries.insert(id, (Instant::now() + wait, wait));
                 Err(Problem::new(
-                    "webhook_failed",
+                    ErrorCode::WebhookFailed,
                     message,
                     format!("it is sent again in {} s", wait.as_secs()),
                 ))

@@ -1,18 +1,20 @@
 //! Where a project lives on GitHub, Gitea or GitLab, and how each is spoken to.
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use reqwest::{Method, Url};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Courier,
-    courier::{Answer, NoAnswer, Request, SEND_TIMEOUT},
+    EffectClient,
+    client::{HttpRequest, HttpResponse, NoResponse, SEND_TIMEOUT},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(extend("enum" = ["github", "gitea", "forgejo", "gitlab"]))]
 pub enum ForgeKind {
     Github,
     #[serde(alias = "forgejo")]
@@ -62,7 +64,7 @@ impl Forge {
     ) -> Result<Self, Problem> {
         let unknown = |key: &str| {
             Problem::new(
-                "bad_settings",
+                ErrorCode::BadSettings,
                 format!("the `{key}` of the forge's API cannot be told from the remote's address"),
                 format!("set `{key}` under [publish], in a task file or your config.toml"),
             )
@@ -121,7 +123,7 @@ impl Forge {
         format!("{}:{}", format!("{:?}", self.kind).to_lowercase(), self.project)
     }
 
-    /// Where its API is.
+    /// The root of the forge's API.
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -140,9 +142,9 @@ impl Forge {
     }
 
     /// The token, once the forge has shown that it accepts it for this project.
-    pub fn check_credential(&self, courier: &Courier<'_>) -> Result<String, Problem> {
-        self.get(courier, "", &[])?;
-        courier.credential(&self.token_env)
+    pub fn check_credential(&self, client: &EffectClient<'_>) -> Result<String, Problem> {
+        self.get(client, "", &[])?;
+        client.credential(&self.token_env)
     }
 
     pub(crate) fn kind(&self) -> ForgeKind {
@@ -155,36 +157,36 @@ impl Forge {
 
     pub(crate) fn get(
         &self,
-        courier: &Courier<'_>,
+        client: &EffectClient<'_>,
         path: &str,
         query: &[(&str, &str)],
     ) -> Result<(Value, bool), Problem> {
-        courier.credential(&self.token_env)?;
-        let answer = self.call(courier, Method::GET, path, query, None)?;
+        client.credential(&self.token_env)?;
+        let answer = self.call(client, Method::GET, path, query, None)?;
         let has_more = answer.next_page().is_some()
             || answer.headers.get("x-next-page").is_some_and(|page| !page.is_empty());
         Ok((answer.json(&self.endpoint(path, &[])?)?, has_more))
     }
 
     /// A read that does without the token if there is none.
-    pub(crate) fn get_openly(&self, courier: &Courier<'_>, path: &str) -> Result<Value, Problem> {
-        if courier.credential(&self.token_env).is_ok() {
-            return Ok(self.get(courier, path, &[])?.0);
+    pub(crate) fn get_openly(&self, client: &EffectClient<'_>, path: &str) -> Result<Value, Problem> {
+        if client.credential(&self.token_env).is_ok() {
+            return Ok(self.get(client, path, &[])?.0);
         }
-        courier.get_json(self.endpoint(path, &[])?.as_str())
+        client.get_json(self.endpoint(path, &[])?.as_str())
     }
 
     /// `path` is below the project's own.
     pub(crate) fn call(
         &self,
-        courier: &Courier<'_>,
+        client: &EffectClient<'_>,
         method: Method,
         path: &str,
         query: &[(&str, &str)],
         body: Option<&Value>,
-    ) -> Result<Answer, NoAnswer> {
+    ) -> Result<HttpResponse, NoResponse> {
         let token =
-            courier.credential(&self.token_env).map_err(|problem| NoAnswer::NotSent(problem.message))?;
+            client.credential(&self.token_env).map_err(|problem| NoResponse::NotSent(problem.message))?;
         let headers = match self.kind {
             ForgeKind::Github => vec![
                 ("authorization", format!("Bearer {token}")),
@@ -194,7 +196,7 @@ impl Forge {
             ForgeKind::Gitea => vec![("authorization", format!("token {token}"))],
             ForgeKind::Gitlab => vec![("private-token", token.clone())],
         };
-        courier.exchange(Request {
+        client.exchange(HttpRequest {
             method,
             url: self.endpoint(path, query)?,
             headers,
@@ -204,7 +206,7 @@ impl Forge {
         })
     }
 
-    fn endpoint(&self, path: &str, query: &[(&str, &str)]) -> Result<Url, NoAnswer> {
+    fn endpoint(&self, path: &str, query: &[(&str, &str)]) -> Result<Url, NoResponse> {
         let address = match self.kind {
             ForgeKind::Gitlab => format!(
                 "{}/projects/{}{path}",
@@ -215,7 +217,7 @@ impl Forge {
         };
         let url =
             if query.is_empty() { Url::parse(&address) } else { Url::parse_with_params(&address, query) };
-        url.map_err(|error| NoAnswer::NotSent(format!("{address}: {error}")))
+        url.map_err(|error| NoResponse::NotSent(format!("{address}: {error}")))
     }
 }
 

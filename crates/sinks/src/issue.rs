@@ -1,8 +1,8 @@
 //! Reads an issue from a forge.
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 
-use crate::{Courier, Forge, ForgeKind};
+use crate::{EffectClient, Forge, ForgeKind};
 
 pub struct Issue {
     pub number: u64,
@@ -12,23 +12,22 @@ pub struct Issue {
 
 impl Forge {
     /// `name` is a number, or the web address of one of this project's issues. No other host is ever asked.
-    pub fn issue(&self, courier: &Courier<'_>, name: &str) -> Result<Issue, Problem> {
+    pub fn issue(&self, client: &EffectClient<'_>, name: &str) -> Result<Issue, Problem> {
         let number = self.issue_number(name)?;
-        let found =
-            self.get_openly(courier, &format!("/issues/{number}")).map_err(|problem| {
-                match problem.code.as_str() {
-                    "service_busy" => Problem { hint: format!("wait, or set {}", self.token_env), ..problem },
-                    "service_moved" => problem,
-                    _ => Problem {
-                        hint: format!("check the number; a private project needs {}", self.token_env),
-                        ..problem
-                    },
-                }
-            })?;
+        let found = self.get_openly(client, &format!("/issues/{number}")).map_err(|problem| match problem
+            .code
+        {
+            ErrorCode::ServiceBusy => Problem { hint: format!("wait, or set {}", self.token_env), ..problem },
+            ErrorCode::ServiceMoved => problem,
+            _ => Problem {
+                hint: format!("check the number; a private project needs {}", self.token_env),
+                ..problem
+            },
+        })?;
         // GitHub and Gitea number both in one series, and give either here.
         if found["pull_request"].is_object() {
             let message = format!("{number} is a pull request of {}, and not an issue", self.name());
-            return Err(Problem::new("bad_usage", message, "check the number"));
+            return Err(Problem::new(ErrorCode::BadUsage, message, "check the number"));
         }
         let text = |member: &str| found[member].as_str().unwrap_or_default().replace("\r\n", "\n");
         let body = text(if self.kind() == ForgeKind::Gitlab { "description" } else { "body" });
@@ -42,7 +41,11 @@ impl Forge {
             address.split_once(&format!("/{project}/{list}/"))?.1.split(['#', '?', '/']).next()
         });
         number.unwrap_or(address.trim_start_matches('#')).parse().map_err(|_| {
-            Problem::new("bad_usage", format!("`{name}` is no issue of {}", self.name()), "give its number")
+            Problem::new(
+                ErrorCode::BadUsage,
+                format!("`{name}` is no issue of {}", self.name()),
+                "give its number",
+            )
         })
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each function makes one attempt or one look-up. Whether to try again is the state machine's decision.
 
-mod courier;
+mod client;
 mod deployment;
 mod forge;
 mod issue;
@@ -13,7 +13,7 @@ mod service;
 mod tool;
 mod tool_call;
 
-pub use courier::{Courier, Reply, Resource, Sent};
+pub use client::{EffectClient, Reply, Resource, Sent};
 pub use forge::{Forge, ForgeKind};
 pub use issue::Issue;
 pub use plain_text::defuse;

@@ -1,6 +1,6 @@
 //! Keeps words from acting on a forge.
 
-/// It shows as nothing, and no forge reads a mention, reference or command across it.
+/// A character that shows as nothing. No forge reads a mention, reference or command across it.
 const WORD_JOINER: char = '\u{2060}';
 
 /// `text` with no mention, no reference that a closing keyword could use, and no quick action.

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use provost_core::{GitId, Problem};
+use provost_core::{ErrorCode, GitId, Problem};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Courier, Forge, ForgeKind, Resource, Sent};
+use crate::{EffectClient, Forge, ForgeKind, Resource, Sent};
 
 /// A look-up that has not ended by then fails, since it could not show absence.
 const MAX_PAGES: u32 = 2000;
@@ -34,9 +34,9 @@ enum State {
 
 impl PullRequest {
     /// `footer` follows the body, and is no part of what was approved.
-    pub fn open(&self, courier: &Courier<'_>, footer: &str) -> Sent {
+    pub fn open(&self, client: &EffectClient<'_>, footer: &str) -> Sent {
         // Not a lock, but it saves a duplicate when a person was wrong that nothing had happened.
-        match self.find(courier) {
+        match self.find(client) {
             Ok(found) if found.is_empty() => {}
             Ok(found) => return confirmed(found),
             Err(problem) => return Sent::not_sent(problem),
@@ -55,12 +55,12 @@ impl PullRequest {
                 json!({"head": head, "base": base, "title": title, "body": text})
             }
         };
-        let answer = match self.forge.call(courier, Method::POST, self.collection(), &[], Some(&body)) {
+        let answer = match self.forge.call(client, Method::POST, self.collection(), &[], Some(&body)) {
             Ok(answer) if answer.is_success() || matches!(answer.status, 409 | 422) => answer,
             Ok(answer) => return answer.not_confirmed(),
             Err(failure) => return failure.into(),
         };
-        match self.find(courier) {
+        match self.find(client) {
             Ok(found) if !found.is_empty() => confirmed(found),
             Ok(_) if !answer.is_success() => answer.not_confirmed(),
             Ok(_) => Sent::Unknown("The forge accepted it, but does not list it.".into()),
@@ -68,9 +68,9 @@ impl PullRequest {
         }
     }
 
-    /// Those that this operation made, over all pages and states, with the one to keep first. Extra
-    /// ones that are closed already are left out.
-    pub fn find(&self, courier: &Courier<'_>) -> Result<Vec<Resource>, Problem> {
+    /// The pull requests that this operation made, over all pages and states, with the one to keep first. Extra ones
+    /// that are closed already are left out.
+    pub fn find(&self, client: &EffectClient<'_>) -> Result<Vec<Resource>, Problem> {
         let head = format!("{}:{}", self.forge.project().split('/').next().unwrap_or_default(), self.branch);
         let filter: &[(&str, &str)] = match self.forge.kind() {
             ForgeKind::Github => &[("head", &head), ("per_page", "100")],
@@ -82,13 +82,13 @@ impl PullRequest {
         for page in 1..=MAX_PAGES {
             let page = page.to_string();
             let (listed, has_more) = self.forge.get(
-                courier,
+                client,
                 self.collection(),
                 &[filter, &[("state", "all"), ("page", &page)]].concat(),
             )?;
             let listed = listed.as_array().ok_or_else(|| {
                 Problem::new(
-                    "service_error",
+                    ErrorCode::ServiceError,
                     "the forge's answer is not a list",
                     "check `url` under [publish]",
                 )
@@ -115,16 +115,16 @@ impl PullRequest {
             }
         }
         Err(Problem::new(
-            "service_error",
+            ErrorCode::ServiceError,
             format!("the forge lists more than {MAX_PAGES} pages of pull requests"),
             "",
         ))
     }
 
     /// Looks at it as it is now, and leaves it alone if it is merged or holds someone else's commits.
-    pub fn close(&self, courier: &Courier<'_>, resource: &Resource) -> Sent {
+    pub fn close(&self, client: &EffectClient<'_>, resource: &Resource) -> Sent {
         let path = format!("{}/{}", self.collection(), resource.id);
-        let look = || self.forge.get(courier, &path, &[]).map(|(pull, _)| pull);
+        let look = || self.forge.get(client, &path, &[]).map(|(pull, _)| pull);
         let closed = |how: &str| {
             Sent::Confirmed(vec![resource.clone()], format!("Pull request {} {how}.", resource.id))
         };
@@ -143,7 +143,7 @@ impl PullRequest {
             ForgeKind::Gitlab => (Method::PUT, json!({"state_event": "close"})),
             ForgeKind::Github | ForgeKind::Gitea => (Method::PATCH, json!({"state": "closed"})),
         };
-        match self.forge.call(courier, method, &path, &[], Some(&body)) {
+        match self.forge.call(client, method, &path, &[], Some(&body)) {
             Ok(answer) if !answer.is_success() => answer.not_confirmed(),
             Ok(_) if look().is_ok_and(|pull| state(&pull) == State::Closed) => closed("is closed"),
             Ok(_) => Sent::Unknown("It could not be read back as closed.".into()),

@@ -1,13 +1,13 @@
 //! A service that commands in the sandbox may use through the proxy, and a write that one of them asked for.
 
 use globset::GlobBuilder;
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use reqwest::{Method, Url};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Courier, Sent,
-    courier::{Request, SEND_TIMEOUT},
+    EffectClient, Sent,
+    client::{HttpRequest, SEND_TIMEOUT},
     tool::parse_url,
 };
 
@@ -21,7 +21,7 @@ pub struct Service {
     pub token_env: Option<String>,
     pub header: String,
     pub prefix: String,
-    /// Each as `METHOD /PATH`, below the base path.
+    /// The permitted writes, each as `METHOD /PATH` below the base path.
     pub writes: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ impl From<Vec<u8>> for Body {
 }
 
 impl Body {
-    /// For a person or a policy.
+    /// The body as text, for a person or a policy.
     pub fn text(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),
@@ -63,7 +63,7 @@ impl Service {
         parse_url(&self.url, &place)?;
         match self.writes.iter().find(|rule| matches(rule, "", "").is_none()) {
             Some(rule) => Err(Problem::new(
-                "bad_settings",
+                ErrorCode::BadSettings,
                 format!("{place}: `{rule}` is not a write"),
                 "give POST, PUT, PATCH or DELETE and a path, such as \"POST /issues/*/comments\"",
             )),
@@ -80,8 +80,8 @@ impl Service {
         below.is_some_and(|path| self.writes.iter().any(|rule| matches(rule, method, path) == Some(true)))
     }
 
-    pub fn send(&self, courier: &Courier<'_>, operation: &str, write: &Write) -> Sent {
-        let token = match self.token_env.as_ref().map(|name| courier.credential(name)).transpose() {
+    pub fn send(&self, client: &EffectClient<'_>, operation: &str, write: &Write) -> Sent {
+        let token = match self.token_env.as_ref().map(|name| client.credential(name)).transpose() {
             Ok(token) => token,
             Err(problem) => return Sent::not_sent(problem),
         };
@@ -102,7 +102,7 @@ impl Service {
             Body::Text(text) => text.clone().into_bytes(),
             Body::Hex(hex) => hex::decode(hex).unwrap_or_default(),
         });
-        match courier.exchange(Request {
+        match client.exchange(HttpRequest {
             method,
             url,
             headers,

@@ -1,13 +1,14 @@
 //! An HTTP request that the operator offers to the model. The model supplies its body and nothing else.
 
-use provost_core::{Lookup, Problem, Recovery};
+use provost_core::{ErrorCode, Lookup, Problem, Recovery};
 use reqwest::Url;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Schema;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectClass {
     None,
@@ -68,7 +69,8 @@ pub struct HttpTool {
 
 /// No error repeats the text, which may hold a password.
 pub(crate) fn parse_url(text: &str, place: &str) -> Result<Url, Problem> {
-    let bad = |what: &str, hint| Problem::new("bad_settings", format!("a URL in {place} {what}"), hint);
+    let bad =
+        |what: &str, hint| Problem::new(ErrorCode::BadSettings, format!("a URL in {place} {what}"), hint);
     match Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
         Some(url) if provost_http::holds_credentials(&url) => {
             Err(bad("holds credentials, which would be stored with the run", "use `token_env`"))
@@ -90,7 +92,7 @@ impl HttpTool {
     /// Refuses a declaration that could not keep its promises.
     pub fn check(&self) -> Result<(), Problem> {
         let place = format!("the tool `{}`", self.name);
-        let bad = |what: &str| Err(Problem::new("bad_settings", format!("{place}: {what}"), ""));
+        let bad = |what: &str| Err(Problem::new(ErrorCode::BadSettings, format!("{place}: {what}"), ""));
         let urls = [
             (self.revision.as_ref(), "{operation}", false),
             (Some(&self.request.url), "{operation}", false),
@@ -193,7 +195,7 @@ impl HttpTool {
         Recovery { key_lifetime_ms: self.key.as_ref().map(|key| key.lifetime_ms), lookup }
     }
 
-    /// How its compensation recovers, if it has one.
+    /// How the tool's compensation recovers from a lost reply, if it has one.
     pub fn compensation(&self) -> Option<Recovery> {
         let is_safe_to_repeat = matches!(self.compensate.as_ref()?.method.as_str(), "DELETE" | "PUT");
         Some(if is_safe_to_repeat { Recovery::IDEMPOTENT } else { Recovery::default() })

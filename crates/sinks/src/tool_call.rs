@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
 use reqwest::{Method, Url};
 use serde_json::Value;
 
 use crate::{
-    Courier, HttpTool, Resource, Sent,
-    courier::{Answer, MAX_QUOTED_CHARS, NoAnswer, Request},
+    EffectClient, HttpTool, Resource, Sent,
+    client::{HttpRequest, HttpResponse, MAX_QUOTED_CHARS, NoResponse},
     tool::parse_url,
 };
 
@@ -17,8 +17,8 @@ const MAX_PAGES: usize = 1000;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 impl HttpTool {
-    pub fn send(&self, courier: &Courier<'_>, operation: &str, input: &Value) -> Sent {
-        match self.precheck.as_ref().map(|url| self.list(courier, url, operation, input)) {
+    pub fn send(&self, client: &EffectClient<'_>, operation: &str, input: &Value) -> Sent {
+        match self.precheck.as_ref().map(|url| self.list(client, url, operation, input)) {
             Some(Ok(found)) if !found.is_empty() => {
                 return Sent::not_sent(format!("the service has this already. {}", quote(&found)));
             }
@@ -29,7 +29,7 @@ impl HttpTool {
         }
         let body = Some(input).filter(|_| self.request.method != "GET");
         match self.call(
-            courier,
+            client,
             &self.request.method,
             &fill(&self.request.url, operation, None, input),
             operation,
@@ -40,24 +40,24 @@ impl HttpTool {
                 let named =
                     location.and_then(|url| Some(Resource { id: url.rsplit('/').next()?.into(), url: None }));
                 let made = serde_json::from_str(&answer.body).ok().as_ref().and_then(resource).or(named);
-                self.read_back(courier, Sent::Confirmed(made.into_iter().collect(), answer.account()), input)
+                self.read_back(client, Sent::Confirmed(made.into_iter().collect(), answer.account()), input)
             }
             Ok(answer) => answer.not_confirmed(),
             Err(failure) => failure.into(),
         }
     }
 
-    /// What this operation made, with an account of it.
+    /// The resources that an operation made, with an account of the look-up.
     pub fn find(
         &self,
-        courier: &Courier<'_>,
+        client: &EffectClient<'_>,
         operation: &str,
         input: &Value,
     ) -> Result<(Vec<Resource>, String), Problem> {
         let Some(url) = self.lookup.as_ref().map(|lookup| &lookup.url).or(self.precheck.as_ref()) else {
             return Ok(Default::default());
         };
-        let mut records = self.list(courier, url, operation, input)?;
+        let mut records = self.list(client, url, operation, input)?;
         let names_it = |record: &Value| {
             [format!("{operation}\""), format!("{operation}\\")]
                 .iter()
@@ -68,7 +68,7 @@ impl HttpTool {
             records.retain(names_it);
         } else if is_lookup
             && !records.is_empty()
-            && !self.list(courier, url, &format!("{operation}-control"), input)?.is_empty()
+            && !self.list(client, url, &format!("{operation}-control"), input)?.is_empty()
         {
             // It has an answer for an operation that never was, so these may be anyone's records.
             return Err(self.odd("gave records that do not belong to the operation"));
@@ -83,7 +83,7 @@ impl HttpTool {
         Ok((found.collect(), format!("The reply was lost, and a look-up found it. {}", quote(&records))))
     }
 
-    pub fn compensate(&self, courier: &Courier<'_>, operation: &str, made: &Resource) -> Sent {
+    pub fn compensate(&self, client: &EffectClient<'_>, operation: &str, made: &Resource) -> Sent {
         let (Some(endpoint), false) = (&self.compensate, made.id.trim_matches('.').is_empty()) else {
             return Sent::not_sent("the record has no id to name it by.");
         };
@@ -92,7 +92,7 @@ impl HttpTool {
             fill(&endpoint.url, operation, Some(&made.id), &Value::Null),
             format!("{operation}-undo-{}", encode(&made.id)),
         );
-        match self.call(courier, &endpoint.method, &url, &own, None) {
+        match self.call(client, &endpoint.method, &url, &own, None) {
             Ok(answer) if answer.is_success() => Sent::Confirmed(vec![made.clone()], answer.account()),
             Ok(answer) if endpoint.method == "DELETE" && matches!(answer.status, 404 | 410) => {
                 Sent::Confirmed(vec![made.clone()], format!("It is not there. {}", answer.account()))
@@ -102,25 +102,25 @@ impl HttpTool {
         }
     }
 
-    fn token(&self, courier: &Courier<'_>) -> Result<Option<String>, Problem> {
-        self.token_env.as_ref().map(|name| courier.credential(name)).transpose()
+    fn token(&self, client: &EffectClient<'_>) -> Result<Option<String>, Problem> {
+        self.token_env.as_ref().map(|name| client.credential(name)).transpose()
     }
 
     /// The records at `template`, over all pages. An answer in no known shape is an error, never an absence.
     fn list(
         &self,
-        courier: &Courier<'_>,
+        client: &EffectClient<'_>,
         template: &str,
         operation: &str,
         input: &Value,
     ) -> Result<Vec<Value>, Problem> {
         // A missing token is no fault of the service's.
-        self.token(courier)?;
+        self.token(client)?;
         let odd = |what: &str| self.odd(what);
         let (mut url, mut records) =
             (parse_url(&fill(template, operation, None, input), "a look-up")?, Vec::new());
         for _ in 0..MAX_PAGES {
-            let answer = self.call(courier, "GET", url.as_str(), operation, None)?;
+            let answer = self.call(client, "GET", url.as_str(), operation, None)?;
             if answer.status == 404
                 && template.split('?').next().is_some_and(|path| path.contains("{operation}"))
             {
@@ -158,7 +158,7 @@ impl HttpTool {
 
     fn odd(&self, what: &str) -> Problem {
         Problem::new(
-            "service_error",
+            ErrorCode::ServiceError,
             format!("the look-up of `{}` {what}", self.name),
             "look at the service, then use `provost resolve`",
         )
@@ -166,13 +166,13 @@ impl HttpTool {
 
     fn call(
         &self,
-        courier: &Courier<'_>,
+        client: &EffectClient<'_>,
         method: &str,
         url: &str,
         operation: &str,
         body: Option<&Value>,
-    ) -> Result<Answer, NoAnswer> {
-        let token = self.token(courier).map_err(|problem| NoAnswer::NotSent(problem.message))?;
+    ) -> Result<HttpResponse, NoResponse> {
+        let token = self.token(client).map_err(|problem| NoResponse::NotSent(problem.message))?;
         let mut headers = vec![("provost-operation", operation.to_owned())];
         headers.extend(token.iter().map(|token| ("authorization", format!("Bearer {token}"))));
         let key = self.key.as_ref().filter(|_| method != "GET");
@@ -180,9 +180,9 @@ impl HttpTool {
             (key.header.as_str(), if key.quoted { format!("\"{operation}\"") } else { operation.into() })
         }));
         let (Ok(method), Ok(url)) = (Method::try_from(method), Url::parse(url)) else {
-            return Err(NoAnswer::NotSent("the tool's address is not valid".into()));
+            return Err(NoResponse::NotSent("the tool's address is not valid".into()));
         };
-        courier.exchange(Request {
+        client.exchange(HttpRequest {
             method,
             url,
             headers,

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::http::{self, Head};
 
-/// So few, whatever the client asks for, that three items show whether it follows pages.
+/// Pages are this small, whatever the client asks for, so that three items show whether it follows them.
 const PAGE_ITEMS: usize = 2;
 
 pub(crate) struct Query(pub Vec<(String, String)>);

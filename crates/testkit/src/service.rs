@@ -51,7 +51,7 @@ impl Service {
         self.server.url()
     }
 
-    /// Those that have not been deleted, oldest first.
+    /// The records that have not been deleted, oldest first.
     pub fn records(&self) -> Vec<Value> {
         lock(&self.store).records.values().cloned().collect()
     }

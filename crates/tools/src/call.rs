@@ -74,7 +74,7 @@ impl Call {
         Artifact::json(&self.0)
     }
 
-    /// What it asks, if it is not for the sandbox.
+    /// The call's request, if Provost answers it and the sandbox does not.
     pub fn served(&self) -> Option<Served<'_>> {
         match &self.0 {
             Arguments::Recall(recall) => Some(Served::Recall(recall)),

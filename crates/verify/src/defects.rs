@@ -68,7 +68,7 @@ impl<'a> Scan<'a> {
         before: Option<&[u8]>,
         after: Option<&[u8]>,
     ) -> Result<(), Error> {
-        let (stored, known) = ([before, after].map(Option::unwrap_or_default), self.environment.secrets());
+        let (stored, known) = ([before, after].map(Option::unwrap_or_default), self.environment.withheld());
         let [before, after] =
             [0, 1].map(|side| self.unlocked[side].get(&change.path).map_or(stored[side], Vec::as_slice));
         let path = known.scrub_text(change.path.clone());
@@ -95,7 +95,7 @@ impl<'a> Scan<'a> {
 
     /// `changes` are all that were added.
     pub(crate) fn finish(self, changes: &[Change]) -> Result<Defects, Error> {
-        let (added_secrets, known) = (self.secrets.gainers(), self.environment.secrets());
+        let (added_secrets, known) = (self.secrets.gainers(), self.environment.withheld());
         let copies = self.environment.private_copies(self.store, changes)?;
         let copies = copies.into_iter().map(|path| known.scrub_text(path));
         Ok(Defects {

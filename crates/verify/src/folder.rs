@@ -1,8 +1,10 @@
 //! The folder of a tree in which a check runs, and the checks that can be detected there.
 
+use std::path::PathBuf;
+
 use provost_core::{Check, CheckKind};
-use provost_runners::Tree;
-use provost_workspace::{Environment, Listing, Store};
+use provost_ecosystems::Tree;
+use provost_workspace::{Environment, Listing, Store, remove_tree};
 
 pub(crate) struct Folder<'a> {
     store: &'a Store,
@@ -43,8 +45,16 @@ pub fn resolve_checks(
             return vec![check.clone()];
         }
         let commands =
-            provost_runners::detect(&Folder::new(store, tree, &check.dir), &|name| environment.has(name));
+            provost_ecosystems::detect(&Folder::new(store, tree, &check.dir), &|name| environment.has(name));
         commands.into_iter().map(|command| Check { command, ..check.clone() }).collect()
     };
     checks.iter().flat_map(resolve).collect()
+}
+
+pub(crate) struct Disposable(pub(crate) PathBuf);
+
+impl Drop for Disposable {
+    fn drop(&mut self) {
+        remove_tree(&self.0);
+    }
 }

@@ -6,7 +6,7 @@ use provost_core::{Digest, Evidence, Flagged, GitId, name_some};
 use provost_sandbox::Error;
 use provost_workspace::{Environment, Listing, Reinstall, Store};
 
-use crate::trial::Disposable;
+use crate::folder::Disposable;
 
 /// How much of a failed installer's output is quoted.
 const MAX_QUOTED_BYTES: usize = 800;
@@ -19,7 +19,7 @@ pub(crate) struct Installs {
 
 pub(crate) struct Install {
     needed: Reinstall,
-    /// Or what the installer said.
+    /// The environment with the packages installed, or the installer's error.
     pub(crate) environment: Result<Environment, String>,
     _dir: Disposable,
 }

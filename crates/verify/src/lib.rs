@@ -1,5 +1,5 @@
 //! Runs checks in fresh sandboxes and gathers the evidence for a verdict. The rule itself is in
-//! `provost-core`, and the readers are in `provost-runners`.
+//! `provost-core`, and the readers are in `provost-ecosystems`.
 
 mod baseline_cache;
 mod defects;
@@ -9,10 +9,12 @@ mod obstacle;
 mod probe;
 mod scripts;
 mod sides;
+mod stage;
 mod trial;
 mod trials;
 mod verifier;
 
 pub use defects::Defects;
 pub use folder::resolve_checks;
-pub use verifier::{Baseline, Stage, Verifier, Watcher};
+pub use stage::{Stage, Watcher};
+pub use verifier::{Baseline, Verifier};

@@ -7,7 +7,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 
 use crate::{Stage, trials::Trials};
 
-/// Each hunk costs a run of every check.
+/// The most hunks that are probed. Each costs a run of every check.
 const MAX_HUNKS: usize = 50;
 
 /// The patched tree with one hunk undone.

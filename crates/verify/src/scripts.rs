@@ -1,7 +1,7 @@
 //! Finds the repository's scripts that a check's command runs. Whatever their names, they choose the tests.
 
 use provost_core::file_name;
-use provost_runners::{Role, role};
+use provost_ecosystems::{Role, role};
 
 /// Programs and words that only lead up to the command after them.
 const WRAPPERS: [&str; 17] = [
@@ -33,7 +33,7 @@ const INTERPRETERS: [Interpreter; 4] = [
     Interpreter { names: &["perl", "ruby"], with_value: &["-I", "-r"], without_script: &["-c", "-e"] },
 ];
 
-/// Their paths from the repository's root, for a command that starts in `dir`.
+/// The scripts that `command` runs, by their paths from the repository's root. The command starts in `dir`.
 pub(crate) fn run_by(command: &str, dir: &str) -> Vec<String> {
     let (mut found, mut dir, mut outer) = (Vec::new(), dir.to_owned(), Vec::new());
     for piece in command.split_inclusive([';', '&', '|', '\n', '(', ')']) {

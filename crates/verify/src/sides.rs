@@ -1,7 +1,7 @@
 //! Splits a patch into its code and its tests, to make the four trees of the acceptance rule.
 
 use provost_core::{Check, CheckKind, CheckResult, Flagged, GitId, Trees, Trial};
-use provost_runners::{Role, graft, role, suspicious};
+use provost_ecosystems::{Role, graft, role, suspicious};
 use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Environment, Store};
 

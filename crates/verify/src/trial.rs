@@ -2,21 +2,23 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
 
 use provost_core::{
-    Artifact, Attachment, Check, CheckKind, CheckResult, CommandRun, Ending, GitId, Place, Problem, TestRun,
-    Trial,
+    Artifact, Attachment, Check, CheckKind, CheckResult, CommandRun, Ending, ErrorCode, GitId, Place,
+    Problem, TestRun, Trial,
 };
-use provost_runners::{Captured, MAX_REPORT_BYTES};
+use provost_ecosystems::{Captured, MAX_REPORT_BYTES};
 use provost_sandbox::{Command, Error, Finished, Sandbox};
 use provost_scenario::Played;
-use provost_workspace::{Environment, Listing, Purpose, Store, remove_tree};
+use provost_workspace::{Environment, Listing, Purpose, Store};
 
-use crate::{folder::Folder, installs::Installs};
+use crate::{
+    folder::{Disposable, Folder},
+    installs::Installs,
+};
 
 /// How much of a command's output is quoted in a verdict.
 const TAIL_BYTES: usize = 2000;
@@ -48,14 +50,6 @@ pub(crate) struct Stand {
     // The sandbox must end before its folder goes, and fields are dropped in order.
     sandbox: Sandbox,
     dir: Disposable,
-}
-
-pub(crate) struct Disposable(pub(crate) PathBuf);
-
-impl Drop for Disposable {
-    fn drop(&mut self) {
-        remove_tree(&self.0);
-    }
 }
 
 impl Bench<'_> {
@@ -196,7 +190,7 @@ impl Session<'_> {
         let folder = Folder::new(self.bench.store, listing, &check.dir);
         let (root, scratch) =
             (self.bench.environment.root().join(&check.dir), format!("/provost/check-{index}"));
-        let invocation = provost_runners::prepare(
+        let invocation = provost_ecosystems::prepare(
             &check.command,
             check.report.as_deref(),
             &folder,
@@ -205,7 +199,9 @@ impl Session<'_> {
         );
         for (path, bytes) in &invocation.files {
             let written = self.sandbox.write(path, bytes.clone(), true)?;
-            written.map_err(|error| Problem::new("sandbox_unavailable", format!("{path}: {error}"), ""))?;
+            written.map_err(|error| {
+                Problem::new(ErrorCode::SandboxUnavailable, format!("{path}: {error}"), "")
+            })?;
         }
         // Only a report that this very run writes may count.
         let foreign: Vec<String> =

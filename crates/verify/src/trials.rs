@@ -2,11 +2,11 @@
 //!
 //! Checks never run side by side, since tests that compete for the machine fail by chance.
 
-use provost_core::{Check, GitId, Trees, Trial};
+use provost_core::{GitId, Trees, Trial};
 use provost_sandbox::Error;
 
 use crate::{
-    Stage, Verifier, Watcher,
+    Stage, Watcher,
     baseline_cache::BaselineCache,
     trial::{Bench, Stand},
 };
@@ -24,16 +24,8 @@ pub(crate) struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    pub(crate) fn new(verifier: &Verifier<'a>, checks: &'a [Check]) -> Self {
-        let Verifier { store, environment, watcher, cache, .. } = *verifier;
-        Self {
-            bench: Bench { store, environment, checks, installs: Default::default() },
-            watcher,
-            cache: BaselineCache::new(cache, &store.base().tree, verifier.environment_digest(), checks),
-            ready: None,
-            done: Vec::new(),
-            toolchains: Vec::new(),
-        }
+    pub(crate) fn new(bench: Bench<'a>, watcher: &'a dyn Watcher, cache: BaselineCache) -> Self {
+        Self { bench, watcher, cache, ready: None, done: Vec::new(), toolchains: Vec::new() }
     }
 
     /// Takes the `known` runs of the base, or else the cached ones, or else runs it.

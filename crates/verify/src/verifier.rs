@@ -3,35 +3,21 @@
 use std::path::Path;
 
 use provost_core::{
-    Artifact, CaseStatus, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, GitId,
-    Judgement, Outcome, Problem, Trees, Trial, judge, judge_sandboxed, name_some,
+    Artifact, CaseStatus, Check, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, GitId,
+    Judgement, Outcome, Trees, Trial, judge, judge_sandboxed, name_some,
 };
 use provost_sandbox::Error;
 use provost_workspace::{Environment, Listing, Store};
 
-use crate::{Defects, obstacle::obstacle, probe, resolve_checks, sides, trials::Trials};
-
-/// Which run a trial is.
-#[derive(Clone, Copy, Debug)]
-pub enum Stage<'a> {
-    Base,
-    BaseTests,
-    NewTests,
-    Patched,
-    /// The patch with the named hunk reverted.
-    Probe(&'a str),
-}
-
-/// Whoever shows and records a verification.
-pub trait Watcher {
-    /// `again` is true for a run that only looks for flaky tests.
-    fn starting(&self, stage: Stage<'_>, again: bool);
-    fn finished(&self, trial: &Trial);
-    /// Stores what a trial printed.
-    fn keep(&self, output: &Artifact) -> Result<(), Problem>;
-    /// Whether what an earlier trial printed is still stored.
-    fn has(&self, output: Digest) -> bool;
-}
+use crate::{
+    Defects,
+    baseline_cache::BaselineCache,
+    obstacle::obstacle,
+    probe, resolve_checks, sides,
+    stage::{Stage, Watcher},
+    trial::Bench,
+    trials::Trials,
+};
 
 pub enum Baseline {
     /// The criteria, with detected commands filled in, and what the base did.
@@ -50,6 +36,12 @@ pub struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
+    fn trials<'a>(&'a self, checks: &'a [Check]) -> Trials<'a> {
+        let Self { store, environment, watcher, cache, .. } = *self;
+        let cache = BaselineCache::new(cache, &store.base().tree, self.environment_digest(), checks);
+        Trials::new(Bench { store, environment, checks, installs: Default::default() }, watcher, cache)
+    }
+
     /// Runs the checks on the base, to learn before any money is spent whether they can run.
     pub fn baseline(&mut self, criteria: &Criteria) -> Result<Baseline, Error> {
         let checks = resolve_checks(self.store, self.environment, self.environment.base(), &criteria.checks);
@@ -59,7 +51,7 @@ impl Verifier<'_> {
             Trees { base: base.clone(), base_tests: base.clone(), new_tests: base.clone(), patched: base };
         let mut evidence = self.evidence(trees);
         if has_tests(&criteria) {
-            let mut trials = Trials::new(self, &criteria.checks);
+            let mut trials = self.trials(&criteria.checks);
             trials.begin(self.base_trials)?;
             evidence.trials = trials.done;
             self.base_trials.clone_from(&evidence.trials);
@@ -89,7 +81,7 @@ impl Verifier<'_> {
             on_base if has_tests(&on_base) => on_base,
             _ => detect(&store.list(tree)?),
         };
-        let mut trials = Trials::new(self, &criteria.checks);
+        let mut trials = self.trials(&criteria.checks);
         let gathered = self.gather(&criteria, tree, probe, &mut trials);
         let base = &store.base().tree;
         *self.base_trials = trials.done.into_iter().filter(|trial| trial.tree == *base).collect();

@@ -7,26 +7,27 @@ use std::{
     path::Path,
 };
 
-use provost_core::Problem;
+use provost_core::{ErrorCode, Problem};
+use provost_ecosystems::names_in;
 
 pub fn io_problem(path: &Path) -> impl Fn(io::Error) -> Problem + '_ {
     move |error| {
         disk_problem(
             format!("{}: {error}", path.display()),
-            "file_error",
+            ErrorCode::FileError,
             "check the path and its permissions",
         )
     }
 }
 
 /// Tells a full disk from other failures by the system's words for it.
-pub(crate) fn disk_problem(message: String, code: &str, hint: &str) -> Problem {
+pub(crate) fn disk_problem(message: String, code: ErrorCode, hint: &str) -> Problem {
     if ["No space left on device", "quota exceeded", "Out of diskspace"]
         .iter()
         .any(|sign| message.contains(sign))
     {
         return Problem::new(
-            "disk_full",
+            ErrorCode::DiskFull,
             format!("the disk is full: {message}"),
             "free some space and resume",
         );
@@ -94,10 +95,12 @@ pub(crate) fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     File::options().write(true).open(to)?.set_modified(modified)
 }
 
-/// The names in a folder, sorted. Empty if it cannot be read.
-pub(crate) fn names_in(dir: &Path) -> Vec<String> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
-    names
+/// Empty unless `path` is a file within the size limit.
+/// The bytes of a regular file, or none if it is absent or too large to be one of settings.
+pub(crate) fn read_if_small(path: &Path) -> Vec<u8> {
+    let is_fit =
+        fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES as u64);
+    if is_fit { fs::read(path).unwrap_or_default() } else { Vec::new() }
 }
+
+pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;

@@ -8,31 +8,15 @@ use std::{
 };
 
 use provost_core::{PathGlobs, Problem, file_name};
+use provost_ecosystems::{is_lock_file, is_venv, names_in};
 use provost_sandbox::Error;
 
 use crate::{
     Listing,
-    disk::{copy_entry, io_problem, names_in},
-    git::{Git, lossy, records},
-    staging::is_litter,
+    disk::{copy_entry, io_problem},
+    git::{Git, lossy, records, staging::is_litter},
 };
 
-pub(crate) const LOCK_FILES: [&str; 14] = [
-    "Cargo.lock",
-    "Gemfile.lock",
-    "Pipfile.lock",
-    "bun.lock",
-    "composer.lock",
-    "go.sum",
-    "go.work.sum",
-    "npm-shrinkwrap.json",
-    "package-lock.json",
-    "pdm.lock",
-    "pnpm-lock.yaml",
-    "poetry.lock",
-    "uv.lock",
-    "yarn.lock",
-];
 /// Written by packaging tools from git's tags, not from the code, and needed to import the package.
 const GENERATED: [&str; 4] = ["_version.py", "__version__.py", "version.py", "_version_meson.py"];
 
@@ -61,10 +45,6 @@ pub(crate) fn files_under(root: &Path, path: &str) -> Vec<String> {
         Ok(found) if found.is_file() || found.is_symlink() => vec![path.into()],
         _ => Vec::new(),
     }
-}
-
-pub(crate) fn is_venv(dir: &Path) -> bool {
-    dir.join("pyvenv.cfg").is_file()
 }
 
 fn is_dependency_folder(root: &Path, path: &str) -> bool {
@@ -110,7 +90,7 @@ impl Inheritance {
             }
             let is_ignored = ignored.binary_search(path).is_ok();
             let known = name.ends_with(".egg-info")
-                || LOCK_FILES.contains(&name)
+                || is_lock_file(name)
                 || (is_ignored && GENERATED.contains(&name));
             let before = self.files.len();
             if known || !(rules.carry.is_empty() || is_generated_folder(root, path)) {

@@ -19,7 +19,7 @@ use crate::{
 };
 
 pub(super) const MAX_ARTIFACT_BYTES: u64 = 1 << 30;
-/// For an artifact that must be parsed.
+/// The largest artifact that is parsed.
 pub(super) const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 const MAX_ARTIFACTS: usize = 1_000_000;
 
@@ -140,7 +140,7 @@ fn swapped(digest: Digest) -> Flaw {
     )
 }
 
-/// Without holding the file in memory. `None` if it is absent.
+/// Hashes a file without holding it in memory. `None` if it is absent.
 pub(super) fn digest_of(folder: &Folder, name: &str) -> Result<Option<Digest>, Flaw> {
     let Some(mut file) = folder.file(name, MAX_ARTIFACT_BYTES)? else { return Ok(None) };
     let (mut hash, mut buffer) = (Sha256::new(), vec![0; file.limit().min(1 << 16) as usize]);

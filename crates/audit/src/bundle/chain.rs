@@ -27,7 +27,7 @@ const LOOK_AHEAD_LINES: usize = 1000;
 pub(super) struct Walk<'a> {
     pub(super) trust: Trust,
     pub(super) artifacts: Artifacts,
-    /// Each is read once, however many effects name it.
+    /// The publications that have been read, so that each is read once however many effects name it.
     pub(super) publications: HashMap<Digest, Option<Publication>>,
     pub(super) outside: &'a [SignedHead],
     pub(super) found: &'a mut Checked,

@@ -8,7 +8,7 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Valid,
-    /// It agrees with itself, and no key was given to trust.
+    /// The bundle agrees with itself, and no key was given to trust.
     Untrusted,
     #[default]
     Refused,
@@ -25,7 +25,7 @@ pub struct Checked {
     pub children: Vec<RunId>,
     pub records: u64,
     pub artifacts: u64,
-    /// Those that signed a record, in order.
+    /// The keys that signed a record, in order.
     pub keys: Vec<PublicKey>,
     pub handovers: Vec<Handover>,
     /// Where a run passed from one home of a fleet to another.
@@ -72,7 +72,7 @@ pub struct Claim {
     pub outcome: Outcome,
     pub tree: GitId,
     pub record: String,
-    /// It is what the run stands on, by the rule or after a person's review.
+    /// True if the run was accepted on this verdict, by the rule or after a person's review.
     pub accepted: bool,
     pub reviewed: bool,
     /// The commit that the patch applies to.
@@ -90,7 +90,7 @@ pub struct EffectSummary {
     /// The policy's rule under which it was sent, and the account that approved it if one had to.
     pub rule: String,
     pub approved_by: Option<String>,
-    /// For a push or a pull request.
+    /// The commit of a push or a pull request.
     pub commit: Option<GitId>,
     pub tree: Option<GitId>,
 }

@@ -20,7 +20,7 @@ const MAX_ENTRIES: usize = 2_000_000;
 
 pub(super) struct Folder {
     dir: OwnedFd,
-    /// Its place in the bundle, with a final slash unless it is the bundle.
+    /// The folder's path in the bundle, with a final slash unless it is the bundle itself.
     prefix: String,
 }
 
@@ -127,7 +127,7 @@ pub(super) struct Lines {
     file: String,
     /// The latest, without its newline.
     pub(super) line: Vec<u8>,
-    /// From 1.
+    /// The latest line's number, counted from 1.
     pub(super) number: u64,
 }
 
@@ -144,7 +144,7 @@ impl Lines {
         Ok(bytes > 0)
     }
 
-    /// In the latest line.
+    /// A flaw in the latest line.
     pub(super) fn flaw(&self, code: &'static str, message: impl Into<String>) -> Flaw {
         Flaw { line: Some(self.number), ..Flaw::new(code, &self.file, message) }
     }

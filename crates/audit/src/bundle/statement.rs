@@ -35,7 +35,7 @@ struct Signature {
     sig: String,
 }
 
-/// It follows from the records and the artifacts alone, so a checker can make it again.
+/// Makes the bundle's statement from the records and the artifacts alone, so that a checker can make it again.
 pub(super) fn statement(
     story: &Story,
     judged: &Judged,

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use provost_core::{Digest, Event, Problem, RunId};
+use provost_core::{Digest, ErrorCode, Event, Problem, RunId};
 use provost_journal::{Error, Journal, PublicKey, Removal, SignedHead};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -30,7 +30,7 @@ pub struct Written {
     /// Artifacts that were collected or redacted.
     pub absent: usize,
     pub key: PublicKey,
-    /// Those of other homes in the fleet that signed some of it, which a reader must trust too.
+    /// The keys of other homes in the fleet that signed part of the bundle. A reader must trust these too.
     pub other_keys: Vec<PublicKey>,
     pub head: SignedHead,
 }
@@ -38,18 +38,18 @@ pub struct Written {
 struct Writer<'a> {
     journal: &'a Journal,
     dir: &'a Path,
-    /// Each artifact so far, with whether it was there to be written.
+    /// The artifacts met so far, each with whether it was there to be written.
     seen: HashMap<Digest, bool>,
     removals: BTreeSet<Vec<u8>>,
     records: u64,
-    /// Those that have signed a record, in order.
+    /// The keys that have signed a record, in order.
     signers: Vec<PublicKey>,
 }
 
 /// `out` must be absent or empty. A run that is in progress is written as far as it has got.
 pub fn write(journal: &Journal, run: &RunId, out: &Path) -> Result<Written, Problem> {
     let unwritable =
-        |why: String, hint| Problem::new("cannot_export", format!("{}: {why}", out.display()), hint);
+        |why: String, hint| Problem::new(ErrorCode::CannotExport, format!("{}: {why}", out.display()), hint);
     let io_problem = |error: io::Error| unwritable(error.to_string(), "name a folder that you can write to");
     if out.symlink_metadata().is_ok() && !fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_none())
     {
@@ -167,7 +167,7 @@ impl Writer<'_> {
         within.into_iter().try_for_each(|named| self.artifact(named, named_ms))
     }
 
-    /// Only a key that the fleet knows is passed on as one to trust.
+    /// Notes the key that signed `line`. Only a key that the fleet knows is passed on as one to trust.
     fn note_signer(&mut self, line: &[u8]) {
         let signer = self.journal.is_shared().then(|| PublicKey::named_in(line)).flatten();
         let is_new = |key: &PublicKey| {

@@ -1,7 +1,7 @@
 //! Runs as OpenTelemetry traces, in OTLP's JSON encoding, under the ids that their records carry. No prompt,
 //! argument or output is included. The GenAI conventions are still in development, so their names are only here.
 
-use provost_core::{Action, Event, ModelTerms, Observation, OpState, RunId, Status, Task};
+use provost_core::{Action, Event, ModelTerms, Observation, OpState, RunId, RunState, Status};
 use provost_journal::{Error, Journal, step_id};
 use serde_json::{Value, json};
 
@@ -59,28 +59,28 @@ impl Span {
     }
 }
 
-/// Each of `runs` is a trace, and a child's is linked to its parent's.
+/// Exports each of `runs` as a trace. A child's trace is linked to its parent's.
 pub fn otlp(journal: &Journal, runs: &[RunId]) -> Result<Value, Error> {
     let (mut spans, mut roots, mut version) = (Vec::new(), Vec::<(&RunId, Value)>::new(), String::new());
     for run in runs {
-        let (task, root, operations) = trace(journal, run)?;
+        let (state, root, operations) = trace(journal, run)?;
         spans.extend(operations.into_iter().map(|span| span.into_json(Some(&root.id))));
         let (link, mut root) = (json!({"traceId": root.trace, "spanId": root.id}), root.into_json(None));
         let parent =
-            roots.iter().filter(|(other, _)| task.parent().is_some_and(|parent| parent.run == **other));
+            roots.iter().filter(|(other, _)| state.parent().is_some_and(|parent| parent.run == **other));
         root["links"] = parent.map(|(_, link)| link.clone()).collect();
         spans.push(root);
         roots.push((run, link));
-        version = task.terms.provost;
+        version = state.terms.provost;
     }
     let resource = json!({"attributes": [{"key": "service.name", "value": {"stringValue": "provost"}}]});
     let scope = json!({"name": "provost", "version": version});
     Ok(json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": scope, "spans": spans}]}]}))
 }
 
-fn trace(journal: &Journal, run: &RunId) -> Result<(Task, Span, Vec<Span>), Error> {
+fn trace(journal: &Journal, run: &RunId) -> Result<(RunState, Span, Vec<Span>), Error> {
     let (mut root, mut spans, mut model, mut sinks) = (Span::default(), Vec::<Span>::new(), None, Vec::new());
-    let task = journal.replay(run, |entry| {
+    let state = journal.replay(run, |entry| {
         let opened = || {
             let (params, start_ms) = (Record::of(entry).params, entry.ts_ms);
             Span { trace: params.trace, id: params.span, kind: INTERNAL, start_ms, ..Span::default() }
@@ -108,20 +108,20 @@ fn trace(journal: &Journal, run: &RunId) -> Result<(Task, Span, Vec<Span>), Erro
         root.end_ms = entry.ts_ms;
         Ok(())
     })?;
-    match &task.terms.model {
+    match &state.terms.model {
         Some(model) => {
-            root.operation("invoke_agent", task.agent(), INTERNAL);
+            root.operation("invoke_agent", state.agent(), INTERNAL);
             root.model(model);
-            root.text("gen_ai.agent.name", task.agent());
+            root.text("gen_ai.agent.name", state.agent());
         }
         None => root.operation("invoke_workflow", "verify", INTERNAL),
     }
     root.text("gen_ai.conversation.id", run);
-    root.text("provost.status", task.status.name());
-    root.count("provost.cost.micro_usd", task.usage.money.0);
-    let failure = task.stop.as_ref().filter(|stop| matches!(stop.status, Status::Failed | Status::Blocked));
-    root.error = failure.map(|stop| stop.why.code.clone());
-    Ok((task, root, spans))
+    root.text("provost.status", state.status.name());
+    root.count("provost.cost.micro_usd", state.usage.money.0);
+    let failure = state.stop.as_ref().filter(|stop| matches!(stop.status, Status::Failed | Status::Blocked));
+    root.error = failure.map(|stop| stop.why.code.to_string());
+    Ok((state, root, spans))
 }
 
 fn describe(span: &mut Span, action: &Action, model: Option<&ModelTerms>, sinks: &[String]) {
@@ -166,7 +166,7 @@ fn conclude(span: &mut Span, observation: &Observation) {
             span.text("provost.tree", tree);
         }
         Observation::ModelFailed { fault, .. } | Observation::Unavailable { fault } => {
-            span.error = Some(fault.code.clone())
+            span.error = Some(fault.code.to_string())
         }
         Observation::Tool { error, .. } => span.error.clone_from(error),
         other => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use provost_core::{OpState, RunId, Status, Task};
+use provost_core::{OpState, RunId, RunState, Status};
 use serde::Serialize;
 
 use super::{Basis, Graph, Kind, Node, Repair, Run, repair};
@@ -27,7 +27,7 @@ pub struct Impact {
     /// Every run in which some step relied on it, whether or not anything of that run stands.
     pub runs: Vec<RunId>,
     pub findings: Vec<Finding>,
-    /// Those that only an inferred edge leads to. Nothing is applied to them.
+    /// The findings that only an inferred edge leads to. No repair is applied to them.
     pub possible: Vec<Finding>,
     pub runs_examined: usize,
     pub unreadable: Vec<RunId>,
@@ -73,7 +73,7 @@ impl Graph {
         for run in &self.runs {
             let claim = self
                 .node(&run.claim)
-                .filter(|_| !matches!(run.task.status, Status::Failed | Status::Cancelled));
+                .filter(|_| !matches!(run.state.status, Status::Failed | Status::Cancelled));
             claim.into_iter().for_each(|claim| {
                 let propose = || {
                     let first_step =
@@ -85,7 +85,7 @@ impl Graph {
             let counts = |entry: &&provost_core::Entry| {
                 entry.effect.undoes.is_none() && !matches!(entry.state, OpState::Rejected | OpState::Failed)
             };
-            for entry in run.task.ledger.entries().iter().rev().filter(counts) {
+            for entry in run.state.ledger.entries().iter().rev().filter(counts) {
                 let effect = self.node(&entry.id.in_run(&run.listing.id));
                 effect.into_iter().for_each(|effect| add(effect, &|| repair::for_effect(run, entry)));
             }
@@ -108,14 +108,14 @@ impl Graph {
 
     /// What the latest later run that only judged the same patch, by the same checks, found.
     fn verified_again(&self, run: &Run) -> Option<String> {
-        let (tree, base) = (&run.task.accepted.as_ref()?.tree, &run.task.base);
+        let (tree, base) = (&run.state.accepted.as_ref()?.tree, &run.state.base);
         let later = self.runs.iter().rev().take_while(|other| other.listing.id != run.listing.id);
         let is_same_question =
-            |task: &Task| task.base == *base && task.terms.criteria == run.task.terms.criteria;
-        let mut same = later.filter(|other| other.task.judges_only() && is_same_question(&other.task));
+            |state: &RunState| state.base == *base && state.terms.criteria == run.state.terms.criteria;
+        let mut same = later.filter(|other| other.state.judges_only() && is_same_question(&other.state));
         let other = same
-            .find(|other| other.task.candidate.as_ref().is_some_and(|candidate| candidate.tree == *tree))?;
-        let how = if other.task.accepted.is_some() { "accepted" } else { "NOT accepted" };
+            .find(|other| other.state.candidate.as_ref().is_some_and(|candidate| candidate.tree == *tree))?;
+        let how = if other.state.accepted.is_some() { "accepted" } else { "NOT accepted" };
         Some(format!("verified again by run {}, and {how}", other.listing.id))
     }
 }

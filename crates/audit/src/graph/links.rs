@@ -93,7 +93,7 @@ impl Graph {
         let mut edges = Vec::new();
         for run in self.runs.iter().filter(|run| run.listing.parent.is_none()) {
             let (id, repo): (&RunId, _) = (&run.listing.id, &run.listing.repo);
-            let Some(base) = run.task.origin.as_ref().map(|origin| &origin.base.tree) else { continue };
+            let Some(base) = run.state.origin.as_ref().map(|origin| &origin.base.tree) else { continue };
             edges.extend(made.get(&(repo, base)).into_iter().flatten().map(|claim| Edge {
                 from: format!("{id}-0/revision"),
                 relation: Relation::BuildsOn,
@@ -101,7 +101,7 @@ impl Graph {
                 basis: Basis::Inferred,
                 records: [format!("{id}-0")].into_iter().chain(claim.records.last().cloned()).collect(),
             }));
-            let own = run.task.accepted.as_ref().filter(|own| own.tree != *base && !run.task.judges_only());
+            let own = run.state.accepted.as_ref().filter(|own| own.tree != *base && !run.state.judges_only());
             if let Some((own, claim)) = own.zip(self.node(&run.claim)) {
                 made.entry((repo, &own.tree)).or_default().push(claim);
             }

@@ -13,7 +13,7 @@ mod trace;
 use std::collections::{HashMap, VecDeque};
 
 pub use impact::{Finding, Impact};
-use provost_core::{Digest, GitId, RunId, Task};
+use provost_core::{Digest, GitId, RunId, RunState};
 use provost_journal::RunListing;
 pub use repair::{Remedy, Repair};
 use serde::Serialize;
@@ -44,9 +44,9 @@ pub enum Kind {
 pub enum Basis {
     /// A record names it.
     Instrumented,
-    /// It follows by a rule from the order of the records.
+    /// The edge follows by a rule from the order of the records.
     Derived,
-    /// It is a guess from a likeness.
+    /// The edge is a guess from a likeness.
     Inferred,
 }
 
@@ -126,7 +126,7 @@ pub struct Graph {
 #[derive(Debug)]
 struct Run {
     listing: RunListing,
-    task: Task,
+    state: RunState,
     /// The id of the node that says where it stands.
     claim: String,
     is_collected: bool,

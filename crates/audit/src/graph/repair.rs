@@ -33,7 +33,7 @@ fn ask(what: &str, command: String) -> Repair {
 
 /// `first_step` is the earliest that relied on it, which is 0 if the run did from its start.
 pub(super) fn for_claim(run: &Run, first_step: u64) -> Vec<Repair> {
-    let (id, task) = (&run.listing.id, &run.task);
+    let (id, state) = (&run.listing.id, &run.state);
     if let Some(parent) = &run.listing.parent {
         return vec![ask("a child's work is repaired through its parent", format!("provost why {parent}"))];
     } else if run.is_collected {
@@ -42,14 +42,14 @@ pub(super) fn for_claim(run: &Run, first_step: u64) -> Vec<Repair> {
             format!("provost status {id}"),
         )];
     }
-    let verify = task.accepted.as_ref().map(|_| {
+    let verify = state.accepted.as_ref().map(|_| {
         applied(Remedy::VerifyAgain, "run the checks on the same tree, with no model and no cached baseline")
     });
-    let step = first_step.checked_sub(1).filter(|_| !task.terms.hosts_agent && !task.judges_only());
+    let step = first_step.checked_sub(1).filter(|_| !state.terms.hosts_agent && !state.judges_only());
     let rewind = step.map(|step| {
         applied(Remedy::Rewind { step }, format!("return to step {step}, before the worker relied on it"))
     });
-    let person = match task.status.is_final() {
+    let person = match state.status.is_final() {
         true => ask("tests cannot show all that it swayed, so read the patch", format!("provost diff {id}")),
         false => {
             ask("the worker still has it in its context; consider a new run", format!("provost cancel {id}"))
@@ -58,13 +58,13 @@ pub(super) fn for_claim(run: &Run, first_step: u64) -> Vec<Repair> {
     [verify, rewind, Some(person)].into_iter().flatten().collect()
 }
 
-/// With what has been done about it already.
+/// The repairs that an effect allows, and what has been done about it already.
 pub(super) fn for_effect(run: &Run, entry: &Entry) -> (Option<String>, Vec<Repair>) {
-    let (id, task) = (&run.listing.id, &run.task);
-    let repair = match (entry.state, task.ledger.undo(entry.id)) {
+    let (id, state) = (&run.listing.id, &run.state);
+    let repair = match (entry.state, state.ledger.undo(entry.id)) {
         (OpState::Confirmed, _) if !entry.stands() => return (Some("undone".into()), Vec::new()),
         (OpState::Planned, _) => {
-            let deny = task.open_request().map(|request| format!("provost deny {}", request.id));
+            let deny = state.open_request().map(|request| format!("provost deny {}", request.id));
             ask("it has not been sent, and need not be", deny.unwrap_or(format!("provost cancel {id}")))
         }
         (_, Ok(_)) if run.is_collected => {

@@ -1,8 +1,8 @@
 //! The broker, with real clients and a network that leads only to the test's own listeners.
 
 mod allowed;
-mod desk;
 mod guarded;
+mod intercept;
 mod rules;
 
 use std::{
@@ -20,7 +20,7 @@ use rustls::{ServerConnection, StreamOwned};
 use tempfile::TempDir;
 
 use crate::{
-    Broker, Credential, Desk, Guard, Intercepted, Route, Rules,
+    Broker, Credential, Guard, InterceptHandler, Intercepted, Route, Rules,
     certificates::Authority,
     destination::Host,
     egress::{Connecting, Outside},
@@ -136,7 +136,7 @@ struct Rig {
     plain: Echo,
     /// Has a certificate for `api.test`.
     secure: Echo,
-    desk: mpsc::Receiver<Intercepted>,
+    interceptor: mpsc::Receiver<Intercepted>,
     /// The host's port for each that a sandbox would have.
     ports: BTreeMap<u16, u16>,
     folder: TempDir,
@@ -172,8 +172,9 @@ impl Rig {
             _ => variables.iter().find(|(given, _)| *given == name).map(|(_, value)| value.to_string()),
         };
         let broker = Broker::reaching(outside.clone(), rules, &env).unwrap();
-        let (sender, desk) = mpsc::channel();
-        let network = broker.network(has_desk.then(|| Desk::new(move |request| drop(sender.send(request)))));
+        let (sender, interceptor) = mpsc::channel();
+        let network = broker
+            .network(has_desk.then(|| InterceptHandler::new(move |request| drop(sender.send(request)))));
         if let Some((_, bundle)) = network.files().pop() {
             std::fs::write(&roots, bundle).unwrap();
         }
@@ -185,7 +186,7 @@ impl Rig {
             .zip(listeners.iter().map(|l| l.local_addr().unwrap().port()))
             .collect();
         let serving = Some(network.serve(listeners));
-        Self { broker, network, outside, plain, secure, desk, ports, folder, serving }
+        Self { broker, network, outside, plain, secure, interceptor, ports, folder, serving }
     }
 
     fn variable(&self, name: &str) -> Option<String> {
@@ -243,7 +244,7 @@ impl Rig {
     }
 
     fn next(&self) -> Intercepted {
-        self.desk.recv_timeout(PATIENCE).unwrap()
+        self.interceptor.recv_timeout(PATIENCE).unwrap()
     }
 
     fn connections(&self) -> Vec<String> {

@@ -109,7 +109,7 @@ fn a_bad_guard_is_refused_without_repeating_a_secret() {
     let urls = [format!("https://me:{SECRET}@api.test"), "api.test".into(), "ftp://api.test".into()];
     for guard in urls.iter().map(|url| guard(url, &[])).chain([broken]) {
         let problem = Broker::new(Rules { guards: vec![guard], ..Rules::default() }, &|_| None).unwrap_err();
-        assert_eq!(problem.code, "guard");
+        assert_eq!(problem.code.as_str(), "guard");
         assert!(!problem.message.contains("0123456789"));
     }
 }

@@ -1,7 +1,7 @@
 //! The commands for budgets, tokens and memory, and the limits that a run and a budget share.
 
 use clap::{Args, Subcommand};
-use provost::frontend::{Flags, Span};
+use provost::settings::{Flags, Span};
 
 use super::Which;
 
@@ -91,9 +91,9 @@ pub(crate) enum MemoryCommand {
     },
     /// Write a note that later runs in this repository are told
     Add {
-        /// What they are to know
+        /// What workers are to know
         text: String,
-        /// How long it lasts [default: 90d]
+        /// How long the note lasts [default: 90d]
         #[arg(long, value_name = "TIME")]
         expires: Option<Span>,
     },

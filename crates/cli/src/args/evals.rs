@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use provost::frontend::Flags;
+use provost::settings::Flags;
 
 #[derive(Args)]
 pub(crate) struct TrialFlags {

@@ -2,9 +2,13 @@
 
 mod controls;
 mod evals;
+pub(crate) mod evidence;
 mod examples;
+pub(crate) mod fleet;
+pub(crate) mod manual;
 #[cfg(test)]
 mod reference;
+pub(crate) mod serve;
 
 use std::path::PathBuf;
 
@@ -12,8 +16,11 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use controls::LimitFlags;
 pub(crate) use controls::{BudgetCommand, MemoryCommand, TokenCommand, Whom};
 pub(crate) use evals::{Eval, TrialFlags, Tune};
-use provost::frontend::{Flags, Size};
-use provost_core::Expect;
+pub(crate) use evidence::{ExportFormat, KeyCommand, ReceiptCommand, RepairKind};
+use provost::{
+    record::Expect,
+    settings::{Flags, Size},
+};
 
 /// Lets a coding agent work unattended in a sandbox, and says "done" only on test evidence.
 #[derive(Parser)]
@@ -24,6 +31,9 @@ pub(crate) struct Cli {
     /// Print one JSON value on standard output (log: one line for each event)
     #[arg(long, global = true, display_order = 100)]
     pub(crate) json: bool,
+    /// Log each step and its time on standard error; twice, also each git command, sandbox and request
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 101)]
+    pub(crate) verbose: u8,
 }
 
 impl Cli {
@@ -117,7 +127,7 @@ pub(crate) enum Command {
     },
     /// Approve a request, and continue its run
     Approve {
-        /// Its id, from the run's report
+        /// The request's id, from the run's report
         request: String,
         /// Do not show the patch and ask first, as is done at a terminal
         #[arg(long, short)]
@@ -125,7 +135,7 @@ pub(crate) enum Command {
     },
     /// Deny a request. The run fails, unless a message sends the work back
     Deny {
-        /// Its id, from the run's report
+        /// The request's id, from the run's report
         request: String,
         /// What to tell the worker
         #[arg(long, short)]
@@ -134,7 +144,7 @@ pub(crate) enum Command {
     /// Settle an operation whose outcome is unknown, and continue its run
     #[command(group(clap::ArgGroup::new("outcome").required(true)))]
     Resolve {
-        /// Its id, from the run's report
+        /// The operation's id, from the run's report
         operation: String,
         /// You have seen that it took effect
         #[arg(long, group = "outcome")]
@@ -145,7 +155,7 @@ pub(crate) enum Command {
     },
     /// Take back effects, latest first: close a pull request, delete a branch, or run a tool's compensation
     Undo {
-        /// Their ids, from the run's report
+        /// The operations' ids, from the run's report
         #[arg(required = true, value_name = "OPERATION")]
         operations: Vec<String>,
     },
@@ -230,11 +240,11 @@ pub(crate) enum Command {
         unverified: bool,
     },
     #[command(flatten)]
-    Evidence(crate::evidence::Command),
+    Evidence(evidence::Command),
     /// Review and decide runs in a browser, or through a JSON API
-    Serve(crate::serve::Args),
+    Serve(serve::Args),
     #[command(flatten)]
-    Fleet(crate::fleet::Command),
+    Fleet(fleet::Command),
     /// Let a tracked task file, as it is now, name hosts, keys and mounts
     Trust {
         /// The task file
@@ -249,7 +259,7 @@ pub(crate) enum Command {
         tests: Vec<String>,
     },
     #[command(flatten)]
-    Manual(crate::manual::Command),
+    Manual(manual::Command),
     /// Check that the sandbox works, and show what was detected
     Doctor,
     /// Try to break this installation's promises in seven ways, with a scripted worker and no network

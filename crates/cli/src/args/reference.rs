@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, env, fmt::Write, fs};
 
 use clap::{Arg, Command};
+use provost::settings::task_schema;
 use serde_json::Value;
 
 use super::Cli;
@@ -10,7 +11,7 @@ use super::Cli;
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference.md");
 const OPENING: &str = "# Reference
 
-Every command, flag and key. [Commands](commands.md) has the statuses, exit codes and JSON. Every command takes `--json`.
+Every command, flag and key. [Commands](commands.md) has the statuses, exit codes and JSON. Every command takes `--json` and `-v`.
 This page is generated: `UPDATE_REFERENCE=1 cargo test reference_is_current` writes it.
 ";
 const FLAGS_HEAD: &str = "\n| | |\n| --- | --- |\n";
@@ -28,8 +29,7 @@ fn the_reference_is_current() {
     page +=
         "\n## Task file\n\n[Settings](settings.md) says where else these may stand, and who may set them.\n";
     page += "\n| Key | Takes | |\n| --- | --- | --- |\n";
-    let schema: Value = serde_json::from_str(provost::frontend::TASK_SCHEMA).unwrap();
-    keys(&schema, &schema, "", &mut page);
+    keys(&task_schema(), "", &mut page);
 
     if env::var_os("UPDATE_REFERENCE").is_some() {
         fs::write(PAGE, &page).unwrap();
@@ -48,7 +48,7 @@ fn describe(command: &Command, parent: &str, page: &mut String, groups: &mut BTr
     let (name, mut own, mut shared) = (format!("{parent} {}", command.get_name()), String::new(), Vec::new());
     for arg in command
         .get_arguments()
-        .filter(|arg| !arg.is_hide_set() && !["help", "json"].contains(&arg.get_id().as_str()))
+        .filter(|arg| !arg.is_hide_set() && !["help", "json", "verbose"].contains(&arg.get_id().as_str()))
     {
         let Some(heading) = arg.get_help_heading() else {
             own += &row(arg);
@@ -82,34 +82,42 @@ fn cell(text: &str) -> String {
     text.replace('|', "\\|")
 }
 
-fn keys(table: &Value, schema: &Value, prefix: &str, page: &mut String) {
-    let mut members: Vec<_> = table["properties"].as_object().into_iter().flatten().collect();
-    members.sort_by_key(|(name, _)| *name);
-    for (name, member) in members {
-        let meaning = member["description"].as_str().unwrap_or_default();
-        let shape = resolved(member, schema);
-        writeln!(page, "| `{prefix}{name}` | {} | {} |", takes(shape, schema), cell(meaning)).unwrap();
-        let (inner, brackets) =
-            shape.get("items").map_or((shape, ""), |items| (resolved(items, schema), "[]"));
-        keys(inner, schema, &format!("{prefix}{name}{brackets}."), page);
+fn keys(table: &Value, prefix: &str, page: &mut String) {
+    let forms = table["oneOf"].as_array().into_iter().flatten().chain([table]);
+    let mut members: Vec<_> = forms
+        .flat_map(|form| {
+            let members = form["properties"].as_object().into_iter().flatten();
+            members.map(|(name, member)| {
+                (name, member, member.get("description").unwrap_or(&form["description"]))
+            })
+        })
+        .collect();
+    members.sort_by_key(|(name, ..)| *name);
+    for (name, member, meaning) in members {
+        let meaning = meaning.as_str().unwrap_or_default().trim_end_matches('.');
+
+        writeln!(page, "| `{prefix}{name}` | {} | {} |", takes(member), cell(meaning)).unwrap();
+        let (inner, brackets) = member.get("items").map_or((member, ""), |items| (items, "[]"));
+        keys(inner, &format!("{prefix}{name}{brackets}."), page);
     }
 }
 
-fn resolved<'a>(shape: &'a Value, schema: &'a Value) -> &'a Value {
-    shape["$ref"].as_str().and_then(|target| schema.pointer(&target[1..])).unwrap_or(shape)
-}
-
-fn takes(shape: &Value, schema: &Value) -> String {
+fn takes(shape: &Value) -> String {
     let either = |all: &Vec<Value>, name: &dyn Fn(&Value) -> String| {
-        all.iter().map(name).collect::<Vec<_>>().join(" or ")
+        let mut names: Vec<_> = all.iter().map(name).collect();
+        names.dedup();
+        names.join(" or ")
     };
     let plain = |kind: &Value| kind.as_str().unwrap_or("any").replace("object", "table");
+    if let Some(value) = shape.get("const") {
+        return format!("`{value}`");
+    }
     match (&shape["enum"], shape.get("oneOf").unwrap_or(&shape["anyOf"]), &shape["type"]) {
         (Value::Array(values), ..) => either(values, &|value| format!("`{value}`")),
-        (_, Value::Array(shapes), _) => either(shapes, &|one| takes(resolved(one, schema), schema)),
+        (_, Value::Array(shapes), _) => either(shapes, &|one| takes(one)),
         (.., Value::Array(kinds)) => either(kinds, &plain),
         (.., kind) if kind == "array" => {
-            format!("list of {}", takes(resolved(&shape["items"], schema), schema))
+            format!("list of {}", takes(&shape["items"]))
         }
         (.., kind) => plain(kind),
     }

@@ -10,8 +10,10 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use provost::frontend::{Host, Provost, Report};
-use provost_core::{Problem, RunId, Status};
+use provost::{
+    Harness, Report,
+    record::{Problem, RunId, Status},
+};
 
 use super::{Format, Shell};
 use crate::{
@@ -33,8 +35,7 @@ impl Listener {
         let stopped = stop.clone();
         let listen = move || {
             for text in std::iter::from_fn(|| keyboard::line(&stopped)).filter(|text| !text.is_empty()) {
-                match Provost::open(Host::new(env::vars_os())).and_then(|provost| provost.steer(&run, &text))
-                {
+                match Harness::open().and_then(|provost| provost.get(&run).steer(&text)) {
                     Ok(_) => screen.line(&[(Tone::Faint, "queued for the worker's next step")]),
                     Err(problem) => show::problem(&screen, &problem),
                 }
@@ -73,20 +74,18 @@ impl Shell<'_> {
             .first()
             .filter(|_| report.status == Status::WaitingForApproval && self.is_attended())
         {
-            let request = &open.request;
+            let request = &open.id;
             let answer =
                 ask("\nApprove it? [y]es, [n]o, [d]iff, [m]essage to the worker, or Enter for later: ");
             let ended = match answer.to_lowercase().as_str() {
-                "y" | "yes" => self.carry(self.cwd, |session| provost.approve(request, session))?,
-                "n" | "no" => self.carry(self.cwd, |session| provost.deny(request, None, session))?,
+                "y" | "yes" => self.carry(self.cwd, |session| session.approve(request))?,
+                "n" | "no" => self.carry(self.cwd, |session| session.deny(request, None))?,
                 "m" | "message" => match ask("What should it do instead? ") {
                     message if message.is_empty() => continue,
-                    message => {
-                        self.carry(self.cwd, |session| provost.deny(request, Some(&message), session))?
-                    }
+                    message => self.carry(self.cwd, |session| session.deny(request, Some(&message)))?,
                 },
                 "d" | "diff" => {
-                    show::patch(&screen, &provost.diff(&provost.open_request(request)?)?);
+                    show::patch(&screen, &provost.get(&provost.runs().with_request(request)?).diff()?);
                     continue;
                 }
                 "" => break,

@@ -5,24 +5,31 @@ mod controls;
 mod decisions;
 mod drill;
 mod evals;
+pub(crate) mod evidence;
+pub(crate) mod fleet;
+pub(crate) mod manual;
+pub(crate) mod serve;
 mod start;
 
 use std::{cell::OnceCell, env, path::Path};
 
 use attended::Listener;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
-use provost::frontend::{
-    Applied, Flags, Health, Host, Progress, Provost, Refusal, Report, Role, Session, Subject, shell_word,
+use provost::{
+    Harness, Host, Progress, Refusal, Report, Session, Subject,
+    fleet::Role,
+    record::{ErrorCode, Outcome, Problem, RunId, Status, counted, name_some, shell_word},
+    settings::Flags,
+    views::{Applied, Health, markdown},
 };
-use provost_core::{Outcome, Problem, RunId, Status, counted, name_some};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    args::{self, Cli, Command, Which, WorkFlags},
-    demo, evidence, manual,
-    show::{self, Live, Screen, Tone},
+    args,
+    args::{Cli, Command, Which, WorkFlags},
+    demo, logging, show,
+    show::{Live, Screen, Tone},
     signals::halt_on_signals,
 };
 
@@ -52,7 +59,7 @@ pub(crate) enum Format {
 }
 
 pub(crate) struct Shell<'a> {
-    pub(crate) provost: &'a Provost,
+    pub(crate) provost: &'a Harness,
     pub(crate) cwd: &'a Path,
     pub(crate) out: Screen,
     pub(crate) format: Format,
@@ -70,12 +77,12 @@ pub(crate) fn run(cli: Cli) -> u8 {
     } else {
         Format::Text
     };
-    let done = match cli.command {
+    let done = logging::start(cli.verbose).and_then(|()| match cli.command {
         Command::Evidence(command) => evidence::run(command, cli.json),
         Command::Manual(command) => manual::run(command),
-        Command::Fleet(command) => crate::fleet::run(command, cli.json),
+        Command::Fleet(command) => fleet::run(command, cli.json),
         command => with_shell(format, |shell| shell.command(command)),
-    };
+    });
     done.unwrap_or_else(|problem| fail(format, &problem, None, BAD_INPUT))
 }
 
@@ -84,9 +91,10 @@ pub(crate) fn with_shell(
     format: Format,
     work: impl FnOnce(&Shell<'_>) -> Result<u8, Problem>,
 ) -> Result<u8, Problem> {
-    let cwd = env::current_dir()
-        .map_err(|error| Problem::new("bad_usage", format!("the current folder is gone: {error}"), ""))?;
-    let provost = Provost::open(Host::new(env::vars_os()))?;
+    let cwd = env::current_dir().map_err(|error| {
+        Problem::new(ErrorCode::BadUsage, format!("the current folder is gone: {error}"), "")
+    })?;
+    let provost = Harness::open()?;
     provost.repairs().iter().for_each(|repair| Screen::stderr().line(&[(Tone::Warning, repair)]));
     work(&Shell { provost: &provost, cwd: &cwd, out: Screen::stdout(), format })
 }
@@ -97,7 +105,7 @@ pub(crate) fn bad_usage(error: clap::Error) -> u8 {
         let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         return fail(
             Format::Json,
-            &Problem::new("bad_usage", message, "see `provost --help`"),
+            &Problem::new(ErrorCode::BadUsage, message, "see `provost --help`"),
             None,
             BAD_INPUT,
         );
@@ -128,7 +136,7 @@ impl Shell<'_> {
                 if detach {
                     return self.submit(&flags);
                 }
-                self.work(self.cwd, |session| provost.start(&Subject::Goal, &flags, session))
+                self.work(self.cwd, |session| session.start(&Subject::Goal, &flags))
             }
             Command::Verify { base, head, task, checks, .. } => {
                 let flags = Flags { task, base, ..args::flags(WorkFlags::default(), checks) };
@@ -138,9 +146,9 @@ impl Shell<'_> {
                     head: head.as_deref(),
                     command_line: &format!("provost{}", words.collect::<String>()),
                 };
-                self.work(self.cwd, |session| provost.start(&subject, &flags, session))
+                self.work(self.cwd, |session| session.start(&subject, &flags))
             }
-            Command::Steer { run, text } => self.steer(&run, &text),
+            Command::Steer { run, text } => start::steer(self, &run, &text),
             Command::Acp { task, publish, work, checks } => provost_acp::serve(
                 &Host::new(env::vars_os()),
                 &Flags { task: task.map(|task| self.cwd.join(task)), publish, ..args::flags(work, checks) }
@@ -149,42 +157,44 @@ impl Shell<'_> {
             .map(|()| 0),
             Command::Resume { run, task, message, work, checks } => {
                 let (run, flags) = (self.find(&run)?, Flags { task, ..args::flags(work, checks) });
-                self.work(self.cwd, |session| provost.follow_up(&run, message.as_deref(), &flags, session))
+                self.work(self.cwd, |session| session.resume(&run, message.as_deref(), &flags))
             }
             Command::Cancel(run) => {
                 let run = self.find(&run)?;
-                let ended = self.carry(self.cwd, |session| provost.cancel(&run, session))?;
+                let ended = self.carry(self.cwd, |session| session.cancel(&run))?;
                 Ok(ended.map_or_else(
                     |code| code,
                     |report| if report.status == Status::Cancelled { 0 } else { REFUSED },
                 ))
             }
-            Command::Approve { request, yes } => self.approve(&request, yes),
+            Command::Approve { request, yes } => decisions::approve(self, &request, yes),
             Command::Deny { request, message } => {
-                self.work(self.cwd, |session| provost.deny(&request, message.as_deref(), session))
+                self.work(self.cwd, |session| session.deny(&request, message.as_deref()))
             }
             Command::Resolve { operation, happened, .. } => {
-                self.work(self.cwd, |session| provost.resolve(&operation, happened, session))
+                self.work(self.cwd, |session| session.resolve(&operation, happened))
             }
-            Command::Undo { operations } => self.undo(&operations),
+            Command::Undo { operations } => decisions::undo(self, &operations),
             Command::Rewind { run, step } => {
-                let run = provost.find(Some(&run), self.cwd)?;
-                Ok(self.carry(self.cwd, |session| provost.rewind(&run, step, session))?.err().unwrap_or(0))
+                let run = provost.runs().find(Some(&run), self.cwd)?;
+                Ok(self.carry(self.cwd, |session| session.rewind(&run, step))?.err().unwrap_or(0))
             }
-            Command::Policy(command) => self.policy(command),
-            Command::Budget(command) => self.budget(command),
-            Command::Token(command) => self.token(command),
-            Command::Memory { command } => self.memory(command),
-            Command::Init { sandbox, tests } => self.init(&sandbox.over(Flags { tests, ..Flags::default() })),
+            Command::Policy(command) => decisions::policy(self, command),
+            Command::Budget(command) => controls::budget(self, command),
+            Command::Token(command) => controls::token(self, command),
+            Command::Memory { command } => controls::memory(self, command),
+            Command::Init { sandbox, tests } => {
+                controls::init(self, &sandbox.over(Flags { tests, ..Flags::default() }))
+            }
             Command::Evidence(_) | Command::Manual(_) | Command::Fleet(_) => {
                 unreachable!("some of these need no home")
             }
             Command::Agreement { file, task, work } => {
                 let flags = Flags { task, ..args::flags(work, Default::default()) };
-                self.work(self.cwd, |session| provost.ask_opinions(&file, &flags, session))
+                self.work(self.cwd, |session| session.ask_opinions(&file, &flags))
             }
             Command::Screenshots { run, out } => {
-                let files = provost.save_screenshots(&self.find(&run)?, &out)?;
+                let files = provost.get(&self.find(&run)?).save_screenshots(&out)?;
                 let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
                 self.print(&files, |screen, files| {
                     files.iter().for_each(|file| screen.line(&[(Tone::Plain, file)]))
@@ -194,15 +204,19 @@ impl Shell<'_> {
                 }
                 Ok(0)
             }
-            Command::Eval(eval) => self.eval(&eval),
-            Command::Tune(tune) => self.tune(&tune),
+            Command::Eval(eval) => evals::eval(self, &eval),
+            Command::Tune(tune) => evals::tune(self, &tune),
             Command::Demo => {
                 let (repo, flags) = demo::prepare(provost.state_dir())?;
-                self.work(&repo, |session| provost.start(&Subject::Goal, &flags, session))
+                self.work(&repo, |session| session.start(&Subject::Goal, &flags))
             }
             Command::Status { run, .. } => self.report(&self.find(&run)?).map(|_| 0),
             Command::List { all, limit } => {
-                show::list(&self.out, &provost.list(self.cwd, all, limit)?, self.format == Format::Json);
+                show::list(
+                    &self.out,
+                    &provost.runs().list(self.cwd, all, limit)?,
+                    self.format == Format::Json,
+                );
                 Ok(0)
             }
             Command::Log { run, full } => {
@@ -211,19 +225,20 @@ impl Shell<'_> {
             }
             Command::Diff(run) => self.diff(&self.find(&run)?),
             Command::Apply { run: Which { run: None }, unverified } => {
-                Ok(self.apply(&provost.latest_work(self.cwd)?, unverified))
+                Ok(self.apply(&provost.runs().latest_work(self.cwd)?, unverified))
             }
             Command::Apply { run, unverified } => Ok(self.apply(&self.find(&run)?, unverified)),
-            Command::Serve(args) => crate::serve::run(self, args),
+            Command::Serve(args) => serve::run(self, args),
             Command::Trust { file } => self.trust(&file),
-            Command::Drill { names } => self.drill(&names),
+            Command::Drill { names } => drill::drill(self, &names),
             Command::Doctor => Ok(self.doctor()),
         }
     }
 
     fn submit(&self, flags: &Flags) -> Result<u8, Problem> {
         let provost = self.provost.in_role(Role::Submits)?;
-        let ended = self.carry(self.cwd, |session| provost.submit(flags, session))?;
+        let shell = Shell { provost: &provost, out: Screen::stdout(), ..*self };
+        let ended = shell.carry(self.cwd, |session| session.submit(flags))?;
         // A worker may have taken it by the time that its report is read.
         Ok(ended.map_or_else(|code| code, |_| QUEUED))
     }
@@ -234,7 +249,7 @@ impl Shell<'_> {
     }
 
     pub(crate) fn find(&self, which: &Which) -> Result<RunId, Problem> {
-        self.provost.find(which.run.as_deref(), self.cwd)
+        self.provost.runs().find(which.run.as_deref(), self.cwd)
     }
 
     /// Carries a run on, and gives the exit code of where it stops.
@@ -272,8 +287,8 @@ impl Shell<'_> {
         let listener = OnceCell::new();
         let progress = |progress: Progress<'_>| {
             let began = match &progress {
-                Progress::Began { run, task, .. }
-                    if task.status.in_progress() && task.has_worker() && self.is_attended() =>
+                Progress::Began { run, state, .. }
+                    if state.status.in_progress() && state.has_worker() && self.is_attended() =>
                 {
                     Some(RunId::clone(run))
                 }
@@ -282,7 +297,7 @@ impl Shell<'_> {
             live.show(progress);
             began.map(|run| listener.get_or_init(|| Listener::start(run)));
         };
-        let ended = work(&Session { cwd, halt, progress: &progress });
+        let ended = work(&self.provost.session(cwd, halt, &progress));
         drop(listener);
         live.end();
         match ended {
@@ -297,17 +312,17 @@ impl Shell<'_> {
     }
 
     fn report(&self, run: &RunId) -> Result<Report, Problem> {
-        let report = self.provost.report(run)?;
+        let report = self.provost.get(run).report()?;
         match self.format {
             Format::Text => show::report(&self.out, &report),
             Format::Json => self.out.json(&report),
-            Format::Markdown => self.out.line(&[(Tone::Plain, &provost::frontend::markdown(&report))]),
+            Format::Markdown => self.out.line(&[(Tone::Plain, &markdown(&report))]),
         }
         Ok(report)
     }
 
     fn diff(&self, run: &RunId) -> Result<u8, Problem> {
-        let patch = self.provost.diff(run)?;
+        let patch = self.provost.get(run).diff()?;
         if self.format == Format::Json {
             self.out.json(&match str::from_utf8(&patch) {
                 Ok(text) => json!({"run": run, "patch": text}),
@@ -322,7 +337,7 @@ impl Shell<'_> {
     }
 
     fn apply(&self, run: &RunId, unverified: bool) -> u8 {
-        let done = match self.provost.apply(run, unverified) {
+        let done = match self.provost.get(run).apply(unverified) {
             Ok(done) => done,
             Err(problem) => return fail(self.format, &problem, Some(run), REFUSED),
         };
@@ -358,7 +373,7 @@ impl Shell<'_> {
     }
 
     fn trust(&self, file: &Path) -> Result<u8, Problem> {
-        let (digest, keys) = self.provost.trust(file)?;
+        let (digest, keys) = self.provost.policies().trust(file)?;
         if self.format == Format::Json {
             self.out.json(&json!({"digest": digest, "sets": keys}));
         } else {
@@ -372,7 +387,7 @@ impl Shell<'_> {
     }
 
     fn doctor(&self) -> u8 {
-        let findings = self.provost.diagnose(self.cwd);
+        let findings = self.provost.upkeep().diagnose(self.cwd);
         let ready = findings.iter().all(|finding| finding.health != Health::Broken);
         if self.format == Format::Json {
             self.out.json(&json!({"ready": ready, "findings": findings}));

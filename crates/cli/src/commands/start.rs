@@ -2,8 +2,10 @@
 
 use std::{fs::File, io, path::Path};
 
-use provost::frontend::Flags;
-use provost_core::{Problem, Status, decode_text, read_within};
+use provost::{
+    record::{ErrorCode, Problem, Status, decode_text, read_within},
+    settings::Flags,
+};
 use serde_json::json;
 
 use super::Shell;
@@ -19,7 +21,11 @@ impl Goal {
         };
         let goal = match (words, self.goal_file) {
             (Some(_), Some(_)) => {
-                return Err(Problem::new("bad_usage", "the goal is given twice", "drop one of the two"));
+                return Err(Problem::new(
+                    ErrorCode::BadUsage,
+                    "the goal is given twice",
+                    "drop one of the two",
+                ));
             }
             (Some(dash), None) if dash == "-" => Some(read_goal(Path::new("-"))?),
             (None, Some(file)) => Some(read_goal(&file)?),
@@ -40,27 +46,25 @@ fn read_goal(file: &Path) -> Result<String, Problem> {
     decode_text(&name, &bytes?)
 }
 
-impl Shell<'_> {
-    pub(super) fn steer(&self, run: &str, text: &str) -> Result<u8, Problem> {
-        let run = self.provost.find(Some(run), self.cwd)?;
-        let status = self.provost.steer(&run, text)?;
-        let next = format!(
-            "provost {} {run}",
-            if status.in_progress() || status == Status::WaitingForApproval { "status" } else { "resume" }
-        );
-        let when = match status {
-            Status::WaitingForApproval => {
-                "only if it has more to do once the open request is decided. To send the work back now, deny that with a message"
-            }
-            _ if status.in_progress() => "before its next step",
-            _ => "when the run is resumed",
-        };
-        self.print(&json!({"run": run, "status": status, "next": [next]}), |screen, _| {
-            screen.line(&[(Tone::Plain, &format!("The worker will be given it {when}."))]);
-            screen.next(&next);
-        });
-        Ok(0)
-    }
+pub(super) fn steer(shell: &Shell<'_>, run: &str, text: &str) -> Result<u8, Problem> {
+    let run = shell.provost.runs().find(Some(run), shell.cwd)?;
+    let status = shell.provost.get(&run).steer(text)?;
+    let next = format!(
+        "provost {} {run}",
+        if status.in_progress() || status == Status::WaitingForApproval { "status" } else { "resume" }
+    );
+    let when = match status {
+        Status::WaitingForApproval => {
+            "only if it has more to do once the open request is decided. To send the work back now, deny that with a message"
+        }
+        _ if status.in_progress() => "before its next step",
+        _ => "when the run is resumed",
+    };
+    shell.print(&json!({"run": run, "status": status, "next": [next]}), |screen, _| {
+        screen.line(&[(Tone::Plain, &format!("The worker will be given it {when}."))]);
+        screen.next(&next);
+    });
+    Ok(0)
 }
 
 /// A goal may end in a file's name, as "update Cargo.toml" does. One word that looks like a path is

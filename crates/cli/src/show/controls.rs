@@ -1,9 +1,11 @@
 //! Budgets, tokens, memories, and what `init` found.
 
-use provost::frontend::{Budget, Initialised, Memory, MemoryStatus, Tokens, shell_word};
-use provost_core::Money;
+use provost::{
+    record::{Money, shell_word},
+    views::{Budget, Initialised, Memory, MemoryStatus, Tokens, wording::seconds},
+};
 
-use super::{Screen, Tone, wording::seconds};
+use super::{Screen, Tone};
 
 pub(crate) fn budgets(screen: &Screen, budgets: &[Budget]) {
     if budgets.is_empty() {

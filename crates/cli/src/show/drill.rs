@@ -1,6 +1,6 @@
 //! What held in each drill, and what it cannot show.
 
-use provost_core::counted;
+use provost::record::counted;
 use provost_drill::Outcome;
 
 use super::{Screen, Tone};

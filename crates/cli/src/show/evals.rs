@@ -1,8 +1,9 @@
 //! Trials as they end, and the figures of an evaluation or a tuning.
 
+use provost::record::one_line;
 use provost_eval::{Record, Report, Soundness, Tuning};
 
-use super::{Screen, Tone, wording::one_line};
+use super::{Screen, Tone};
 
 pub(crate) fn trial(screen: &Screen, record: &Record) {
     let failure = record.result.as_ref().and_then(|measured| measured.failure.as_ref());

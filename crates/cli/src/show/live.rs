@@ -2,13 +2,19 @@
 
 use std::cell::Cell;
 
-use provost::frontend::{Progress, Stage, Uncommitted};
-use provost_core::{CaseStatus, CheckResult, Ending, Lapse, RunId, Tally, Task, Trial, counted, name_some};
-
-use super::{
-    Screen, Tone,
-    wording::{one_line, seconds, tally},
+use provost::{
+    Progress,
+    record::{
+        CaseStatus, CheckResult, Ending, Lapse, RunId, RunState, Tally, Trial, counted, name_some, one_line,
+    },
+    settings::Uncommitted,
+    views::{
+        Stage,
+        wording::{seconds, tally},
+    },
 };
+
+use super::{Screen, Tone};
 
 const INDENT: &str = "      ";
 const SUBJECT_WIDTH: usize = 64;
@@ -28,8 +34,8 @@ impl Live {
     pub(crate) fn show(&self, progress: Progress<'_>) {
         self.shown.set(true);
         match progress {
-            Progress::Began { run, task, uncommitted, resumed } => {
-                self.began(run, task, uncommitted, resumed)
+            Progress::Began { run, state, uncommitted, resumed } => {
+                self.began(run, state, uncommitted, resumed)
             }
             Progress::SettingUp(command) => self.line(&[(Tone::Faint, "setup "), (Tone::Plain, command)]),
             Progress::Checking { stage, again } => {
@@ -66,14 +72,14 @@ impl Live {
             Progress::Answered(Some(problem)) => {
                 self.line(&[(Tone::Warning, "model "), (Tone::Plain, &one_line(&problem.message, 200))])
             }
-            Progress::Calling { tool, subject, task, window } => {
+            Progress::Calling { tool, subject, state, window } => {
                 let (step, call) =
-                    (format!("{:>5} ", task.usage.model_calls), one_line(subject, SUBJECT_WIDTH));
+                    (format!("{:>5} ", state.usage.model_calls), one_line(subject, SUBJECT_WIDTH));
                 self.line(&[
                     (Tone::Faint, &step),
                     (Tone::Strong, tool),
                     (Tone::Plain, &format!(" {call}")),
-                    (Tone::Faint, &meter(task, window)),
+                    (Tone::Faint, &meter(state, window)),
                 ]);
             }
             Progress::CallFailed(text) => {
@@ -110,10 +116,10 @@ impl Live {
                 (Tone::Faint, &format!("{INDENT}{run} ")),
                 (Tone::Plain, &one_line(line, SUBJECT_WIDTH)),
             ]),
-            Progress::Returned { verdict, task } => {
+            Progress::Returned { verdict, state } => {
                 let round = format!(
                     " (repair round {} of {})",
-                    task.usage.repair_rounds, task.terms.limits.repair_rounds
+                    state.usage.repair_rounds, state.terms.limits.repair_rounds
                 );
                 self.line(&[(Tone::Bad, "refused"), (Tone::Faint, &round)]);
                 verdict.reasons.iter().for_each(|reason| {
@@ -130,15 +136,15 @@ impl Live {
         }
     }
 
-    fn began(&self, run: &RunId, task: &Task, uncommitted: &Uncommitted, resumed: bool) {
+    fn began(&self, run: &RunId, state: &RunState, uncommitted: &Uncommitted, resumed: bool) {
         let mut facts: Vec<String> =
-            task.base.iter().map(|base| format!("base {:.7}", base.commit)).collect();
+            state.base.iter().map(|base| format!("base {:.7}", base.commit)).collect();
         facts.extend(
-            task.terms.model.iter().map(|model| {
+            state.terms.model.iter().map(|model| {
                 if model.api == "script" { "a scripted model".into() } else { model.name.clone() }
             }),
         );
-        facts.extend(task.terms.limits.money.map(|limit| format!("at most {limit}")));
+        facts.extend(state.terms.limits.money.map(|limit| format!("at most {limit}")));
         let verb = if resumed { "Taking up run " } else { "Run " };
         self.line(&[
             (Tone::Plain, verb),
@@ -149,7 +155,7 @@ impl Live {
             let (changes, paths) =
                 (counted(uncommitted.paths.len(), "uncommitted change"), name_some(&uncommitted.paths));
             let fate = if uncommitted.included { "includes" } else { "does not include" };
-            let advice = if uncommitted.included || task.judges_only() {
+            let advice = if uncommitted.included || state.judges_only() {
                 ""
             } else {
                 " They stay as they are; --include-uncommitted starts from them."
@@ -174,14 +180,14 @@ impl Live {
 }
 
 /// The cost so far, and how full the context is.
-fn meter(task: &Task, window: Option<u64>) -> String {
-    let priced = task.terms.model.as_ref().is_some_and(|model| model.price.is_some());
-    let context = task.context_tokens.map(|used| match window {
+fn meter(state: &RunState, window: Option<u64>) -> String {
+    let priced = state.terms.model.as_ref().is_some_and(|model| model.price.is_some());
+    let context = state.context_tokens.map(|used| match window {
         Some(window) => format!("context {}%", used.saturating_mul(100) / window.max(1)),
         None => format!("context {used} tokens"),
     });
     let parts: Vec<String> =
-        priced.then(|| task.usage.money.to_string()).into_iter().chain(context).collect();
+        priced.then(|| state.usage.money.to_string()).into_iter().chain(context).collect();
     if parts.is_empty() { String::new() } else { format!("  [{}]", parts.join(", ")) }
 }
 

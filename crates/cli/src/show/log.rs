@@ -1,34 +1,37 @@
 //! A run's events, as the signed lines themselves or in words.
 
 use jiff::{Timestamp, tz::TimeZone};
-use provost::frontend::Provost;
-use provost::frontend::evidence::graph::words;
-use provost_core::{
-    Action, Decision, Event, Fault, Footprint, Intercept, Lapse, Observation, Problem, RunId, counted,
+use provost::{
+    Harness,
+    evidence::graph::words,
+    record::{
+        Action, Decision, Event, Fault, Footprint, Intercept, Lapse, Observation, Problem, RunId, counted,
+        one_line,
+    },
 };
 
-use super::{Screen, Tone, wording};
+use super::{Screen, Tone};
 
 const WIDTH: usize = 100;
 
 pub(crate) fn log(
     screen: &Screen,
-    provost: &Provost,
+    provost: &Harness,
     run: &RunId,
     as_json: bool,
     full: bool,
 ) -> Result<(), Problem> {
     let zone = TimeZone::system();
-    provost.log(run, |entry| {
+    provost.get(run).log(|entry| {
         if as_json {
             return screen.bytes(&[&entry.line[..], b"\n"].concat());
         }
         let when = Timestamp::from_millisecond(entry.ts_ms).unwrap_or_default().to_zoned(zone.clone());
-        let (what, content) = (describe(&entry.event), provost.content(&entry.event));
+        let (what, content) = (describe(&entry.event), provost.runs().content(&entry.event));
         let gist = if full || content.is_empty() {
             String::new()
         } else {
-            format!("  {}", wording::one_line(&content, WIDTH))
+            format!("  {}", one_line(&content, WIDTH))
         };
         let place = format!("{:>4} {} ", entry.seq, when.strftime("%H:%M:%S"));
         screen.line(&[(Tone::Faint, &place), (Tone::Plain, &what), (Tone::Faint, &gist)]);
@@ -135,8 +138,8 @@ fn outcome(observation: &Observation) -> String {
             let tokens = tokens.map(|tokens| format!(", {} tokens", tokens.total())).unwrap_or_default();
             format!("replied with {}{tokens}", counted(proposals.len(), "call"))
         }
-        Observation::ModelFailed { fault: Fault { code, .. }, .. }
-        | Observation::Tool { error: Some(code), .. } => format!("failed: {code}"),
+        Observation::ModelFailed { fault: Fault { code, .. }, .. } => format!("failed: {code}"),
+        Observation::Tool { error: Some(code), .. } => format!("failed: {code}"),
         Observation::Snapshot(candidate) => format!("captured tree {:.12}", candidate.tree),
         Observation::Verdict { outcome, .. } => format!("verdict: {}", outcome.label()),
         Observation::Unavailable { fault } => format!("could not run: {}", fault.code),

@@ -18,6 +18,5 @@ pub(crate) use listing::{findings, list, patch, problem};
 pub(crate) use live::Live;
 pub(crate) use log::log;
 pub(crate) use policy::{policy_check, policy_diff};
-use provost::frontend::wording;
 pub(crate) use report::report;
 pub(crate) use screen::{Screen, Tone};

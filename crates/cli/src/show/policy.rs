@@ -1,7 +1,9 @@
 //! What `policy check` and `policy diff` found.
 
-use provost::frontend::{PolicyCheck, PolicyDiff, wording::one_line};
-use provost_core::counted;
+use provost::{
+    record::{counted, one_line},
+    views::{PolicyCheck, PolicyDiff},
+};
 
 use super::{Screen, Tone};
 

@@ -1,9 +1,12 @@
 //! A run's report in the terminal.
 
-use provost::frontend::{Operation, Report, Route, Strength};
-use provost_core::{CheckKind, Failure, OpState, Outcome, Verdict, counted, name_some};
+use provost::{
+    Report,
+    record::{CheckKind, Failure, OpState, Outcome, Verdict, counted, name_some, one_line},
+    views::{Agreement, Child, Operation, Route, Strength, usage, wording},
+};
 
-use super::{Screen, Tone, tones, wording};
+use super::{Screen, Tone, tones};
 
 const LABEL_WIDTH: usize = 13;
 const FAILURE_LINES: usize = 6;
@@ -24,7 +27,7 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
     ]);
     let page = Page(screen);
     page.field("Hint", Tone::Plain, Some(&report.hint).filter(|hint| !hint.is_empty()));
-    page.field("Goal", Tone::Plain, report.goal.as_ref().map(|goal| wording::one_line(goal, 200)));
+    page.field("Goal", Tone::Plain, report.goal.as_ref().map(|goal| one_line(goal, 200)));
     if let Some(verdict) = &report.verdict {
         page.verdict(verdict);
     }
@@ -33,13 +36,8 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
     for (index, operation) in report.operations.iter().enumerate() {
         page.operation(if index == 0 { "Operations" } else { "" }, operation);
     }
-    let child = |child: &provost::frontend::Child| {
-        format!(
-            "{}  {}  {}",
-            child.run,
-            child.status.name().replace('_', " "),
-            wording::one_line(&child.goal, 60)
-        )
+    let child = |child: &Child| {
+        format!("{}  {}  {}", child.run, child.status.name().replace('_', " "), one_line(&child.goal, 60))
     };
     page.field("Agreement", Tone::Plain, report.agreement.iter().flat_map(agreement));
     page.field("Children", Tone::Plain, report.children.iter().map(child));
@@ -47,11 +45,11 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
     page.field("Not checked", Tone::Warning, report.verdict.iter().flat_map(|verdict| &verdict.not_checked));
     page.field("Not done", Tone::Warning, &report.not_done);
     page.field("Worker says", Tone::Faint, report.summary.as_ref().map(|summary| format!("{summary:.2000}")));
-    page.field("Used", Tone::Plain, wording::usage(report));
+    page.field("Used", Tone::Plain, usage(report));
     page.field("Limits", Tone::Faint, limits(report));
     for approval in &report.approvals {
         page.field("To approve", Tone::Strong, [&approval.action]);
-        page.field("", Tone::Faint, [format!("request {}, until {}", approval.request, approval.expires)]);
+        page.field("", Tone::Faint, [format!("request {}, until {}", approval.id, approval.expires)]);
     }
     page.field("Next", Tone::Strong, &report.next);
 }
@@ -68,7 +66,7 @@ fn kind(kind: CheckKind) -> &'static str {
     }
 }
 
-fn agreement(found: &provost::frontend::Agreement) -> Vec<String> {
+fn agreement(found: &Agreement) -> Vec<String> {
     let (share, (least, most)) = (found.agreement * 100.0, found.interval);
     let kappa = found.kappa.map(|kappa| format!(", kappa {kappa:.2}")).unwrap_or_default();
     let whose = if found.scripted { "a scripted model" } else { &found.model };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
-use provost::frontend::wording::{harmless, harmless_json};
+use provost::views::wording::{harmless, harmless_json};
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

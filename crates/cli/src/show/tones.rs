@@ -1,6 +1,6 @@
 //! The colour of each status and outcome.
 
-use provost_core::{Outcome, Status};
+use provost::record::{Outcome, Status};
 
 use super::Tone;
 

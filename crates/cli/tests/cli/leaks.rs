@@ -5,10 +5,10 @@ use std::{fs, io::Write, process::Stdio};
 use provost_testkit::{Gitea, Lab, ModelServer, Ran, Repo, Turn};
 use serde_json::json;
 
-use crate::fixtures::{QUICK, calc, finish, fix, operations, play};
+use crate::fixtures::{BROKEN, QUICK, calc, finish, fix, operations, play};
 
 const CONFLICT: &str = "<<<<<<< ours\none\n=======\nother\n>>>>>>> theirs\n";
-/// It is part of the base, so the worker may read it, but the remote may not.
+/// Text in the base that the worker may read, and that the remote must never get.
 const UNPUSHED: &str = "plans that were never pushed";
 const CARRY: &str = "[sandbox]\ncarry = ['.env', 'notes.txt']";
 
@@ -216,6 +216,26 @@ fn secrets_among_included_uncommitted_changes_stay_out_of_requests_and_code_is_l
     );
     let log = lab.provost(&["log", "--full"]).exits(0).stdout;
     assert_lacks("a request or the log", &(all_requests(&server) + &log), &["dummy-filled-in", "$untracked"]);
+}
+
+#[test]
+fn verifying_a_working_tree_keeps_its_untracked_secret_out_of_the_receipts() {
+    let lab = calc(&[]);
+    lab.repo.write("calc.py", BROKEN.replace("a - b", "a + b"));
+    lab.repo.write(".env.local", "TOKEN=dummy-untracked-token\n");
+    let test = "cat .env.local; python3 -m unittest";
+    assert_eq!(
+        lab.provost(&["verify", "--test", test, "--json"]).exits(0).json()["verdict"]["outcome"],
+        "accepted"
+    );
+    let bundle = lab.path("bundle");
+    lab.provost(&["receipt", "export", "--out", bundle.to_str().unwrap()]).exits(0);
+    let holding = |text: &str| {
+        std::process::Command::new("grep").args(["-rlF", text]).arg(&bundle).output().unwrap().stdout
+    };
+    assert!(!holding("TOKEN=[secret removed]").is_empty());
+    assert_eq!(String::from_utf8(holding("dummy-untracked-token")).unwrap(), "");
+    lab.provost(&["diff"]).exits(0).says("+TOKEN=dummy-untracked-token");
 }
 
 #[test]

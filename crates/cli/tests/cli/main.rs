@@ -20,6 +20,7 @@ mod installing;
 mod isolation;
 mod judge;
 mod leaks;
+mod logging;
 mod long;
 mod models;
 mod ordinary_work;

@@ -14,7 +14,8 @@ use crate::{
 };
 
 const TASKS: usize = 100;
-/// Those that are queued before the freeze. Few, so that the frozen worker's run does not wait behind the rest.
+/// How many tasks are queued before the freeze. They are few, so that the frozen worker's run does not wait behind the
+/// rest.
 const EARLY_TASKS: usize = 6;
 const NAMES: [&str; 3] = ["first", "second", "third"];
 const SLOTS: [&str; 2] = ["--slots", "2"];

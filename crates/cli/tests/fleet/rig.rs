@@ -27,7 +27,7 @@ pub(crate) type Ports = [u16; 3];
 
 pub(crate) struct Fleet {
     pub(crate) lab: Lab,
-    /// Of its database, its part of the bucket and its queue.
+    /// The name of the fleet's database, its part of the bucket and its queue.
     pub(crate) name: String,
     ports: Ports,
 }
@@ -70,7 +70,8 @@ impl Fleet {
         self.worker_at(self.ports, name, flags)
     }
 
-    /// It has an account, a host name and process numbers of its own, and sees neither the checkout nor any other home.
+    /// Starts a worker with its own account, host name and process numbers, which sees neither the checkout nor any
+    /// other home.
     pub(crate) fn worker_at(&self, ports: Ports, name: &str, flags: &[&str]) -> Worker {
         let (home, all, log) =
             (self.configure(name, ports), self.lab.path(""), self.lab.path(&format!("{name}.log")));
@@ -141,7 +142,7 @@ impl Worker {
         Ran::of(Command::new("kill").args([name, &self.pid.to_string()])).exits(0);
     }
 
-    /// Its exit code.
+    /// Ends the worker, and returns its exit code.
     pub(crate) fn end(&mut self) -> Option<i32> {
         wait_until("the worker ends", || self.process.try_wait().unwrap().is_some());
         self.process.wait().unwrap().code()

@@ -1,18 +1,19 @@
 //! What the acceptance rule is given: the operator's criteria, and what was seen on each tree.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Place, Scenario};
 use crate::{Digest, GitId, TestRun};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Expect {
     Fix,
     NoRegression,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckKind {
     #[default]
@@ -28,6 +29,7 @@ pub enum CheckKind {
     /// A question for a person.
     Person,
     /// A function of the program that embeds Provost.
+    #[schemars(skip)]
     Custom,
 }
 
@@ -49,7 +51,7 @@ pub struct Check {
 }
 
 impl Check {
-    /// It counts cases on both the base and the patch, so it can show a fix.
+    /// True if the check counts cases on both the base and the patch, so that it can show a fix.
     pub fn can_prove(&self) -> bool {
         self.kind == CheckKind::Tests
             || matches!(self.scenario, Some(Scenario { place: Place::Sandbox { .. }, .. }))
@@ -89,13 +91,13 @@ pub struct Trees {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trial {
     pub tree: GitId,
-    /// In the order of the checks.
+    /// The results, in the order of the checks.
     pub results: Vec<CheckResult>,
     /// What the build and the checks printed.
     pub output: Digest,
     /// Time spent in the build and the checks.
     pub millis: u64,
-    /// It was run earlier, for the same tree and environment.
+    /// True if the result is from an earlier run with the same tree and environment.
     pub cached: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub screenshots: Vec<Attachment>,
@@ -178,7 +180,7 @@ pub struct Evidence {
     pub changed_paths: Vec<String>,
     /// Files of the base whose tests or runner configuration the patch changes or removes.
     pub edited_tests: Vec<String>,
-    /// Those of `edited_tests` that say what a command does: its scripts and configuration.
+    /// The files among `edited_tests` that say what a command does: its scripts and configuration.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edited_config: Vec<String>,
     pub flagged: Vec<Flagged>,

@@ -112,7 +112,7 @@ pub(super) fn opinion(check: &Check, index: usize, evidence: &Evidence) -> Rulin
     }
 }
 
-/// It can only object, so it never shows a fix.
+/// Rules on an embedding program's check, which can only object and never shows a fix.
 pub(super) fn custom(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
     let name = &check.command;
     match evidence.objections.iter().find(|said| said.check == index).map(|said| &said.reason) {

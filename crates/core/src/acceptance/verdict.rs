@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, CheckKind, Digest, GitId, Problem};
+use crate::{Attachment, CheckKind, Digest, ErrorCode, GitId, Problem};
 
 /// Ordered from best to worst: a verdict is as bad as its worst reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ impl Outcome {
     }
 }
 
-/// Whose test proves the fix, from weakest to strongest.
+/// Where the test that proves a fix comes from, from weakest to strongest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Proof {
@@ -166,7 +166,7 @@ pub struct CheckVerdict {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Findings {
     pub fail_to_pass: Vec<String>,
-    /// Those of `fail_to_pass` that were never seen to fail: on the base they only did not build or load.
+    /// The tests among `fail_to_pass` that were never seen to fail, because on the base they did not build or load.
     pub unbuilt_on_base: Vec<String>,
     /// Passed on the base, and in their base version fail now.
     pub regressions: Vec<String>,
@@ -203,7 +203,7 @@ pub struct Verdict {
     /// The servers outside the run on which it rests.
     #[serde(default)]
     pub revisions: Vec<Revision>,
-    /// Of the patched tree.
+    /// The screenshots of the patched tree.
     #[serde(default)]
     pub screenshots: Vec<Attachment>,
 }
@@ -233,6 +233,13 @@ impl Verdict {
 
     pub(crate) fn headline(&self) -> Problem {
         let message = self.reasons.first().map_or(self.outcome.label(), |reason| &reason.message);
-        Problem::new(&self.outcome.label().replace(' ', "_"), message, "")
+        let code = match self.outcome {
+            Outcome::Accepted => ErrorCode::Accepted,
+            Outcome::NeedsReview => ErrorCode::NeedsReview,
+            Outcome::Rejected => ErrorCode::Rejected,
+            Outcome::CouldNotRun => ErrorCode::CouldNotRun,
+            Outcome::Stale => ErrorCode::Stale,
+        };
+        Problem::new(code, message, "")
     }
 }

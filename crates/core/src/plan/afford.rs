@@ -2,9 +2,9 @@
 
 use super::Planner;
 use crate::{
-    Problem, Status,
+    ErrorCode, LimitOwner, Problem, Status,
     budget::{Charge, shortfall},
-    pool::{ALLOWANCE, Room},
+    pool::Room,
 };
 
 impl Planner<'_> {
@@ -22,21 +22,27 @@ impl Planner<'_> {
         if matches!(charge, Charge::Nothing) {
             return Room::Enough;
         }
-        let task = &self.task;
-        if let Some(short) = shortfall(&task.terms.limits, &task.total_usage(), charge, task.held_back_ms()) {
-            let own = short.problem("limit", "", short.flag());
+        let state = &self.state;
+        if let Some(short) =
+            shortfall(&state.terms.limits, &state.total_usage(), charge, state.held_back_ms())
+        {
+            let own = short.problem(LimitOwner::Run, "", short.flag());
             // A child's time is whatever its parent has left, so only a person can give it more.
-            let is_allowance = task.parent().is_some() && own.code != "limit_wall";
-            return Room::None(if is_allowance { short.problem(ALLOWANCE, "", String::new()) } else { own });
+            let is_allowance = state.parent().is_some() && short.limit != "wall";
+            return Room::None(if is_allowance {
+                short.problem(LimitOwner::Parent, "", String::new())
+            } else {
+                own
+            });
         }
         let mut room = Room::Enough;
-        for id in &task.terms.pools {
+        for id in &state.terms.pools {
             // The pool has not yet heard what this step has added.
             let pool = self.moment.pools.iter().find(|pool| pool.id == *id).map(|pool| crate::Pool {
-                used: pool.used.redrawn(&self.drawn, &task.usage),
+                used: pool.used.redrawn(&self.drawn, &state.usage),
                 ..pool.clone()
             });
-            let absent = || Problem::new("budget_absent", format!("there is no budget `{id}`"), "");
+            let absent = || Problem::new(ErrorCode::BudgetAbsent, format!("there is no budget `{id}`"), "");
             match pool.map_or_else(|| Room::None(absent()), |pool| pool.room(charge)) {
                 Room::Enough => {}
                 Room::Later => room = Room::Later,

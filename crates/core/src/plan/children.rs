@@ -1,7 +1,9 @@
 //! Delegation: starting children, hearing from them, and a child's own end.
 
 use super::Planner;
-use crate::{Action, Event, Note, Problem, Proposal, Status, Stop, Text, budget::Charge, pool::Room};
+use crate::{
+    Action, ErrorCode, Event, Note, Problem, Proposal, Status, Stop, Text, budget::Charge, pool::Room,
+};
 
 impl Planner<'_> {
     /// The requests for children at the head of the turn, which run side by side.
@@ -11,7 +13,7 @@ impl Planner<'_> {
             _ => None,
         };
         self.admit(Action::Delegate {
-            children: self.task.open_calls.iter().map_while(commission).collect(),
+            children: self.state.open_calls.iter().map_while(commission).collect(),
         });
     }
 
@@ -31,19 +33,19 @@ impl Planner<'_> {
 
     /// A child is never `completed`: no test has judged its work, until its parent's is judged as a whole.
     pub(super) fn hand_in(&mut self, objection: Option<Text>) {
-        let task = &self.task;
+        let state = &self.state;
         match objection {
             None => self.stop(
                 Status::Returned,
-                &Problem::new("returned", "the work went back to the parent run, unverified", ""),
+                &Problem::new(ErrorCode::Returned, "the work went back to the parent run, unverified", ""),
             ),
-            Some(text) if task.usage.repair_rounds < task.terms.limits.repair_rounds => {
+            Some(text) if state.usage.repair_rounds < state.terms.limits.repair_rounds => {
                 self.return_to_worker(Note::Repair, text)
             }
             Some(_) => self.stop(
                 Status::Failed,
                 &Problem::new(
-                    "broke_brief",
+                    ErrorCode::BrokeBrief,
                     "the work did not keep to its own paths and its output contract",
                     "",
                 ),

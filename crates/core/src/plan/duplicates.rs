@@ -18,7 +18,7 @@ impl<'a> Planner<'a> {
         repeat_of: Option<EffectId>,
         is_harmless: bool,
     ) -> Option<Earlier<'a>> {
-        let (own, relatives) = (&self.task.ledger, self.moment.relatives);
+        let (own, relatives) = (&self.state.ledger, self.moment.relatives);
         if let Some(earlier) = own.repeated_by(effect, repeat_of, is_harmless) {
             return Some(Earlier::Own(earlier));
         } else if is_harmless {

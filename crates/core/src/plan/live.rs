@@ -3,24 +3,24 @@
 
 use super::{Planner, duplicates::Earlier};
 use crate::{
-    Action, Answer, Artifact, Decision, Effect, EffectId, Entry, Event, Intercept, Live, Note, OpState,
-    budget::Charge, live::WaitsFor, notes,
+    Action, Artifact, Decision, Effect, EffectId, Entry, Event, Intercept, InterceptReply, Live, Note,
+    OpState, budget::Charge, live::WaitsFor, notes,
 };
 
 impl Planner<'_> {
     pub(super) fn serve(&mut self, live: Live) {
         match live.waits_for {
-            WaitsFor::Nothing => self.proceed(Answer::Given),
+            WaitsFor::Nothing => self.proceed(InterceptReply::Given),
             WaitsFor::Ruling(Intercept::Model { request, input_bound, output_cap }) => {
                 self.admit(Action::Relay { request, input_bound, output_cap })
             }
             WaitsFor::Ruling(Intercept::Effect { effect, repeat_of, is_harmless }) => {
                 match self.earlier_request(&effect, repeat_of, is_harmless) {
-                    Some(Earlier::Own(earlier)) => self.proceed(Answer::Held(earlier)),
+                    Some(Earlier::Own(earlier)) => self.proceed(InterceptReply::Held(earlier)),
                     Some(Earlier::Relative(run, entry)) => {
                         let why = notes::held_by_relative(run, entry, "the header `Provost-Repeat-Of`");
                         let text = self.keep(Artifact::new(why));
-                        self.proceed(Answer::HeldByRelative(text))
+                        self.proceed(InterceptReply::HeldByRelative(text))
                     }
                     None => self.plan_write(effect),
                 }
@@ -37,23 +37,24 @@ impl Planner<'_> {
 
     /// A run that waits for a person holds no process, so whatever needs one is left until the command ends.
     fn serve_write(&mut self, effect: EffectId) {
-        let entry = self.task.ledger.get(effect).expect("it has been planned").clone();
-        let asks = || self.moment.policy.rule(&Action::Send { effect }, &self.task).decision == Decision::Ask;
+        let entry = self.state.ledger.get(effect).expect("it has been planned").clone();
+        let asks =
+            || self.moment.policy.rule(&Action::Send { effect }, &self.state).decision == Decision::Ask;
         match entry.state {
-            OpState::Planned if asks() => self.proceed(Answer::Deferred(effect)),
+            OpState::Planned if asks() => self.proceed(InterceptReply::Deferred(effect)),
             OpState::Planned => self.send(&entry),
-            _ => self.proceed(Answer::Outcome(effect)),
+            _ => self.proceed(InterceptReply::Outcome(effect)),
         }
     }
 
-    pub(super) fn proceed(&mut self, answer: Answer) {
+    pub(super) fn proceed(&mut self, answer: InterceptReply) {
         self.admit(Action::Proceed { answer });
     }
 
     /// The rest of a turn may have counted on a write that has yet to happen.
     pub(super) fn command_ended(&mut self) {
         let is_open = |entry: &Entry| matches!(entry.state, OpState::Planned | OpState::Unresolved);
-        if self.task.ledger.entries().iter().any(|entry| entry.from_shell && is_open(entry)) {
+        if self.state.ledger.entries().iter().any(|entry| entry.from_shell && is_open(entry)) {
             self.drop_calls(notes::BEHIND_A_WRITE);
         }
     }
@@ -61,7 +62,7 @@ impl Planner<'_> {
     /// The command is gone, and its end was not seen.
     pub(super) fn cut_off(&mut self) {
         self.emit(Event::CutOff);
-        if !self.task.terms.hosts_agent {
+        if !self.state.terms.hosts_agent {
             self.lose_call();
         }
     }
@@ -74,9 +75,9 @@ impl Planner<'_> {
 
     /// A hosted agent retries by itself, for ever if it is let.
     pub(super) fn relay_failed(&mut self) {
-        let task = &self.task;
-        let is_hopeless = task.terms.model.as_ref().is_none_or(|model| task.failures > model.retries);
-        if let Some(fault) = task.last_fault.clone().filter(|_| is_hopeless) {
+        let state = &self.state;
+        let is_hopeless = state.terms.model.as_ref().is_none_or(|model| state.failures > model.retries);
+        if let Some(fault) = state.last_fault.clone().filter(|_| is_hopeless) {
             self.block(fault);
         }
     }

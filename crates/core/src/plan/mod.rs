@@ -5,14 +5,14 @@ mod afford;
 mod children;
 mod duplicates;
 mod live;
+mod operator;
 mod outside;
-mod people;
 mod publish;
 mod work;
 
 use crate::{
     Artifact, Base, Digest, EffectId, Event, Fault, GitId, Judgement, Moment, Note, Observation, Origin,
-    Permit, Problem, Status, Stop, Task, Terms, Text, Usage, Window,
+    Permit, Problem, RunState, Status, Stop, Terms, Text, Usage, Window,
 };
 
 /// Something that happened in the world.
@@ -44,7 +44,7 @@ pub enum Input {
         millis: u64,
     },
     Interrupt,
-    /// As `Interrupt`, and one of a fleet's workers is to go on.
+    /// Stops as `Interrupt` does, for one of a fleet's workers to go on.
     Queue,
     Cancel,
     /// A person's message that waits for the worker. It is offered at each step, until one takes it.
@@ -96,19 +96,19 @@ pub struct Step {
     pub records: Vec<Record>,
     pub artifacts: Vec<Artifact>,
     pub permit: Option<Permit>,
-    /// It has given the worker every message that it was offered. Otherwise it has given none.
+    /// True if the step gave the worker every message that was offered. Otherwise it gave none.
     pub steered: bool,
     /// The state once the records are committed.
-    pub task: Task,
+    pub state: RunState,
 }
 
-impl Task {
+impl RunState {
     /// # Panics
     /// If an input does not fit the state, such as an observation with nothing in flight. That is
     /// the caller's bug.
     pub fn decide(&self, inputs: impl IntoIterator<Item = Input>, moment: Moment<'_>) -> Step {
         let mut planner = Planner {
-            task: self.clone(),
+            state: self.clone(),
             records: Vec::new(),
             artifacts: Vec::new(),
             permit: None,
@@ -120,16 +120,16 @@ impl Task {
             steered: false,
         };
         inputs.into_iter().for_each(|input| planner.take(input));
-        while planner.permit.is_none() && !planner.waits && planner.task.status.in_progress() {
+        while planner.permit.is_none() && !planner.waits && planner.state.status.in_progress() {
             planner.advance();
         }
-        let Planner { task, records, artifacts, permit, steered, .. } = planner;
-        Step { records, artifacts, permit, steered, task }
+        let Planner { state, records, artifacts, permit, steered, .. } = planner;
+        Step { records, artifacts, permit, steered, state }
     }
 }
 
 struct Planner<'a> {
-    task: Task,
+    state: RunState,
     records: Vec<Record>,
     artifacts: Vec<Artifact>,
     permit: Option<Permit>,
@@ -154,7 +154,7 @@ impl Planner<'_> {
                 self.rewind(Event::Rewound { seq, base, tree, window: Some(window) }, note)
             }
             Input::Continue => self.take_up_again(),
-            _ if self.task.status.is_final() => {}
+            _ if self.state.status.is_final() => {}
             Input::Steer { text } => self.messages.push(text),
             Input::Start { origin, terms } => self.emit(Event::Started { origin, terms }),
             Input::Brief { text } => self.emit(Event::Told { note: Note::Briefing, text }),
@@ -177,16 +177,16 @@ impl Planner<'_> {
 
     /// Does one thing towards the next action or a stop. What has left the sandbox comes before all else.
     fn advance(&mut self) {
-        if self.task.closing.is_some() {
+        if self.state.closing.is_some() {
             self.close_down();
-        } else if let Some(live) = self.task.live.clone() {
+        } else if let Some(live) = self.state.live.clone() {
             self.serve(live);
         } else if self.tend_effects() {
-        } else if self.task.errand.is_some() {
+        } else if self.state.errand.is_some() {
             self.emit(Event::Restored);
         } else if self.can_steer() {
             self.steer();
-        } else if let Some(accepted) = self.task.accepted.clone() {
+        } else if let Some(accepted) = self.state.accepted.clone() {
             self.deliver(&accepted);
         } else {
             self.work();
@@ -194,10 +194,10 @@ impl Planner<'_> {
     }
 
     fn lose_flight(&mut self) {
-        if self.task.in_flight().is_some() {
+        if self.state.in_flight().is_some() {
             self.observe(Observation::Unknown, 0);
         }
-        if self.task.live.is_some() {
+        if self.state.live.is_some() {
             self.cut_off();
         }
     }
@@ -214,14 +214,14 @@ impl Planner<'_> {
 
     /// Answers the worker's request to finish, which was a call or a reply without one.
     fn return_to_worker(&mut self, note: Note, text: Text) {
-        let by_call = !self.task.open_calls.is_empty();
+        let by_call = !self.state.open_calls.is_empty();
         self.emit(if by_call { Event::Answered { note, text } } else { Event::Told { note, text } });
         // The rest of the turn was written before the model heard this.
         self.drop_calls(crate::notes::OVERTAKEN);
     }
 
     fn drop_calls(&mut self, why: &str) {
-        while !self.task.open_calls.is_empty() {
+        while !self.state.open_calls.is_empty() {
             self.answer(Note::NotStarted, why);
         }
     }
@@ -254,7 +254,7 @@ impl Planner<'_> {
     }
 
     fn emit(&mut self, event: Event) {
-        let used = self.task.seq.checked_sub(1).into_iter().collect();
+        let used = self.state.seq.checked_sub(1).into_iter().collect();
         self.record(Record { event, used });
     }
 
@@ -263,7 +263,7 @@ impl Planner<'_> {
     }
 
     fn record(&mut self, record: Record) {
-        self.task.apply(&record.event).expect("the planner emits only events that fit");
+        self.state.apply(&record.event).expect("the planner emits only events that fit");
         self.records.push(record);
     }
 }

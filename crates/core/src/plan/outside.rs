@@ -2,8 +2,8 @@
 
 use super::{Planner, duplicates::Earlier};
 use crate::{
-    Action, Effect, EffectId, Entry, Event, Lapse, Note, OpState, Problem, Proposal, Settlement, Status,
-    budget::Charge, notes,
+    Action, Effect, EffectId, Entry, ErrorCode, Event, Lapse, Note, OpState, Problem, Proposal, Settlement,
+    Status, budget::Charge, notes,
 };
 
 /// How often one process tries one effect.
@@ -23,7 +23,7 @@ impl Planner<'_> {
             }
             None if self.afford(Charge::Tool) => self.emit_using(
                 Event::Planned { effect: Box::new(effect), for_call: true, from_shell: false },
-                self.task.reply_seq,
+                self.state.reply_seq,
             ),
             None => {}
         }
@@ -31,17 +31,17 @@ impl Planner<'_> {
 
     /// An errand sends only its own compensations, and leaves the run's other business as it was.
     fn first_effect(&self) -> EffectId {
-        self.task.errand.as_ref().map_or(EffectId(0), |errand| errand.first)
+        self.state.errand.as_ref().map_or(EffectId(0), |errand| errand.first)
     }
 
     /// Does one thing for the effect that needs it most. Returns false if none does.
     pub(super) fn tend_effects(&mut self) -> bool {
         let first = self.first_effect();
         let find = |wanted: &dyn Fn(&Entry) -> bool| {
-            self.task.ledger.entries().iter().find(|entry| entry.id >= first && wanted(entry)).cloned()
+            self.state.ledger.entries().iter().find(|entry| entry.id >= first && wanted(entry)).cloned()
         };
         let unlooked = self
-            .task
+            .state
             .ledger
             .entries()
             .iter()
@@ -64,13 +64,13 @@ impl Planner<'_> {
     }
 
     pub(super) fn send(&mut self, entry: &Entry) {
-        let Some(survey) = self.task.survey.clone() else { return self.survey_for(entry) };
+        let Some(survey) = self.state.survey.clone() else { return self.survey_for(entry) };
         if entry.sends >= MAX_SENDS {
             let message =
                 format!("{} was tried {MAX_SENDS} times and has not happened", entry.effect.label());
             self.stop(
                 Status::Blocked,
-                &Problem::new("not_delivered", message, "check the service, then resume"),
+                &Problem::new(ErrorCode::NotDelivered, message, "check the service, then resume"),
             );
         } else if entry.effect.undoes.is_none() && survey.definition != Some(entry.effect.definition) {
             self.void_approval(vec![Lapse::Arguments]);
@@ -103,7 +103,7 @@ impl Planner<'_> {
             let is_fresh = now_ms
                 .checked_sub(since)
                 .is_some_and(|age| age < lifetime - KEY_MARGIN_MS.min(lifetime / 10));
-            match &self.task.survey {
+            match &self.state.survey {
                 None if is_fresh => return self.survey_for(entry),
                 // A service keeps keys apart by who sent them, which does not matter to a request that is safe anyway.
                 Some(survey) if is_fresh && (survey.credential == credential || recovery.never_expires()) => {
@@ -136,7 +136,7 @@ impl Planner<'_> {
 
     fn remove_duplicate(&mut self, entry: &Entry) {
         let was_tried = |effect: &Effect| {
-            self.task.ledger.entries().iter().any(|other| other.effect.undoes == effect.undoes)
+            self.state.ledger.entries().iter().any(|other| other.effect.undoes == effect.undoes)
         };
         let next = entry
             .duplicates()
@@ -155,7 +155,7 @@ impl Planner<'_> {
         let problem = if entry.state == OpState::Confirmed {
             let message = format!("{name} happened {} times", entry.resources.len());
             Problem::new(
-                "duplicated",
+                ErrorCode::Duplicated,
                 message,
                 "remove the extra ones at the service, then resolve it as happened",
             )
@@ -169,19 +169,19 @@ impl Planner<'_> {
                 }
                 (false, false) => "look at the service, then say what you found",
             };
-            Problem::new("unknown_outcome", format!("it is not known whether {name} happened"), hint)
+            Problem::new(ErrorCode::UnknownOutcome, format!("it is not known whether {name} happened"), hint)
         };
         self.stop(Status::WaitingForResolution, &problem);
     }
 
     /// Passes on what an attempt, a look-up or a person has settled.
     pub(super) fn after_news_of(&mut self, effect: EffectId) {
-        let Some(entry) = self.task.ledger.get(effect).cloned() else { return };
-        let is_awaited = entry.for_call && matches!(self.task.open_call(), Some(Proposal::Effect { .. }));
+        let Some(entry) = self.state.ledger.get(effect).cloned() else { return };
+        let is_awaited = entry.for_call && matches!(self.state.open_call(), Some(Proposal::Effect { .. }));
         match (entry.state, entry.account) {
             (OpState::Unresolved, _) => {}
             // A command that still waits gets the news as its answer.
-            _ if self.task.live.is_some() => {}
+            _ if self.state.live.is_some() => {}
             (OpState::Confirmed, None) if entry.from_shell => {
                 self.pass_on(&entry, Note::Confirmed, notes::HAPPENED)
             }
@@ -209,7 +209,7 @@ impl Planner<'_> {
                 self.stop(
                     Status::Blocked,
                     &Problem::new(
-                        "not_published",
+                        ErrorCode::NotPublished,
                         message,
                         "mend the cause that the operation names, then resume",
                     ),
@@ -223,7 +223,7 @@ impl Planner<'_> {
     pub(super) fn pass_on(&mut self, entry: &Entry, note: Note, news: &str) {
         if entry.for_call {
             self.answer(note, news);
-        } else if entry.from_shell && self.task.live.is_none() {
+        } else if entry.from_shell && self.state.live.is_none() {
             self.tell(note, &notes::about(entry.id, news));
         }
     }
@@ -236,7 +236,7 @@ impl Planner<'_> {
     pub(super) fn abandon_plans(&mut self) {
         let first = self.first_effect();
         let planned = self
-            .task
+            .state
             .ledger
             .entries()
             .iter()

@@ -1,7 +1,7 @@
 //! From an accepted patch to a completed run, by way of a pull request if the task asks for one.
 
 use super::Planner;
-use crate::{Acceptance, Action, Decision, EffectId, Entry, Lapse, OpState, Problem, Sink, Status, Survey};
+use crate::{Acceptance, Action, Decision, Entry, ErrorCode, Lapse, OpState, Problem, Sink, Status, Survey};
 
 /// How often one process chases a base that keeps moving.
 const MAX_REBASES: u32 = 5;
@@ -9,11 +9,11 @@ const MAX_REBASES: u32 = 5;
 impl Planner<'_> {
     /// The only way to `completed`. It is reached only when no effect is unresolved or duplicated.
     pub(super) fn deliver(&mut self, accepted: &Acceptance) {
-        let mut since = self.task.ledger.entries().iter().filter(|entry| entry.id >= accepted.first_effect);
+        let mut since = self.state.ledger.entries().iter().filter(|entry| entry.id >= accepted.first_effect);
         let is_published = since.any(|entry| {
             entry.publishes() && entry.effect.sink == Sink::PullRequest && entry.state == OpState::Confirmed
         });
-        if self.task.terms.publishes && !is_published {
+        if self.state.terms.publishes && !is_published {
             return self.admit(Action::Prepare);
         }
         let how =
@@ -22,15 +22,15 @@ impl Planner<'_> {
         self.void_approval(vec![Lapse::Superseded]);
         self.stop(
             Status::Completed,
-            &Problem::new("accepted", format!("the patch was accepted {how}{published}"), ""),
+            &Problem::new(ErrorCode::Accepted, format!("the patch was accepted {how}{published}"), ""),
         );
     }
 
     /// Sends a push or a pull request, if it still has a point.
     pub(super) fn publish(&mut self, entry: &Entry, survey: &Survey) {
         let is_push = entry.effect.sink == Sink::Push;
-        let partner = EffectId(if is_push { entry.id.0 + 1 } else { entry.id.0 - 1 });
-        if !is_push && !self.task.ledger.get(partner).is_some_and(Entry::stands) {
+        let partner = self.state.ledger.partner(entry).map_or(entry.id, |partner| partner.id);
+        if !is_push && !self.state.ledger.get(partner).is_some_and(Entry::stands) {
             // Its branch has been undone.
             self.void_approval(vec![Lapse::Superseded]);
             self.abandon_plans();
@@ -38,25 +38,27 @@ impl Planner<'_> {
             // A branch is not pushed for a pull request that policy would deny.
             let pull_request = Action::Send { effect: partner };
             let is_pointless =
-                is_push && self.moment.policy.rule(&pull_request, &self.task).decision == Decision::Deny;
+                is_push && self.moment.policy.rule(&pull_request, &self.state).decision == Decision::Deny;
             self.admit(if is_pointless { pull_request } else { Action::Send { effect: entry.id } });
         }
     }
 
     /// Whether what was verified is still what would be merged. If not, this sets about making it so.
     fn may_publish(&mut self, survey: &Survey) -> bool {
-        let task = &self.task;
-        let lapses =
-            task.accepted.as_ref().map_or(vec![Lapse::Tree], |accepted| accepted.lapses(survey, &task.terms));
+        let state = &self.state;
+        let lapses = state
+            .accepted
+            .as_ref()
+            .map_or(vec![Lapse::Tree], |accepted| accepted.lapses(survey, &state.terms));
         if !lapses.is_empty() {
             self.withdraw(lapses);
-        } else if task.base.as_ref().is_some_and(|base| base.commit == survey.base) {
+        } else if state.base.as_ref().is_some_and(|base| base.commit == survey.base) {
             return true;
-        } else if task.rebases >= MAX_REBASES {
+        } else if state.rebases >= MAX_REBASES {
             let message = format!("the base moved {MAX_REBASES} times while the patch was being verified");
             self.stop(
                 Status::Blocked,
-                &Problem::new("base_keeps_moving", message, "resume when it is quieter"),
+                &Problem::new(ErrorCode::BaseKeepsMoving, message, "resume when it is quieter"),
             );
         } else {
             self.void_approval(vec![Lapse::Base]);

@@ -2,8 +2,8 @@
 
 use super::Planner;
 use crate::{
-    Acceptance, Action, Artifact, Digest, Event, FalseEnd, Fault, Finishing, Inquiry, Judgement, Lapse, Note,
-    Observation, Outcome, Problem, Proposal, Retry, Status, Strategy, Text, notes,
+    Acceptance, Action, Artifact, Digest, ErrorCode, Event, FalseEnd, Fault, Finishing, Inquiry, Judgement,
+    Lapse, Note, Observation, Outcome, Problem, Proposal, Retry, Status, Strategy, Text, notes,
 };
 
 /// The wait before the first retry of a model call; it doubles with each further one.
@@ -15,31 +15,33 @@ const MAX_NUDGES: u32 = 3;
 
 impl Planner<'_> {
     pub(super) fn work(&mut self) {
-        let task = &self.task;
-        match task.inquiry.as_ref().map(Inquiry::next_question) {
+        let state = &self.state;
+        match state.inquiry.as_ref().map(Inquiry::next_question) {
             Some(Some(question)) => return self.admit(Action::Opine { question, wait_ms: self.wait_ms }),
-            Some(None) if task.only_asks() => {
-                return self
-                    .stop(Status::Returned, &Problem::new("answered", "every question has its answer", ""));
+            Some(None) if state.only_asks() => {
+                return self.stop(
+                    Status::Returned,
+                    &Problem::new(ErrorCode::Answered, "every question has its answer", ""),
+                );
             }
             _ => {}
         }
-        match (task.finishing, &task.candidate, task.review.clone(), task.verdict) {
+        match (state.finishing, &state.candidate, state.review.clone(), state.verdict) {
             (Finishing::Captured, _, Some(review), Some(verdict)) => return self.review(&review, verdict),
             (Finishing::Captured, Some(candidate), ..) => {
                 let tree = candidate.tree.clone();
-                return self.admit(if task.parent().is_some() {
+                return self.admit(if state.parent().is_some() {
                     Action::HandIn { tree }
                 } else {
                     Action::Verify { tree }
                 });
             }
             (Finishing::Asked | Finishing::Captured, ..) => return self.admit(Action::Snapshot),
-            (Finishing::No, ..) if !task.briefed => return self.admit(Action::Baseline),
-            (Finishing::No, ..) if task.terms.hosts_agent => return self.admit(Action::Agent),
+            (Finishing::No, ..) if !state.briefed => return self.admit(Action::Baseline),
+            (Finishing::No, ..) if state.terms.hosts_agent => return self.admit(Action::Agent),
             (Finishing::No, ..) => {}
         }
-        match task.open_calls.front().cloned() {
+        match state.open_calls.front().cloned() {
             Some(Proposal::Tool { tool, arguments }) => self.admit(Action::Tool { tool, arguments }),
             Some(Proposal::Effect { effect, repeat_of, is_harmless }) => {
                 self.plan_call(*effect, repeat_of, is_harmless)
@@ -47,30 +49,30 @@ impl Planner<'_> {
             Some(Proposal::Delegate(_)) => self.delegate(),
             Some(Proposal::Finish { .. }) => self.admit(Action::Snapshot),
             Some(Proposal::Invalid { error }) => {
-                self.emit_using(Event::Answered { note: Note::Invalid, text: error }, task.reply_seq)
+                self.emit_using(Event::Answered { note: Note::Invalid, text: error }, state.reply_seq)
             }
             None => self.ask_model(),
         }
     }
 
     fn ask_model(&mut self) {
-        let task = &self.task;
-        let (laps, limit) = (task.repeats.laps(), task.terms.limits.repeats as usize);
+        let state = &self.state;
+        let (laps, limit) = (state.repeats.laps(), state.terms.limits.repeats as usize);
         if limit > 0 && laps >= limit.max(2) {
             let message =
                 format!("the worker made the same calls {laps} times in a row, with the same results");
             let hint = "if the task needs that, raise `repeats` under [limits], or set it to 0";
-            self.close(Status::Failed, &Problem::new("repeating", message, hint));
-        } else if limit > 0 && laps >= (limit / 2).max(2) && !task.warned_of_repeats {
+            self.close(Status::Failed, &Problem::new(ErrorCode::Repeating, message, hint));
+        } else if limit > 0 && laps >= (limit / 2).max(2) && !state.warned_of_repeats {
             self.tell(Note::Repeating, notes::REPEATING);
-        } else if task.restart_untold {
+        } else if state.restart_untold {
             self.tell(Note::Restarted, notes::RESTARTED);
-        } else if let Some(model) = task.terms.model.as_ref().filter(|model| task.window.is_full(model)) {
-            let summarises = model.compaction == Strategy::Summarise && task.window.can_be_summarised();
+        } else if let Some(model) = state.terms.model.as_ref().filter(|model| state.window.is_full(model)) {
+            let summarises = model.compaction == Strategy::Summarise && state.window.can_be_summarised();
             self.admit(if summarises {
                 Action::Summarise
             } else {
-                Action::Compact { target_bytes: task.window.target_bytes(model) }
+                Action::Compact { target_bytes: state.window.target_bytes(model) }
             });
         } else {
             self.admit(Action::Model { wait_ms: self.wait_ms });
@@ -78,17 +80,17 @@ impl Planner<'_> {
     }
 
     pub(super) fn observe(&mut self, observation: Observation, millis: u64) {
-        let operation = self.task.in_flight().expect("an observation ends an operation").clone();
+        let operation = self.state.in_flight().expect("an observation ends an operation").clone();
         self.emit_using(
             Event::Observed { op: operation.id, millis, observation: observation.clone() },
             operation.seq,
         );
-        match (observation, operation.action, self.task.closing.clone()) {
+        match (observation, operation.action, self.state.closing.clone()) {
             (Observation::Unknown, Action::Tool { .. }, _) => self.lose_call(),
             (Observation::Unknown, Action::Proceed { .. }, _) => self.cut_off(),
             (Observation::Tool { .. }, Action::Proceed { .. }, _) => self.command_ended(),
             (Observation::Exited { .. }, ..) => {
-                self.task.last_fault.clone().into_iter().for_each(|fault| self.block(fault))
+                self.state.last_fault.clone().into_iter().for_each(|fault| self.block(fault))
             }
             (Observation::Delegated { answers, waits, .. }, ..) => self.hear_children(answers, waits),
             (Observation::HandedIn { objection }, ..) => self.hand_in(objection),
@@ -132,21 +134,21 @@ impl Planner<'_> {
     /// as a finish.
     fn nudge(&mut self, false_end: FalseEnd) {
         // A reply that has calls gets its answer through them.
-        if self.task.open_calls.is_empty() {
+        if self.state.open_calls.is_empty() {
             self.tell(Note::FalseEnd, &false_end.nudge());
         }
-        if false_end == FalseEnd::Refusal || self.task.false_ends > MAX_NUDGES {
+        if false_end == FalseEnd::Refusal || self.state.false_ends > MAX_NUDGES {
             self.stop(Status::Blocked, &false_end.problem());
         }
     }
 
     fn retry(&mut self, fault: Fault, retry: Retry) {
-        let task = &self.task;
-        let allowed = task.terms.model.as_ref().is_some_and(|model| task.failures <= model.retries);
-        let backoff = FIRST_BACKOFF_MS << (task.failures - 1).min(7);
+        let state = &self.state;
+        let allowed = state.terms.model.as_ref().is_some_and(|model| state.failures <= model.retries);
+        let backoff = FIRST_BACKOFF_MS << (state.failures - 1).min(7);
         match retry {
             Retry::Interrupted => {}
-            Retry::Overflow if task.window.can_shrink() => {}
+            Retry::Overflow if state.window.can_shrink() => {}
             Retry::Backoff if allowed => self.wait_ms = backoff,
             Retry::AfterMs(wait_ms) if allowed && wait_ms <= MAX_WAIT_MS => self.wait_ms = wait_ms,
             Retry::Overflow | Retry::Never | Retry::Backoff | Retry::AfterMs(_) => self.block(fault),
@@ -168,19 +170,19 @@ impl Planner<'_> {
             Observation::Verdict { outcome, verdict: stored, evidence, tree, environment, inquiry },
             millis,
         );
-        let task = &self.task;
-        let may_repair = !task.judges_only() && task.usage.repair_rounds < task.terms.limits.repair_rounds;
+        let state = &self.state;
+        let may_repair = !state.judges_only() && state.usage.repair_rounds < state.terms.limits.repair_rounds;
         match (outcome, judgement.accepted()) {
             // The baseline showed that no patch could be judged.
-            _ if !task.briefed && !task.judges_only() => self.stop(Status::Blocked, &verdict.headline()),
+            _ if !state.briefed && !state.judges_only() => self.stop(Status::Blocked, &verdict.headline()),
             (_, Some(accepted)) => {
-                let captured = task.candidate.as_ref().map(|candidate| &candidate.tree);
+                let captured = state.candidate.as_ref().map(|candidate| &candidate.tree);
                 assert_eq!(captured, Some(accepted.tree()), "a verdict is for the tree that was captured");
-                let acceptance = task.acceptance(accepted.tree().clone(), environment, false);
+                let acceptance = state.acceptance(accepted.tree().clone(), environment, false);
                 self.emit(Event::Accepted { acceptance });
             }
             (Outcome::Rejected, _) if may_repair => self.return_to_worker(Note::Repair, feedback),
-            (Outcome::NeedsReview, _) if !task.judges_only() => {}
+            (Outcome::NeedsReview, _) if !state.judges_only() => {}
             (Outcome::Rejected | Outcome::NeedsReview, _) => self.stop(Status::Failed, &verdict.headline()),
             (Outcome::CouldNotRun | Outcome::Stale | Outcome::Accepted, _) => {
                 self.stop(Status::Blocked, &verdict.headline())
@@ -189,7 +191,7 @@ impl Planner<'_> {
     }
 
     fn review(&mut self, review: &Acceptance, verdict: Digest) {
-        match self.task.survey.as_ref().map(|survey| review.lapses(survey, &self.task.terms)) {
+        match self.state.survey.as_ref().map(|survey| review.lapses(survey, &self.state.terms)) {
             None => self.admit(Action::Survey { effect: None, wait_ms: 0 }),
             Some(lapses) if lapses.is_empty() => self.admit(Action::Review { verdict }),
             Some(lapses) => self.withdraw(lapses),
@@ -207,8 +209,8 @@ impl Planner<'_> {
         self.lose_flight();
         self.void_approval(vec![Lapse::Superseded]);
         self.abandon_plans();
-        match self.task.closing.clone() {
-            Some(stop) if self.task.work_is_captured() => self.emit(Event::Stopped { stop }),
+        match self.state.closing.clone() {
+            Some(stop) if self.state.work_is_captured() => self.emit(Event::Stopped { stop }),
             _ => self.admit(Action::Snapshot),
         }
     }

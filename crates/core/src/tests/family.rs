@@ -8,7 +8,7 @@ const BUDGET: &str = "shared";
 
 struct Member {
     id: RunId,
-    task: Task,
+    state: RunState,
     doing: Option<Action>,
 }
 
@@ -24,7 +24,7 @@ impl Family {
     fn pool(&self, id: &PoolId, asker: usize) -> Pool {
         let owner = |member: &&Member| id.to_string() == PoolId::Root(member.id.clone()).to_string();
         let limits = match self.members.iter().find(owner) {
-            Some(owner) => owner.task.family_limits(),
+            Some(owner) => owner.state.family_limits(),
             None => Limits { money: Some(Money(self.budget)), ..Limits::NONE },
         };
         let (used, held, lost) = Default::default();
@@ -32,28 +32,28 @@ impl Family {
         for (index, member) in
             self.members.iter().enumerate().filter(|(_, member)| Self::draws_on(member, id))
         {
-            pool.used = pool.used.redrawn(&Usage::default(), &member.task.usage);
+            pool.used = pool.used.redrawn(&Usage::default(), &member.state.usage);
             pool.held.money =
-                pool.held.money + if index == asker { Money(0) } else { member.task.reserved().money };
+                pool.held.money + if index == asker { Money(0) } else { member.state.reserved().money };
         }
         pool
     }
 
     fn draws_on(member: &Member, id: &PoolId) -> bool {
-        member.task.terms.pools.contains(id) || id.to_string() == PoolId::Root(member.id.clone()).to_string()
+        member.state.terms.pools.contains(id) || id.to_string() == PoolId::Root(member.id.clone()).to_string()
     }
 
     fn decide(&mut self, index: usize, pools: &[PoolId], inputs: Vec<Input>) {
         let (pools, rules) =
             (pools.iter().map(|id| self.pool(id, index)).collect::<Vec<_>>(), Rules::default());
-        let step = self.members[index].task.decide(inputs, Moment { pools: &pools, ..moment(&rules) });
+        let step = self.members[index].state.decide(inputs, Moment { pools: &pools, ..moment(&rules) });
         let member = &mut self.members[index];
-        (member.task, member.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
+        (member.state, member.doing) = (step.state, step.permit.map(|permit| permit.action().clone()));
     }
 
     /// A child may be promised any allowance, however little its ancestors have.
     fn add(&mut self, id: RunId, pools: Vec<PoolId>, allowance: u64) {
-        self.members.push(Member { id, task: Task::default(), doing: None });
+        self.members.push(Member { id, state: RunState::default(), doing: None });
         self.billed.push(0);
         let terms = Terms {
             limits: Limits { money: Some(Money(allowance)), ..Limits::NONE },
@@ -65,11 +65,12 @@ impl Family {
 
     fn act(&mut self, index: usize, choice: u8, amount: u64) {
         let member = &self.members[index];
-        let (pools, seen) =
-            (member.task.terms.pools.clone(), |observation| vec![Input::Observed { observation, millis: 1 }]);
+        let (pools, seen) = (member.state.terms.pools.clone(), |observation| {
+            vec![Input::Observed { observation, millis: 1 }]
+        });
         let inputs = match member.doing.clone() {
             Some(Action::Model { .. }) => {
-                let tokens = Tokens { input: amount % member.task.reserved().tokens, ..Tokens::default() };
+                let tokens = Tokens { input: amount % member.state.reserved().tokens, ..Tokens::default() };
                 self.billed[index] += tokens.input * 1000;
                 let run = RunId::from_random([30; 8]);
                 let call = if choice < 3 {
@@ -79,7 +80,7 @@ impl Family {
                 };
                 match choice {
                     // A crash, after which the run is resumed.
-                    9 => vec![Input::Resume { terms: member.task.terms.clone().into() }],
+                    9 => vec![Input::Resume { terms: member.state.terms.clone().into() }],
                     _ => seen(Observation::Reply {
                         reply: text(""),
                         tokens: Some(tokens),
@@ -94,7 +95,7 @@ impl Family {
                 let below = [pools, vec![PoolId::Child(member.id.clone())]].concat();
                 let (count, started) = (
                     self.members.len() as u8,
-                    self.members.iter().filter(|other| other.task.terms.pools == below).count(),
+                    self.members.iter().filter(|other| other.state.terms.pools == below).count(),
                 );
                 if started < 3 {
                     self.add(
@@ -106,8 +107,8 @@ impl Family {
                 return;
             }
             Some(_) => seen(output("")),
-            None if member.task.status.in_progress() => Vec::new(),
-            None => vec![Input::Resume { terms: member.task.terms.clone().into() }],
+            None if member.state.status.in_progress() => Vec::new(),
+            None => vec![Input::Resume { terms: member.state.terms.clone().into() }],
         };
         self.decide(index, &pools, inputs);
     }
@@ -131,7 +132,7 @@ proptest! {
         for head in &family.members {
             let id = PoolId::Child(head.id.clone());
             let below = family.members.iter().zip(&family.billed).filter(|(member, _)| Family::draws_on(member, &id));
-            prop_assert!(below.map(|(_, billed)| billed).sum::<u64>() <= head.task.terms.limits.money.unwrap().0);
+            prop_assert!(below.map(|(_, billed)| billed).sum::<u64>() <= head.state.terms.limits.money.unwrap().0);
         }
     }
 }

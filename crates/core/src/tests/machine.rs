@@ -3,10 +3,11 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
+use crate::ErrorCode;
 
 #[derive(Default)]
 struct Run {
-    task: Task,
+    state: RunState,
     events: Vec<Event>,
     doing: Option<Action>,
 }
@@ -26,9 +27,9 @@ impl Run {
     }
 
     fn take(&mut self, input: Input) {
-        let step = self.task.decide([input], moment(&Rules::default()));
+        let step = self.state.decide([input], moment(&Rules::default()));
         self.events.extend(step.records.into_iter().map(|record| record.event));
-        (self.task, self.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
+        (self.state, self.doing) = (step.state, step.permit.map(|permit| permit.action().clone()));
     }
 
     fn see(&mut self, observation: Observation) {
@@ -36,11 +37,11 @@ impl Run {
     }
 
     fn resume(&mut self) {
-        self.take(Input::Resume { terms: self.task.terms.clone().into() });
+        self.take(Input::Resume { terms: self.state.terms.clone().into() });
     }
 
     fn stopped(&self) -> (Status, &str) {
-        (self.task.status, self.task.stop.as_ref().map_or("", |stop| &stop.why.code))
+        (self.state.status, self.state.stop.as_ref().map_or("", |stop| stop.why.code.as_str()))
     }
 }
 
@@ -82,7 +83,7 @@ fn each_counted_limit_refuses_before_the_call() {
         run.resume();
         assert_eq!(run.stopped(), (Status::PausedBudget, code));
         assert_eq!(
-            (run.task.usage.model_calls, run.task.usage.tool_calls),
+            (run.state.usage.model_calls, run.state.usage.tool_calls),
             (model_calls, tool_calls),
             "{code}"
         );
@@ -95,16 +96,16 @@ fn a_spent_budget_does_not_keep_a_finished_patch_from_its_verdict() {
     run.see(reply(vec![Proposal::Finish { summary: Digest::of("") }]));
     run.see(snapshot());
     run.take(judged(CaseStatus::Passed));
-    assert_eq!(run.task.status, Status::Completed);
+    assert_eq!(run.state.status, Status::Completed);
 }
 
 #[test]
 fn retries_back_off_obey_the_provider_and_end() {
     let mut run = Run::briefed(Limits::default());
     run.see(failure(Retry::AfterMs(7000), false));
-    assert_eq!((&run.doing, run.task.usage.tokens), (&Some(Action::Model { wait_ms: 7000 }), 0));
+    assert_eq!((&run.doing, run.state.usage.tokens), (&Some(Action::Model { wait_ms: 7000 }), 0));
     run.see(failure(Retry::Backoff, true));
-    assert_eq!((&run.doing, run.task.usage.estimated_calls), (&Some(Action::Model { wait_ms: 1000 }), 1));
+    assert_eq!((&run.doing, run.state.usage.estimated_calls), (&Some(Action::Model { wait_ms: 1000 }), 1));
     run.see(failure(Retry::Backoff, false));
     assert_eq!(run.stopped(), (Status::Blocked, "broken"));
 }
@@ -120,7 +121,7 @@ fn a_circle_of_several_calls_is_noticed_and_changing_results_are_no_circle() {
         if run.doing == Some(Action::Snapshot) {
             run.see(snapshot());
         }
-        assert_eq!(run.task.status, status);
+        assert_eq!(run.state.status, status);
     }
 }
 
@@ -130,19 +131,19 @@ fn a_rejection_ends_the_turn_so_one_reply_cannot_spend_every_round() {
     run.see(reply(vec![Proposal::Finish { summary: Digest::of("") }; 3]));
     run.see(snapshot());
     run.take(judged(CaseStatus::Failed));
-    assert_eq!((&run.doing, run.task.usage.repair_rounds), (&Some(Action::Model { wait_ms: 0 }), 1));
+    assert_eq!((&run.doing, run.state.usage.repair_rounds), (&Some(Action::Model { wait_ms: 0 }), 1));
 }
 
 #[test]
 fn an_event_out_of_its_order_is_refused() {
     let mut run = Run::briefed(Limits::default());
-    assert!(run.task.apply(&Event::Attempted { op: OpId(2), reserved: None, at_ms: None }).is_err());
+    assert!(run.state.apply(&Event::Attempted { op: OpId(2), reserved: None, at_ms: None }).is_err());
     assert!(
-        run.task
+        run.state
             .apply(&Event::Observed { op: OpId(9), millis: 0, observation: Observation::Unknown })
             .is_err()
     );
-    assert!(Task::default().apply(&run.events[1]).is_err());
+    assert!(RunState::default().apply(&run.events[1]).is_err());
 }
 
 proptest! {
@@ -154,16 +155,16 @@ proptest! {
         let limit = Money(6_000_000);
         let (mut run, mut passed) = (Run::new(Limits { money: Some(limit), ..Limits::default() }), false);
         for (step, choice) in choices.into_iter().enumerate() {
-            let unavailable = Observation::Unavailable { fault: Fault::of(&Problem::new("gone", "", "")).0 };
+            let unavailable = Observation::Unavailable { fault: Fault::of(&Problem::new(ErrorCode::Gone, "", "")).0 };
             let calls = |count| (0..count).map(|call| tool(&format!("{step} {call}"))).collect::<Vec<_>>();
             match (run.doing.clone(), choice) {
                 (None, 0..3) => run.take(Input::Cancel),
                 (None, _) | (_, 0..4) => run.resume(),
                 (Some(_), 4 | 5) => {
                     let lost = Input::Observed { observation: Observation::Unknown, millis: 0 };
-                    let step = run.task.decide([lost, if choice == 4 || step < 60 { Input::Interrupt } else { Input::Cancel }], moment(&Rules::default()));
+                    let step = run.state.decide([lost, if choice == 4 || step < 60 { Input::Interrupt } else { Input::Cancel }], moment(&Rules::default()));
                     run.events.extend(step.records.into_iter().map(|record| record.event));
-                    (run.task, run.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
+                    (run.state, run.doing) = (step.state, step.permit.map(|permit| permit.action().clone()));
                 }
                 (Some(_), 6) => run.see(unavailable),
                 (Some(Action::Baseline), _) => run.see(baseline()),
@@ -179,11 +180,11 @@ proptest! {
                     run.take(judged(if passed { CaseStatus::Passed } else { CaseStatus::Failed }));
                 }
             }
-            prop_assert!(run.task.usage.money <= limit);
-            prop_assert_eq!(run.task.status == Status::Completed, passed);
+            prop_assert!(run.state.usage.money <= limit);
+            prop_assert_eq!(run.state.status == Status::Completed, passed);
         }
 
-        let (mut replayed, mut open_calls, mut begun) = (Task::default(), 0, Vec::new());
+        let (mut replayed, mut open_calls, mut begun) = (RunState::default(), 0, Vec::new());
         for event in &run.events {
             replayed.apply(&serde_json::from_slice(Artifact::json(event).bytes()).unwrap()).unwrap();
             let action = replayed.operation.as_ref().map(|operation| operation.action.clone());
@@ -199,6 +200,6 @@ proptest! {
                 _ => {}
             }
         }
-        prop_assert_eq!(replayed, run.task);
+        prop_assert_eq!(replayed, run.state);
     }
 }

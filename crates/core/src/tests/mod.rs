@@ -7,7 +7,7 @@ mod simulation;
 
 use std::collections::BTreeMap;
 
-use crate::*;
+use crate::{ErrorCode, *};
 
 fn text(content: &str) -> Text {
     Text::from(&Artifact::new(content))
@@ -37,7 +37,11 @@ fn output(content: &str) -> Observation {
 }
 
 fn failure(retry: Retry, maybe_billed: bool) -> Observation {
-    Observation::ModelFailed { fault: Fault::of(&Problem::new("broken", "", "")).0, retry, maybe_billed }
+    Observation::ModelFailed {
+        fault: Fault::of(&Problem::new(ErrorCode::Broken, "", "")).0,
+        retry,
+        maybe_billed,
+    }
 }
 
 fn snapshot() -> Observation {
@@ -143,7 +147,7 @@ struct Rules {
 }
 
 impl Policy for Rules {
-    fn rule(&self, action: &Action, _: &Task) -> Ruling {
+    fn rule(&self, action: &Action, _: &RunState) -> Ruling {
         let decision = if self.effects_ask && matches!(action, Action::Send { .. }) {
             Decision::Ask
         } else {

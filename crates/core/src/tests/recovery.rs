@@ -3,6 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
+use crate::ErrorCode;
 
 const KEYED: Recovery = Recovery { key_lifetime_ms: Some(100_000), lookup: None };
 
@@ -12,7 +13,7 @@ fn looked_up(absence_is_final: bool, settle_ms: Option<u64>) -> Recovery {
 
 /// A run that answers its own surveys, and stops at anything else.
 struct Run {
-    task: Task,
+    state: RunState,
     rules: Rules,
     world: Survey,
     now_ms: u64,
@@ -23,8 +24,14 @@ struct Run {
 impl Run {
     fn calling(recovery: Recovery, effects_ask: bool) -> Self {
         let rules = Rules { effects_ask, ..Rules::default() };
-        let mut run =
-            Self { task: Task::default(), rules, world: survey(), now_ms: 0, doing: None, events: vec![] };
+        let mut run = Self {
+            state: RunState::default(),
+            rules,
+            world: survey(),
+            now_ms: 0,
+            doing: None,
+            events: vec![],
+        };
         run.take(vec![start(terms())]);
         run.see(baseline());
         run.see(reply(vec![call("one", recovery)]));
@@ -32,9 +39,9 @@ impl Run {
     }
 
     fn take(&mut self, inputs: Vec<Input>) {
-        let step = self.task.decide(inputs, Moment { now_ms: self.now_ms, ..moment(&self.rules) });
+        let step = self.state.decide(inputs, Moment { now_ms: self.now_ms, ..moment(&self.rules) });
         self.events.extend(step.records.into_iter().map(|record| record.event));
-        (self.task, self.doing) = (step.task, step.permit.map(|permit| permit.action().clone()));
+        (self.state, self.doing) = (step.state, step.permit.map(|permit| permit.action().clone()));
         if matches!(self.doing, Some(Action::Survey { .. })) {
             self.see(Observation::Surveyed(self.world.clone()));
         }
@@ -59,12 +66,12 @@ impl Run {
 
     fn resume_with(&mut self, input: Option<Input>) {
         self.take(
-            [Input::Resume { terms: self.task.terms.clone().into() }].into_iter().chain(input).collect(),
+            [Input::Resume { terms: self.state.terms.clone().into() }].into_iter().chain(input).collect(),
         );
     }
 
     fn request(&self) -> String {
-        self.task.open_request().unwrap().id.clone()
+        self.state.open_request().unwrap().id.clone()
     }
 
     fn is_sending(&self) -> bool {
@@ -72,7 +79,7 @@ impl Run {
     }
 
     fn state(&self) -> (Status, OpState) {
-        (self.task.status, self.task.ledger.entries()[0].state)
+        (self.state.status, self.state.ledger.entries()[0].state)
     }
 }
 
@@ -101,7 +108,7 @@ fn promise_4_each_thing_that_an_approval_binds_voids_it_alone() {
                 && run.events.contains(&Event::Voided { request: request.clone(), lapses: vec![lapse] }),
             "{lapse:?}"
         );
-        assert!(run.task.open_request().is_none_or(|open| open.id != request));
+        assert!(run.state.open_request().is_none_or(|open| open.id != request));
     }
 }
 
@@ -166,7 +173,7 @@ fn a_settling_time_is_waited_out_and_recorded_as_an_assumption() {
     run.found(&[]);
     assert_eq!(run.doing, Some(Action::LookUp { effect: EffectId(1), wait_ms: 4000, alone: true }));
     run.found(&[]);
-    assert!(run.is_sending() && run.task.ledger.entries()[0].assumed_absent);
+    assert!(run.is_sending() && run.state.ledger.entries()[0].assumed_absent);
 }
 
 #[test]
@@ -175,7 +182,7 @@ fn several_matches_propose_a_compensation_and_the_run_waits_until_they_are_gone(
     run.sent(Delivery::Unknown);
     run.found(&["first", "second"]);
     assert_eq!(
-        run.task.ledger.entries()[1].effect.undoes,
+        run.state.ledger.entries()[1].effect.undoes,
         Some(Undoing { effect: EffectId(1), resource: Digest::of("second") })
     );
     run.sent(Delivery::Failed);
@@ -202,15 +209,15 @@ fn compensations_go_latest_first_stop_at_a_failure_and_leave_the_status_as_it_wa
     run.resume_with(Some(Input::Cancel));
 
     run.take(vec![Input::Undo { effects: vec![EffectId(1), EffectId(2)] }]);
-    assert_eq!(run.task.ledger.entries()[2].effect.undoes.unwrap().effect, EffectId(2));
+    assert_eq!(run.state.ledger.entries()[2].effect.undoes.unwrap().effect, EffectId(2));
     run.sent(Delivery::Failed);
-    let standing = |run: &Run| run.task.ledger.entries()[..2].iter().filter(|entry| entry.stands()).count();
-    assert_eq!((run.task.status, standing(&run)), (Status::Cancelled, 2));
+    let standing = |run: &Run| run.state.ledger.entries()[..2].iter().filter(|entry| entry.stands()).count();
+    assert_eq!((run.state.status, standing(&run)), (Status::Cancelled, 2));
 
     run.take(vec![Input::Undo { effects: vec![EffectId(1), EffectId(2)] }]);
     run.sent(Delivery::Confirmed(vec![]));
     run.sent(Delivery::Confirmed(vec![]));
-    assert_eq!((run.task.status, standing(&run)), (Status::Cancelled, 0));
+    assert_eq!((run.state.status, standing(&run)), (Status::Cancelled, 0));
 }
 
 #[test]
@@ -228,7 +235,7 @@ fn an_undo_of_unknown_outcome_is_not_sent_again_and_other_requests_wait_for_it()
     assert!(!run.events.iter().any(|event| matches!(event, Event::Refused { .. })));
     run.resume_with(Some(Input::Cancel));
     run.take(vec![Input::Undo { effects: vec![EffectId(1)] }]);
-    assert_eq!((&run.doing, run.task.ledger.entries().len()), (&None, 3));
+    assert_eq!((&run.doing, run.state.ledger.entries().len()), (&None, 3));
 }
 
 #[test]
@@ -249,10 +256,10 @@ proptest! {
     #[test]
     fn no_order_of_commands_breaks_the_machine(choices in prop::collection::vec((0..24u32, 0..12u64), 0..150)) {
         let mut run = Run::calling(KEYED, true);
-        run.task.terms.publishes = true;
+        run.state.terms.publishes = true;
         for (step, (choice, pick)) in choices.into_iter().enumerate() {
-            let (request, name) = (run.task.approval.as_ref().map(|it| it.request.id.clone()).unwrap_or_default(), step.to_string());
-            let (effect_id, recovery) = (EffectId(pick % run.task.ledger.next_id().0 + 1), [KEYED, looked_up(pick > 5, None), Recovery::default()][pick as usize % 3]);
+            let (request, name) = (run.state.approval.as_ref().map(|it| it.request.id.clone()).unwrap_or_default(), step.to_string());
+            let (effect_id, recovery) = (EffectId(pick % run.state.ledger.next_id().0 + 1), [KEYED, looked_up(pick > 5, None), Recovery::default()][pick as usize % 3]);
             let seen = run.events.len();
             match (run.doing.clone(), choice) {
                 (_, 0) => run.take(vec![Input::Undo { effects: vec![effect_id] }]),
@@ -266,7 +273,7 @@ proptest! {
                 (None, _) => run.take(vec![Input::Undo { effects: vec![effect_id, EffectId(1)] }]),
                 (Some(Action::Send { .. }), 2..8) => run.sent([Delivery::Unknown, Delivery::Failed, Delivery::Rejected][choice as usize % 3].clone()),
                 (Some(Action::Send { .. }), _) => run.sent(Delivery::Confirmed(vec![Digest::of(&name)])),
-                (Some(_), 2) => run.see(Observation::Unavailable { fault: Fault::of(&Problem::new("gone", "", "")).0 }),
+                (Some(_), 2) => run.see(Observation::Unavailable { fault: Fault::of(&Problem::new(ErrorCode::Gone, "", "")).0 }),
                 (Some(Action::LookUp { .. }), _) => run.found(&[name.as_str(), "extra"][..choice as usize % 3]),
                 (Some(Action::Model { .. }), 3..9) => run.see(reply(vec![Proposal::Finish { summary: Digest::of("") }])),
                 (Some(Action::Model { .. }), _) => run.see(reply(vec![call(&name, recovery), call("one", recovery)])),
@@ -279,7 +286,7 @@ proptest! {
                 (Some(other), _) => unreachable!("{other:?}"),
             }
             let is_asking = matches!(run.doing, Some(Action::Model { .. }));
-            prop_assert!(!is_asking || (run.task.open_call().is_none() && !run.task.ledger.entries().iter().any(Entry::is_unsettled)));
+            prop_assert!(!is_asking || (run.state.open_call().is_none() && !run.state.ledger.entries().iter().any(Entry::is_unsettled)));
             let was_refused = run.events[seen..].iter().any(|event| matches!(event, Event::Refused { .. }));
             prop_assert!(!(was_refused && run.rules.effects_ask && run.is_sending()));
         }

@@ -33,7 +33,7 @@ enum Phase {
 
 struct Worker {
     fence: u32,
-    task: Task,
+    state: RunState,
     phase: Phase,
 }
 
@@ -44,7 +44,7 @@ struct Sim {
     recovery: Recovery,
     publishes: bool,
     /// The journal: the state that its events fold to, and the fencing number.
-    record: Task,
+    record: RunState,
     fence: u32,
     active: Option<Worker>,
     frozen: Option<Worker>,
@@ -72,7 +72,7 @@ impl Sim {
             rules: Rules { effects_ask: seed & 4 > 0, ..Rules::default() },
             recovery: [KEYED, FINAL, EVENTUAL, OPAQUE][seed as usize % 4],
             publishes: seed & 8 > 0,
-            record: Task::default(),
+            record: RunState::default(),
             fence: 0,
             active: None,
             frozen: None,
@@ -145,15 +145,15 @@ impl Sim {
             }
         }
         self.fence += 1;
-        let task = self.record.clone();
-        self.active = Some(Worker { fence: self.fence, phase: self.decide(&task, inputs), task });
+        let state = self.record.clone();
+        self.active = Some(Worker { fence: self.fence, phase: self.decide(&state, inputs), state });
         Ok(())
     }
 
-    fn decide(&mut self, task: &Task, inputs: Vec<Input>) -> Phase {
+    fn decide(&mut self, state: &RunState, inputs: Vec<Input>) -> Phase {
         let is_unquiet = self.frozen.is_some() || !self.late.is_empty();
         let rival_may_live = self.frozen.is_some() && self.planted != Some(Planted::ForgetsTheFrozenWorker);
-        let step = task.decide(
+        let step = state.decide(
             inputs,
             Moment {
                 relatives: &[],
@@ -166,34 +166,35 @@ impl Sim {
         if let (Some(Planted::SendsBeforeItCommits), Some(Action::Send { effect })) =
             (self.planted, step.permit.as_ref().map(Permit::action))
         {
-            self.serve(&step.task.ledger.get(*effect).unwrap().effect, *effect);
+            self.serve(&step.state.ledger.get(*effect).unwrap().effect, *effect);
         }
         Phase::Decided(step.into(), is_unquiet)
     }
 
     /// Moves a worker past one point. `None` if it has stopped or been fenced.
-    fn advance(&mut self, Worker { fence, task, phase }: Worker) -> Result<Option<Worker>, String> {
+    fn advance(&mut self, Worker { fence, state, phase }: Worker) -> Result<Option<Worker>, String> {
         Ok(match phase {
             Phase::Decided(step, was_unquiet) => {
-                if !self.commit(fence, task.seq, &step)? {
+                if !self.commit(fence, state.seq, &step)? {
                     return Ok(None);
                 }
                 self.was_unquiet = was_unquiet;
                 // A reply that comes twice must not be recorded twice.
-                if self.roll(10) == 0 && self.commit(fence, task.seq, &step)? {
+                if self.roll(10) == 0 && self.commit(fence, state.seq, &step)? {
                     return Err("a step was committed twice".into());
                 }
-                let Step { permit, task, .. } = *step;
-                permit.map(|permit| Worker { fence, task, phase: Phase::Committed(permit.action().clone()) })
+                let Step { permit, state, .. } = *step;
+                permit.map(|permit| Worker { fence, state, phase: Phase::Committed(permit.action().clone()) })
             }
             Phase::Committed(action) => {
-                Some(Worker { fence, phase: Phase::Answered(self.dispatch(&action, &task).into()), task })
+                Some(Worker { fence, phase: Phase::Answered(self.dispatch(&action, &state).into()), state })
             }
-            Phase::Answered(input) => Some(Worker { fence, phase: self.decide(&task, vec![*input]), task }),
+            Phase::Answered(input) => Some(Worker { fence, phase: self.decide(&state, vec![*input]), state }),
         })
     }
 
-    /// It knows nothing of its successor, and goes on until the journal refuses it. Or it is killed.
+    /// Lets the frozen worker go on, unaware of its successor, until the journal refuses it. Sometimes kills it
+    /// instead.
     fn wake_the_frozen(&mut self) -> Result<(), String> {
         let mut worker = self.frozen.take().filter(|worker| worker.fence < self.fence && self.roll(4) > 0);
         while let Some(awake) = worker {
@@ -224,8 +225,8 @@ impl Sim {
         Ok(true)
     }
 
-    fn dispatch(&mut self, action: &Action, task: &Task) -> Input {
-        let planned = |effect: &EffectId| task.ledger.get(*effect).unwrap().effect.clone();
+    fn dispatch(&mut self, action: &Action, state: &RunState) -> Input {
+        let planned = |effect: &EffectId| state.ledger.get(*effect).unwrap().effect.clone();
         let observation = match action {
             Action::Baseline => baseline(),
             Action::Agent
@@ -237,13 +238,13 @@ impl Sim {
             | Action::HandIn { .. }
             | Action::Opine { .. } => unreachable!("the worker is Provost's own, works alone and is brief"),
             // The worker asks for two things, forgets and asks for the first again, and finishes.
-            Action::Model { .. } if task.ledger.entries().is_empty() => reply(vec![
+            Action::Model { .. } if state.ledger.entries().is_empty() => reply(vec![
                 call("one", self.recovery),
                 tool("edit"),
                 call("two", self.recovery),
                 call("one", self.recovery),
             ]),
-            Action::Model { .. } if task.ledger.entries().len() == 1 => {
+            Action::Model { .. } if state.ledger.entries().len() == 1 => {
                 reply(vec![call("one", self.recovery), call("two", self.recovery)])
             }
             Action::Model { .. } => reply(vec![]),

@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, time::Duration};
 
-use provost::frontend::Host;
+use provost::Host;
 use provost_core::Problem;
 use tokio_postgres::config::{Host as Server, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -59,6 +59,8 @@ fn parse(url: &str) -> Result<tokio_postgres::Config, Problem> {
 
 #[cfg(test)]
 mod tests {
+    use provost::ErrorCode;
+
     use super::*;
 
     #[test]
@@ -81,7 +83,10 @@ mod tests {
             ["mysql://me:hunter2@db.invalid", "postgres://me:hunter2@db.invalid/x?colour=red", "postgres://"]
         {
             let problem = parse(url).unwrap_err();
-            assert!(problem.code == "bad_settings" && !problem.message.contains("hunter2"), "{problem}");
+            assert!(
+                problem.code == ErrorCode::BadSettings && !problem.message.contains("hunter2"),
+                "{problem}"
+            );
         }
     }
 }

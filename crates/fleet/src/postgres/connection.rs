@@ -22,7 +22,7 @@ const SETTINGS: &str = "SELECT set_config(name, wanted, false) FROM pg_settings 
         ('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'on')
     ) AS ours (name, wanted) USING (name) WHERE name != 'synchronous_commit' OR setting = 'off'";
 
-pub(super) enum Request {
+pub(super) enum ConnectionCommand {
     /// Any number of statements, with no parameters and no rows.
     Script(String),
     Statement(String, Vec<Value>),
@@ -58,18 +58,18 @@ impl Connection {
         self.client.is_closed()
     }
 
-    pub(super) async fn exchange(&mut self, batch: Vec<Request>) -> Result<Vec<Row>, Trouble> {
+    pub(super) async fn exchange(&mut self, batch: Vec<ConnectionCommand>) -> Result<Vec<Row>, Trouble> {
         timeout(ANSWER_TIMEOUT, self.send(batch)).await.map_err(|_| silence())?
     }
 
-    async fn send(&mut self, batch: Vec<Request>) -> Result<Vec<Row>, Trouble> {
+    async fn send(&mut self, batch: Vec<ConnectionCommand>) -> Result<Vec<Row>, Trouble> {
         // All is made ready before anything is sent. A statement that failed on this side would not stop the
         // commit that follows it.
         let mut ready = Vec::new();
         for request in batch {
             ready.push(match request {
-                Request::Script(script) => Err(script),
-                Request::Statement(sql, values) => {
+                ConnectionCommand::Script(script) => Err(script),
+                ConnectionCommand::Statement(sql, values) => {
                     let statement = self.prepare(sql).await?;
                     Ok((parameters(&statement, values)?, statement))
                 }

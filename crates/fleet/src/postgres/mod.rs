@@ -11,7 +11,7 @@ use std::{
 };
 
 use connection::Connection;
-use provost::frontend::Host;
+use provost::Host;
 use provost_core::Problem;
 pub(crate) use session::Session;
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -75,7 +75,10 @@ impl Pool {
 impl Loan {
     /// Sends `batch` in one go, and returns the rows of its last statement. After any trouble the connection
     /// is closed, which rolls back whatever it had begun.
-    fn exchange(&mut self, batch: Vec<connection::Request>) -> Result<Vec<provost_journal::Row>, Trouble> {
+    fn exchange(
+        &mut self,
+        batch: Vec<connection::ConnectionCommand>,
+    ) -> Result<Vec<provost_journal::Row>, Trouble> {
         let lost = || Trouble::Passing("the connection was lost".into());
         let mut connection = self.connection.take().ok_or_else(lost)?;
         let (connection, rows) =

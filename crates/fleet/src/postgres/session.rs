@@ -6,7 +6,7 @@ use std::{cell::RefCell, sync::Arc};
 use provost_core::Digest;
 use provost_journal::{Database, Error, Mark, Row, Scope, Value};
 
-use super::{Loan, Pool, connection::Request};
+use super::{Loan, Pool, connection::ConnectionCommand};
 use crate::outage::{Service, Trouble};
 
 /// Every transaction on the record shares this lock, and one that must be alone takes it whole.
@@ -28,7 +28,7 @@ pub(crate) struct Session {
 struct Transaction {
     /// Absent until something has been sent.
     loan: Option<Loan>,
-    unsent: Vec<Request>,
+    unsent: Vec<ConnectionCommand>,
 }
 
 impl Session {
@@ -43,10 +43,10 @@ impl Session {
             .as_mut()
             .expect("a script is part of a transaction")
             .unsent
-            .push(Request::Script(script.into()));
+            .push(ConnectionCommand::Script(script.into()));
     }
 
-    fn alone(&self, request: impl Fn() -> Request) -> Result<Vec<Row>, Error> {
+    fn alone(&self, request: impl Fn() -> ConnectionCommand) -> Result<Vec<Row>, Error> {
         self.pool.outages.outlast(Service::Database, || self.pool.lend()?.exchange(vec![request()]))
     }
 
@@ -62,16 +62,16 @@ impl Database for Session {
     fn query(&self, sql: &str, values: Vec<Value>) -> Result<Vec<Row>, Error> {
         let mut transaction = self.transaction.borrow_mut();
         let Some(Transaction { loan, unsent }) = transaction.as_mut() else {
-            return self.alone(|| Request::Statement(sql.into(), values.clone()));
+            return self.alone(|| ConnectionCommand::Statement(sql.into(), values.clone()));
         };
         let loan = self.loan(loan)?;
-        unsent.push(Request::Statement(sql.into(), values));
+        unsent.push(ConnectionCommand::Statement(sql.into(), values));
         loan.exchange(std::mem::take(unsent)).map_err(rolled_back)
     }
 
     fn put(&self, sql: &str, values: Vec<Value>) -> Result<(), Error> {
         if let Some(transaction) = self.transaction.borrow_mut().as_mut() {
-            transaction.unsent.push(Request::Statement(sql.into(), values));
+            transaction.unsent.push(ConnectionCommand::Statement(sql.into(), values));
             return Ok(());
         }
         self.query(sql, values).map(drop)
@@ -113,8 +113,8 @@ impl Database for Session {
         };
         connection.commits += 1;
         let (id, count) = (Value::Integer(connection.id), Value::Integer(connection.commits));
-        unsent.push(Request::Statement(SIGN_OFF.into(), vec![id.clone(), count.clone()]));
-        unsent.push(Request::Script("COMMIT".into()));
+        unsent.push(ConnectionCommand::Statement(SIGN_OFF.into(), vec![id.clone(), count.clone()]));
+        unsent.push(ConnectionCommand::Script("COMMIT".into()));
         let why = match lent.exchange(unsent) {
             Ok(_) => return Ok(()),
             Err(Trouble::Passing(why)) => why,
@@ -129,7 +129,7 @@ impl Database for Session {
     fn roll_back(&self) {
         if let Some(mut loan) = self.transaction.take().and_then(|transaction| transaction.loan) {
             // If this fails the connection is closed, which comes to the same.
-            let _ = loan.exchange(vec![Request::Script("ROLLBACK".into())]);
+            let _ = loan.exchange(vec![ConnectionCommand::Script("ROLLBACK".into())]);
         }
     }
 

@@ -4,7 +4,7 @@ pub(crate) mod workflow;
 
 use std::{sync::Mutex, time::Duration};
 
-use provost::frontend::Host;
+use provost::Host;
 use provost_core::Problem;
 use provost_journal::Summons;
 use temporalio_client::{
@@ -13,7 +13,7 @@ use temporalio_client::{
     tonic::{Code, IntoRequest, Status},
 };
 use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
-use workflow::{Order, RunWorkflow};
+use workflow::{RunInput, RunWorkflow};
 
 use crate::{
     config::{Config, address, bad},
@@ -91,7 +91,7 @@ impl Temporal {
     /// Starts the run's workflow, or has the one that is open look at the journal again. A repeat does no harm.
     pub(crate) fn wake(&self, summons: &Summons) -> Result<(), Trouble> {
         let (client, run) = (self.client()?, &summons.run);
-        let order = Order { run: run.to_string(), lease_ms: summons.lease_period.as_millis() as u64 };
+        let order = RunInput { run: run.to_string(), lease_ms: summons.lease_period.as_millis() as u64 };
         let options = WorkflowStartOptions::new(summons.queue.clone(), format!("provost-{run}")).build();
         within_time(async move {
             match client

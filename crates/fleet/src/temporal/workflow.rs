@@ -8,7 +8,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use provost_core::{Problem, RunId, Status};
+use provost_core::{ErrorCode, Problem, RunId, Status};
 use serde::{Deserialize, Serialize};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{activities, workflow, workflow_methods};
@@ -18,7 +18,7 @@ use temporalio_sdk::{
     activities::{ActivityContext, ActivityError},
 };
 
-use crate::worker::{Crew, Errand};
+use crate::crew::{Crew, Errand};
 
 /// A run's own limits end it. Temporal only insists on some bound.
 const LONGEST_ACTIVITY: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -26,10 +26,10 @@ pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
 /// The longest wait between two tries at a run that someone else still holds.
 const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
 /// Another try would meet these again.
-const HOPELESS: [&str; 3] = ["state_damaged", "content_removed", "no_run"];
+const HOPELESS: [ErrorCode; 3] = [ErrorCode::StateDamaged, ErrorCode::ContentRemoved, ErrorCode::NoRun];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct RunInput {
     pub(crate) run: String,
     pub(crate) lease_ms: u64,
 }
@@ -43,7 +43,7 @@ pub struct RunWorkflow {
 #[workflow_methods]
 impl RunWorkflow {
     #[run(name = "provost.run")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>, order: Order) -> WorkflowResult<Status> {
+    pub async fn run(ctx: &mut WorkflowContext<Self>, order: RunInput) -> WorkflowResult<Status> {
         while !ctx.cancellation_token().is_cancelled() {
             if ctx.continue_as_new_suggested() {
                 ctx.continue_as_new(order.clone(), ContinueAsNewOptions::default())?;
@@ -72,7 +72,7 @@ impl RunWorkflow {
 }
 
 /// A silent worker is given up on when its lease runs out, since nobody could take the run sooner.
-fn options(order: &Order, token: Option<WorkflowCancellationToken>) -> ActivityOptions {
+fn options(order: &RunInput, token: Option<WorkflowCancellationToken>) -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(LONGEST_ACTIVITY)
         .heartbeat_timeout(Duration::from_millis(order.lease_ms).max(3 * HEARTBEAT))
         .retry_policy(RetryPolicy::builder().maximum_interval(LONGEST_RETRY_WAIT).build())
@@ -107,12 +107,12 @@ impl Activities {
         run: &str,
         errand: Errand,
     ) -> Result<Status, ActivityError> {
-        let run = RunId::parse(run).ok_or_else(|| failure(&Problem::new("no_run", "", "")))?;
+        let run = RunId::parse(run).ok_or_else(|| failure(&Problem::new(ErrorCode::NoRun, "", "")))?;
         let mut ended = self.0.begin(run, errand);
         loop {
             match tokio::time::timeout(HEARTBEAT, &mut ended).await {
                 Ok(Ok(ended)) => return ended.map_err(|problem| failure(&problem)),
-                Ok(Err(_)) => return Err(failure(&Problem::new("bug", "", ""))),
+                Ok(Err(_)) => return Err(failure(&Problem::new(ErrorCode::Bug, "", ""))),
                 Err(_) => ctx.record_heartbeat(()).await?,
             }
         }
@@ -121,8 +121,8 @@ impl Activities {
 
 /// A problem's message can quote a repository or a model, so only its code is passed on.
 fn failure(problem: &Problem) -> ActivityError {
-    let code = std::io::Error::other(problem.code.clone());
-    let is_hopeless = HOPELESS.contains(&problem.code.as_str());
+    let code = std::io::Error::other(problem.code.to_string());
+    let is_hopeless = HOPELESS.contains(&problem.code);
     ActivityError::application(if is_hopeless {
         ApplicationFailure::non_retryable(code)
     } else {

@@ -55,8 +55,8 @@ fn a_run_is_found_and_read_back_by_another_process(store: &Store) {
     let (mut first, second) = (Run::start(&one, LONG), Run::under(terms(None), &one, LONG, "naïve\0title"));
     first.step(&one, Some(Input::Interrupt)).unwrap();
     let rebuilt = other.rebuild(&first.id).unwrap();
-    assert_eq!((&rebuilt.task, rebuilt.checkpoint), (&first.task, Checkpoint::Agrees));
-    assert_eq!(other.load(&first.id).unwrap(), first.task);
+    assert_eq!((&rebuilt.state, rebuilt.checkpoint), (&first.state, Checkpoint::Agrees));
+    assert_eq!(other.load(&first.id).unwrap(), first.state);
     let found = |repo: Option<&str>, prefix: &str, limit| {
         other
             .runs(repo.map(Path::new), prefix, limit)
@@ -77,10 +77,10 @@ fn a_run_is_found_and_read_back_by_another_process(store: &Store) {
 fn a_chain_longer_than_a_page_is_read_whole(store: &Store) {
     let journal = store.home("one");
     let mut run = Run::start(&journal, LONG);
-    while run.task.seq < 1100 {
+    while run.state.seq < 1100 {
         run.step(&journal, None).unwrap();
     }
-    assert_eq!(journal.replay(&run.id, |_| Ok(())).unwrap(), run.task);
+    assert_eq!(journal.replay(&run.id, |_| Ok(())).unwrap(), run.state);
     let places: Vec<u64> = journal.stretch(&run.id, 3..1027).unwrap().iter().map(|entry| entry.seq).collect();
     assert_eq!(places, (3..1027).collect::<Vec<_>>());
 }
@@ -135,14 +135,14 @@ fn a_message_stays_until_a_commit_handles_it(store: &Store) {
 
 fn promise_5_racing_runs_spend_a_budget_to_the_last_call_and_no_further(store: &Store) {
     let journal = store.home("one");
-    let call = Run::start(&journal, LONG).task.reserved().tokens;
+    let call = Run::start(&journal, LONG).state.reserved().tokens;
     journal.set_budget("shared", false, |limits| Limits { tokens: Some(61 * call - 1), ..limits }).unwrap();
     let spent = race(store, 6, |_, journal| {
         let mut run = Run::under(terms(Some("shared")), journal, LONG, "goal");
-        while run.task.status != Status::PausedBudget {
+        while run.state.status != Status::PausedBudget {
             run.step(journal, None).unwrap();
         }
-        run.task.usage.tokens
+        run.state.usage.tokens
     });
     assert_eq!(
         (spent.iter().sum::<u64>(), journal.budgets().unwrap()[0].used.tokens),
@@ -158,7 +158,7 @@ fn a_reservation_is_held_while_its_run_is_and_lost_afterwards(store: &Store) {
     let tokens = || {
         journal.budgets().unwrap().pop().map(|pool| (pool.used.tokens, pool.held.tokens, pool.lost.tokens))
     };
-    let call = gone.task.reserved().tokens;
+    let call = gone.state.reserved().tokens;
     assert_eq!(tokens(), Some((0, call, call)));
     journal.set_budget("shared", true, |limits| limits).unwrap();
     gone.take_over(&journal).step(&journal, Some(Input::Interrupt)).unwrap();
@@ -256,12 +256,12 @@ fn a_run_in_progress_follows_a_rotation_of_its_key(store: &Store) {
     let new = store.home("one").rotate_key().unwrap().to;
     run.step(&one, None).unwrap();
     let mut signers = Vec::new();
-    let task = reader.replay(&run.id, |entry| {
+    let state = reader.replay(&run.id, |entry| {
         signers.extend(PublicKey::named_in(&entry.line));
         Ok(())
     });
     signers.dedup();
-    assert_eq!((signers, task.unwrap()), (vec![old, new], run.task));
+    assert_eq!((signers, state.unwrap()), (vec![old, new], run.state));
     assert_eq!(
         (store.home("one").handovers().unwrap().len(), store.home("one").fingerprint("token")),
         (2, fingerprint)

@@ -2,7 +2,7 @@
 
 use std::{fs, thread};
 
-use provost::frontend::Fleet;
+use provost::fleet::Fleet;
 use provost_journal::{Error, Message, Scope, Stores};
 use provost_testkit::{
     fleet::{Cable, Snag, Temporal},
@@ -28,7 +28,7 @@ fn promise_3_a_commit_whose_reply_is_lost_is_looked_up_and_happens_once_or_never
         if snag == Snag::Delayed {
             cable.deliver_late();
         }
-        assert!(!cable.is_armed() && journal.load(&run.id).unwrap() == run.task, "{snag:?}");
+        assert!(!cable.is_armed() && journal.load(&run.id).unwrap() == run.state, "{snag:?}");
 
         // What needs no new decision is repeated by the journal itself.
         cable.snag("COMMIT", snag);
@@ -47,7 +47,7 @@ fn a_step_waits_for_the_object_store_and_names_nothing_that_is_not_there() {
     let (journal, reader) =
         (store.join("one", &store.settings(POSTGRES.port, cable.port())), store.home("reader"));
     let (mut run, watcher) = (Run::start(&journal, LONG), journal.reopen().unwrap());
-    let (id, before) = (run.id.clone(), run.task.seq);
+    let (id, before) = (run.id.clone(), run.state.seq);
     cable.cut();
     let stepper = thread::spawn(move || run.step_with(&journal, None, vec![large(1)], &[]));
     wait_until("the outage is seen", || watcher.stores().unwrap().outage().is_some());
@@ -105,7 +105,7 @@ fn tls_is_used_when_asked_for_and_only_with_a_server_that_the_authority_vouches_
     let stranger = under(&[POSTGRES.ca_file()]).unwrap().objects().put("name", b"content").unwrap_err();
     assert!(matches!(&stranger, Error::Refused { why, .. } if why.contains("certificate")), "{stranger}");
     let stranger = under(&[SEAWEED.ca_file()]).err().unwrap();
-    assert!(stranger.code == "fleet_refused" && stranger.message.contains("certificate"), "{stranger}");
+    assert!(stranger.code() == "fleet_refused" && stranger.message.contains("certificate"), "{stranger}");
 }
 
 /// Temporal's development server has no TLS of its own. This stands before it, with PostgreSQL's certificate.
@@ -151,7 +151,7 @@ fn temporal_is_reached_over_tls_and_refuses_a_namespace_that_it_lacks() {
         (reach("absent", POSTGRES.ca_file()), "absent"),
     ] {
         assert!(
-            refused.as_ref().is_err_and(|it| it.code == "fleet_refused" && it.message.contains(words)),
+            refused.as_ref().is_err_and(|it| it.code() == "fleet_refused" && it.message.contains(words)),
             "{refused:?}"
         );
     }
@@ -171,13 +171,13 @@ fn wrong_settings_and_credentials_are_refused_and_not_waited_on() {
         (good.clone() + "ca_file = 'absent.pem'", ("", ""), "bad_settings", "absent.pem"),
     ] {
         let problem = store.connect(&settings, &[changed]).err().unwrap();
-        assert!(problem.code == code && problem.message.contains(words), "{problem:?}");
+        assert!(problem.code() == code && problem.message.contains(words), "{problem:?}");
     }
     let objects = store.connect(&good, &[("AWS_SECRET_ACCESS_KEY", "wrong")]).unwrap().objects();
     assert!(matches!(objects.put("name", b"content"), Err(Error::Refused { .. })));
     assert!(matches!(objects.list("folder"), Err(Error::Refused { .. })));
     store.tamper("UPDATE provost_format SET version = 99");
-    assert_eq!(store.connect(&good, &[]).err().unwrap().code, "newer_format");
+    assert_eq!(store.connect(&good, &[]).err().unwrap().code(), "newer_format");
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn a_home_moves_whole_into_empty_stores_and_into_no_others() {
     let journal = open();
     journal.set_budget("shared", false, |limits| Limits { tokens: Some(1_000_000), ..limits }).unwrap();
     let mut run = Run::under(terms(Some("shared")), &journal, LONG, "goal");
-    while run.task.seq < 600 {
+    while run.state.seq < 600 {
         run.step(&journal, None).unwrap();
     }
     journal.rotate_key().unwrap();
@@ -147,7 +147,7 @@ fn a_home_moves_whole_into_empty_stores_and_into_no_others() {
     assert!(!Journal::is_in(&store.path("one")) && facts(&store.home("one")) == before);
     let other = store.home("other");
     let rebuilt = other.rebuild(&run.id).unwrap();
-    assert_eq!((&rebuilt.task, rebuilt.checkpoint), (&run.task, Checkpoint::Agrees));
+    assert_eq!((&rebuilt.state, rebuilt.checkpoint), (&run.state, Checkpoint::Agrees));
     assert_eq!(other.artifact(large(1).digest()).unwrap(), large(1).bytes());
     run.take_over(&other).step(&other, None).unwrap();
 }

@@ -8,10 +8,10 @@ use std::{
     time::Duration,
 };
 
-use provost::frontend::Host;
+use provost::Host;
 use provost_core::{
     Action, Artifact, Base, Decision, Digest, GitId, Input, Job, Limits, ModelTerms, Moment, Origin, Policy,
-    Pool, PoolId, Problem, Ruling, RunId, Step, Task, Terms,
+    Pool, PoolId, Problem, Ruling, RunId, RunState, Step, Terms,
 };
 use provost_fleet::{Services, Waiting};
 use provost_journal::{Error, Journal, Lease, NewRun};
@@ -85,7 +85,7 @@ impl Store {
 struct AllowAll;
 
 impl Policy for AllowAll {
-    fn rule(&self, _: &Action, _: &Task) -> Ruling {
+    fn rule(&self, _: &Action, _: &RunState) -> Ruling {
         Ruling {
             decision: Decision::Allow,
             rule: String::new(),
@@ -95,17 +95,18 @@ impl Policy for AllowAll {
     }
 }
 
-fn decide(task: &Task, inputs: Vec<Input>, pools: &[Pool]) -> Step {
-    task.decide(inputs, Moment { relatives: &[], pools, now_ms: 0, policy: &AllowAll, rival_may_live: false })
+fn decide(state: &RunState, inputs: Vec<Input>, pools: &[Pool]) -> Step {
+    state
+        .decide(inputs, Moment { relatives: &[], pools, now_ms: 0, policy: &AllowAll, rival_may_live: false })
 }
 
 pub(crate) struct Run {
     pub(crate) id: RunId,
     pub(crate) lease: Lease,
-    pub(crate) task: Task,
+    pub(crate) state: RunState,
 }
 
-/// Those of a run whose every model call reserves the same.
+/// The terms of a run whose every model call reserves the same amount.
 pub(crate) fn terms(budget: Option<&str>) -> Terms {
     let (api, name, compaction) = ("script".into(), "scripted".into(), Default::default());
     let model = ModelTerms {
@@ -126,7 +127,7 @@ impl Run {
         Self::under(terms(None), journal, lease_period, "goal")
     }
 
-    /// Its first model call is in flight, if its budget allows one.
+    /// Starts a run whose first model call is in flight, if its budget allows one.
     pub(crate) fn under(terms: Terms, journal: &Journal, lease_period: Duration, title: &str) -> Self {
         let (git, nothing) = (GitId::parse(&"a".repeat(40)).unwrap(), Artifact::new(""));
         let job = Job::Work { prompt: (&nothing).into(), tools: (&nothing).into() };
@@ -142,18 +143,18 @@ impl Run {
             Input::Start { origin: origin.into(), terms: terms.into() },
             Input::Brief { text: (&nothing).into() },
         ];
-        let mut step = decide(&Task::default(), inputs, &turn.pools);
+        let mut step = decide(&RunState::default(), inputs, &turn.pools);
         let (lease, _) = turn
             .create(&NewRun { id: &id, repo: Path::new("/repo"), title, lease_period }, &mut step)
             .unwrap();
-        Self { id, lease, task: step.task }
+        Self { id, lease, state: step.state }
     }
 
     pub(crate) fn take_over(&self, journal: &Journal) -> Self {
         Self {
             id: self.id.clone(),
             lease: journal.acquire(&self.id, LONG).unwrap(),
-            task: journal.load(&self.id).unwrap(),
+            state: journal.load(&self.id).unwrap(),
         }
     }
 
@@ -169,13 +170,13 @@ impl Run {
         artifacts: Vec<Artifact>,
         handled: &[i64],
     ) -> Result<(), Error> {
-        let turn = journal.turn(&self.id, &self.task.terms.pools)?;
+        let turn = journal.turn(&self.id, &self.state.terms.pools)?;
         let inputs =
-            [Input::Resume { terms: self.task.terms.clone().into() }].into_iter().chain(then).collect();
-        let mut step = decide(&self.task, inputs, &turn.pools);
+            [Input::Resume { terms: self.state.terms.clone().into() }].into_iter().chain(then).collect();
+        let mut step = decide(&self.state, inputs, &turn.pools);
         step.artifacts.extend(artifacts);
         turn.append(&self.lease, &mut step, handled)?;
-        self.task = step.task;
+        self.state = step.state;
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, os::unix::fs::PermissionsExt, path::Path, time:
 use ed25519_dalek::SigningKey;
 use provost_core::{
     Action, Artifact, Base, Decision, Digest, GitId, Input, Job, Moment, Origin, Policy, Ruling, RunId,
-    Status, Step, Task, Terms,
+    RunState, Status, Step, Terms,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -23,7 +23,7 @@ const NOW: Moment<'static> =
 struct AllowAll;
 
 impl Policy for AllowAll {
-    fn rule(&self, _: &Action, _: &Task) -> Ruling {
+    fn rule(&self, _: &Action, _: &RunState) -> Ruling {
         Ruling {
             decision: Decision::Allow,
             rule: String::new(),
@@ -38,7 +38,7 @@ struct Fixture {
     journal: Journal,
     run: RunId,
     lease: Lease,
-    task: Task,
+    state: RunState,
 }
 
 fn started(lease_period: Duration) -> Fixture {
@@ -52,13 +52,13 @@ fn started(lease_period: Duration) -> Fixture {
         lock_files: BTreeMap::new(),
         job,
     };
-    let mut step =
-        Task::default().decide([Input::Start { origin: origin.into(), terms: Terms::default().into() }], NOW);
+    let mut step = RunState::default()
+        .decide([Input::Start { origin: origin.into(), terms: Terms::default().into() }], NOW);
     let run = RunId::from_random(crate::random());
     let new = NewRun { id: &run, repo: Path::new("/repo"), title: "goal", lease_period };
     let (lease, committed) = journal.turn(new.id, &[]).unwrap().create(&new, &mut step).unwrap();
     assert!(committed.is_some());
-    Fixture { dir, journal, run, lease, task: step.task }
+    Fixture { dir, journal, run, lease, state: step.state }
 }
 
 impl Fixture {
@@ -68,8 +68,8 @@ impl Fixture {
     }
 }
 
-fn interrupt(task: &Task) -> Step {
-    task.decide([Input::Resume { terms: Terms::default().into() }, Input::Interrupt], NOW)
+fn interrupt(state: &RunState) -> Step {
+    state.decide([Input::Resume { terms: Terms::default().into() }, Input::Interrupt], NOW)
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn the_published_receipt_and_head_vectors_are_reproduced() {
 fn every_line_is_signed_linked_and_carries_four_identities() {
     let f = started(LONG);
     let mut previous = None;
-    let task = f.journal.replay(&f.run, |entry| {
+    let state = f.journal.replay(&f.run, |entry| {
         let line: Value = serde_json::from_slice(&entry.line).unwrap();
         assert!(f.journal.public_key().unwrap().has_signed_line(&entry.line));
         assert_eq!(line["prev_hash"].as_str().map(str::to_owned), previous);
@@ -126,8 +126,8 @@ fn every_line_is_signed_linked_and_carries_four_identities() {
         previous = Some(Digest::of(&entry.line).to_string());
         Ok(())
     });
-    assert_eq!(task.unwrap(), f.task);
-    assert_eq!(f.task.seq, 3);
+    assert_eq!(state.unwrap(), f.state);
+    assert_eq!(f.state.seq, 3);
 }
 
 #[test]
@@ -148,9 +148,9 @@ fn a_changed_or_removed_line_is_named() {
 #[test]
 fn promise_6_a_checkpoint_never_overrules_the_events() {
     let f = started(LONG);
-    let mut step = interrupt(&f.task);
+    let mut step = interrupt(&f.state);
     f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut step, &[]).unwrap();
-    assert_eq!(f.journal.load(&f.run).unwrap(), step.task);
+    assert_eq!(f.journal.load(&f.run).unwrap(), step.state);
     let forge = "UPDATE checkpoints SET state = CAST(replace(CAST(state AS TEXT), 'interrupted', 'completed') AS BLOB)";
     for sql in [forge, "DELETE FROM checkpoints"] {
         assert_eq!(f.db().execute(sql, []).unwrap(), 1);
@@ -171,12 +171,12 @@ fn a_holder_that_lost_its_lease_can_neither_append_nor_renew() {
     let f = started(Duration::ZERO);
     let successor = f.journal.acquire(&f.run, LONG).unwrap();
     assert!(matches!(
-        f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.task), &[]),
+        f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.state), &[]),
         Err(Error::Fenced(_))
     ));
     assert!(matches!(f.journal.renew(&f.lease), Err(Error::Fenced(_))));
-    assert_eq!(f.journal.load(&f.run).unwrap(), f.task);
-    f.journal.turn(f.lease.run(), &[]).unwrap().append(&successor, &mut interrupt(&f.task), &[]).unwrap();
+    assert_eq!(f.journal.load(&f.run).unwrap(), f.state);
+    f.journal.turn(f.lease.run(), &[]).unwrap().append(&successor, &mut interrupt(&f.state), &[]).unwrap();
     // The first holder is remembered for as long as it lives.
     f.journal.release(&successor).unwrap();
     assert!(successor.rival_may_live() && f.journal.acquire(&f.run, LONG).unwrap().rival_may_live());
@@ -188,7 +188,7 @@ fn a_message_stays_until_a_commit_handles_it() {
     f.journal.post(&f.run, &Message::Cancel).unwrap();
     let (id, message) = f.journal.inbox(&f.run).unwrap().remove(0);
     assert_eq!((message, f.journal.inbox(&f.run).unwrap().len()), (Message::Cancel, 1));
-    f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.task), &[id]).unwrap();
+    f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.state), &[id]).unwrap();
     assert!(f.journal.inbox(&f.run).unwrap().is_empty());
 }
 

@@ -7,9 +7,9 @@ use crate::Checkpoint;
 
 impl Fixture {
     fn stop(&mut self) {
-        let mut step = interrupt(&self.task);
+        let mut step = interrupt(&self.state);
         self.journal.turn(&self.run, &[]).unwrap().append(&self.lease, &mut step, &[]).unwrap();
-        self.task = step.task;
+        self.state = step.state;
     }
 }
 
@@ -28,12 +28,12 @@ fn a_run_in_progress_follows_a_rotation_by_another_process() {
     f.stop();
     let fresh = f.journal.reopen().unwrap();
     let mut signers = Vec::new();
-    let task = fresh.replay(&f.run, |entry| {
+    let state = fresh.replay(&f.run, |entry| {
         signers.extend(PublicKey::named_in(&entry.line));
         Ok(())
     });
     signers.dedup();
-    assert_eq!((signers, task.unwrap()), (vec![old, newest], f.task));
+    assert_eq!((signers, state.unwrap()), (vec![old, newest], f.state));
     assert_eq!((fresh.fingerprint("secret"), fresh.workload(1)), (fingerprint, workload));
     assert!(!fresh.trusts(Digest::of("")).unwrap());
     let mut files = fs::read_dir(f.dir.path().join("state/keys")).unwrap();
@@ -52,7 +52,7 @@ fn a_rotation_that_is_cut_off_is_finished_if_it_was_recorded_and_else_forgotten(
     assert!(next.exists());
     assert_eq!(f.journal.reopen().unwrap().public_key().unwrap(), new);
     assert!(!next.exists());
-    assert_eq!(f.journal.reopen().unwrap().load(&f.run).unwrap(), f.task);
+    assert_eq!(f.journal.reopen().unwrap().load(&f.run).unwrap(), f.state);
 }
 
 #[test]
@@ -105,11 +105,11 @@ fn only_a_signed_redaction_puts_other_content_in_an_artifacts_place() {
 fn a_rebuild_finds_a_checkpoint_that_the_events_do_not_bear_out() {
     let mut f = started(LONG);
     assert_eq!(f.journal.rebuild(&f.run).unwrap().checkpoint, Checkpoint::Absent);
-    let mut step = interrupt(&f.task);
-    step.task.usage.tokens += 1;
+    let mut step = interrupt(&f.state);
+    step.state.usage.tokens += 1;
     f.journal.turn(&f.run, &[]).unwrap().append(&f.lease, &mut step, &[]).unwrap();
     assert_eq!(f.journal.rebuild(&f.run).unwrap().checkpoint, Checkpoint::Differs);
-    f.task = f.journal.rebuild(&f.run).unwrap().task;
+    f.state = f.journal.rebuild(&f.run).unwrap().state;
     f.stop();
     assert_eq!(f.journal.rebuild(&f.run).unwrap().checkpoint, Checkpoint::Agrees);
     f.db().execute("UPDATE checkpoints SET count = count - 1", []).unwrap();
@@ -141,12 +141,12 @@ fn a_home_of_format_1_migrates_whole() {
 
     let journal = Journal::open(&old, "operator").unwrap();
     let rebuilt = journal.rebuild(&f.run).unwrap();
-    assert_eq!((&rebuilt.task, rebuilt.checkpoint), (&f.task, Checkpoint::Agrees));
+    assert_eq!((&rebuilt.state, rebuilt.checkpoint), (&f.state, Checkpoint::Agrees));
     assert_eq!(journal.runs(None, "", 9).unwrap()[0].title, "goal");
     assert_eq!(journal.text(content.digest()).unwrap(), "content");
     assert!(journal.trusts(content.digest()).unwrap() && journal.inbox(&f.run).unwrap().len() == 1);
     journal.rotate_key().unwrap();
     (f.lease, f.journal) = (journal.acquire(&f.run, LONG).unwrap(), journal);
     f.stop();
-    assert_eq!(f.journal.load(&f.run).unwrap(), f.task);
+    assert_eq!(f.journal.load(&f.run).unwrap(), f.state);
 }

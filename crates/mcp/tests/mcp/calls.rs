@@ -85,5 +85,5 @@ fn a_server_that_is_silent_or_gone_is_explained() {
     let silent = Server::over_stream(ours.try_clone().unwrap(), Duration::from_millis(50)).unwrap_err();
     assert_eq!(silent.message, "cannot connect to the MCP server: the server did not answer within 0.05 s");
     drop(theirs);
-    assert_eq!(Server::over_stream(ours, PATIENCE).unwrap_err().code, "mcp_unavailable");
+    assert_eq!(Server::over_stream(ours, PATIENCE).unwrap_err().code.as_str(), "mcp_unavailable");
 }

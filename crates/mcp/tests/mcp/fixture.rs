@@ -40,7 +40,7 @@ impl Fixture {
         (fixture, Server::over_stream(ours, PATIENCE).unwrap())
     }
 
-    /// With its URL.
+    /// Starts the fixture over HTTP, and returns it with its URL.
     pub(crate) fn http(flags: &[&str]) -> (Self, String) {
         let mut fixture = Self::start(&[flags, &["--http"]].concat(), Stdio::null(), Stdio::piped());
         let url = BufReader::new(fixture.child.stdout.as_mut().unwrap()).lines().next();

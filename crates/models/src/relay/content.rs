@@ -25,7 +25,7 @@ const UNBOUNDED: [&str; 11] = [
 
 #[derive(Default)]
 pub(super) struct Images {
-    /// What they take of the request.
+    /// The bytes of the request that images take.
     pub bytes: usize,
     pub tokens: u64,
 }

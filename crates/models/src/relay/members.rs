@@ -55,7 +55,7 @@ const RESPONSES: &[&str] = &[
     "top_logprobs",
     "truncation",
 ];
-/// These bring in input that the provider holds.
+/// Members of a request that bring in input which the provider holds.
 const REFERENCES: [&str; 4] = ["cached_content", "conversation", "previous_response_id", "prompt"];
 const CAPS: [&str; 3] = ["max_completion_tokens", "max_output_tokens", "max_tokens"];
 const MIN_THINKING_TOKENS: u64 = 1024;

@@ -7,10 +7,9 @@ mod members;
 mod send;
 mod tools;
 
-use serde_json::{Map, Value};
-
 pub use local::Refused;
 pub use send::RelayOutcome;
+use serde_json::{Map, Value};
 
 use crate::{Api, Model};
 
@@ -28,7 +27,7 @@ pub struct Relayed {
     pub output_cap: u64,
     /// The tools that the provider would have run, which were taken out.
     pub removed_tools: Vec<String>,
-    /// Those that were left in.
+    /// The provider's own tools that were left in the request.
     pub provider_tools: Vec<String>,
     list: &'static str,
     envelope: Vec<u8>,

@@ -1,6 +1,6 @@
 //! Sends a hosted agent's request with the real key, and meters the reply as it passes.
 
-use provost_core::{FalseEnd, Tokens};
+use provost_core::{ErrorCode, FalseEnd, Tokens};
 use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
 
@@ -62,7 +62,10 @@ impl Http {
             }
             let outcome =
                 http::read(model, &mut response, &mut |bytes| masked.push(bytes), &mut |_| {}).await;
-            if outcome.as_ref().is_err_and(|error| matches!(error.code, "malformed_reply" | "stream_error")) {
+            if outcome
+                .as_ref()
+                .is_err_and(|error| matches!(error.code, ErrorCode::MalformedReply | ErrorCode::StreamError))
+            {
                 // What closely follows an error may explain it to the agent.
                 http::drain(&mut response, &mut |bytes| masked.push(bytes)).await;
             }

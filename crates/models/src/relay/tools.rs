@@ -97,7 +97,7 @@ impl<'a> Sieve<'a> {
         Ok(())
     }
 
-    /// Its name, if the provider would run it.
+    /// The name of `tool`, if the provider would run it.
     fn provider_tool(&self, tool: &Value) -> Option<String> {
         let Some(kind) = tool["type"].as_str() else {
             // Gemini names a tool of its own by a member.

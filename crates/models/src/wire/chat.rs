@@ -86,7 +86,7 @@ impl Wire for Chat {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Answer>::default()
+        Box::<ResponseBody>::default()
     }
 }
 
@@ -110,7 +110,7 @@ struct WireCall {
 }
 
 #[derive(Default)]
-struct Answer {
+struct ResponseBody {
     text: String,
     refused: bool,
     calls: Calls,
@@ -120,7 +120,7 @@ struct Answer {
     tokens: Option<Tokens>,
 }
 
-impl Decoder for Answer {
+impl Decoder for ResponseBody {
     fn feed(&mut self, event: Value, on_text: &mut dyn FnMut(&str)) -> Result<bool, CallError> {
         for place in [&event, &event[0], &event["choices"][0]] {
             if !place["error"].is_null() || place["object"] == "error" {
@@ -152,7 +152,7 @@ impl Decoder for Answer {
     }
 }
 
-impl Answer {
+impl ResponseBody {
     fn add(&mut self, message: Map<String, Value>, whole: bool, on_text: &mut dyn FnMut(&str)) {
         let said = self.text.len();
         for (name, value) in message {

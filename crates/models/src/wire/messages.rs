@@ -61,7 +61,7 @@ impl Wire for Messages {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Answer>::default()
+        Box::<ResponseBody>::default()
     }
 }
 
@@ -77,7 +77,7 @@ struct ToolUse {
 }
 
 #[derive(Default)]
-struct Answer {
+struct ResponseBody {
     blocks: Vec<Block>,
     usage: Map<String, Value>,
     stop: Option<Stop>,
@@ -91,7 +91,7 @@ struct Block {
     input: String,
 }
 
-impl Decoder for Answer {
+impl Decoder for ResponseBody {
     fn feed(&mut self, event: Value, on_text: &mut dyn FnMut(&str)) -> Result<bool, CallError> {
         if event["type"] == "error" || !event["error"].is_null() {
             return Err(rejection::from_event(&event));
@@ -143,7 +143,7 @@ impl Decoder for Answer {
     }
 }
 
-impl Answer {
+impl ResponseBody {
     /// Takes whichever members of the message are present.
     fn update(
         &mut self,

@@ -72,7 +72,7 @@ impl Wire for Responses {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Answer>::default()
+        Box::<ResponseBody>::default()
     }
 }
 
@@ -85,7 +85,7 @@ fn sole_text_block(content: &mut Value) -> Option<&mut Map<String, Value>> {
 }
 
 #[derive(Default)]
-struct Answer {
+struct ResponseBody {
     items: Vec<Item>,
     streamed_text: bool,
     stop: Option<Stop>,
@@ -100,7 +100,7 @@ struct Item {
     done: bool,
 }
 
-impl Decoder for Answer {
+impl Decoder for ResponseBody {
     fn feed(&mut self, event: Value, on_text: &mut dyn FnMut(&str)) -> Result<bool, CallError> {
         if event["type"] == "error" || !event["error"].is_null() {
             return Err(rejection::from_event(&event));
@@ -155,7 +155,7 @@ impl Decoder for Answer {
     }
 }
 
-impl Answer {
+impl ResponseBody {
     /// The unfinished item that an event is about. Not every server sends ids, or indexes.
     fn open_item(&mut self, kind: &str, id: &str, index: Option<u64>) -> Option<&mut Item> {
         let open = self.items.iter_mut().filter(|item| !item.done && text_of(&item.members, "type") == kind);

@@ -21,7 +21,10 @@ fn failure(api: Api, fault: Fault) -> CallError {
 fn field_report_26_a_stream_that_ends_early_is_an_error() {
     for api in APIS {
         let error = failure(api, Fault::EndEarly);
-        assert_eq!((error.code, error.retryable, error.maybe_billed), ("stream_ended_early", true, true));
+        assert_eq!(
+            (error.code.as_str(), error.retryable, error.maybe_billed),
+            ("stream_ended_early", true, true)
+        );
     }
 }
 
@@ -29,7 +32,7 @@ fn field_report_26_a_stream_that_ends_early_is_an_error() {
 fn field_report_26_an_error_under_status_200_is_an_error() {
     for api in APIS {
         let error = failure(api, Fault::ErrorChunk);
-        assert_eq!((error.code, error.retryable, error.maybe_billed), ("stream_error", true, true));
+        assert_eq!((error.code.as_str(), error.retryable, error.maybe_billed), ("stream_error", true, true));
         assert_eq!(error.message, "the model server reported an error: Overloaded");
     }
 }
@@ -40,7 +43,7 @@ fn field_report_26_a_silent_stall_is_an_error() {
         let server = ModelServer::start(vec![Turn::bash("ls").after(Fault::Stall)]);
         let choice = Choice { api: Some(api), stall: Some(Duration::from_millis(100)), ..Choice::default() };
         let error = Session::with(server, choice).call().unwrap_err();
-        assert_eq!((error.code, error.retryable, error.maybe_billed), ("stalled", true, true));
+        assert_eq!((error.code.as_str(), error.retryable, error.maybe_billed), ("stalled", true, true));
     }
 }
 
@@ -55,7 +58,7 @@ fn no_part_of_a_captured_stream_short_of_its_ending_is_a_reply() {
         let faults = cuts.iter().map(|&cut| Fault::Status(200, capture[..cut].into()));
         let mut session = Session::new(api, vec![faults.fold(Turn::say(""), Turn::after)]);
         for cut in cuts {
-            assert_eq!(session.call().unwrap_err().code, "stream_ended_early", "{api} at {cut}");
+            assert_eq!(session.call().unwrap_err().code.as_str(), "stream_ended_early", "{api} at {cut}");
         }
     }
 }
@@ -79,7 +82,7 @@ fn every_way_of_failing_under_status_200_is_named() {
         (Api::Responses, sse([json!({"type": "error", "error": overflow})]), "context_overflow"),
         (Api::Responses, json!({"status": "queued", "output": []}).to_string(), "stream_error"),
     ] {
-        assert_eq!(failure(api, Fault::Status(200, body.clone())).code, code, "{body}");
+        assert_eq!(failure(api, Fault::Status(200, body.clone())).code.as_str(), code, "{body}");
     }
 }
 
@@ -102,14 +105,18 @@ fn an_error_status_is_named_by_what_it_means_and_is_not_billed() {
         (529, json!({"type": "overloaded_error"}), "overloaded", true),
     ] {
         let error = failure(Api::Chat, Fault::Status(status, json!({"error": error}).to_string()));
-        assert_eq!((error.code, error.retryable, error.maybe_billed), (code, retryable, false), "{error}");
+        assert_eq!(
+            (error.code.as_str(), error.retryable, error.maybe_billed),
+            (code, retryable, false),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_rate_limit_says_how_long_to_wait() {
     let error = failure(Api::Messages, Fault::RetryAfter(7));
-    assert_eq!((error.code, error.retry_after), ("rate_limited", Some(Duration::from_secs(7))));
+    assert_eq!((error.code.as_str(), error.retry_after), ("rate_limited", Some(Duration::from_secs(7))));
 }
 
 #[test]
@@ -125,7 +132,7 @@ fn a_wrong_key_names_its_variable_and_is_not_repeated() {
         let mut session = Session::new(api, vec![]);
         session.server.require_key("another");
         let error = session.call().unwrap_err();
-        assert_eq!((error.code, error.retryable), ("unauthorized", false));
+        assert_eq!((error.code.as_str(), error.retryable), ("unauthorized", false));
         assert_eq!(error.message, "the model server answered 401: Incorrect API key provided: [key]");
         assert_eq!(error.hint, "check the key in TEST_KEY");
         assert!(!format!("{:?} {}", session.client, json!(session.model)).contains(KEY));
@@ -148,12 +155,15 @@ fn a_key_that_the_server_streams_back_in_pieces_is_masked() {
 fn a_call_can_be_cancelled_before_it_is_sent_or_while_it_waits() {
     let mut session = Session::new(Api::Chat, vec![Turn::say("Hello").after(Fault::Stall)]);
     let early = session.client.call(&session.conversation, &mut |_| {}, &|| true).unwrap_err();
-    assert_eq!((early.code, early.maybe_billed, session.server.connections()), ("cancelled", false, 0));
+    assert_eq!(
+        (early.code.as_str(), early.maybe_billed, session.server.connections()),
+        ("cancelled", false, 0)
+    );
 
     let heard = Cell::new(false);
     let late = session.client.call(&session.conversation, &mut |_| heard.set(true), &|| heard.get());
     let late = late.unwrap_err();
-    assert_eq!((late.code, late.retryable, late.maybe_billed), ("cancelled", false, true));
+    assert_eq!((late.code.as_str(), late.retryable, late.maybe_billed), ("cancelled", false, true));
     assert_eq!(session.step().text(), "Hello");
 }
 
@@ -172,7 +182,7 @@ fn a_connection_that_breaks_in_mid_stream_is_an_error() {
     let mut session = Session::new(Api::Messages, vec![Turn::say("Hello").after(Fault::Stall)]);
     let outcome = session.client.call(&session.conversation, &mut |_| session.server.hang_up(), &|| false);
     let error = outcome.unwrap_err();
-    assert_eq!((error.code, error.maybe_billed), ("stream_ended_early", true));
+    assert_eq!((error.code.as_str(), error.maybe_billed), ("stream_ended_early", true));
 }
 
 #[test]
@@ -186,5 +196,5 @@ fn a_server_that_is_down_is_unreachable_and_bills_nothing() {
     let conversation = Conversation::new(&model, "", &[]);
     let mut client = Client::new(&model, &|_| None).unwrap();
     let error = client.call(&conversation, &mut |_| {}, &|| false).unwrap_err();
-    assert_eq!((error.code, error.retryable, error.maybe_billed), ("unreachable", true, false));
+    assert_eq!((error.code.as_str(), error.retryable, error.maybe_billed), ("unreachable", true, false));
 }

@@ -172,7 +172,7 @@ fn the_server_notices_a_history_that_was_rewritten_under_a_signature() {
     let (session, replies) = two_steps(Api::Messages);
     let choice = Choice { api: Some(Api::Messages), ..Choice::default() };
     let mut session = resumed(session, choice, &replies, "rewritten");
-    assert_eq!(session.call().unwrap_err().code, "bad_request");
+    assert_eq!(session.call().unwrap_err().code.as_str(), "bad_request");
     assert!(session.server.violations()[0].contains("bound to a different conversation"));
 }
 

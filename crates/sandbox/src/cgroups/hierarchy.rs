@@ -18,7 +18,7 @@ const OWN_LEAF: &str = "provost-itself";
 pub(crate) struct Hierarchy {
     pub(super) own: PathBuf,
     pub(super) is_v2: bool,
-    /// Those of [`WANTED`] that a child of `own` has.
+    /// The controllers among [`WANTED`] that a child of `own` has.
     pub(super) controllers: Vec<String>,
 }
 

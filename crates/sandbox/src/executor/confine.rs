@@ -83,7 +83,8 @@ fn filter_calls() -> Result<(), Box<dyn Error>> {
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }
 
-/// It also denies every path outside the sandbox's root, should a descriptor for one ever get in.
+/// Allows writes only under `writable`, and denies every path outside the sandbox's root, should a descriptor for one
+/// ever get in.
 fn restrict_files(writable: &[PathBuf]) -> Result<(), Box<dyn Error>> {
     // The first version cannot allow a file to move between folders, which every build does.
     let ruleset = Ruleset::default()

@@ -28,7 +28,7 @@ use serde_bytes::ByteBuf;
 
 use crate::{
     descriptors,
-    protocol::{Request, receive, send},
+    protocol::{ExecutorRequest, receive, send},
 };
 
 pub(crate) const ARGUMENT: &str = "--provost-executor";
@@ -50,30 +50,30 @@ fn serve() -> io::Result<()> {
     loop {
         supervisor.idle()?;
         match receive(&mut socket)? {
-            Request::Stop(cap) => {
+            ExecutorRequest::Stop(cap) => {
                 supervisor.stop_latest(Some(cap));
                 Ok(())
             }
-            Request::StopBackground(cap) => {
+            ExecutorRequest::StopBackground(cap) => {
                 supervisor.stop_background(cap);
                 Ok(())
             }
-            Request::Attach(command) => {
+            ExecutorRequest::Attach(command) => {
                 let stream = descriptors::receive(&socket)?.pop().ok_or(io::ErrorKind::InvalidData)?;
                 send(&mut socket, &supervisor.attach(&command, stream).map_err(|error| error.to_string()))
             }
-            Request::Complaints => send(&mut socket, &supervisor.complaints.clone().finish()),
-            Request::CpuUsed => send(&mut socket, &supervisor.cpu_used()),
-            Request::Run(command) => send(&mut socket, &supervisor.run(&command)?),
-            Request::Read { path, max_bytes } => {
+            ExecutorRequest::Complaints => send(&mut socket, &supervisor.complaints.clone().finish()),
+            ExecutorRequest::CpuUsed => send(&mut socket, &supervisor.cpu_used()),
+            ExecutorRequest::Run(command) => send(&mut socket, &supervisor.run(&command)?),
+            ExecutorRequest::Read { path, max_bytes } => {
                 send(&mut socket, &files::read(&path, max_bytes).map(ByteBuf::from))
             }
-            Request::Write { path, bytes, executable } => {
+            ExecutorRequest::Write { path, bytes, executable } => {
                 let written = files::write(&path, &bytes, executable);
                 supervisor.gauge.accept_files();
                 send(&mut socket, &written)
             }
-            Request::Search { pattern, path } => send(&mut socket, &search::search(&pattern, &path)),
+            ExecutorRequest::Search { pattern, path } => send(&mut socket, &search::search(&pattern, &path)),
         }?;
     }
 }

@@ -12,7 +12,7 @@ pub(super) struct Process {
     pub(super) ended: bool,
     pub(super) threads: u64,
     pub(super) resident_bytes: u64,
-    /// Its own, and that of the children which it has reaped.
+    /// The process's own processor time, and that of the children which it has reaped.
     pub(super) cpu: Duration,
 }
 

@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     Command, Exceeded, Finished,
-    protocol::{Request, receive},
+    protocol::{ExecutorRequest, receive},
 };
 
 const MAX_STDERR_BYTES: usize = 64 * 1024;
@@ -172,7 +172,7 @@ impl Supervisor {
             }
             if woken.host {
                 match receive(&mut self.host)? {
-                    Request::Stop(cap) => break (woken.exit, Some(cap)),
+                    ExecutorRequest::Stop(cap) => break (woken.exit, Some(cap)),
                     _ => return Err(io::ErrorKind::InvalidData.into()),
                 }
             } else if kept.seen() > self.max_output {

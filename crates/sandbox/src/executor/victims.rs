@@ -50,7 +50,7 @@ pub(super) fn kill_all() {
     }
 }
 
-/// From process 1, this reaches every other process of the sandbox in one step, and none outside it.
+/// Signals every other process of the sandbox in one step, and none outside it. This works only from process 1.
 fn signal_all(signal: Signal) {
     assert_eq!(std::process::id(), 1, "only the executor signals a whole sandbox");
     let _ = kill_process_group(Pid::INIT, signal);

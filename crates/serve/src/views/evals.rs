@@ -8,15 +8,17 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use provost::frontend::evidence::instant;
-use provost_core::{Digest, Problem};
+use provost::{
+    evidence::instant,
+    record::{Digest, ErrorCode, Problem},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
-    reply::Reply,
-    request::{Call, not_found},
+    reply::{Reply, not_found},
+    request::Call,
 };
 
 const REPORT: &str = "report.json";
@@ -39,10 +41,10 @@ struct Eval {
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Headline {
     suite: String,
-    /// For each task.
+    /// The number of trials of each task.
     trials: u32,
     k: u32,
-    /// Of the first configuration.
+    /// The pass@k of the first configuration.
     pass_at_k: f64,
     pass_hat_k: f64,
     configurations: Vec<Configuration>,
@@ -61,7 +63,11 @@ pub(crate) struct Report(Map<String, Value>);
 
 pub(crate) fn check_folders(folders: &[PathBuf]) -> Result<(), Problem> {
     folders.iter().find(|folder| !folder.is_dir()).map_or(Ok(()), |folder| {
-        Err(Problem::new("bad_usage", format!("--evals {}: there is no such folder", folder.display()), ""))
+        Err(Problem::new(
+            ErrorCode::BadUsage,
+            format!("--evals {}: there is no such folder", folder.display()),
+            "",
+        ))
     })
 }
 

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use provost::frontend::{Provost, evidence::instant, review::Entry};
-use provost_core::{Problem, RunId};
+use provost::{
+    Harness,
+    evidence::instant,
+    record::{JournalEntry, Problem, RunId},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +15,8 @@ use super::{
     wording::{Words, words},
 };
 use crate::{
-    reply::Reply,
-    request::{Call, not_found},
+    reply::{Reply, not_found},
+    request::Call,
 };
 
 pub(crate) const MAX_EVENTS: u64 = 500;
@@ -22,7 +25,7 @@ const MAX_CONTENT_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Event {
-    /// Its place in the run, from 0.
+    /// The event's place in the run, from 0.
     pub(crate) seq: u64,
     at: String,
     /// The signed line's `action_id`, such as `provost.approval.granted`.
@@ -54,7 +57,7 @@ pub(crate) struct Record {
 
 pub(crate) fn list(call: &Call<'_>) -> Result<Reply, Problem> {
     let (run, limit) = (call.run()?.id, call.number("limit").unwrap_or(200));
-    let total = call.provost.end_of(&run)?.0;
+    let total = call.provost.get(&run).end()?.0;
     let from = call.number("from").unwrap_or(total.saturating_sub(limit));
     Reply::json(&Events { events: described(call.provost, &run, from..total.min(from + limit))?, total })
 }
@@ -62,16 +65,21 @@ pub(crate) fn list(call: &Call<'_>) -> Result<Reply, Problem> {
 pub(crate) fn record(call: &Call<'_>) -> Result<Reply, Problem> {
     let (run, seq) = (call.run()?.id, call.path[1].parse::<u64>().map_err(|_| not_found("event"))?);
     let entry =
-        call.provost.stretch(&run, seq..seq.saturating_add(1))?.pop().ok_or_else(|| not_found("event"))?;
+        call.provost.get(&run).events(seq..seq.saturating_add(1))?.pop().ok_or_else(|| not_found("event"))?;
     let event = describe(call.provost, &entry, MAX_CONTENT_BYTES);
     Reply::json(&Record { event, line: String::from_utf8_lossy(&entry.line).into() })
 }
 
-pub(crate) fn described(provost: &Provost, run: &RunId, places: Range<u64>) -> Result<Vec<Event>, Problem> {
-    Ok(provost.stretch(run, places)?.iter().map(|entry| describe(provost, entry, MAX_GIST_BYTES)).collect())
+pub(crate) fn described(provost: &Harness, run: &RunId, places: Range<u64>) -> Result<Vec<Event>, Problem> {
+    Ok(provost
+        .get(run)
+        .events(places)?
+        .iter()
+        .map(|entry| describe(provost, entry, MAX_GIST_BYTES))
+        .collect())
 }
 
-fn describe(provost: &Provost, entry: &Entry<provost_core::Event>, bytes: usize) -> Event {
+fn describe(provost: &Harness, entry: &JournalEntry<provost::record::Event>, bytes: usize) -> Event {
     #[derive(Deserialize)]
     struct Line {
         actor: Actor,
@@ -81,7 +89,7 @@ fn describe(provost: &Provost, entry: &Entry<provost_core::Event>, bytes: usize)
         user: String,
     }
     let user = serde_json::from_slice::<Line>(&entry.line).map(|line| line.actor.user).unwrap_or_default();
-    let words = words(&entry.event, &user, provost.content(&entry.event));
+    let words = words(&entry.event, &user, provost.runs().content(&entry.event));
     let (text, cut) = cut(words.text, bytes);
     let (action, op) = (entry.event.name(), entry.event.op().map(|op| op.0));
     Event { seq: entry.seq, at: instant(entry.ts_ms), action, op, user, words: Words { text, ..words }, cut }

@@ -4,14 +4,12 @@ pub(crate) mod budget;
 pub(crate) mod evals;
 pub(crate) mod events;
 pub(crate) mod graph;
-mod long_runs;
 pub(crate) mod receipt;
 pub(crate) mod run;
 pub(crate) mod runs;
 mod wording;
 
 pub(crate) use evals::check_folders as check_eval_folders;
-pub(crate) use long_runs::LongRuns;
 
 /// At most `bytes` of `text`, and whether that left anything out.
 fn cut(mut text: String, bytes: usize) -> (String, bool) {

@@ -2,8 +2,10 @@
 
 use std::sync::Mutex;
 
-use provost::frontend::evidence::{bundle, instant};
-use provost_core::Problem;
+use provost::{
+    evidence::{bundle, instant},
+    record::Problem,
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 
@@ -21,7 +23,7 @@ pub(crate) struct Receipt {
     at: Option<String>,
     /// The home's present key, in hex.
     public_key: String,
-    /// Its content has been collected, and only its records remain.
+    /// True if the run's content has been collected, so that only its records remain.
     collected: bool,
 }
 
@@ -31,20 +33,20 @@ pub(crate) struct Checked(#[schemars(schema_with = "checked")] bundle::Checked);
 
 pub(crate) fn status(call: &Call<'_>) -> Result<Reply, Problem> {
     let (provost, run) = (call.provost, call.run()?.id);
-    let (records, head) = provost.end_of(&run)?;
-    let last = provost.stretch(&run, records.saturating_sub(1)..records)?.pop();
+    let (records, head) = provost.get(&run).end()?;
+    let last = provost.get(&run).events(records.saturating_sub(1)..records)?.pop();
     Reply::json(&Receipt {
         records,
         head: head.map(|hash| hash.to_string()),
         at: last.map(|last| instant(last.ts_ms)),
-        public_key: provost.keys()?.0.to_string(),
-        collected: provost.is_collected(&run)?,
+        public_key: provost.keys().current()?.to_string(),
+        collected: provost.get(&run).is_collected()?,
     })
 }
 
 pub(crate) fn check(call: &Call<'_>) -> Result<Reply, Problem> {
     let (run, _turn) = (call.run()?.id, lock(&CHECKING));
-    Reply::json(&Checked(call.provost.check_receipts(&run)?))
+    Reply::json(&Checked(call.provost.get(&run).check_receipts()?))
 }
 
 fn checked(_: &mut SchemaGenerator) -> Schema {

@@ -1,15 +1,18 @@
 //! One run's report and its patch.
 
-use provost::frontend::{Report, wording};
-use provost_core::{Problem, RunId, Task};
+use provost::{
+    Report,
+    record::{Problem, RunId, RunState},
+    views::wording,
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Serialize;
 
 use super::cut;
 use crate::{
     index::{Need, Summary},
-    reply::{Body, Reply},
-    request::{Call, not_found},
+    reply::{Body, Reply, not_found},
+    request::Call,
 };
 
 const MAX_PATCH_BYTES: usize = 2 << 20;
@@ -37,37 +40,37 @@ pub(crate) struct Diff {
     patch: String,
     /// The size of all of it.
     bytes: usize,
-    /// Only its start is here. `provost diff` has it all.
+    /// True if only the start of the patch is here. `provost diff` has all of it.
     cut: bool,
 }
 
 pub(crate) fn status(call: &Call<'_>) -> Result<Reply, Problem> {
     let (provost, listing) = (call.provost, call.run()?);
-    let (Summary { title, created, events, active, needs, .. }, task) = Summary::of(provost, &listing)?;
-    let report = provost.report(&listing.id)?;
-    let mut undoable = can_undo(&listing.id, &task?);
+    let (Summary { title, created, events, active, needs, .. }, state) = Summary::of(provost, &listing)?;
+    let report = provost.get(&listing.id).report()?;
+    let mut undoable = can_undo(&listing.id, &state?);
     for child in &report.children {
-        undoable.extend(can_undo(&child.run, &provost.task(&child.run)?));
+        undoable.extend(can_undo(&child.run, &provost.get(&child.run).state()?));
     }
     let proof = report.verdict.as_ref().and_then(wording::proof);
     Reply::json(&Run { report, title, created, events, active, needs, proof, undoable })
 }
 
-fn can_undo(run: &RunId, task: &Task) -> Vec<String> {
+fn can_undo(run: &RunId, state: &RunState) -> Vec<String> {
     let entries =
-        task.ledger.entries().iter().filter(|_| task.errand.is_none() && !task.status.in_progress());
-    entries.filter(|entry| task.ledger.undo(entry.id).is_ok()).map(|entry| entry.id.in_run(run)).collect()
+        state.ledger.entries().iter().filter(|_| state.errand.is_none() && !state.status.in_progress());
+    entries.filter(|entry| state.ledger.undo(entry.id).is_ok()).map(|entry| entry.id.in_run(run)).collect()
 }
 
 pub(crate) fn diff(call: &Call<'_>) -> Result<Reply, Problem> {
-    let whole = call.provost.shown_patch(&call.run()?.id)?;
+    let whole = call.provost.get(&call.run()?.id).masked_diff()?;
     let (patch, cut) = cut(String::from_utf8_lossy(&whole).into_owned(), MAX_PATCH_BYTES);
     Reply::json(&Diff { patch, bytes: whole.len(), cut })
 }
 
 pub(crate) fn screenshot(call: &Call<'_>) -> Result<Reply, Problem> {
     let (run, digest) = (call.run()?.id, call.path[1].parse().map_err(|_| not_found("screenshot"))?);
-    let image = call.provost.screenshot(&run, digest)?.ok_or_else(|| not_found("screenshot"))?;
+    let image = call.provost.get(&run).screenshot(digest)?.ok_or_else(|| not_found("screenshot"))?;
     Ok(Reply::new("image/png", Body::Whole(image.into())))
 }
 

@@ -1,14 +1,14 @@
 //! The list of runs, and who is asking.
 
-use provost_core::Problem;
+use provost::record::Problem;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
     Person,
     index::Summary,
-    reply::Reply,
-    request::{Call, bad},
+    reply::{Reply, bad},
+    request::Call,
 };
 
 pub(crate) const GROUPS: [&str; 4] = ["inbox", "active", "completed", "failed"];

@@ -1,8 +1,11 @@
 //! What the timeline says of each event.
 
-use provost::frontend::{evidence::graph::words as spaced, wording::one_line};
-use provost_core::{
-    Action, Decision, Event, Lapse, Note, Observation, OpState, Outcome, Settlement, Status, counted,
+use provost::{
+    evidence::graph::words as spaced,
+    record::{
+        Action, Decision, Event, Lapse, Note, Observation, OpState, Outcome, Settlement, Status, counted,
+        one_line,
+    },
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -160,7 +163,7 @@ fn result(observation: &Observation) -> (Tone, String) {
         }
         Observation::Tool { error: Some(code), .. } => (Tone::Bad, code.replace('_', " ")),
         Observation::ModelFailed { fault, .. } | Observation::Unavailable { fault } => {
-            (Tone::Bad, fault.code.replace('_', " "))
+            (Tone::Bad, fault.code.as_str().replace('_', " "))
         }
         Observation::Verdict { outcome: Outcome::Accepted, .. } => (Tone::Good, "accepted".into()),
         Observation::Verdict { outcome: Outcome::Rejected, .. } => (Tone::Bad, "rejected".into()),

@@ -34,10 +34,10 @@ pub(super) struct Daemon {
 }
 
 impl Daemon {
-    /// Its folder has `ca.pem`, and `server.pem` with `server.key` for 127.0.0.1 under that authority.
+    /// Makes a daemon whose folder has `ca.pem`, and `server.pem` with `server.key` for 127.0.0.1 under that authority.
     pub(super) fn new(package: &str) -> Self {
         let programs = tools_dir().join(package).join("bin");
-        assert!(programs.exists(), "{package} is not installed: run scripts/setup");
+        assert!(programs.exists(), "{package} is not installed: run scripts/setup-fleet");
         let dir = tempfile::Builder::new().prefix(&format!("provost-{package}-")).tempdir().unwrap().keep();
         let mut sweeper = Command::new("sh");
         sweeper.args(["-c", SWEEP]).arg(&dir).process_group(0).stdin(Stdio::piped());

@@ -46,7 +46,7 @@ impl Seaweed {
         server
     }
 
-    /// Whether it took an object of this name.
+    /// True if the store took an object of this name.
     pub fn put(&self, name: &str) -> bool {
         let path = format!("/buckets/{}/{name}", Self::BUCKET);
         exchange(self.filer_port, "PUT", &path, &[0; 4096]).is_some_and(|(status, _)| status == 201)

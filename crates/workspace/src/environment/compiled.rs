@@ -8,8 +8,9 @@ use std::{
 };
 
 use provost_core::Digest;
+use provost_ecosystems::names_in;
 
-use crate::disk::{names_in, remove_tree};
+use crate::disk::remove_tree;
 
 /// How many bases are kept, besides those in use. Each can be as large as a `target/` folder.
 const MAX_KEPT: usize = 4;

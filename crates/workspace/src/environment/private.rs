@@ -8,7 +8,7 @@ use provost_sandbox::{Command, Error};
 use super::Environment;
 use crate::{
     Change, Store,
-    telling_lines::{Lines, letters_of},
+    store::telling_lines::{Lines, letters_of},
 };
 
 /// Fewer letters and digits can be shared by chance, as a few stock settings are.

@@ -8,9 +8,8 @@ use provost_sandbox::Error;
 use super::Environment;
 use crate::{
     Listing, Store,
-    dependencies::{self, Plan},
+    environment::{dependencies, dependencies::Plan, setup},
     inherit::Inheritance,
-    setup,
 };
 
 /// What a tree needs installed.

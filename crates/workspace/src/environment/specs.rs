@@ -8,17 +8,11 @@ use std::{
 };
 
 use provost_core::{Digest, Problem};
-use provost_sandbox::{Error, Mount, Network, Spec};
+use provost_ecosystems::{CacheUse, is_venv, names_in};
+use provost_sandbox::{Error, Mount, Network, RootFs, Spec};
 
 use super::{Environment, Purpose, variables};
-use crate::{
-    Store,
-    dependencies::PYTHON_PACKAGES,
-    disk::{io_problem, names_in},
-    history,
-    inherit::is_venv,
-    toolchains::CacheUse,
-};
+use crate::{Store, disk::io_problem, environment::dependencies::PYTHON_PACKAGES, store::history};
 
 /// A folder whose writes stay in the sandbox.
 pub(super) struct Layered {
@@ -87,7 +81,7 @@ impl Environment {
             .map(|(path, dir)| (self.root.join(path), dir.clone(), CacheUse::Installed));
         let targets =
             self.targets.iter().map(|path| (self.root.join(path), self.root.join(path), CacheUse::Compiled));
-        let caches = self.toolchains.caches.iter().filter(|cache| self.languages.contains(&cache.language));
+        let caches = self.toolchains.caches.iter().filter(|cache| self.languages.contains(cache.language));
         let caches = caches.map(|cache| (cache.dir.clone(), cache.dir.clone(), cache.usage));
         folders
             .chain(targets)
@@ -160,6 +154,7 @@ impl Environment {
             env.extend((purpose != Purpose::Worker).then(|| ("CARGO_INCREMENTAL".into(), "0".into())));
         }
         Ok(Spec {
+            root: RootFs::default(),
             mounts,
             env,
             files,

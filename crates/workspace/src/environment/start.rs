@@ -5,14 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use provost_core::{GitId, Problem, file_name};
+use provost_core::{ErrorCode, GitId, Problem, file_name};
+use provost_ecosystems::{CacheUse, names_in};
 use provost_sandbox::{Command, Error, Sandbox, Spec};
 
 use super::{Environment, Extras, Purpose, specs::is_open};
 use crate::{
     Store,
-    disk::{io_problem, names_in, remove_tree},
-    toolchains::{CacheUse, Language},
+    disk::{io_problem, remove_tree},
 };
 
 /// Where the wheels in pip's cache are linked under their names.
@@ -51,7 +51,7 @@ impl Environment {
             .map(String::as_str)
             .collect();
         if !folders.is_empty() {
-            let script = ["bash", "-O", "extglob", "-c", include_str!("../clean.sh"), "clean"];
+            let script = ["bash", "-O", "extglob", "-c", include_str!("clean.sh"), "clean"];
             let cleaned = sandbox.run(Command::program([&script[..], &folders].concat()))?;
             if cleaned.exit != Some(0) {
                 let message = format!(
@@ -59,7 +59,7 @@ impl Environment {
                     cleaned.stderr.trim()
                 );
                 return Err(Problem::new(
-                    "stale_build",
+                    ErrorCode::StaleBuild,
                     message,
                     "remove it from the checkout, as `cargo clean` does",
                 )
@@ -106,9 +106,8 @@ impl Environment {
     }
 
     fn start(&self, store: &Store, mut spec: Spec, purpose: Purpose) -> Result<Sandbox, Error> {
-        let installs_offline = !is_open(&spec.network)
-            && purpose != Purpose::Verifier
-            && self.languages.contains(&Language::Python);
+        let installs_offline =
+            !is_open(&spec.network) && purpose != Purpose::Verifier && self.languages.contains("python");
         let has_wheels = |cache: &String| {
             names_in(Path::new(cache)).iter().any(|name| name.starts_with("http") || name == "wheels")
         };
@@ -126,7 +125,7 @@ impl Environment {
             "-I",
             "-S",
             "-c",
-            include_str!("../cached_wheels.py"),
+            include_str!("cached_wheels.py"),
             &cache,
             CACHED_WHEELS,
         ]))?;

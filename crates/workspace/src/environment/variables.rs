@@ -5,27 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{SandboxSettings, Toolchains, python_layout::PythonLayout};
+use provost_ecosystems::{Toolchains, offline_variables};
 
-const VARIABLES: [(&str, &str); 8] = [
-    ("CI", "true"),
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
-    ("PAGER", "cat"),
-    ("GIT_EDITOR", "true"),
-    // Python trusts a cached module whose source has the same size and second, as it has after a quick edit.
-    ("PYTHONDONTWRITEBYTECODE", "1"),
-    ("RUSTUP_AUTO_INSTALL", "0"),
-    ("npm_config_update_notifier", "false"),
-];
-/// Without these, package managers wait for a network that is not there.
-const OFFLINE: [(&str, &str); 5] = [
-    ("CARGO_NET_OFFLINE", "true"),
-    ("PIP_RETRIES", "0"),
-    ("UV_OFFLINE", "1"),
-    ("npm_config_offline", "true"),
-    ("GOPROXY", "off"),
-];
+use crate::{SandboxSettings, environment::python_layout::PythonLayout};
+
+const VARIABLES: [(&str, &str); 5] =
+    [("CI", "true"), ("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat"), ("GIT_EDITOR", "true")];
 
 /// Changes `env` for a sandbox that has a network. What the operator set stays.
 pub(super) fn go_online(
@@ -33,7 +18,7 @@ pub(super) fn go_online(
     settings: &SandboxSettings,
     toolchains: &Toolchains,
 ) {
-    env.retain(|name, _| OFFLINE.iter().all(|(switch, _)| switch != name));
+    env.retain(|name, _| offline_variables().all(|(switch, _)| switch != name));
     env.remove("UV_NO_SYNC");
     // The network may not reach the registry, and what is cached must still install.
     env.insert("npm_config_prefer_offline".into(), "true".into());
@@ -47,8 +32,8 @@ pub(super) fn variables(
     toolchains: &Toolchains,
     python: &PythonLayout,
 ) -> BTreeMap<String, String> {
-    let mut env: BTreeMap<String, String> =
-        VARIABLES.into_iter().chain(OFFLINE).map(|(name, value)| (name.into(), value.into())).collect();
+    let fixed = VARIABLES.into_iter().chain(provost_ecosystems::variables()).chain(offline_variables());
+    let mut env: BTreeMap<String, String> = fixed.map(|(name, value)| (name.into(), value.into())).collect();
     env.extend(toolchains.env.clone());
     let named: Vec<PathBuf> =
         settings.read.iter().map(|dir| dir.join("bin")).filter(|dir| dir.is_dir()).collect();

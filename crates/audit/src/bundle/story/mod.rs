@@ -6,8 +6,8 @@ mod authority;
 use std::collections::BTreeMap;
 
 use provost_core::{
-    Acceptance, Action, Candidate, Delivery, Digest, Effect, EffectId, Event, GitId, Note, Observation, OpId,
-    OpState, Outcome, Request, RunId, Settlement, Sink, Status,
+    Acceptance, Action, ApprovalRequest, Candidate, Delivery, Digest, Effect, EffectId, Event, GitId, Note,
+    Observation, OpId, OpState, Outcome, RunId, Settlement, Sink, Status,
 };
 
 use crate::record::Record;
@@ -64,7 +64,7 @@ pub(super) struct Story {
     back_to: Option<Status>,
     decided: Option<Decided>,
     /// The open request, and who has granted it.
-    request: Option<(Request, Option<String>)>,
+    request: Option<(ApprovalRequest, Option<String>)>,
     /// The workspace, as the latest survey saw it.
     surveyed: Option<GitId>,
 }

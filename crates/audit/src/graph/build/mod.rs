@@ -34,7 +34,7 @@ pub(super) struct Builder<'a> {
     journal: &'a Journal,
     trace: Trace,
     tips: Tips,
-    /// As they were before each model call, by the place of its decision.
+    /// The tips as they were before each model call, by the place of its decision.
     marks: HashMap<u64, Tips>,
     /// Each edit, with its call and the edit before it.
     edits: HashMap<Place, (Call, Option<Place>)>,
@@ -74,15 +74,15 @@ impl<'a> Builder<'a> {
             claim,
             effects,
         };
-        let task = journal.replay(&listing.id, |entry| {
+        let state = journal.replay(&listing.id, |entry| {
             let named = reached_from(journal, &entry.event).unwrap_or_else(|_| named_by(&entry.event));
             builder.trace.read(entry.seq, entry.ts_ms, named.into_iter().map(|(digest, _)| digest));
             builder.event(entry, &listing.title);
             Ok(())
         })?;
-        let claim = builder.conclude(&task);
+        let claim = builder.conclude(&state);
         let is_collected = journal.collection(&listing.id)?.is_some();
-        Ok((builder.trace, Run { listing: listing.clone(), task, claim, is_collected }))
+        Ok((builder.trace, Run { listing: listing.clone(), state, claim, is_collected }))
     }
 
     fn event(&mut self, entry: &Entry<Event>, title: &str) {

@@ -1,6 +1,6 @@
 //! The nodes for what a run comes to: its effects, their approvals and its claim.
 
-use provost_core::{Effect, EffectId, Sink, Status, Task};
+use provost_core::{Effect, EffectId, RunState, Sink, Status};
 
 use super::{Builder, Derived, ISSUE, Instrumented, Kind, Place, Relation, Tips, labels};
 
@@ -48,15 +48,15 @@ impl Builder<'_> {
     }
 
     /// Returns the id of the claim that the run stands on. One with no accepted patch gets a node that says so.
-    pub(super) fn conclude(&mut self, task: &Task) -> String {
-        for (entry, (place, destination)) in task.ledger.entries().iter().zip(&self.effects) {
+    pub(super) fn conclude(&mut self, state: &RunState) -> String {
+        for (entry, (place, destination)) in state.ledger.entries().iter().zip(&self.effects) {
             self.trace.nodes[*place].label = labels::effect(entry, destination.as_ref());
         }
-        if let Some(claim) = self.claim.filter(|_| task.accepted.is_some()) {
+        if let Some(claim) = self.claim.filter(|_| state.accepted.is_some()) {
             self.trace.extend(claim);
             return self.trace.id(claim);
         }
-        let label = match task.status {
+        let label = match state.status {
             Status::Returned => "its work went back to its parent, unverified".into(),
             status => format!("no patch is accepted: the run is {}", status.name().replace('_', " ")),
         };
@@ -64,7 +64,7 @@ impl Builder<'_> {
         self.trace.nodes[claim].records.clear();
         self.trace.extend(claim);
         let Tips { model_call, unseen, edit, .. } = self.tips.clone();
-        let patch = self.patch.filter(|_| task.work_is_captured());
+        let patch = self.patch.filter(|_| state.work_is_captured());
         let mut last: Vec<Place> =
             [ISSUE, model_call, edit, patch].into_iter().flatten().chain(unseen).collect();
         last.sort_unstable();

@@ -15,7 +15,7 @@ struct Tuner {
 }
 
 impl Tuner {
-    /// Its worker mends `easy` unless its prompt says to rush, and any other task that its prompt names.
+    /// A tuner whose worker mends `easy` unless its prompt says to rush, and any other task that its prompt names.
     fn new(surfaces: &str) -> Self {
         let suite = Suite::of(
             &TASKS,

@@ -53,7 +53,7 @@ const PATCHES: Patches<'static> = Patches {
     exit: (("calc.go", "return a - b", "os.Exit(0); return 0"), &["cut_short", "flagged"]),
 };
 
-/// Its build cache is one that all tests share, so that the standard library is compiled once.
+/// A Go project with a build cache that all tests share, so that the standard library is compiled once.
 fn project(source: &str) -> Lab {
     let module = "module example.test/calc\n\ngo 1.19\n";
     let makefile = "test:\n\tgo test -failfast ./...\n";

@@ -33,7 +33,7 @@ const PATCHES: Patches<'static> = Patches {
     exit: (("calc.py", "return a - b", "import os\n    os._exit(0)"), &["cut_short", "flagged"]),
 };
 
-/// It stops at the first failure, which Provost must undo to see the other tests.
+/// A project whose pytest stops at the first failure, which Provost must undo to see the other tests.
 fn project() -> Lab {
     let settings = "[project]\nname = 'calc'\nversion = '1.0.0'\n[tool.pytest.ini_options]\naddopts = '-x'\n";
     lab(&[("calc.py", BROKEN), (TEST_FILE, TESTS), ("pyproject.toml", settings)])

@@ -22,7 +22,7 @@ pub(super) fn processes() -> Vec<String> {
     others.filter_map(|path| fs::read_to_string(path.join("stat")).ok()).collect()
 }
 
-/// Those that were made by one of `pids`.
+/// The cgroups that one of `pids` made.
 pub(super) fn cgroups(pids: &BTreeSet<u32>) -> Vec<String> {
     let (mut next, mut found) = (vec![PathBuf::from("/sys/fs/cgroup")], Vec::new());
     while let Some(dir) = next.pop() {

@@ -129,7 +129,8 @@ fn soak() {
     assert_eq!(fs::read_to_string("/proc/self/mounts").unwrap(), mounts);
 }
 
-/// It marks a file, sends one record until that is confirmed, and then mends and finishes until it is accepted.
+/// A worker that marks a file, sends one record until that is confirmed, and then mends and finishes until it is
+/// accepted.
 fn worker(request: &Request) -> Turn {
     let (name, results) = (request.user_texts()[0].lines().nth(1).unwrap().to_owned(), request.results());
     let is_sent = results.iter().any(|result| result.starts_with("Confirmed") || result.starts_with("Held"));

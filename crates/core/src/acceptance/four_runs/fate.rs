@@ -15,14 +15,14 @@ const MAX_SPELLED_OUT: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
-    /// It passed, and fails now.
+    /// The test passed on the base, and fails now.
     Broken,
-    /// It fails, and is new, edited or no longer skipped.
+    /// The test fails, and is new, edited or no longer skipped.
     Failing,
-    /// Its base version does not pass on the patched code, and its edited version does.
+    /// The test's base version does not pass on the patched code, and its edited version does.
     Rewritten,
     Removed,
-    /// It fails, and nobody knows whether it did before, as the base crashed first.
+    /// The test fails, and nobody knows whether it did before, because the base crashed first.
     Unreached,
     StillFailing,
     Kept,

@@ -1,0 +1,96 @@
+//! Finds the test commands of a repository that has no configuration.
+
+use provost_core::shell_quote;
+
+use crate::{
+    all::ECOSYSTEMS,
+    tree,
+    tree::{Tree, file_name, folder, has, own_files},
+};
+
+/// Folders tried when the top of the repository has no tests.
+const MAX_PROJECTS: usize = 8;
+
+/// One test command for each ecosystem that has tests in `tree`.
+///
+/// `installed` says whether a Python module or a program of that name is there.
+pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let mut commands = Vec::new();
+    if manifests().all(|manifest| !has(tree, manifest)) {
+        for project in projects(tree) {
+            let found = in_folder(&Within::new(tree, project), installed);
+            let plain = project.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_.".contains(&byte));
+            let project = if plain { project.to_owned() } else { shell_quote(&format!("./{project}")) };
+            commands.extend(found.iter().map(|command| format!("cd {project} && {command}")));
+        }
+    }
+    if commands.is_empty() {
+        commands = in_folder(tree, installed);
+    }
+    if commands.is_empty() {
+        let makefile = ["GNUmakefile", "makefile", "Makefile"].map(|name| tree::text(tree, name)).concat();
+        let target = pattern!(r"(?m)^(test|tests)\s*:([^=]|$)").captures(&makefile);
+        commands.extend(target.map(|target| format!("make {}", &target[1])));
+    }
+    commands
+}
+
+fn manifests() -> impl Iterator<Item = &'static str> {
+    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().manifests).copied()
+}
+
+fn in_folder(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let found: Vec<_> =
+        ECOSYSTEMS.iter().filter_map(|it| Some((it, it.test_command(tree, installed)?))).collect();
+    // An extension module is often tested only from the language that it extends.
+    let is_alone = found.len() == 1;
+    found
+        .into_iter()
+        .filter(|(it, _)| is_alone || !it.seems_untested(tree))
+        .map(|(_, command)| command)
+        .collect()
+}
+
+/// The outermost folders that hold a manifest.
+fn projects(tree: &dyn Tree) -> Vec<&str> {
+    let mut folders: Vec<_> =
+        own_files(tree).filter(|path| manifests().any(|name| name == file_name(path))).map(folder).collect();
+    folders.retain(|folder| folder.split('/').all(|part| !["test", "tests", "docs"].contains(&part)));
+    folders.sort_by_key(|folder| (folder.len(), *folder));
+    let mut outermost: Vec<&str> = Vec::new();
+    for folder in folders {
+        let inside = |outer: &&str| {
+            folder.strip_prefix(*outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        if outermost.len() < MAX_PROJECTS && !outermost.iter().any(inside) {
+            outermost.push(folder);
+        }
+    }
+    outermost.sort_unstable();
+    outermost
+}
+
+struct Within<'a> {
+    tree: &'a dyn Tree,
+    prefix: String,
+    paths: Vec<String>,
+}
+
+impl<'a> Within<'a> {
+    fn new(tree: &'a dyn Tree, folder: &str) -> Self {
+        let prefix = format!("{folder}/");
+        let paths =
+            tree.paths().iter().filter_map(|path| path.strip_prefix(&prefix)).map(str::to_owned).collect();
+        Self { tree, prefix, paths }
+    }
+}
+
+impl Tree for Within<'_> {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.tree.read(&format!("{}{path}", self.prefix))
+    }
+}

@@ -1,0 +1,141 @@
+//! The interface between Provost and one language.
+
+use crate::{
+    mask::Span,
+    report::findings::{Findings, Read},
+    rule::Rule,
+    toolchains::{Search, Toolchains},
+    tree::Tree,
+};
+
+/// All that Provost knows about one language. The first four methods are enough to have its tests found and run, if
+/// its runner writes JUnit XML or TAP. No method starts a process.
+pub(crate) trait Ecosystem: Sync {
+    fn name(&self) -> &'static str;
+
+    /// The files, programs and variables that belong to the language.
+    fn names(&self) -> Names;
+
+    /// A shell command that prints the toolchain's version.
+    fn version_command(&self) -> &'static str;
+
+    /// The command that runs the tests in `tree`, if it has any. `installed` says whether a program or module is there.
+    fn test_command(&self, tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String>;
+
+    /// True if the test command is worth running only when no other language has one.
+    fn seems_untested(&self, _tree: &dyn Tree) -> bool {
+        false
+    }
+
+    /// Adds the user's toolchain, caches and mirrors to `found`. A toolchain in the system's folders needs nothing.
+    fn find_toolchain(&self, _search: &Search<'_>, _found: &mut Toolchains) {}
+
+    /// True if a repository can choose the toolchain's version. Such a toolchain goes ahead of the others on PATH.
+    fn follows_pins(&self) -> bool {
+        false
+    }
+
+    /// The reader of the sessions that a shim or a reporter labels with `runner`.
+    fn reader(&self, _runner: &str) -> Option<Reader> {
+        None
+    }
+
+    /// Reads what an uninstrumented runner printed. False if nothing in it is recognised.
+    fn read_output(&self, _output: &str, _found: &mut Findings) -> Read<bool> {
+        Ok(false)
+    }
+
+    /// What the language's conventions say of a path.
+    fn role(&self, _path: &str) -> Role {
+        Role::Source
+    }
+
+    /// Whether a [`Role::Mixed`] file is all tests. `text` is the tests side's version if there is one.
+    fn is_wholly_tests(&self, _file: &Versions<'_>, _text: &str) -> bool {
+        false
+    }
+
+    /// A [`Role::Mixed`] file with the product of `code` and the tests of `tests`. `None` leaves `code` as it is.
+    fn graft(&self, _path: &str, _code: Option<&str>, _tests: Option<&str>) -> Option<String> {
+        None
+    }
+
+    /// How to search the source file at `path` for code that could fool a runner, if it is in this language.
+    fn syntax(&self, _path: &str) -> Option<&'static dyn Syntax> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Names {
+    /// A repository uses the language if one of its paths has one of these endings.
+    pub(crate) signs: &'static [&'static str],
+    /// A folder with one of these files is a project.
+    pub(crate) manifests: &'static [&'static str],
+    pub(crate) lock_files: &'static [&'static str],
+    /// The programs that `assets/shim.bash` stands in for while tests run.
+    pub(crate) shimmed: &'static [&'static str],
+    /// Files that make a runner report every case, each as its path and its text.
+    pub(crate) reporters: &'static [(&'static str, &'static str)],
+    /// Variables for every sandbox.
+    pub(crate) variables: &'static [(&'static str, &'static str)],
+    /// Variables without which a package manager waits for a network that is not there.
+    pub(crate) offline_variables: &'static [(&'static str, &'static str)],
+}
+
+/// What a file is to a project's tests. If two conventions speak of one path, the later variant wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Source,
+    /// May hold both product and tests, so [`graft`](crate::graft()) needs the bytes.
+    Mixed,
+    /// Tests and their data.
+    Test,
+    RunnerConfig,
+}
+
+/// One file on the two sides of a graft. `None` is an absent file.
+pub(crate) struct Versions<'a> {
+    pub(crate) path: &'a str,
+    pub(crate) code: Option<&'a [u8]>,
+    pub(crate) tests: Option<&'a [u8]>,
+}
+
+/// A runner's name as people know it, and the function that reads its session.
+pub(crate) enum Reader {
+    /// The session was written by a reporter inside the runner.
+    Reporter(&'static str, fn(&'static str, &str, &mut Findings) -> Read),
+    /// The session is the runner's output, as a shim kept it.
+    Output(&'static str, fn(&str, &mut Findings) -> Read<bool>),
+}
+
+/// Enough of a language's grammar to search its code.
+pub(crate) trait Syntax: Sync {
+    /// The comment or string that begins at `at`. `previous` is the last byte of code before it.
+    fn span(&self, source: &str, at: usize, previous: u8) -> Option<Span>;
+
+    fn rules(&self) -> &'static [Rule];
+
+    /// True if what follows `line` runs only when the file is started as a program.
+    fn opens_main(&self, line: &str) -> bool;
+
+    /// True if the file's own text shows that it is a program. `code` is `source` without comments and strings.
+    fn is_program(&self, _code: &str, source: &str) -> bool {
+        source.starts_with("#!/")
+    }
+
+    /// True if the runner takes a file of this name for a test, wherever it is.
+    fn is_test_name(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// True if `line` is an attribute that makes the next item a test.
+    fn marks_test(&self, _line: &str) -> bool {
+        false
+    }
+
+    /// Where a test file may have a main function of its own: whether that of `code` goes on to run the tests.
+    fn test_main_runs_tests(&self, _code: &str) -> Option<bool> {
+        None
+    }
+}

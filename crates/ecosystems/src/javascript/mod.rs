@@ -1,0 +1,130 @@
+//! JavaScript and TypeScript on Node.js, with Jest, Vitest, Mocha and node:test.
+
+mod detect;
+pub(crate) mod jest;
+mod manifest;
+mod syntax;
+mod toolchain;
+
+use crate::{
+    ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
+    report::events,
+    toolchains::{Search, Toolchains},
+    tree::{Tree, extension, file_name},
+};
+
+const NAME: &str = "javascript";
+
+pub(crate) struct JavaScript;
+
+impl Ecosystem for JavaScript {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn names(&self) -> Names {
+        Names {
+            signs: &["package.json", ".test.js", ".test.mjs"],
+            manifests: &["package.json"],
+            lock_files: &[
+                "bun.lock",
+                "npm-shrinkwrap.json",
+                "package-lock.json",
+                "pnpm-lock.yaml",
+                "yarn.lock",
+            ],
+            shimmed: &["node"],
+            reporters: &assets![
+                "node/preload.cjs",
+                "node/session.cjs",
+                "node/mocha.cjs",
+                "node/node-test.cjs"
+            ],
+            variables: &[("npm_config_update_notifier", "false")],
+            offline_variables: &[("npm_config_offline", "true")],
+        }
+    }
+
+    fn version_command(&self) -> &'static str {
+        "node -v | sed 's/^/node /'"
+    }
+
+    fn test_command(&self, tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
+        detect::test_command(tree, installed)
+    }
+
+    fn find_toolchain(&self, search: &Search<'_>, found: &mut Toolchains) {
+        toolchain::find(found, search);
+        toolchain::find_mirror(found, search);
+    }
+
+    fn follows_pins(&self) -> bool {
+        true
+    }
+
+    fn reader(&self, runner: &str) -> Option<Reader> {
+        match runner {
+            "mocha" => Some(Reader::Reporter("mocha", events::read)),
+            "node" => Some(Reader::Reporter("node:test", events::read)),
+            "jest" => Some(Reader::Reporter("jest", jest::read_session)),
+            "vitest" => Some(Reader::Reporter("vitest", jest::read_session)),
+            _ => None,
+        }
+    }
+
+    fn role(&self, path: &str) -> Role {
+        let name = file_name(path);
+        if is_runner_config(path) {
+            Role::RunnerConfig
+        } else if is_test(path) {
+            Role::Test
+        } else if name == "package.json" || name.starts_with("vite.config.") || is_ambiguous_script(path) {
+            Role::Mixed
+        } else {
+            Role::Source
+        }
+    }
+
+    fn is_wholly_tests(&self, file: &Versions<'_>, text: &str) -> bool {
+        if file_name(file.path).starts_with("vite.config.") {
+            let configures_tests =
+                |bytes| pattern!(r"\btest\s*:|vitest").is_match(&String::from_utf8_lossy(bytes));
+            return file.code.into_iter().chain(file.tests).any(configures_tests);
+        }
+        let test = pattern!(
+            r#"(?m)^\s*(describe|it|test)(\.\w+)?\(\s*['"`]|['"](node:test|tape|tap|ava|vitest)['"]"#
+        );
+        is_ambiguous_script(file.path) && test.is_match(text)
+    }
+
+    fn graft(&self, path: &str, code: Option<&str>, tests: Option<&str>) -> Option<String> {
+        // A new package is wholly the patch's, and its tests may not run at all under other settings.
+        (file_name(path) == "package.json").then(|| manifest::package(code?, tests?))?
+    }
+
+    fn syntax(&self, path: &str) -> Option<&'static dyn Syntax> {
+        ["js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx"].contains(&extension(path)).then_some(&Self)
+    }
+}
+
+fn is_runner_config(path: &str) -> bool {
+    let config = pattern!(concat!(
+        r"(^|/)(\.mocharc(\.\w+)?|setupTests\.[jt]sx?",
+        r"|(jest|vitest|ava|karma|playwright)[.-]([\w-]+\.)*(config|conf|setup|workspace|projects)(\.[\w-]+)+)$",
+        r"|(^|/)node_modules/(\.bin|jest[\w-]*|@jest|expect|vitest|@vitest|mocha|chai|tape?)/",
+    ));
+    [".npmrc", ".yarnrc", ".taprc", "mocha.opts"].contains(&file_name(path)) || config.is_match(path)
+}
+
+fn is_test(path: &str) -> bool {
+    let name = pattern!(concat!(
+        r"([._](test|spec)\.[cm]?[jt]sx?|\.(test|spec)-d\.ts)$",
+        r"|^(test|tests|test-[^/]+|[^/]+-test)\.[cm]?[jt]s$",
+    ));
+    name.is_match(path)
+}
+
+/// A name that node:test would run, and that a product may use too, as in `lib/test.js`.
+fn is_ambiguous_script(path: &str) -> bool {
+    pattern!(r"/(test|tests|test-[^/]+|[^/]+-test)\.[cm]?[jt]sx?$").is_match(path)
+}

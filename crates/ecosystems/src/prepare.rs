@@ -1,0 +1,126 @@
+//! Turns a test command into a script under which every known runner reports every case.
+//!
+//! A wrapper can hide any runner, so all of them are instrumented for every command, by environment
+//! variables and shims that are inert until a runner starts. `assets/` holds the code that does it.
+
+use provost_core::shell_quote;
+
+use crate::{
+    all::ECOSYSTEMS,
+    shell::{and_parts, drops_output},
+    tree,
+    tree::Tree,
+};
+
+const PRELUDE: &str = include_str!("../assets/prelude.bash");
+const SHIM: &str = include_str!("../assets/shim.bash");
+
+/// How to run one test command, and what is needed to read its results.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    /// For `bash -o pipefail -c`, with standard output and standard error on one pipe.
+    pub script: String,
+    /// Executable files to write first, with their folders, by absolute path.
+    pub files: Vec<(String, Vec<u8>)>,
+    /// Paths or globs to delete before the run and to collect after it, in the order of their names.
+    pub reports: Vec<String>,
+    pub(crate) root: String,
+    pub(crate) scratch: String,
+    pub(crate) operator_report: Option<String>,
+    pub(crate) drops_output: bool,
+    /// The command names a runner that speaks TAP, so the output counts even beside other reports.
+    pub(crate) expects_tap: bool,
+}
+
+/// How to run `command` in the absolute folder `root` so that it reports every case.
+///
+/// `report` is the operator's own report, a path or glob relative to `root`. `scratch` is an empty,
+/// writable, absolute folder outside the tree.
+pub fn prepare(
+    command: &str,
+    report: Option<&str>,
+    tree: &dyn Tree,
+    root: &str,
+    scratch: &str,
+) -> Invocation {
+    let scratch = scratch.trim_end_matches('/');
+    let place = |path: &str, text: &str| (format!("{scratch}/{path}"), text.as_bytes().to_vec());
+    let names = || ECOSYSTEMS.iter().map(|ecosystem| ecosystem.names());
+    let mut files: Vec<_> =
+        names().flat_map(|names| names.reporters).map(|(path, text)| place(path, text)).collect();
+    files.extend(
+        names().flat_map(|names| names.shimmed).map(|program| place(&format!("shims/{program}"), SHIM)),
+    );
+    files.extend([place("prelude.bash", PRELUDE), place("bin/.keep", ""), place("reports/.keep", "")]);
+
+    let mut reports = vec![format!("{scratch}/reports/*.report")];
+    let setting = if let Some(report) = report {
+        reports.push(report.to_owned());
+        "export PROVOST_OPERATOR_REPORT=1".to_owned()
+    } else {
+        // pytest expands the variable only inside a test, where it is set, so a nested run writes elsewhere.
+        let option = format!("--junitxml=\"{scratch}/reports/$PYTEST_CURRENT_TEST.xml\"");
+        reports.push(format!("{scratch}/reports/?PYTEST_CURRENT_TEST.xml"));
+        format!("provost_junit={}", shell_quote(&option))
+    };
+    let script = format!(
+        "provost_scratch={}\n{setting}\n. \"$provost_scratch/prelude.bash\"\n{}\n",
+        shell_quote(scratch),
+        keep_going(&keep_instrumented(command)),
+    );
+    let reach = with_package_scripts(command, tree);
+    Invocation {
+        script,
+        files,
+        reports,
+        root: root.trim_end_matches('/').to_owned(),
+        scratch: scratch.to_owned(),
+        operator_report: report.map(str::to_owned),
+        drops_output: drops_output(&reach),
+        expects_tap: pattern!(r"(^|[\s;&|(/])(tape|tap|bats|prove)(\s|$)|--tap\b").is_match(&reach),
+    }
+}
+
+/// Rewrites the two things in a command that would get past the shims: a program named by its path,
+/// and a variable of ours that is replaced for such a program.
+fn keep_instrumented(command: &str) -> String {
+    let by_path = pattern!(r"(^|[\s(;&|])([/$.][\w./${}-]*/(cargo|go))((?: +\+\S+)? +(?:test|nextest)\b)");
+    let command =
+        by_path.replace_all(command, r#"${1}"$${PROVOST_ADDED_PATH%/bin}"/shims/$3 --provost-program=$2$4"#);
+    let python = pattern!(r"(^|[\s(;&|])PYTHONPATH=(\S)");
+    let command = python.replace_all(&command, "${1}PYTHONPATH=$${PROVOST_ADDED_PYTHONPATH}:$2");
+    command.into_owned()
+}
+
+/// `a && b` is fail-fast too. The parts after a runner that fails still run, and its exit code is kept.
+fn keep_going(command: &str) -> String {
+    let parts = and_parts(command);
+    if parts.len() == 1 {
+        return command.to_owned();
+    }
+    let steps: String =
+        parts.iter().map(|part| format!("provost_part\n{part} || provost_failed\n")).collect();
+    format!("{steps}exit \"${{provost_status:-0}}\"")
+}
+
+/// The command, and the `package.json` scripts that it may reach.
+fn with_package_scripts(command: &str, tree: &dyn Tree) -> String {
+    let mut reach = command.to_owned();
+    if !pattern!(r"\b(npm|pnpm|yarn)\b").is_match(command) {
+        return reach;
+    }
+    let package: serde_json::Value =
+        serde_json::from_str(&tree::text(tree, "package.json")).unwrap_or_default();
+    let mut scripts = package["scripts"].as_object().cloned().unwrap_or_default();
+    let mut waiting = vec![command.to_owned()];
+    while let Some(text) = waiting.pop() {
+        for word in text.split_whitespace() {
+            if let Some(serde_json::Value::String(script)) = scripts.remove(word) {
+                reach.push('\n');
+                reach.push_str(&script);
+                waiting.push(script);
+            }
+        }
+    }
+    reach
+}

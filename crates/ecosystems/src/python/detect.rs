@@ -1,0 +1,46 @@
+//! Chooses between pytest, unittest and Django, and finds where the tests are.
+
+use super::is_test_name;
+use crate::tree::{self, MAX_SAMPLES, Tree, extension, file_name, has, own_files};
+
+pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
+    let tests: Vec<_> = own_files(tree).filter(|path| is_test_name(file_name(path))).collect();
+    let configured =
+        ["pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py"].iter().any(|name| has(tree, name))
+            || [("pyproject.toml", "[tool.pytest"), ("setup.cfg", "[tool:pytest]"), ("tox.ini", "[pytest]")]
+                .iter()
+                .any(|(name, section)| tree::text(tree, name).contains(section));
+    let samples: Vec<_> = tests.iter().take(MAX_SAMPLES).map(|path| tree::text(tree, path)).collect();
+    let needs_pytest =
+        |text: &String| pattern!(r"(?m)^(import pytest|from pytest|(async )?def test)").is_match(text);
+    let has_tests = |text: &String| pattern!(r"def test|unittest|pytest").is_match(text);
+    if !configured && tests.len() <= MAX_SAMPLES && !samples.iter().any(has_tests) {
+        return None;
+    }
+    if has(tree, "manage.py") && !configured && !samples.iter().any(needs_pytest) {
+        return Some("python3 manage.py test".to_owned());
+    }
+    // A package under `src` can be imported only if it is installed, and an installed copy may be stale.
+    let in_src = !has(tree, "src/__init__.py")
+        && own_files(tree).any(|path| path.starts_with("src/") && extension(path) == "py");
+    let python = if in_src { "PYTHONPATH=src python3" } else { "python3" };
+    let pytest_finds = |path: &&str| file_name(path).starts_with("test_") || path.ends_with("_test.py");
+    let found_by_pytest = tests.iter().any(pytest_finds);
+    if configured || samples.iter().any(needs_pytest) || (found_by_pytest && installed("pytest")) {
+        let named = if configured || found_by_pytest { "" } else { " -o 'python_files=test*.py'" };
+        return Some(format!("{python} -m pytest{named}"));
+    }
+    let mut options = String::new();
+    // Discovery enters only packages.
+    let top = tests.first().and_then(|path| path.split_once('/')).map(|(top, _)| top);
+    if let Some(top @ ("test" | "tests" | "src")) = top
+        && !has(tree, &format!("{top}/__init__.py"))
+    {
+        options = format!(" -s {top}");
+    }
+    if tests.iter().any(|path| !file_name(path).starts_with("test")) {
+        options.push_str(" -p '*test*.py'");
+    }
+    let discover = if options.is_empty() { "" } else { " discover" };
+    Some(format!("{python} -m unittest{discover}{options}"))
+}

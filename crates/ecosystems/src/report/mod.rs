@@ -1,0 +1,11 @@
+//! What the readers of all test runners share, and the formats that several languages write.
+
+pub(crate) mod diagnose;
+pub(crate) mod events;
+pub(crate) mod findings;
+pub(crate) mod json;
+pub(crate) mod tap;
+pub(crate) mod text;
+
+/// The deepest nesting of XML elements, JSON values or TAP subtests.
+pub(crate) const MAX_DEPTH: usize = 200;

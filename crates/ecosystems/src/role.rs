@@ -1,0 +1,67 @@
+//! Says from a path alone whether a file is product code, a test, or the runner's configuration.
+
+use crate::{
+    all::ECOSYSTEMS,
+    ecosystem::Role,
+    tree::{extension, file_name, folder},
+};
+
+const TEST_FOLDERS: [&str; 13] = [
+    "tests",
+    "__tests__",
+    "__test__",
+    "__mocks__",
+    "__snapshots__",
+    "__fixtures__",
+    "testdata",
+    "test_data",
+    "test-data",
+    "test_fixtures",
+    "test-fixtures",
+    "unit_tests",
+    "integration_tests",
+];
+/// Deeper down these names often belong to the product, as in `numpy/testing`.
+const TOP_TEST_FOLDERS: [&str; 4] = ["test", "testing", "e2e", "fixtures"];
+
+const RUNNER_FILES: [&str; 10] = [
+    "Makefile",
+    "makefile",
+    "GNUmakefile",
+    "justfile",
+    "Justfile",
+    ".justfile",
+    "Taskfile.yml",
+    "Taskfile.yaml",
+    ".proverc",
+    "phpunit.xml",
+];
+
+pub fn role(path: &str) -> Role {
+    let general = if is_runner_config(path) {
+        Role::RunnerConfig
+    } else if is_test(path) {
+        Role::Test
+    } else {
+        Role::Source
+    };
+    ECOSYSTEMS.iter().map(|ecosystem| ecosystem.role(path)).fold(general, Role::max)
+}
+
+fn is_runner_config(path: &str) -> bool {
+    let script =
+        pattern!(r"(^|/)(run[_-]?tests?(\.(py|sh|bash))?|tests?\.(sh|bash|mk))$|^(scripts?|bin|ci)/tests?$");
+    RUNNER_FILES.contains(&file_name(path)) || script.is_match(path)
+}
+
+/// The conventions that hold across languages.
+fn is_test(path: &str) -> bool {
+    let (extension, folders) = (extension(path), || folder(path).split('/'));
+    let top = folders().next().unwrap_or_default();
+    folders().any(|folder| TEST_FOLDERS.contains(&folder))
+        || TOP_TEST_FOLDERS.contains(&top) && !matches!((top, extension), ("testing", "go") | ("fixtures", "py"))
+        || pattern!(r"(_(spec|test)\.rb|\.(snap|golden|bats|ambr))$|^t/.*\.t$").is_match(path)
+        // In these languages an inner `test` folder may be a package of the product, as `django/test` is.
+        || folders().any(|folder| folder == "test") && !matches!(extension, "py" | "pyi" | "go" | "rs")
+        || top == "spec" && matches!(extension, "js" | "ts" | "mjs" | "cjs" | "rb")
+}

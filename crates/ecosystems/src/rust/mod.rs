@@ -1,0 +1,112 @@
+//! Rust, with `cargo test` and nextest.
+
+pub(crate) mod cargo;
+mod inline_tests;
+mod items;
+mod libtest;
+mod manifest;
+pub(crate) mod nextest;
+mod syntax;
+mod toolchain;
+
+use crate::{
+    ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
+    report::findings::{Findings, Read},
+    toolchains::{Search, Toolchains},
+    tree,
+    tree::{Tree, extension, file_name, has, own_files},
+};
+
+const NAME: &str = "rust";
+/// A crate with more files than this is taken to have tests.
+const MAX_RUST_SAMPLES: usize = 100;
+
+pub(crate) struct Rust;
+
+impl Ecosystem for Rust {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn names(&self) -> Names {
+        Names {
+            signs: &["Cargo.toml"],
+            manifests: &["Cargo.toml"],
+            lock_files: &["Cargo.lock"],
+            shimmed: &["cargo"],
+            reporters: &[],
+            variables: &[("RUSTUP_AUTO_INSTALL", "0")],
+            offline_variables: &[("CARGO_NET_OFFLINE", "true")],
+        }
+    }
+
+    fn version_command(&self) -> &'static str {
+        "rustc -V"
+    }
+
+    fn test_command(&self, tree: &dyn Tree, _: &dyn Fn(&str) -> bool) -> Option<String> {
+        // Tests may sit in any source file, so a crate is taken to have some.
+        let workspace = || pattern!(r"(?m)^\s*\[workspace[\].]").is_match(&tree::text(tree, "Cargo.toml"));
+        has(tree, "Cargo.toml")
+            .then(|| if workspace() { "cargo test --workspace" } else { "cargo test" }.to_owned())
+    }
+
+    fn seems_untested(&self, tree: &dyn Tree) -> bool {
+        let sign = pattern!(r"#\[(cfg\(test|\w*(::)?\w*test)|(?m)^\s*//[/!] *```");
+        let mut sources = own_files(tree).filter(|path| extension(path) == "rs").enumerate();
+        !sources.any(|(opened, path)| opened == MAX_RUST_SAMPLES || sign.is_match(&tree::text(tree, path)))
+    }
+
+    fn find_toolchain(&self, search: &Search<'_>, found: &mut Toolchains) {
+        toolchain::find(found, search);
+    }
+
+    fn follows_pins(&self) -> bool {
+        true
+    }
+
+    fn reader(&self, runner: &str) -> Option<Reader> {
+        match runner {
+            "cargo" => Some(Reader::Output(libtest::RUNNER, libtest::read)),
+            "nextest" => Some(Reader::Output(nextest::RUNNER, nextest::read)),
+            _ => None,
+        }
+    }
+
+    fn read_output(&self, output: &str, found: &mut Findings) -> Read<bool> {
+        // nextest quotes libtest's output, so it is tried first.
+        Ok(nextest::read(output, found)? || libtest::read(output, found)?)
+    }
+
+    fn role(&self, path: &str) -> Role {
+        let name = file_name(path);
+        if name == "nextest.toml" || pattern!(r"(^|/)\.cargo/config(\.toml)?$").is_match(path) {
+            Role::RunnerConfig
+        } else if name == "tests.rs" {
+            Role::Test
+        } else if extension(path) == "rs" || name == "Cargo.toml" {
+            Role::Mixed
+        } else {
+            Role::Source
+        }
+    }
+
+    fn is_wholly_tests(&self, file: &Versions<'_>, text: &str) -> bool {
+        extension(file.path) == "rs"
+            && (inline_tests::is_test_file(file.path, text)
+                || file.code.is_none() && inline_tests::may_serve_tests(file.path, text))
+    }
+
+    fn graft(&self, path: &str, code: Option<&str>, tests: Option<&str>) -> Option<String> {
+        match (file_name(path), extension(path)) {
+            // A new package is wholly the patch's, and its tests may not run at all under other settings.
+            ("Cargo.toml", _) => manifest::cargo(code?, tests?),
+            (_, "rs") => inline_tests::graft(code?, tests.unwrap_or_default()),
+            _ => None,
+        }
+    }
+
+    fn syntax(&self, path: &str) -> Option<&'static dyn Syntax> {
+        (extension(path) == "rs").then_some(&Self)
+    }
+}

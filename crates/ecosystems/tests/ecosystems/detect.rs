@@ -1,0 +1,74 @@
+//! Test commands for repositories with no configuration.
+
+use provost_ecosystems::{MemoryTree, detect};
+
+const PLAIN: &str = "def test_a(): pass";
+const CLASSES: &str = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass";
+
+fn commands(files: &[(&str, &str)], installed: &[&str]) -> Vec<String> {
+    detect(&files.iter().copied().collect::<MemoryTree>(), &|name| installed.contains(&name))
+}
+
+#[test]
+fn tests_that_need_pytest_get_it_even_if_it_is_absent() {
+    assert_eq!(commands(&[("tests/test_a.py", PLAIN)], &[]), ["python3 -m pytest"]);
+    assert_eq!(
+        commands(&[("test_a.py", PLAIN), ("src/a/b.py", "")], &[]),
+        ["PYTHONPATH=src python3 -m pytest"]
+    );
+}
+
+#[test]
+fn unittest_classes_fall_back_to_unittest() {
+    assert_eq!(commands(&[("test_a.py", CLASSES)], &["pytest"]), ["python3 -m pytest"]);
+    assert_eq!(commands(&[("test_a.py", CLASSES)], &[]), ["python3 -m unittest"]);
+    assert_eq!(commands(&[("tests.py", CLASSES)], &["pytest"]), ["python3 -m unittest"]);
+    assert_eq!(commands(&[("tests/test_a.py", CLASSES)], &[]), ["python3 -m unittest discover -s tests"]);
+    assert_eq!(commands(&[("manage.py", ""), ("app/tests.py", CLASSES)], &[]), ["python3 manage.py test"]);
+}
+
+#[test]
+fn each_ecosystem_gets_a_command() {
+    let package = r#"{"scripts":{"test":"jest"}}"#;
+    let files = [
+        ("Cargo.toml", "[workspace]"),
+        ("a/src/lib.rs", "#[test] fn a() {}"),
+        ("go.mod", ""),
+        ("a/a_test.go", ""),
+        ("package.json", package),
+        ("yarn.lock", ""),
+    ];
+    assert_eq!(commands(&files, &["yarn"]), ["cargo test --workspace", "go test ./...", "yarn test"]);
+    assert_eq!(commands(&files, &[])[2], "npm test");
+}
+
+#[test]
+fn javascript_with_no_test_script_is_known_by_its_dependencies_or_imports() {
+    let package = r#"{"scripts":{"test":"echo no test specified"},"devDependencies":{"vitest":"4"}}"#;
+    assert_eq!(commands(&[("package.json", package), ("a.test.ts", "")], &[]), ["node_modules/.bin/vitest"]);
+    assert_eq!(commands(&[("a.test.js", "require('node:test')")], &[]), ["node --test"]);
+}
+
+#[test]
+fn projects_in_folders_are_found_when_the_top_has_none() {
+    let files =
+        [("my api/go.mod", ""), ("my api/a_test.go", ""), ("core/Cargo.toml", ""), ("core/x/Cargo.toml", "")];
+    assert_eq!(commands(&files, &[]), ["cd core && cargo test", "cd './my api' && go test ./..."]);
+}
+
+#[test]
+fn make_is_the_last_resort() {
+    assert_eq!(commands(&[("Makefile", "all:\ntest: all\n")], &[]), ["make test"]);
+}
+
+#[test]
+fn a_repository_with_no_tests_gets_no_command() {
+    let files = [
+        ("a.py", ""),
+        ("go.mod", ""),
+        ("package.json", "{"),
+        ("vendor/x/test_a.py", PLAIN),
+        ("Makefile", "test := 1"),
+    ];
+    assert_eq!(commands(&files, &["pytest"]), [""; 0]);
+}

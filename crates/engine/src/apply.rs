@@ -1,0 +1,91 @@
+//! Writes a run's results outside the home: its patch into a checkout, and its screenshots into a folder.
+
+use std::path::PathBuf;
+
+use provost_core::{ErrorCode, Problem, RunId, shell_word};
+use provost_home::{applying::apply_to, checkouts::checkout_to_patch, home::Home, workspace::store_to_read};
+use provost_journal::HomeEvent;
+use provost_views::{patch::patch_of, report::report_of};
+use provost_workspace::Applied;
+
+pub struct Application {
+    pub applied: Applied,
+    pub repo: PathBuf,
+    pub files: Vec<String>,
+    pub accepted: bool,
+    /// The checkout now holds exactly the tree that the patch was made as.
+    pub same_tree: bool,
+    /// Why the verdict no longer holds, if it does not.
+    pub stale: Option<String>,
+}
+
+pub fn apply(home: &Home, run: &RunId, unverified: bool) -> Result<Application, Problem> {
+    let state = home.run_state(run)?;
+    let Some(patch) = patch_of(home, run, &state)?.filter(|patch| !patch.changes.files.is_empty()) else {
+        return Err(Problem::new(
+            ErrorCode::NoPatch,
+            format!("run {run} has changed nothing"),
+            format!("see why with `provost status {run}`"),
+        ));
+    };
+    let accepted = state.accepted.is_some();
+    if !accepted && !unverified {
+        let message = format!("the patch of run {run} was not accepted: the run is {}", state.status.name());
+        let hint = format!(
+            "read it with `provost diff {run}`; to take it anyway, run `provost apply {run} --unverified`"
+        );
+        return Err(Problem::new(ErrorCode::NotAccepted, message, hint));
+    }
+    let checkout = checkout_to_patch(home, run, &home.settings(&state)?)?;
+    let (run_dir, base) =
+        (home.run_dir(run), &state.base.as_ref().expect("a run with a patch has started").tree);
+    if home.journal.is_shared() {
+        // The run may have worked on another machine.
+        store_to_read(home, run, &state)?;
+    }
+    let change = provost_workspace::Patch { run_dir: &run_dir, base, tree: &patch.tree, text: &patch.bytes };
+    let applied = apply_to(&home.state, &checkout, &change).map_err(|problem| match problem.code {
+        ErrorCode::Conflict | ErrorCode::CannotMerge => {
+            let root = shell_word(&checkout.root().to_string_lossy());
+            let merge = format!("provost diff {run} | git -C {root} apply --3way");
+            Problem { hint: format!("to merge it by hand, run `{merge}`"), ..problem }
+        }
+        _ => problem,
+    })?;
+    let verdict = report_of(home, run, &state)?
+        .verdict
+        .filter(|verdict| verdict.outcome == provost_core::Outcome::Stale);
+    let stale = verdict.and_then(|verdict| verdict.reasons.into_iter().next()).map(|reason| reason.message);
+    if applied == Applied::Now {
+        home.journal.record(&HomeEvent::PatchApplied {
+            run: run.clone(),
+            tree: patch.tree.clone(),
+            accepted,
+        })?;
+    }
+    let same_tree = checkout.working_tree().is_ok_and(|tree| tree == patch.tree);
+    let files = patch.changes.files.into_iter().map(|change| change.path).collect();
+    Ok(Application { applied, repo: checkout.root().into(), files, accepted, same_tree, stale })
+}
+
+/// Writes the verdict's screenshots into `dir`, and returns their paths.
+pub fn save_screenshots(home: &Home, run: &RunId, dir: &std::path::Path) -> Result<Vec<PathBuf>, Problem> {
+    let verdict = home
+        .run_state(run)?
+        .verdict
+        .map(|digest| home.journal.json::<provost_core::Verdict>(digest))
+        .transpose()?;
+    let save = |(number, screenshot): (usize, provost_core::Attachment)| {
+        let words: Vec<&str> =
+            screenshot.name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let (path, image) = (
+            dir.join(format!("{number:02}-{:.100}.png", words.join("-"))),
+            home.journal.artifact(screenshot.digest)?,
+        );
+        std::fs::create_dir_all(dir)
+            .and_then(|()| std::fs::write(&path, image))
+            .map_err(provost_workspace::io_problem(&path))?;
+        Ok(path)
+    };
+    (1..).zip(verdict.into_iter().flat_map(|verdict| verdict.screenshots)).map(save).collect()
+}

@@ -1,0 +1,151 @@
+//! Turns what the operator asked for into all that a run starts from. Bad input is refused here,
+//! before anything is recorded.
+
+use std::path::Path;
+
+use provost_config::{Flags, Settings, Uncommitted};
+use provost_core::{Base, ErrorCode, GitId, Job, Origin, Problem, RunId};
+use provost_home::{
+    home::Home,
+    shipments::ship,
+    workspace::{open_store, open_workspace},
+};
+use provost_sandbox::Halt;
+use provost_views::context;
+use provost_workspace::{Checkout, Start, Store};
+
+use crate::{
+    draft::{Draft, title},
+    issue::goal_with_issue,
+    mcp::discover_tools,
+    preflight::resolve_work_settings,
+    session::Session,
+};
+
+/// The most uncommitted paths that a run records.
+const MAX_UNCOMMITTED_PATHS: usize = 1000;
+
+pub(crate) fn draft_run(
+    run: &RunId,
+    subject: &Subject<'_>,
+    flags: &Flags,
+    session: &Session<'_>,
+) -> Result<Draft, Problem> {
+    let _span = tracing::info_span!("prepare_run", %run).entered();
+    let Session { home, cwd, .. } = *session;
+    let (task_file, user) = (home.loader().task_file(flags)?, home.loader().user_settings()?);
+    let beside_task =
+        || Checkout::discover(std::path::absolute(flags.task.as_ref()?).ok()?.parent()?, &home.host).ok();
+    let checkout = match &task_file.repo {
+        Some(repo) => Checkout::discover(repo, &home.host)?,
+        None => beside_task().map_or_else(|| Checkout::discover(cwd, &home.host), Ok)?,
+    };
+    let named_base = [&flags.base, &task_file.base, &user.base]
+        .into_iter()
+        .find_map(Clone::clone)
+        .unwrap_or("HEAD".into());
+    let named_head = if let Subject::Patch { head, .. } = subject { *head } else { None };
+    let (mut base, head) = (checkout.resolve(&named_base)?, checkout.resolve(named_head.unwrap_or("HEAD"))?);
+    if matches!(subject, Subject::Patch { .. }) {
+        base = checkout.resolve(checkout.merge_base(&base.commit, &head.commit)?.as_str())?;
+    }
+    let repository = home.loader().repository_file(&checkout, &base.commit, &user)?;
+    let chooses_model =
+        repository.model.name.is_some() && flags.model.is_none() && task_file.model.name.is_none();
+    let mut requested = flags.over(task_file.over(repository).over(user), cwd)?;
+    if let Some(issue) = &flags.issue {
+        requested.goal = Some(goal_with_issue(home, &requested, &checkout, issue)?);
+    }
+    if flags.prefers_working_tree && requested.publish.is_none() && base.commit == head.commit {
+        requested.include_uncommitted.get_or_insert(true);
+    }
+    session.extensions.add_checks(&mut requested)?;
+
+    let paths = checkout.uncommitted()?.into_iter().take(MAX_UNCOMMITTED_PATHS).collect();
+    let Subject::Patch { command_line, .. } = subject else {
+        let mut settings = resolve_work_settings(
+            home,
+            requested,
+            &checkout,
+            base.commit == head.commit,
+            paths,
+            chooses_model,
+        )?;
+        let objects = Store::create(&home.run_dir(run), &checkout)?;
+        base.tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { base.tree };
+        take_repository(home, run, &base, &base.tree, &settings)?;
+        if settings.requested.queue.is_some() {
+            settings.shipment = Some(ship(home, &checkout, &base, &objects)?);
+            settings.submitter = Some(home.principal.clone());
+        }
+        let start = Start::at(base.clone());
+        settings.own_tools = session.extensions.declare(&settings)?;
+        let workspace =
+            || open_workspace(home, &home.run_dir(run), start.clone(), &settings, Halt::default());
+
+        settings.mcp.tools = discover_tools(home, &settings, &workspace)?;
+        let (prompt, tools) = context::scaffolding(&settings);
+        let origin = origin(
+            &checkout,
+            base,
+            Job::Work { prompt: (&prompt).into(), tools: (&tools).into() },
+            &objects,
+        )?;
+        return Ok(Draft {
+            title: title(&settings),
+            settings,
+            origin,
+            artifacts: vec![prompt, tools],
+            briefing: None,
+        });
+    };
+    let uncommitted = Uncommitted { paths, included: named_head.is_none() };
+    let mut settings = Settings::resolve(requested, checkout.root(), None, uncommitted, &home.host)?;
+    settings.command_line = (*command_line).into();
+    let objects = Store::create(&home.run_dir(run), &checkout)?;
+    let tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { head.tree };
+    take_repository(home, run, &base, &tree, &settings)?;
+    let title = format!("verify {} against {named_base}", named_head.unwrap_or("the working tree"));
+    Ok(Draft {
+        settings,
+        origin: origin(&checkout, base, Job::Judge { tree }, &objects)?,
+        title,
+        artifacts: Vec::new(),
+        briefing: None,
+    })
+}
+
+/// Gives the run all that it needs of the checkout, and refuses if `base` or `tree` has a filter that it could
+/// not honour.
+fn take_repository(
+    home: &Home,
+    run: &RunId,
+    base: &Base,
+    tree: &GitId,
+    settings: &Settings,
+) -> Result<(), Problem> {
+    let start = Start { trees: vec![tree.clone()], ..Start::at(base.clone()) };
+    let store = open_store(home, &home.run_dir(run), start, settings, Halt::default())?;
+    if let Some(name) = store.filter_names(tree)?.first().filter(|_| settings.requested.queue.is_some()) {
+        return Err(Problem::new(
+            ErrorCode::NoFilter,
+            format!(
+                "files of this repository have git's filter `{name}`, which a queued run cannot take along"
+            ),
+            "run it on this machine, or name those files in `hide` under [sandbox]",
+        ));
+    }
+    Ok([&base.tree, tree].into_iter().try_for_each(|tree| store.admit_filters(tree))?)
+}
+
+fn origin(checkout: &Checkout, base: Base, job: Job, objects: &Path) -> Result<Box<Origin>, Problem> {
+    Ok(Box::new(Origin { lock_files: checkout.lock_files(&base.tree, objects)?, base, job, parent: None }))
+}
+
+/// What a new run is about.
+pub enum Subject<'a> {
+    /// A model works towards the goal.
+    Goal,
+    /// The patch from the merge base to `head`, or to the working tree, is judged.
+    Patch { head: Option<&'a str>, command_line: &'a str },
+}

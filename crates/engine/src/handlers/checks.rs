@@ -1,0 +1,199 @@
+//! The baseline, snapshots and verification.
+
+use std::collections::BTreeSet;
+
+use provost_config::Component;
+use provost_core::{
+    Artifact, Digest, Evidence, GitId, Input, Inquiry, Job, Judgement, Observation, Permit, Problem,
+    Proposal, RunState, Status, Trial, judge, name_some,
+};
+use provost_home::{home::Home, memory::memories_for, workspace::RunWorkspace};
+use provost_sandbox::Error;
+use provost_verify::{Baseline, Stage, Verifier, Watcher};
+use provost_views::context;
+
+use super::Outcome;
+use crate::{
+    active_run::ActiveRun,
+    handlers::{
+        deployments::check_deployments,
+        extensions::run_own_checks,
+        opinions::{open_inquiry, with_opinions},
+    },
+    progress::Progress,
+    session::Session,
+};
+
+/// Notes from earlier runs get this part of the room that one result has, newest first. `recall` finds the rest.
+const NOTES_SHARE: usize = 4;
+
+/// Runs the checks on the base and on the patch.
+#[derive(Default)]
+pub(super) struct CheckHandler {
+    /// The trials of the present base, which later verifications use again.
+    base_trials: Vec<Trial>,
+}
+
+impl CheckHandler {
+    pub(super) fn baseline(
+        &mut self,
+        active: &mut ActiveRun<'_>,
+        state: &RunState,
+    ) -> Result<Outcome, Error> {
+        let criteria = active.settings.criteria.clone();
+        let (criteria, trial) =
+            match self.with_verifier(active, state, |verifier| verifier.baseline(&criteria))? {
+                Baseline::Ready(criteria, trial) => (criteria, trial),
+                Baseline::Hopeless(judged) => return Ok(Outcome::Judged(judged, None)),
+            };
+        let (settings, max_bytes) = (active.settings.clone(), active.result_bytes());
+        let (home, workspace) = (active.home, active.workspace(state)?);
+        let mut notes = memories_for(home, &settings.repo, workspace.environment.base())?;
+        let mut room = if settings.has(Component::Memory) { max_bytes / NOTES_SHARE } else { 0 };
+        notes.retain(|note| room.checked_sub(note.text.len()).inspect(|left| room = *left).is_some());
+        let briefing = context::briefing(&settings, workspace, &criteria, &trial, &notes, max_bytes)?;
+        // The patch is tried on up to three trees, and what turns from failing to passing is run again on two.
+        let verify_ms = trial.millis.saturating_mul(3 + 2 * u64::from(criteria.reruns));
+        let manifest = Artifact::json(workspace.environment.manifest());
+        let (evidence, environment) =
+            (active.keep(Artifact::json(&(criteria, trial))).digest, active.keep(manifest).digest);
+        Ok(Outcome::Observed(Observation::Baseline {
+            evidence,
+            environment,
+            briefing: active.say(briefing),
+            verify_ms,
+            memories: notes.into_iter().map(|note| note.id).collect(),
+        }))
+    }
+
+    pub(super) fn verify(
+        &mut self,
+        active: &mut ActiveRun<'_>,
+        permit: &Permit,
+        tree: &GitId,
+        state: &RunState,
+    ) -> Result<Outcome, Error> {
+        if let Some(inquiry) = &state.inquiry {
+            return Ok(Outcome::Judged(Box::new(with_opinions(active, inquiry)?), None));
+        }
+        let left_out = Vec::from_iter(left_out_by_family(active, state)?);
+        let limit = format!(
+            "the worker made or changed these, and git leaves them out of the patch: {}",
+            name_some(&left_out)
+        );
+        let (criteria, probe) =
+            (active.settings.criteria.clone(), active.settings.requested.probe == Some(true));
+        let steered = "the tests compare the whole patch with the base, so none need show what a later message asked for";
+        let limits = [(!left_out.is_empty()).then_some(limit), state.was_steered.then(|| steered.into())]
+            .into_iter()
+            .flatten()
+            .collect();
+        let (criteria, mut evidence) =
+            self.with_verifier(active, state, |verifier| verifier.verify(&criteria, tree, probe, limits))?;
+        evidence.changed_submodules =
+            active.workspace(state)?.environment.base().submodules_holding(&left_out);
+        check_deployments(active, permit, &criteria, &mut evidence, state)?;
+        run_own_checks(active, &criteria, &mut evidence, state)?;
+        let judgement = judge(&criteria, &evidence);
+        let inquiry = open_inquiry(active, &criteria, &evidence, judgement.verdict(), state)?;
+        Ok(Outcome::Judged(Box::new((judgement, evidence)), inquiry))
+    }
+
+    fn with_verifier<T>(
+        &mut self,
+        active: &mut ActiveRun<'_>,
+        state: &RunState,
+        work: impl FnOnce(&mut Verifier<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (watcher, cache) =
+            (Recorder { home: active.home, session: active.session }, active.home.cache_dir());
+        let RunWorkspace { store, environment, .. } = active.workspace(state)?;
+        work(&mut Verifier {
+            store,
+            environment,
+            cache: &cache,
+            watcher: &watcher,
+            base_trials: &mut self.base_trials,
+        })
+    }
+}
+
+pub(super) fn take_snapshot(
+    active: &mut ActiveRun<'_>,
+    has_worker: bool,
+    state: &RunState,
+) -> Result<Observation, Error> {
+    if let Some(Proposal::Finish { summary }) =
+        state.open_call().filter(|_| has_worker || state.seed.is_none())
+    {
+        let subject = &active.home.journal.text(*summary).map_err(Problem::from)?;
+        active.show(Progress::Calling { tool: "finish", subject, state, window: active.window() });
+    }
+    let given = state
+        .origin
+        .as_ref()
+        .and_then(|origin| if let Job::Judge { tree } = &origin.job { Some(tree) } else { None });
+    let captured = active.workspace(state)?.capture(given)?;
+    active.artifacts.extend([captured.patch, Artifact::json(&captured.changes)]);
+    Ok(Observation::Snapshot(captured.candidate))
+}
+
+pub(super) fn judged_input(
+    active: &mut ActiveRun<'_>,
+    (judgement, evidence): (Judgement, Evidence),
+    inquiry: Option<Inquiry>,
+    state: &RunState,
+    millis: u64,
+) -> Result<Input, Problem> {
+    let tries_left = state.terms.limits.repair_rounds.saturating_sub(state.usage.repair_rounds);
+    let feedback = context::feedback(
+        judgement.verdict(),
+        &active.changes(state)?.left_out,
+        tries_left,
+        if active.settings.has(Component::Feedback) { active.result_bytes() } else { 0 },
+    );
+    active
+        .artifacts
+        .extend(active.workspace.as_ref().map(|workspace| Artifact::json(workspace.environment.manifest())));
+    let (evidence, feedback) = (active.keep(Artifact::json(&evidence)).digest, active.say(feedback));
+    Ok(Input::Judged { judgement: Box::new(judgement), evidence, feedback, inquiry, millis })
+}
+
+struct Recorder<'a> {
+    home: &'a Home,
+    session: &'a Session<'a>,
+}
+
+impl Watcher for Recorder<'_> {
+    fn starting(&self, stage: Stage<'_>, again: bool) {
+        (self.session.progress)(Progress::Checking { stage, again });
+    }
+
+    fn finished(&self, trial: &Trial) {
+        (self.session.progress)(Progress::Checked(trial));
+    }
+
+    fn keep(&self, output: &Artifact) -> Result<(), Problem> {
+        Ok(self.home.journal.store(output)?)
+    }
+
+    /// True if the output is still stored. Only in a fleet can it be removed by a home that does not see this cache.
+    /// Storing it again keeps a collection from taking it before the event that names it.
+    fn has(&self, output: Digest) -> bool {
+        let journal = &self.home.journal;
+        !journal.is_shared()
+            || journal.artifact(output).and_then(|bytes| journal.store(&Artifact::new(bytes))).is_ok()
+    }
+}
+
+/// Paths that the worker changed and no patch holds, with those of the children whose work it took.
+fn left_out_by_family(active: &ActiveRun<'_>, state: &RunState) -> Result<BTreeSet<String>, Problem> {
+    let mut paths = BTreeSet::from_iter(active.changes(state)?.left_out);
+    for child in state.children.iter().filter(|child| child.status == Status::Returned) {
+        let child = active.home.run_state(&child.run)?;
+        if active.home.settings(&child)?.brief.is_some_and(|brief| !brief.owns.is_empty()) {
+            paths.extend(left_out_by_family(active, &child)?);
+        }
+    }
+    Ok(paths)
+}

@@ -1,0 +1,160 @@
+//! Carries out committed intents, and reports what came of each. Nothing here decides what happens next.
+//!
+//! [`Executor::dispatch`] gives each action to its handler. A handler that keeps something between actions is a struct,
+//! and the others are functions.
+
+mod agent;
+mod checks;
+mod children;
+mod commands;
+mod compaction;
+mod deployments;
+mod effect_requests;
+mod effects;
+mod extensions;
+mod intercepts;
+mod mcp;
+mod model;
+mod opinions;
+mod pace;
+mod proposals;
+mod publish;
+mod recall;
+
+use std::time::Instant;
+
+pub(crate) use children::{Assignment, ChildRunner};
+pub(crate) use pace::model_client;
+use provost_core::{Action, Evidence, Input, Inquiry, Judgement, Observation, Problem, RunState};
+use provost_journal::{Committed, Lease};
+use provost_models::Client;
+use provost_sandbox::{Error, Halt};
+use provost_views::context::Context;
+
+use self::{checks::CheckHandler, commands::CommandHandler, mcp::McpHandler, model::ModelHandler};
+use crate::active_run::ActiveRun;
+
+/// The handlers of one run. Dropping it ends every sandbox that they started.
+pub(crate) struct Executor {
+    commands: CommandHandler,
+    mcp: McpHandler,
+    checks: CheckHandler,
+    model: ModelHandler,
+    children: &'static dyn ChildRunner,
+}
+
+/// How an action ended.
+enum Outcome {
+    Observed(Observation),
+    Judged(Box<(Judgement, Evidence)>, Option<Inquiry>),
+}
+
+impl Executor {
+    /// Without `client`, one is made for the first model call.
+    pub(crate) fn new(halt: Halt, client: Option<Client>, children: &'static dyn ChildRunner) -> Self {
+        let (commands, model) = (CommandHandler::new(halt), ModelHandler::new(client));
+        Self { commands, mcp: McpHandler::default(), checks: CheckHandler::default(), model, children }
+    }
+
+    /// Carries out the committed action. An error means that this process must stop.
+    pub(crate) fn dispatch(
+        &mut self,
+        active: &mut ActiveRun<'_>,
+        committed: &Committed,
+        lease: &Lease,
+        state: &RunState,
+        context: Option<&Context>,
+    ) -> Result<Input, Problem> {
+        let (since, permit) = (Instant::now(), committed.permit());
+        let _span =
+            tracing::info_span!("action", run = %active.id, kind = <&str>::from(permit.action())).entered();
+        self.model.began = since;
+        if state.live.is_none() {
+            self.end_command();
+        }
+        if let Action::Opine { wait_ms, .. }
+        | Action::Model { wait_ms }
+        | Action::Survey { wait_ms, .. }
+        | Action::LookUp { wait_ms, .. } = permit.action()
+        {
+            active.pause(*wait_ms);
+        }
+        let context = || context.expect("only a run with a worker does this");
+        let observed = |observation: Result<Observation, Error>| observation.map(Outcome::Observed);
+        let answered = |observation: Result<Observation, Problem>| observed(observation.map_err(Error::from));
+        let Self { commands, mcp, checks, model, children: runner } = self;
+        let outcome = match permit.action() {
+            Action::Model { .. } => answered(model.ask(active, context(), state)),
+            Action::Summarise => answered(compaction::summarise(active, model, context(), state)),
+            Action::Compact { target_bytes } => {
+                observed(compaction::compact(active, context(), *target_bytes, state))
+            }
+            Action::Opine { question, .. } => {
+                answered(opinions::ask_opinion(active, model, *question, state))
+            }
+            Action::Tool { tool, arguments } => {
+                observed(commands.call(active, permit, tool, *arguments, state))
+            }
+            Action::Agent => observed(commands.start_agent(active, context(), state)),
+            Action::Relay { .. } => answered(commands.relay(active, model, state)),
+            Action::Proceed { answer } => observed(Ok(commands.proceed(active, *answer, state)?)),
+            Action::Delegate { children } => {
+                commands.stop_worker();
+                observed(children::delegate(active, *runner, children, lease, state))
+            }
+            Action::HandIn { .. } => answered(children::hand_in(active, state)),
+            Action::Baseline => checks.baseline(active, state),
+            Action::Snapshot => observed(checks::take_snapshot(active, commands.has_worker(), state)),
+            Action::Verify { tree } => checks.verify(active, permit, tree, state),
+            Action::Survey { effect, .. } => {
+                let is_undo =
+                    effect.and_then(|id| state.ledger.get(id)).is_some_and(|it| it.effect.undoes.is_some());
+                if !is_undo && (state.accepted.is_some() || state.awaits_review()) {
+                    // The worker has finished, and what it left running must not go on changing files.
+                    self.close_workspace(active);
+                }
+                observed(effects::survey(active, &mut self.mcp, permit, *effect, state))
+            }
+            Action::Prepare => observed(publish::prepare(active, state)),
+            Action::Rebase { onto } => observed(publish::rebase(active, permit, onto, state))
+                .inspect(|_| self.close_workspace(active)),
+            Action::Send { effect } => {
+                let (observation, reply) = effects::send(active, mcp, permit, *effect, lease, state)?;
+                commands.keep_reply(reply);
+                observed(Ok(observation))
+            }
+            Action::LookUp { effect, .. } => observed(effects::look_up(active, permit, *effect, state)),
+            Action::Review { .. } => {
+                unreachable!("a review is a person's act, and nothing is dispatched for it")
+            }
+        };
+        let millis = since.elapsed().as_millis() as u64;
+        let observation = match outcome {
+            Ok(Outcome::Observed(observation)) => observation,
+            Ok(Outcome::Judged(judged, inquiry)) => {
+                return checks::judged_input(active, *judged, inquiry, state, millis);
+            }
+            // Ctrl-C also reaches the programs that Provost runs on the host, and their failure means nothing.
+            Err(_) if active.session.halt.is_raised() => Observation::Unknown,
+            Err(error) => {
+                let fault = active.fault(&error.into());
+                tracing::info!(code = %fault.code, "the action could not be carried out");
+                Observation::Unavailable { fault }
+            }
+        };
+        active.saved.notice(&observation);
+        Ok(Input::Observed { observation, millis })
+    }
+
+    /// Ends the worker's command, if one is waiting for a ruling.
+    pub(crate) fn end_command(&mut self) {
+        self.commands.end_command();
+    }
+
+    /// Drops all that belongs to the present base and workspace.
+    fn close_workspace(&mut self, active: &mut ActiveRun<'_>) {
+        self.commands.end_command();
+        self.commands.stop_worker();
+        (self.mcp, self.checks, active.workspace) = Default::default();
+    }
+}

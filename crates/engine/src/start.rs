@@ -1,0 +1,46 @@
+//! Starts a new run.
+
+use provost_config::Flags;
+use provost_core::{ErrorCode, Problem, RunId};
+use provost_home::{home::new_id, run_folders::claim_folder};
+use provost_workspace::remove_tree;
+
+use crate::{
+    create::{Subject, draft_run},
+    credential::Credential,
+    lifecycle::begin,
+    preflight::check_guards,
+    session::{Refusal, Session},
+};
+
+/// Starts a run and carries it on until it stops.
+pub fn start(subject: &Subject<'_>, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
+    let home = session.home;
+    let run = new_id();
+    if matches!(subject, Subject::Goal) && home.journal.is_barred(&run)? {
+        return Err(Problem::new(
+            ErrorCode::NoAuthority,
+            "new tokens are barred, so a run could do nothing",
+            "lift that with `provost token unbar --all`",
+        )
+        .into());
+    }
+    let _claim = claim_folder(home, &run)?;
+    let draft = draft_run(&run, subject, flags, session)
+        .and_then(|draft| check_guards(&draft, flags, session).map(|()| draft))
+        .inspect_err(|_| remove_tree(&home.run_dir(&run)))?;
+    begin(&run, draft, Credential::default(), session)
+}
+
+/// Starts a run as [`start`] does, and refuses a task that names no queue.
+pub fn submit(flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
+    if session.home.loader().merged(flags, session.cwd)?.queue.is_none() {
+        return Err(Problem::new(
+            ErrorCode::BadUsage,
+            "only a run that has a queue goes on by itself",
+            "add --queue NAME",
+        )
+        .into());
+    }
+    start(&Subject::Goal, flags, session)
+}

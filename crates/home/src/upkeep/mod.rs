@@ -1,0 +1,6 @@
+//! Removing content from a home: collection and redaction.
+
+pub mod disk;
+mod families;
+pub mod gc;
+pub mod redact;

@@ -1,0 +1,185 @@
+//! One run: its views, and what can be done to it without carrying it on.
+
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use provost_engine::apply;
+use provost_home::{events, heads, home::Home, inbox, tokens};
+use provost_views::{patch, provenance, report, run_metrics, trajectory};
+use serde_json::Value;
+
+use crate::{
+    Error, Report, RunId, Status,
+    evidence::{Replay, SignedHead, WhySubject, bundle, graph::Graph},
+    record::{Digest, Event, JournalEntry, RunListing, RunState},
+    views::{Application, RunMetrics, Tokens},
+};
+
+/// A run in a home. [`Harness::get`](crate::Harness::get) makes one, and each method reads the journal afresh.
+pub struct Run<'a> {
+    pub(crate) home: &'a Home,
+    pub(crate) id: RunId,
+}
+
+/// Where the run stands, and its patch.
+impl Run<'_> {
+    /// What was proved, and what was not checked, not done or not known.
+    pub fn report(&self) -> Result<Report, Error> {
+        report::report(self.home, &self.id)
+    }
+
+    /// The state that the run's events fold into.
+    pub fn state(&self) -> Result<RunState, Error> {
+        self.home.run_state(&self.id)
+    }
+
+    /// The run's row in the home's list, or `None` if there is no such run.
+    pub fn listing(&self) -> Result<Option<RunListing>, Error> {
+        Ok(self.home.journal.listing(&self.id)?)
+    }
+
+    /// True while a process works on the run, or has yet to let go of it.
+    pub fn is_held(&self) -> Result<bool, Error> {
+        Ok(self.home.journal.holder(&self.id)?.is_some())
+    }
+
+    /// True if `gc` has collected the run's content.
+    pub fn is_collected(&self) -> Result<bool, Error> {
+        Ok(self.home.journal.collection(&self.id)?.is_some())
+    }
+
+    /// A sentence that says when `gc` collected the run's content, if it has.
+    pub fn what_is_gone(&self) -> Result<Option<String>, Error> {
+        report::what_is_gone(self.home, &self.id)
+    }
+
+    /// The work so far, as a patch for `git apply`.
+    pub fn diff(&self) -> Result<Vec<u8>, Error> {
+        patch::diff(self.home, &self.id)
+    }
+
+    /// The work so far, as a patch with every known secret masked.
+    pub fn masked_diff(&self) -> Result<Vec<u8>, Error> {
+        patch::shown_patch(self.home, &self.id)
+    }
+
+    /// Merges the patch into the run's checkout. A patch that was not accepted needs `unverified`.
+    pub fn apply(&self, unverified: bool) -> Result<Application, Error> {
+        apply::apply(self.home, &self.id, unverified)
+    }
+
+    /// The PNG with this digest, if it is among the latest verdict's screenshots.
+    pub fn screenshot(&self, digest: Digest) -> Result<Option<Vec<u8>>, Error> {
+        patch::screenshot(self.home, &self.id, digest)
+    }
+
+    /// Writes the verdict's screenshots into `dir`, and returns their paths.
+    pub fn save_screenshots(&self, dir: &Path) -> Result<Vec<PathBuf>, Error> {
+        apply::save_screenshots(self.home, &self.id, dir)
+    }
+
+    /// Queues a message for the worker. The status that is returned says whether the message waits for a resume.
+    pub fn steer(&self, text: &str) -> Result<Status, Error> {
+        inbox::steer(self.home, &self.id, text)
+    }
+
+    /// The tokens that the run has been issued.
+    pub fn tokens(&self) -> Result<Tokens, Error> {
+        tokens::tokens_of(self.home, &self.id)
+    }
+
+    /// Revokes the run's tokens, so that it and its descendants stop at their next action. Returns how many there were.
+    pub fn revoke(&self) -> Result<usize, Error> {
+        Ok(self.home.journal.revoke(&self.id)?)
+    }
+}
+
+/// The run's record.
+impl Run<'_> {
+    /// Visits the run's events in order, once its whole chain has been checked.
+    pub fn log(&self, visit: impl FnMut(&JournalEntry<Event>)) -> Result<(), Error> {
+        events::log(self.home, &self.id, visit)
+    }
+
+    /// The number of events, and the hash of the last.
+    pub fn end(&self) -> Result<(u64, Option<Digest>), Error> {
+        Ok(self.home.journal.end_of(&self.id)?)
+    }
+
+    /// The events with these sequence numbers.
+    pub fn events(&self, range: Range<u64>) -> Result<Vec<JournalEntry<Event>>, Error> {
+        Ok(self.home.journal.stretch(&self.id, range)?)
+    }
+
+    /// Brings `state` up to date, and shows `visit` each new event with the state after it. After an error, neither can
+    /// be relied on.
+    pub fn catch_up(
+        &self,
+        state: &mut RunState,
+        visit: impl FnMut(&JournalEntry<Event>, &RunState),
+    ) -> Result<(), Error> {
+        events::catch_up(self.home, &self.id, state, visit)
+    }
+
+    /// Rebuilds the state of the run, and then of each descendant, from events alone.
+    pub fn replay(&self) -> Result<Vec<Replay>, Error> {
+        provenance::replay_family(self.home, &self.id)
+    }
+
+    /// What an evaluation measures of the run, beyond its report.
+    pub fn metrics(&self) -> Result<RunMetrics, Error> {
+        run_metrics::run_metrics(self.home, &self.id)
+    }
+
+    /// The provenance graph of the run's whole family.
+    pub fn graph(&self) -> Result<Graph, Error> {
+        provenance::graph_of(self.home, &self.id)
+    }
+
+    /// The number of events that the graph is made from, and a digest that changes whenever the graph does.
+    pub fn graph_stamp(&self) -> Result<(u64, Digest), Error> {
+        provenance::graph_stamp(self.home, &self.id)
+    }
+
+    /// The ids of the nodes that `subject` names, and the graph of all that they relied on.
+    pub fn why(&self, subject: &WhySubject<'_>) -> Result<(Vec<String>, Graph), Error> {
+        provenance::why(self.home, &self.id, subject)
+    }
+
+    /// The conversation as an ATIF trajectory.
+    pub fn atif(&self) -> Result<Value, Error> {
+        trajectory::atif(self.home, &self.id)
+    }
+
+    /// The run as OpenTelemetry spans.
+    pub fn otlp(&self) -> Result<Value, Error> {
+        provenance::otlp(self.home, &self.id)
+    }
+
+    /// The worker's turns as a script for `--model script:FILE`.
+    pub fn script(&self) -> Result<String, Error> {
+        trajectory::script_of(self.home, &self.id)
+    }
+
+    /// The signed head of the run's chain.
+    pub fn head(&self) -> Result<SignedHead, Error> {
+        Ok(self.home.journal.signed_head(&self.id)?)
+    }
+
+    /// Sends the signed head to where the run's settings, or else the user's, keep heads.
+    pub fn send_head(&self) -> Result<SignedHead, Error> {
+        heads::send_head(self.home, &self.id)
+    }
+
+    /// Writes a bundle of the run's record, which can be checked without this home.
+    pub fn export_receipts(&self, out: &Path) -> Result<bundle::Written, Error> {
+        bundle::write(&self.home.journal, &self.id, out)
+    }
+
+    /// Exports the run, and checks the bundle as a reader who trusts this home's keys would.
+    pub fn check_receipts(&self) -> Result<bundle::Checked, Error> {
+        heads::check_receipts(self.home, &self.id)
+    }
+}

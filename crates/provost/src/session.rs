@@ -1,0 +1,85 @@
+//! Starting runs, and carrying them on.
+
+use std::path::Path;
+
+use provost_engine::{consult, lifecycle, operator_actions, queue_worker, resume, reverify, rewind, start};
+
+use crate::{Error, Refusal, Report, RunId, Status, Subject, settings::Flags};
+
+/// Starts runs and carries them on. Each method returns when its run has stopped, whatever its status is then.
+///
+/// [`Harness::session`](crate::Harness::session) makes one.
+pub struct Session<'a>(pub(crate) provost_engine::session::Session<'a>);
+
+impl Session<'_> {
+    /// Starts a run that works towards a goal, or that verifies a patch.
+    pub fn start(&self, subject: &Subject<'_>, flags: &Flags) -> Result<RunId, Refusal> {
+        start::start(subject, flags, &self.0)
+    }
+
+    /// Starts a run on a fleet's queue, and refuses a task that names none.
+    pub fn submit(&self, flags: &Flags) -> Result<RunId, Refusal> {
+        start::submit(flags, &self.0)
+    }
+
+    /// Takes up a run that has stopped, with `flags` laid over its settings, and gives its worker `message`. A run that
+    /// has ended goes on only if a message waits. A child goes on under its parent.
+    pub fn resume(&self, run: &RunId, message: Option<&str>, flags: &Flags) -> Result<RunId, Refusal> {
+        resume::resume(run, message, flags, &self.0)
+    }
+
+    /// Ends a run for good, through the process that holds it if one does.
+    pub fn cancel(&self, run: &RunId) -> Result<RunId, Refusal> {
+        lifecycle::cancel(run, &self.0)
+    }
+
+    /// Approves a request, and continues its run.
+    pub fn approve(&self, request: &str) -> Result<RunId, Refusal> {
+        operator_actions::approve(request, &self.0)
+    }
+
+    /// Denies a request. With a message the work goes back to the worker, and without one the run fails.
+    pub fn deny(&self, request: &str, message: Option<&str>) -> Result<RunId, Refusal> {
+        operator_actions::deny(request, message, &self.0)
+    }
+
+    /// Says whether an operation with an unknown outcome happened, and continues its run.
+    pub fn resolve(&self, operation: &str, happened: bool) -> Result<RunId, Refusal> {
+        operator_actions::resolve(operation, happened, &self.0)
+    }
+
+    /// Takes back operations of one run. Returns the run, and the ids of the compensations that were planned.
+    pub fn undo(&self, operations: &[String]) -> Result<(RunId, Vec<String>), Refusal> {
+        operator_actions::undo(operations, &self.0)
+    }
+
+    /// Returns a run's files and context to an earlier step, by the number that progress shows. 0 is the start.
+    pub fn rewind(&self, run: &RunId, step: u64) -> Result<RunId, Refusal> {
+        rewind::rewind(run, step, &self.0)
+    }
+
+    /// Verifies a run's accepted patch again, as a new run that has no model.
+    pub fn verify_again(&self, run: &RunId) -> Result<RunId, Refusal> {
+        reverify::verify_again(run, &self.0)
+    }
+
+    /// Starts a run that asks the judging model each question in a labelled file.
+    pub fn ask_opinions(&self, file: &Path, flags: &Flags) -> Result<RunId, Refusal> {
+        consult::ask_opinions(file, flags, &self.0)
+    }
+
+    /// Asks the model one question, as a run. Returns the answer, or the report of a run that stopped without one.
+    pub fn consult(
+        &self,
+        instructions: &str,
+        question: &str,
+        flags: &Flags,
+    ) -> Result<Result<String, Box<Report>>, Error> {
+        consult::consult(instructions, question, flags, &self.0)
+    }
+
+    /// Carries a queued run on as a fleet's worker, if it is due, and returns its status.
+    pub fn work_on(&self, run: &RunId) -> Result<Status, Refusal> {
+        queue_worker::work_on(run, &self.0)
+    }
+}

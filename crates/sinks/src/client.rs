@@ -1,0 +1,315 @@
+//! One HTTP exchange with an outside service, and what its end says about the effect.
+
+use std::{cell::Cell, time::Duration};
+
+use provost_core::{Action, ErrorCode, Permit, Problem};
+use provost_http::Env;
+use reqwest::{
+    Method, Url,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The time allowed for a read that a report or an evaluation makes.
+pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a request to a forge, or a write to a service.
+pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(120);
+/// The most of an answer that is read.
+const MAX_BODY_BYTES: usize = 32 << 20;
+/// The most of an answer that is quoted.
+pub(crate) const MAX_QUOTED_CHARS: usize = 4000;
+
+/// What a command gets of the headers of an answer. Cookies and the like stay outside.
+const PASSED_HEADERS: [&str; 5] = ["content-type", "etag", "link", "location", "retry-after"];
+
+/// Something that an effect made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resource {
+    /// Empty if it is not known.
+    pub id: String,
+    pub url: Option<String>,
+}
+
+/// How one attempt ended, with an account for a person or a model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sent {
+    /// Nothing was sent, or the service turned it away without acting.
+    Rejected(String),
+    Failed(String),
+    Confirmed(Vec<Resource>, String),
+    Unknown(String),
+}
+
+impl Sent {
+    pub fn not_sent(why: impl std::fmt::Display) -> Self {
+        Self::Rejected(format!("Nothing was sent: {why}"))
+    }
+}
+
+/// Carries requests out under a permit.
+pub struct EffectClient<'a> {
+    permit: Option<&'a Permit>,
+    env: Env<'a>,
+    halted: &'a dyn Fn() -> bool,
+    reply: Cell<Option<Reply>>,
+}
+
+/// A service's answer to a write, for a command that waits for it.
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+}
+
+pub(crate) struct HttpRequest<'a> {
+    pub(crate) method: Method,
+    pub(crate) url: Url,
+    pub(crate) headers: Vec<(&'a str, String)>,
+    /// JSON, unless `headers` give another type.
+    pub(crate) body: Option<Vec<u8>>,
+    /// Kept out of all that is reported.
+    pub(crate) secret: Option<&'a str>,
+    pub(crate) timeout: Duration,
+}
+
+pub(crate) struct HttpResponse {
+    pub(crate) status: u16,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: String,
+}
+
+/// An exchange that brought no answer. The two kinds never share a meaning.
+pub(crate) enum NoResponse {
+    NotSent(String),
+    Lost(String),
+}
+
+impl From<NoResponse> for Sent {
+    fn from(failure: NoResponse) -> Self {
+        match failure {
+            NoResponse::NotSent(why) => Self::not_sent(why),
+            NoResponse::Lost(why) => Self::Unknown(format!("The reply was lost: {why}")),
+        }
+    }
+}
+
+impl From<NoResponse> for Problem {
+    fn from(failure: NoResponse) -> Self {
+        let (NoResponse::NotSent(why) | NoResponse::Lost(why)) = failure;
+        Self::new(ErrorCode::ServiceUnreachable, why, "check the service, then resume")
+    }
+}
+
+impl HttpResponse {
+    pub(crate) fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub(crate) fn account(&self) -> String {
+        format!("The service answered {}. {:.MAX_QUOTED_CHARS$}", self.status, self.body.trim())
+    }
+
+    /// What an answer to a write means, if it is no success.
+    pub(crate) fn not_confirmed(&self) -> Sent {
+        match self.status {
+            301 | 307 | 308 | 401 | 403 | 404 | 405 | 407 | 425 | 429 => Sent::Rejected(self.account()),
+            400..500 if self.status != 408 => Sent::Failed(self.account()),
+            // A server or a proxy can fail, or send us elsewhere, after the work is done.
+            _ => Sent::Unknown(self.account()),
+        }
+    }
+
+    /// The body of an answer to a read.
+    pub(crate) fn json(&self, url: &Url) -> Result<Value, Problem> {
+        let problem = |code, what: String, hint| Problem::new(code, format!("{url}: {what}"), hint);
+        let header = |name: &str| self.headers.get(name)?.to_str().ok();
+        // GitHub gives 403 for its rate limits too.
+        let is_limited = header("x-ratelimit-remaining") == Some("0")
+            || header("retry-after").is_some()
+            || self.body.contains("rate limit");
+        match self.status {
+            403 | 429 if is_limited || self.status == 429 => Err(problem(
+                ErrorCode::ServiceBusy,
+                self.account(),
+                "wait for its rate limit to pass, then resume",
+            )),
+            // So a forge answers for a project that was renamed or transferred.
+            301 | 302 | 307 | 308 => Err(problem(
+                ErrorCode::ServiceMoved,
+                self.account(),
+                "no redirect is followed; give the present address in the settings or the git remote",
+            )),
+            401 | 403 => Err(problem(
+                ErrorCode::CredentialRefused,
+                self.account(),
+                "check the token and its rights, then resume",
+            )),
+            _ if !self.is_success() => Err(problem(
+                ErrorCode::ServiceError,
+                self.account(),
+                "check the address and the service, then resume",
+            )),
+            _ => serde_json::from_str(&self.body).map_err(|error| {
+                problem(
+                    ErrorCode::ServiceError,
+                    format!("the answer is not JSON: {error}"),
+                    "check the address",
+                )
+            }),
+        }
+    }
+
+    /// The next page, as the `Link` header names it.
+    pub(crate) fn next_page(&self) -> Option<&str> {
+        let mut links = self
+            .headers
+            .get_all("link")
+            .iter()
+            .filter_map(|value| value.to_str().ok())
+            .flat_map(|value| value.split('<'));
+        links.find_map(|link| {
+            link.split_once('>').filter(|(_, facts)| facts.contains("next")).map(|(url, _)| url)
+        })
+    }
+}
+
+impl<'a> EffectClient<'a> {
+    pub fn new(permit: &'a Permit, env: Env<'a>, halted: &'a dyn Fn() -> bool) -> Self {
+        Self { permit: Some(permit), halted, ..Self::for_reading(env) }
+    }
+
+    /// For a report, which changes nothing and so needs no permit.
+    pub fn for_reading(env: Env<'a>) -> Self {
+        Self { permit: None, env, halted: &|| false, reply: Cell::new(None) }
+    }
+
+    pub fn get_json(&self, url: &str) -> Result<Value, Problem> {
+        let (url, headers) = (crate::tool::parse_url(url, "a ledger")?, Vec::new());
+        self.exchange(HttpRequest {
+            method: Method::GET,
+            url: url.clone(),
+            headers,
+            body: None,
+            secret: None,
+            timeout: READ_TIMEOUT,
+        })?
+        .json(&url)
+    }
+
+    pub fn take_reply(&self) -> Option<Reply> {
+        self.reply.take()
+    }
+
+    pub fn credential(&self, variable: &str) -> Result<String, Problem> {
+        let missing = || {
+            Problem::new(
+                ErrorCode::NoCredential,
+                format!("{variable} is not set"),
+                "put the token there, then resume",
+            )
+        };
+        provost_http::variable(self.env, variable).ok_or_else(missing)
+    }
+
+    /// # Panics
+    /// If the request would write and the permit is not for sending.
+    pub(crate) fn exchange(&self, request: HttpRequest<'_>) -> Result<HttpResponse, NoResponse> {
+        let may_write = matches!(self.permit.map(Permit::action), Some(Action::Send { .. }));
+        assert!(may_write || request.method == Method::GET, "only a permit to send allows a write");
+        let _span =
+            tracing::debug_span!("http", method = %request.method, host = request.url.host_str()).entered();
+
+        let scrub = |text: String| {
+            request
+                .secret
+                .filter(|secret| secret.len() > 3)
+                .map_or(text.clone(), |secret| text.replace(secret, "[token]"))
+        };
+        let not_sent = |why: String| NoResponse::NotSent(scrub(why));
+        let header = |(name, value): &(&str, String)| {
+            Some((HeaderName::try_from(*name).ok()?, HeaderValue::try_from(value).ok()?))
+        };
+        let usual = [
+            ("user-agent", format!("provost/{}", env!("CARGO_PKG_VERSION"))),
+            ("content-type", "application/json".into()),
+        ];
+        let is_unsaid = |(name, _): &&(&str, String)| request.headers.iter().all(|(given, _)| given != name);
+        let headers: Option<HeaderMap> = usual[..1 + usize::from(request.body.is_some())]
+            .iter()
+            .filter(is_unsaid)
+            .chain(&request.headers)
+            .map(header)
+            .collect();
+        let headers = headers.ok_or_else(|| {
+            not_sent("a header or the token holds characters that HTTP does not allow".into())
+        })?;
+        // A connection of its own, so that a failure to connect means that nothing was sent.
+        let client = provost_http::client(&request.url, headers, self.env)
+            .map_err(|problem| not_sent(problem.message))?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|error| not_sent(error.to_string()))?;
+        if (self.halted)() {
+            return Err(not_sent("the run was stopped".into()));
+        }
+        let exchange = async {
+            let call = client.request(request.method.clone(), request.url.clone()).timeout(request.timeout);
+            let mut response =
+                request.body.iter().fold(call, |call, body| call.body(body.clone())).send().await?;
+            let mut body = Vec::new();
+            while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < MAX_BODY_BYTES) {
+                body.extend_from_slice(&chunk);
+            }
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Ok::<_, reqwest::Error>(HttpResponse {
+                status,
+                headers,
+                body: scrub(String::from_utf8_lossy(&body).into_owned()),
+            })
+        };
+        let outcome = runtime.block_on(provost_http::unless(self.halted, exchange));
+        runtime.shutdown_background();
+        let why = |error: &reqwest::Error| format!("{}: {}", request.url, provost_http::root_cause(error));
+        match outcome {
+            Some(Ok(answer)) => {
+                let header = |name: &&str| {
+                    Some(((*name).into(), scrub(answer.headers.get(*name)?.to_str().ok()?.into())))
+                };
+                let (status, headers) = (answer.status, PASSED_HEADERS.iter().filter_map(header).collect());
+                if request.method != Method::GET {
+                    self.reply.set(Some(Reply { status, headers, body: answer.body.clone() }));
+                }
+                Ok(answer)
+            }
+            Some(Err(error)) if error.is_connect() => Err(not_sent(why(&error))),
+            Some(Err(error)) => Err(NoResponse::Lost(scrub(why(&error)))),
+            None => Err(NoResponse::Lost("the run was stopped".into())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_limit_or_a_move_is_not_taken_for_a_bad_token() {
+        for (status, left, body, code) in [
+            (403, "0", "", "service_busy"),
+            (403, "12", "You have exceeded a secondary rate limit", "service_busy"),
+            (429, "12", "", "service_busy"),
+            (301, "12", "Moved Permanently", "service_moved"),
+            (403, "12", "Resource not accessible", "credential_refused"),
+        ] {
+            let header = (HeaderName::from_static("x-ratelimit-remaining"), HeaderValue::from_static(left));
+            let answer = HttpResponse { status, headers: HeaderMap::from_iter([header]), body: body.into() };
+            assert_eq!(
+                answer.json(&"https://forge.invalid".parse().unwrap()).unwrap_err().code(),
+                code,
+                "{body}"
+            );
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The model's context, which is a view of the journal: it is built from committed events alone, so
+//! a resumed run sends exactly what an unbroken one would have.
+
+mod briefing;
+mod dossier;
+mod opening;
+mod scaffolding;
+
+pub(crate) use briefing::{FAILURE_MARK, GUIDANCE_MARK};
+pub use briefing::{briefing, child_briefing, feedback};
+pub use dossier::Dossier;
+pub use opening::Facts;
+use provost_config::Settings;
+use provost_core::{Event, Job, Observation, Origin, RunId, RunState};
+use provost_home::events::visit_live;
+use provost_journal::{Error, Journal};
+use provost_models::{Conversation, Reply, ToolSpec};
+use provost_tools::Contract;
+pub use scaffolding::{scaffolding, usual_scaffolding};
+
+pub struct Context {
+    pub conversation: Conversation,
+    pub dossier: Dossier,
+    /// The prompt and the tools, with no history.
+    empty: Conversation,
+    checks: Vec<String>,
+}
+
+impl Context {
+    /// The context as the run's events leave it. Only those since the latest compaction are read, less the
+    /// stretches that were rewound. `None` without a worker.
+    pub fn rebuild(
+        journal: &Journal,
+        run: &RunId,
+        state: &RunState,
+        settings: &Settings,
+    ) -> Result<Option<Self>, Error> {
+        let (Some(Origin { job: Job::Work { prompt, tools }, .. }), Some(model)) =
+            (&state.origin, &settings.model)
+        else {
+            return Ok(None);
+        };
+        // A run keeps the prompt and tools that it began with, even under a later version of Provost.
+        let spec = |contract: Contract| ToolSpec {
+            name: contract.name,
+            description: contract.description,
+            schema: contract.schema,
+        };
+        let tools: Vec<ToolSpec> =
+            journal.json::<Vec<Contract>>(tools.digest)?.into_iter().map(spec).collect();
+        let empty = Conversation::new(model, &journal.text(prompt.digest)?, &tools);
+        let checks = settings.criteria.checks.iter().map(|check| check.command.clone()).collect();
+        let mut context = Self { conversation: empty.clone(), dossier: Dossier::default(), empty, checks };
+        visit_live(journal, run, state, state.window.from, |entry| context.absorb(journal, &entry.event))?;
+        Ok(Some(context))
+    }
+
+    pub fn absorb(&mut self, journal: &Journal, event: &Event) -> Result<(), Error> {
+        let (conversation, dossier) = (&mut self.conversation, &mut self.dossier);
+        match event {
+            Event::Observed { observation, .. } => match observation {
+                Observation::Reply { reply, .. } => {
+                    let reply = journal.json::<Reply>(reply.digest)?;
+                    conversation.push_reply(&reply);
+                    dossier.replied(&reply, &self.checks);
+                }
+                Observation::Tool { text, error, tree, .. } => {
+                    conversation.push_result(&journal.text(text.digest)?, error.is_some());
+                    dossier.changed_since_test_run |= tree.is_some();
+                    dossier.answered(*text, error.is_some(), true);
+                }
+                Observation::Delegated { tree: Some(_), .. } | Observation::Rebased { .. } => {
+                    dossier.changed_since_test_run = true
+                }
+                Observation::Exited { .. } => dossier.worker_spoke(),
+                Observation::Compacted { opening, dossier: carried } => {
+                    (*conversation, *dossier) = (self.empty.clone(), journal.json(*carried)?);
+                    conversation.push_user(&journal.text(opening.digest)?);
+                }
+                _ => {}
+            },
+            Event::Answered { text, note } => {
+                conversation.push_result(&journal.text(text.digest)?, !note.is_good_news());
+                dossier.answered(*text, !note.is_good_news(), false);
+                dossier.heard(*note, *text, true);
+            }
+            Event::Told { text, note } => {
+                conversation.push_user(&journal.text(text.digest)?);
+                dossier.heard(*note, *text, false);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

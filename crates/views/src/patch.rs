@@ -1,0 +1,57 @@
+//! A run's patch, and its verdict's screenshots.
+
+use provost_core::{Digest, GitId, Problem, RunId, RunState, Verdict};
+use provost_home::{
+    home::Home,
+    stored::Changes,
+    workspace::{store_to_read, work_so_far},
+};
+
+pub struct RunPatch {
+    pub tree: GitId,
+    pub bytes: Vec<u8>,
+    pub changes: Changes,
+}
+
+/// The run's work so far, as a patch for `git apply`.
+pub fn diff(home: &Home, run: &RunId) -> Result<Vec<u8>, Problem> {
+    Ok(patch_of(home, run, &home.run_state(run)?)?.map(|patch| patch.bytes).unwrap_or_default())
+}
+
+/// The run's patch, from the journal if the latest work is there, and otherwise from the workspace.
+pub fn patch_of(home: &Home, run: &RunId, state: &RunState) -> Result<Option<RunPatch>, Problem> {
+    let (tree, patch, changes): (_, _, Changes) = match &state.candidate {
+        _ if !state.work_is_captured() => {
+            let now = work_so_far(home, run, state)?;
+            (now.candidate.tree, now.patch.bytes().into(), now.changes)
+        }
+        Some(candidate) => (
+            candidate.tree.clone(),
+            home.journal.artifact(candidate.patch)?,
+            home.journal.json(candidate.changes)?,
+        ),
+        None => return Ok(None),
+    };
+    // With a secret taken out, a patch would not apply, or would apply wrongly.
+    let exact = || store_to_read(home, run, state).and_then(|store| store.patch(&store.base().tree, &tree));
+    let bytes = if changes.holds_secret { exact()? } else { patch };
+    Ok(Some(RunPatch { tree, bytes, changes }))
+}
+
+/// The patch as the journal has it or would, which unlike `diff` lacks every known secret.
+pub fn shown_patch(home: &Home, run: &RunId) -> Result<Vec<u8>, Problem> {
+    let state = home.run_state(run)?;
+    if !state.work_is_captured() {
+        return Ok(work_so_far(home, run, &state)?.patch.bytes().into());
+    }
+    let patch = state.candidate.map(|candidate| home.journal.readable(candidate.patch));
+    Ok(patch.transpose()?.unwrap_or_default())
+}
+
+/// The PNG with this digest, if it is one of the latest verdict's screenshots.
+pub fn screenshot(home: &Home, run: &RunId, digest: Digest) -> Result<Option<Vec<u8>>, Problem> {
+    let verdict =
+        home.run_state(run)?.verdict.map(|digest| home.journal.json::<Verdict>(digest)).transpose()?;
+    let is_its = verdict.is_some_and(|verdict| verdict.screenshots.iter().any(|shot| shot.digest == digest));
+    Ok(is_its.then(|| home.journal.artifact(digest)).transpose()?)
+}

@@ -1,0 +1,94 @@
+//! The part of a report that lists what was not done, and what is not known.
+
+use provost_config::Settings;
+use provost_core::{OpState, RunId, RunState, counted, name_some};
+
+use crate::report::operations::Operation;
+
+pub const NOT_PUBLISHED: &str = "the pull request is not open";
+
+pub(super) fn not_done(
+    run: &RunId,
+    state: &RunState,
+    settings: &Settings,
+    operations: &[Operation],
+    estimated_calls: u64,
+) -> Vec<String> {
+    let unknown = state.unresolved.len()
+        + usize::from(!state.status.in_progress() && state.tool_in_flight() && !state.terms.hosts_agent);
+    let estimated = estimated_calls as usize;
+    let left_out = if settings.uncommitted.included { &[][..] } else { &settings.uncommitted.paths };
+    let may_be_open = |operation: &Operation| {
+        operation.kind == "pull_request"
+            && !operation.undone
+            && matches!(operation.state, OpState::Confirmed | OpState::Unresolved)
+    };
+    let unsettled = operations
+        .iter()
+        .filter(|operation| operation.state == OpState::Unresolved)
+        .map(|operation| format!("it is not known whether {} happened", operation.id));
+    let assumed = state.ledger.entries().iter().filter(|entry| entry.assumed_absent).map(|entry| {
+        format!(
+            "a lost attempt at {} was assumed, after its settling time, to have had no effect",
+            entry.id.in_run(run)
+        )
+    });
+    let was_tried = |name: &String| operations.iter().any(|operation| operation.kind == *name);
+    let is_outside = |name: &&String| {
+        provost_tools::contracts().iter().all(|contract| contract.name != **name) && !was_tried(name)
+    };
+    let forbidden = settings
+        .requested
+        .forbid
+        .iter()
+        .filter(is_outside)
+        .map(|name| format!("`{name}` is forbidden, and was not done"));
+    let facts = [
+        (
+            state.accepted.is_none()
+                && state
+                    .origin
+                    .as_ref()
+                    .is_some_and(|origin| !matches!(origin.job, provost_core::Job::Opine(_))),
+            "no patch has been accepted".to_owned(),
+        ),
+        (settings.publish.is_some() && !operations.iter().any(may_be_open), NOT_PUBLISHED.into()),
+        (
+            state.status.is_final() && !state.work_is_captured(),
+            format!(
+                "the work could not be saved as a patch; it is under runs/{run}/workspace in Provost's state folder"
+            ),
+        ),
+        (
+            settings.uncommitted.paths.iter().any(|path| path == "provost.toml"),
+            "of the uncommitted provost.toml, only `hide` is in force".into(),
+        ),
+        (!state.work_is_captured(), "the latest work has not been checked".into()),
+        (
+            unknown > 0,
+            format!(
+                "{} in the sandbox got cut off, with unknown outcome, and did not run again",
+                counted(unknown, "call")
+            ),
+        ),
+        (
+            estimated > 0,
+            format!(
+                "the usage of {} is unknown, and is counted at its upper bound",
+                counted(estimated, "model call")
+            ),
+        ),
+        (
+            !left_out.is_empty(),
+            format!("your uncommitted changes were not part of the run: {}", name_some(left_out)),
+        ),
+    ];
+    facts
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, fact)| fact)
+        .chain(unsettled)
+        .chain(assumed)
+        .chain(forbidden)
+        .collect()
+}

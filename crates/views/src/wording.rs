@@ -1,0 +1,128 @@
+//! Phrases that the terminal and Markdown reports share.
+
+use provost_core::{Grid, Outcome, Proof, Tally, Verdict, counted, name_some};
+
+/// What the tests showed in the patch's favour, starting with whose tests they are.
+pub fn proof(verdict: &Verdict) -> Option<String> {
+    let whose = match verdict.evidence {
+        Proof::None if verdict.outcome == Outcome::Accepted => {
+            return Some(format!("No regression: {} passed.", counted(verdict.passed, "test")));
+        }
+        Proof::None => return None,
+        _ if verdict.outcome == Outcome::Rejected => return None,
+        Proof::WorkerWritten => "Only tests that came with the patch show the fix",
+        Proof::Existing => "Existing tests show the fix",
+        Proof::Operator => "Tests named in the task show the fix",
+    };
+    Some(format!("{whose}. From failing to passing: {}", name_some(&verdict.findings.fail_to_pass)))
+}
+
+pub fn regressions(verdict: &Verdict) -> String {
+    let found = &verdict.findings;
+    format!(
+        "{} regressed, {} missing, {} still failing",
+        found.regressions.len(),
+        found.missing.len(),
+        found.still_failing.len()
+    )
+}
+
+pub fn rows(grid: &Grid) -> Vec<(&'static str, String)> {
+    let all = [
+        ("base", Some(grid.base)),
+        ("base code, patched tests", grid.new_tests),
+        ("patched code, base tests", grid.base_tests),
+        ("patched", Some(grid.patched)),
+    ];
+    all.into_iter()
+        .filter_map(|(name, counts)| Some((name, tally(counts.filter(|counts| counts.runs > 0)?))))
+        .collect()
+}
+
+pub fn tally(tally: Tally) -> String {
+    let counts = [
+        (tally.failed, "failed"),
+        (tally.skipped, "skipped"),
+        (tally.flaky, "flaky"),
+        (tally.load_errors, "did not load"),
+    ];
+    let others =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
+    let ending = if tally.complete { "" } else { ", did not finish" };
+    let runs = if tally.runs > 1 { format!(" ({} runs)", tally.runs) } else { String::new() };
+    format!("{} passed{}{ending}{runs}", tally.passed, others.collect::<String>())
+}
+
+pub fn environment(verdict: &Verdict) -> String {
+    let toolchains: String = verdict.toolchains.iter().map(|version| format!(", {version}")).collect();
+    format!("tree {:.12}, environment {:.12}{toolchains}", verdict.tree, verdict.environment)
+}
+
+pub fn seconds(seconds: f64) -> String {
+    if seconds < 120.0 { format!("{seconds:.1} s") } else { format!("{:.0} min", seconds / 60.0) }
+}
+
+/// At least `least` backticks, and more than any run of them in `text`, so that it cannot close them.
+pub fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+/// The `count` lines of a failure that say what went wrong: a compiler's first error, or else the end.
+pub fn telling_lines(text: &str, count: usize) -> Vec<&str> {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let first_error = lines.iter().position(|line| line.starts_with("error"));
+    lines[first_error.unwrap_or(lines.len().saturating_sub(count))..].iter().take(count).copied().collect()
+}
+
+/// Text in which control characters, and those that reorder it or hide words in it, are shown and cannot be obeyed.
+pub fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            '\0'..='\u{1f}' => shown.extend(char::from_u32(0x2400 + u32::from(c))),
+            _ if is_invisible(c) => shown += &format!("⟨U+{:04X}⟩", u32::from(c)),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// The same JSON value, with the characters that [`harmless`] shows written as escapes.
+pub fn harmless_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c > '\u{1f}' && is_invisible(c) {
+            escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+/// Control and bidirectional characters, Unicode's own line ends, and its tag characters.
+fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{e0000}'..='\u{e007f}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{harmless, harmless_json};
+
+    const TEXT: &str = "é\t\u{1b}[2J\r\u{9b}\u{202e}\u{200f}\u{e0041}\r\n";
+
+    #[test]
+    fn control_and_bidirectional_characters_are_shown() {
+        assert_eq!(harmless(TEXT), "é\t␛[2J␍⟨U+009B⟩⟨U+202E⟩⟨U+200F⟩⟨U+E0041⟩\n");
+    }
+
+    #[test]
+    fn json_keeps_its_value_and_loses_its_invisible_characters() {
+        let json = harmless_json(&serde_json::json!(TEXT).to_string());
+        assert_eq!(harmless(&json), json);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), TEXT);
+    }
+}

@@ -1,0 +1,264 @@
+//! A git remote: reading its branches, and moving one under a lease.
+//!
+//! This git runs on the host, with the user's own keys and configuration. It is given the remote's
+//! address and not its name, and fetches into a folder of the run's, so the checkout's branches stay as they are.
+
+use std::{
+    io::{Read, Seek},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::Stdio,
+    thread,
+    time::{Duration, Instant},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use provost_core::{ErrorCode, GitId, Problem};
+use provost_sandbox::Halt;
+use rustix::process::{Pid, WaitOptions, waitpgid};
+
+use crate::{
+    Checkout,
+    git::{Git, command_name, lossy},
+};
+
+const TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// Runs its arguments, and kills them with all that they started when its input closes, as it does
+/// when Provost ends in any way.
+const WATCHDOG: &str =
+    r#"exec 3<&0; { read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 & "$@" </dev/null 3<&-"#;
+
+#[derive(Clone)]
+pub struct Remote {
+    pub(crate) checkout: Checkout,
+    /// The remote's address, which may hold a login and so is never shown or stored.
+    url: String,
+    token: Option<String>,
+    halt: Halt,
+}
+
+/// What git said of a push.
+pub enum Pushed {
+    Done,
+    /// The branch is not where the lease said, or the remote's rules forbid the push.
+    Refused(String),
+    Unknown(String),
+}
+
+impl Checkout {
+    /// The remote's address as it may be shown and stored, without any login.
+    pub fn remote_address(&self, name: &str) -> Result<String, Problem> {
+        Ok(without_login(&self.remote_url(name)?))
+    }
+
+    fn remote_url(&self, name: &str) -> Result<String, Problem> {
+        let none = |_| {
+            Problem::new(
+                ErrorCode::NoRemote,
+                format!("the repository has no remote called `{name}`"),
+                "set `remote` under [publish]",
+            )
+        };
+        Ok(lossy(&self.run(&["remote", "get-url", "--push", "--", name], b"").map_err(none)?).trim().into())
+    }
+
+    /// The branch that `revision` names, whether it is local or belongs to `remote`.
+    pub fn branch_of(&self, revision: &str, remote: &str) -> Option<String> {
+        let name = lossy(
+            &self
+                .run(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision], b"")
+                .ok()?,
+        );
+        let name = name.trim();
+        name.strip_prefix("refs/heads/")
+            .or(name.strip_prefix(&format!("refs/remotes/{remote}/")))
+            .map(str::to_owned)
+    }
+
+    /// The remote `name`, which must still be at `address`. `token`
+    /// is offered over HTTP unless the address has a login of its own.
+    pub fn remote(
+        &self,
+        name: &str,
+        address: &str,
+        token: Option<String>,
+        halt: Halt,
+    ) -> Result<Remote, Problem> {
+        let url = self.remote_url(name)?;
+        if without_login(&url) != address {
+            return Err(Problem::new(
+                ErrorCode::RemoteMoved,
+                format!("the remote `{name}` is no longer {address}"),
+                "set it back, then resume",
+            ));
+        }
+        let token = token.filter(|_| url == address);
+        Ok(Remote { checkout: self.clone(), url, token, halt })
+    }
+}
+
+impl Remote {
+    pub fn head(&self, branch: &str) -> Result<Option<GitId>, Problem> {
+        let name = format!("refs/heads/{branch}");
+        let listed = self.read(&["ls-remote", "--", &self.url, &name])?;
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .find(|(_, found)| *found == name)
+            .and_then(|(id, _)| GitId::parse(id)))
+    }
+
+    /// Into the object folder `objects`.
+    pub(crate) fn fetch(&self, branch: &str, objects: &Path) -> Result<(), Problem> {
+        let quietly = [
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-auto-maintenance",
+            "--no-write-commit-graph",
+            "--recurse-submodules=no",
+        ];
+        let into = Self { checkout: self.checkout.with_objects(objects), ..self.clone() };
+        into.read(&[&["fetch"], &quietly[..], &["--", &self.url, &format!("refs/heads/{branch}")]].concat())
+            .map(drop)
+    }
+
+    /// Runs a transfer of `git lfs` between this remote and the checkout's LFS folder.
+    pub(crate) fn lfs(&self, command: &[&str], what: &[&str]) -> Result<(), Problem> {
+        // It takes a path only as a URL.
+        let local = self.checkout.root().join(&self.url).canonicalize();
+        let url = local.map_or(self.url.clone(), |path| format!("file://{}", path.display()));
+        self.read(&[&["lfs"], command, &[&url], what].concat()).map(drop)
+    }
+
+    /// Moves `branch` to `commit`, or deletes it, only if it is at `expected`. A repeat does no harm.
+    pub fn push(&self, branch: &str, commit: Option<&GitId>, expected: Option<&GitId>) -> Pushed {
+        let text = |id: Option<&GitId>| id.map(GitId::to_string).unwrap_or_default();
+        let (lease, what) = (
+            format!("--force-with-lease=refs/heads/{branch}:{}", text(expected)),
+            format!("{}:refs/heads/{branch}", text(commit)),
+        );
+        let alone =
+            ["--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
+        match self.run(&[&["push"], &alone[..], &[&lease, "--", &self.url, &what]].concat()) {
+            Ok((true, ..)) => Pushed::Done,
+            // "remote failure" is git's flag for a reply that never came.
+            Ok((false, output, said))
+                if output.lines().any(|line| line.starts_with('!') && line.contains("rejected]")) =>
+            {
+                Pushed::Refused(format!(
+                    "{} {said}",
+                    output
+                        .lines()
+                        .filter_map(|line| line.strip_prefix('!')?.rsplit('\t').next())
+                        .collect::<String>()
+                ))
+            }
+            Ok((false, _, said)) | Err(said) => Pushed::Unknown(said),
+        }
+    }
+
+    fn read(&self, args: &[&str]) -> Result<String, Problem> {
+        match self.run(args) {
+            Ok((true, output, _)) => Ok(output),
+            Ok((false, _, said)) | Err(said) => Err(Problem::new(
+                ErrorCode::RemoteUnreachable,
+                format!("`git {}` of {} failed: {said}", command_name(args), without_login(&self.url)),
+                "check the remote and your access to it, then resume",
+            )),
+        }
+    }
+
+    /// Runs git, and returns whether it succeeded, with its two outputs.
+    fn run(&self, args: &[&str]) -> Result<(bool, String, String), String> {
+        let mut settings =
+            vec![("http.followRedirects", "false".to_owned()), ("push.pushOption", String::new())];
+        let header = format!("http.{}.extraHeader", self.url);
+        let basic = self.token.as_ref().map(|token| STANDARD.encode(format!("oauth2:{token}")));
+        // An empty value drops the headers that the checkout's own configuration has.
+        settings.extend(basic.iter().flat_map(|basic| {
+            [(header.as_str(), String::new()), (&header, format!("Authorization: Basic {basic}"))]
+        }));
+        let _span = crate::git::trace(args, "remote");
+        let mut command = self.checkout.command(&["sh", "-c", WATCHDOG, "sh", "git"], args);
+        // In the environment, since any user can read a process's arguments.
+        command
+            .env("GIT_CONFIG_COUNT", settings.len().to_string())
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("SSH_ASKPASS_REQUIRE", "never");
+        for (number, (key, value)) in settings.iter().enumerate() {
+            command
+                .env(format!("GIT_CONFIG_KEY_{number}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{number}"), value);
+        }
+        let mut attempt = || {
+            let mut files = [tempfile::tempfile()?, tempfile::tempfile()?];
+            command
+                .stdin(Stdio::piped())
+                .stdout(files[0].try_clone()?)
+                .stderr(files[1].try_clone()?)
+                .process_group(0);
+            let (mut child, since) = (command.spawn()?, Instant::now());
+            while child.try_wait()?.is_none() && since.elapsed() < TIMEOUT && !self.halt.is_raised() {
+                thread::sleep(Duration::from_millis(5));
+            }
+            // This closes its input first.
+            let status = child.wait()?;
+            // As a container's first process, Provost inherits the watchdog and whatever that has killed.
+            while waitpgid(Pid::from_child(&child), WaitOptions::empty()).is_ok() {}
+            let mut texts = [Vec::new(), Vec::new()];
+            for (file, text) in files.iter_mut().zip(&mut texts) {
+                file.rewind().and_then(|()| file.take(1 << 20).read_to_end(text))?;
+            }
+            Ok::<_, std::io::Error>((status, texts))
+        };
+        let (status, texts) = attempt().map_err(|error| error.to_string())?;
+        let secrets = || {
+            self.token
+                .iter()
+                .chain(&basic)
+                .map(String::as_str)
+                .chain(login(&self.url).and_then(|login| login.rsplit(':').next()))
+        };
+        let [output, said] = texts.map(|text| {
+            secrets()
+                .filter(|secret| secret.len() > 3)
+                .fold(lossy(&text), |text, secret| text.replace(secret, "[token]"))
+        });
+        if status.code().is_none() {
+            Err("it was stopped".into())
+        } else {
+            Ok((status.success(), output, format!("{:.2000}", said.trim())))
+        }
+    }
+}
+
+/// The part of an address that may be a secret. Over HTTP a name alone can be a token; elsewhere it is an account.
+fn login(url: &str) -> Option<&str> {
+    let (scheme, rest) = url.split_once("://")?;
+    let login = &rest[..rest.rfind('@')?];
+    // A password may hold a `/`, and a path an `@`.
+    let is_login = !login.contains('/')
+        || login.split('/').next()?.split_once(':').is_some_and(|(_, after)| after.parse::<u16>().is_err());
+    (is_login && (login.contains(':') || scheme.to_lowercase().contains("http"))).then_some(login)
+}
+
+fn without_login(url: &str) -> String {
+    login(url).map_or(url.into(), |login| url.replacen(&format!("{login}@"), "", 1))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_password_or_token_is_left_in_an_address() {
+        for (url, shown) in [
+            ("https://dummy@a.invalid/b", "https://a.invalid/b"),
+            ("HTTP://me:dum/my@a.invalid/b", "HTTP://a.invalid/b"),
+            ("ssh://me:dummy@a.invalid/b", "ssh://a.invalid/b"),
+            ("ssh://git@a.invalid/b", "ssh://git@a.invalid/b"),
+            ("http://a.invalid:80/b@c", "http://a.invalid:80/b@c"),
+        ] {
+            assert_eq!(super::without_login(url), shown);
+        }
+    }
+}
