@@ -11,7 +11,7 @@ use provost_home::{
 use provost_journal::{Committed, Lease, Message, now_ms, until_kept};
 use provost_views::context::Context;
 
-use crate::{active_run::ActiveRun, handlers::Executor, heartbeat::Heartbeat, progress::Progress};
+use crate::{active_run::ActiveRun, handlers::Dispatch, heartbeat::Heartbeat, progress::Progress};
 
 /// How long a run waits before it asks again whether other runs' calls have left it room.
 const POOL_POLL_MS: u64 = 40;
@@ -28,7 +28,7 @@ pub(crate) struct Taken {
 /// Carries a run on from its first step in this process, until it stops.
 pub(crate) fn drive(
     active: &mut ActiveRun<'_>,
-    mut executor: Executor,
+    mut executor: impl Dispatch,
     first: Taken,
 ) -> Result<RunState, Problem> {
     let (Taken { lease, step, mut next, seen }, journal, halt) =

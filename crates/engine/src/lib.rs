@@ -28,3 +28,5 @@ pub mod reverify;
 pub mod rewind;
 pub mod session;
 pub mod start;
+#[cfg(test)]
+mod tests;

@@ -92,21 +92,7 @@ pub(super) fn delegate(
     let assignments = children.iter().map(assign).collect::<Result<Vec<_>, _>>()?;
     let trouble = run_children(active, runner, &assignments, lease, state);
 
-    let (journal, mut seen, mut waits) = (&active.home.journal, Vec::new(), Vec::new());
-    for Commission { run, .. } in children {
-        let (count, head) = journal.end_of(run).map_err(Problem::from)?;
-        let child_state = if count == 0 { RunState::default() } else { active.home.run_state(run)? };
-        let status = if count == 0 { Status::Interrupted } else { child_state.status };
-        waits.extend(wait_for(active, run, status, &child_state)?);
-        seen.push((
-            Child { run: run.clone(), status, usage: child_state.total_usage(), count, head },
-            child_state,
-        ));
-    }
-    // What a person can mend comes before a mere interruption.
-    waits.sort_by_key(|(status, _)| matches!(status, Status::Interrupted | Status::Queued));
-    let waits = trouble.map(|problem| (Status::Blocked, problem)).or(waits.into_iter().next());
-    let waits = waits.map(|(status, problem)| Stop { status, why: active.fault(&problem) });
+    let (seen, waits) = look_at_children(active, children, trouble)?;
     let (mut answers, mut merged) = (Vec::new(), tree.clone());
     for ((child, child_state), assignment) in seen.iter().zip(&assignments).filter(|_| waits.is_none()) {
         let answer = take_work(active, &child.run, child_state, assignment, &mut merged, state)?;
@@ -123,6 +109,33 @@ pub(super) fn delegate(
         answers,
         tree,
     })
+}
+
+/// A child as its parent records it, with its whole state.
+type SeenChild = (Child, RunState);
+
+/// Where each child stands, and how the parent must stop if one of them has not ended. `trouble` comes first.
+pub(crate) fn look_at_children(
+    active: &mut ActiveRun<'_>,
+    children: &[Commission],
+    trouble: Option<Problem>,
+) -> Result<(Vec<SeenChild>, Option<Stop>), Problem> {
+    let (journal, mut seen, mut waits) = (&active.home.journal, Vec::new(), Vec::new());
+    for Commission { run, .. } in children {
+        let (count, head) = journal.end_of(run)?;
+        let child_state = if count == 0 { RunState::default() } else { active.home.run_state(run)? };
+        let status = if count == 0 { Status::Interrupted } else { child_state.status };
+        waits.extend(wait_for(active, run, status, &child_state)?);
+        seen.push((
+            Child { run: run.clone(), status, usage: child_state.total_usage(), count, head },
+            child_state,
+        ));
+    }
+    // What a person can mend comes before a mere interruption.
+    waits.sort_by_key(|(status, _)| matches!(status, Status::Interrupted | Status::Queued));
+    let waits = trouble.map(|problem| (Status::Blocked, problem)).or(waits.into_iter().next());
+    let waits = waits.map(|(status, problem)| Stop { status, why: active.fault(&problem) });
+    Ok((seen, waits))
 }
 
 fn assign(

@@ -1,11 +1,11 @@
 //! Carries out committed intents, and reports what came of each. Nothing here decides what happens next.
 //!
-//! [`Executor::dispatch`] gives each action to its handler. A handler that keeps something between actions is a struct,
+//! The [`Executor`] gives each action to its handler. A handler that keeps something between actions is a struct,
 //! and the others are functions.
 
 mod agent;
 mod checks;
-mod children;
+pub(crate) mod children;
 mod commands;
 mod compaction;
 mod deployments;
@@ -34,6 +34,22 @@ use provost_views::context::Context;
 use self::{checks::CheckHandler, commands::CommandHandler, mcp::McpHandler, model::ModelHandler};
 use crate::active_run::ActiveRun;
 
+/// The loop's only way to the world outside the journal.
+pub(crate) trait Dispatch {
+    /// Carries out the committed action. An error means that this process must stop.
+    fn dispatch(
+        &mut self,
+        active: &mut ActiveRun<'_>,
+        committed: &Committed,
+        lease: &Lease,
+        state: &RunState,
+        context: Option<&Context>,
+    ) -> Result<Input, Problem>;
+
+    /// Ends the worker's command, if one is waiting for a ruling.
+    fn end_command(&mut self);
+}
+
 /// The handlers of one run. Dropping it ends every sandbox that they started.
 pub(crate) struct Executor {
     commands: CommandHandler,
@@ -56,8 +72,16 @@ impl Executor {
         Self { commands, mcp: McpHandler::default(), checks: CheckHandler::default(), model, children }
     }
 
-    /// Carries out the committed action. An error means that this process must stop.
-    pub(crate) fn dispatch(
+    /// Drops all that belongs to the present base and workspace.
+    fn close_workspace(&mut self, active: &mut ActiveRun<'_>) {
+        self.commands.end_command();
+        self.commands.stop_worker();
+        (self.mcp, self.checks, active.workspace) = Default::default();
+    }
+}
+
+impl Dispatch for Executor {
+    fn dispatch(
         &mut self,
         active: &mut ActiveRun<'_>,
         committed: &Committed,
@@ -146,15 +170,7 @@ impl Executor {
         Ok(Input::Observed { observation, millis })
     }
 
-    /// Ends the worker's command, if one is waiting for a ruling.
-    pub(crate) fn end_command(&mut self) {
+    fn end_command(&mut self) {
         self.commands.end_command();
-    }
-
-    /// Drops all that belongs to the present base and workspace.
-    fn close_workspace(&mut self, active: &mut ActiveRun<'_>) {
-        self.commands.end_command();
-        self.commands.stop_worker();
-        (self.mcp, self.checks, active.workspace) = Default::default();
     }
 }

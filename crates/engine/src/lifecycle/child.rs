@@ -17,7 +17,7 @@ use crate::{
     session::{Refusal, Session},
 };
 
-pub(super) struct ChildRuns;
+pub(crate) struct ChildRuns;
 
 impl ChildRunner for ChildRuns {
     fn run(&self, assignment: &Assignment, waited: Duration, session: &Session<'_>) -> Result<(), Problem> {

@@ -138,6 +138,8 @@ fn run_until_stopped(
         resumed,
     });
     let (home, executor) = (session.home, Executor::new(session.halt.clone(), client, &ChildRuns));
+    #[cfg(test)]
+    let executor = crate::tests::Simulated::around(executor);
     let ended = drive(&mut active, executor, taken);
     // Every sandbox is gone before anyone else may have the run.
     drop(active);

@@ -1,7 +1,7 @@
 //! Beginning a run, taking it up under its lease, and ending it. Children go through the same steps as their parents.
 
 mod cancel;
-mod child;
+pub(crate) mod child;
 mod launch;
 
 pub use cancel::cancel;
