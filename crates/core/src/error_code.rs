@@ -3,10 +3,11 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
 /// The kind of a [`Problem`](crate::Problem). JSON and the journal write a variant's name in snake case, so a
 /// variant is never renamed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumIter, strum::IntoStaticStr)]
 #[serde(from = "String", into = "String")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -180,17 +181,16 @@ pub enum ErrorCode {
     WrongOrigin,
     WrongType,
     /// A limit has no room left. The string is the whole code, such as `limit_usd` or `budget_tokens`.
-    #[strum(disabled)]
     Exhausted(LimitOwner, Box<str>),
     /// A stored code that this version does not use.
-    #[strum(disabled)]
     Unrecognised(Box<str>),
 }
 
 /// Who set a limit that has run out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::Display)]
 pub enum LimitOwner {
     /// The run's own settings.
+    #[default]
     #[strum(serialize = "limit")]
     Run,
     /// A named budget, which runs share.
@@ -219,10 +219,10 @@ impl ErrorCode {
 impl From<String> for ErrorCode {
     fn from(code: String) -> Self {
         let owner = code.split_once('_').and_then(|(owner, _)| owner.parse().ok());
-        match (code.parse(), owner) {
-            (Ok(named), _) => named,
-            (Err(_), Some(owner)) => Self::Exhausted(owner, code.into()),
-            (Err(_), None) => Self::Unrecognised(code.into()),
+        match (Self::iter().find(|named| named.as_str() == code), owner) {
+            (Some(named), _) => named,
+            (None, Some(owner)) => Self::Exhausted(owner, code.into()),
+            (None, None) => Self::Unrecognised(code.into()),
         }
     }
 }

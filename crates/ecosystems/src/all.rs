@@ -15,6 +15,10 @@ pub(crate) const ECOSYSTEMS: &[&dyn Ecosystem] =
 /// The lock files of languages that have no [`Ecosystem`].
 const OTHER_LOCK_FILES: [&str; 2] = ["Gemfile.lock", "composer.lock"];
 
+pub fn is_manifest(name: &str) -> bool {
+    ECOSYSTEMS.iter().any(|ecosystem| ecosystem.names().manifests.contains(&name))
+}
+
 pub fn is_lock_file(name: &str) -> bool {
     OTHER_LOCK_FILES.contains(&name) || ECOSYSTEMS.iter().any(|it| it.names().lock_files.contains(&name))
 }

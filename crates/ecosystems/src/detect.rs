@@ -3,9 +3,9 @@
 use provost_core::shell_quote;
 
 use crate::{
-    all::ECOSYSTEMS,
+    all::{ECOSYSTEMS, is_manifest},
     tree,
-    tree::{Tree, file_name, folder, has, own_files},
+    tree::{Tree, file_name, folder, own_files},
 };
 
 /// Folders tried when the top of the repository has no tests.
@@ -16,7 +16,7 @@ const MAX_PROJECTS: usize = 8;
 /// `installed` says whether a Python module or a program of that name is there.
 pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
     let mut commands = Vec::new();
-    if manifests().all(|manifest| !has(tree, manifest)) {
+    if !tree.paths().iter().any(|path| is_manifest(path)) {
         for project in projects(tree) {
             let found = in_folder(&Within::new(tree, project), installed);
             let plain = project.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_.".contains(&byte));
@@ -35,10 +35,6 @@ pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> 
     commands
 }
 
-fn manifests() -> impl Iterator<Item = &'static str> {
-    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().manifests).copied()
-}
-
 fn in_folder(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
     let found: Vec<_> =
         ECOSYSTEMS.iter().filter_map(|it| Some((it, it.test_command(tree, installed)?))).collect();
@@ -54,7 +50,7 @@ fn in_folder(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
 /// The outermost folders that hold a manifest.
 fn projects(tree: &dyn Tree) -> Vec<&str> {
     let mut folders: Vec<_> =
-        own_files(tree).filter(|path| manifests().any(|name| name == file_name(path))).map(folder).collect();
+        own_files(tree).filter(|path| is_manifest(file_name(path))).map(folder).collect();
     folders.retain(|folder| folder.split('/').all(|part| !["test", "tests", "docs"].contains(&part)));
     folders.sort_by_key(|folder| (folder.len(), *folder));
     let mut outermost: Vec<&str> = Vec::new();

@@ -16,7 +16,7 @@ pub(crate) trait Ecosystem: Sync {
     /// The files, programs and variables that belong to the language.
     fn names(&self) -> Names;
 
-    /// A shell command that prints the toolchain's version.
+    /// A shell command that prints the toolchain's version on one line, for the verdict.
     fn version_command(&self) -> &'static str;
 
     /// The command that runs the tests in `tree`, if it has any. `installed` says whether a program or module is there.

@@ -40,7 +40,7 @@ mod suspicious;
 mod toolchains;
 mod tree;
 
-pub use all::{Languages, find_toolchains, is_lock_file, offline_variables, variables};
+pub use all::{Languages, find_toolchains, is_lock_file, is_manifest, offline_variables, variables};
 pub use detect::detect;
 pub use ecosystem::Role;
 pub use graft::graft;

@@ -83,7 +83,7 @@ impl Trial<'_> {
         if report.status.in_progress() || report.status == Status::Queued {
             return Ok(Tried::Stopped(Status::Interrupted));
         } else if report.status == Status::Interrupted
-            || matches!(report.code, ErrorCode::Exhausted(LimitOwner::Budget, _))
+            || matches!(report.code, ErrorCode::Exhausted(LimitOwner::Budget, _) | ErrorCode::BudgetAbsent)
         {
             return Ok(Tried::Stopped(report.status));
         } else if report.status == Status::Blocked && OUTAGES.contains(&report.code) {

@@ -1,6 +1,7 @@
 //! Where Provost keeps its state and reads its configuration, and how a run is found there.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -160,12 +161,16 @@ pub fn folders(host: &Host) -> Result<(PathBuf, PathBuf), Problem> {
     })
 }
 
-/// The account that runs Provost, by the system's word and not the environment's.
+/// The account that runs Provost, by the system's word and not the environment's. Notes and policies are bound to this
+/// name, so it is not asked of a directory service, whose answer can come and go.
 pub fn principal() -> String {
-    whoami::username().unwrap_or_else(|_| format!("uid:{}", rustix::process::getuid().as_raw()))
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let accounts = fs::read_to_string("/etc/passwd").unwrap_or_default();
+    let account = accounts.lines().find(|line| line.split(':').nth(2) == Some(&uid));
+    account.and_then(|line| line.split(':').next()).map_or(format!("uid:{uid}"), str::to_owned)
 }
 
-/// For a run, or for anything else that a person must be able to read out.
+/// A new id for a run, or for anything else that a person must be able to read out.
 pub fn new_id() -> RunId {
     RunId::from_random(provost_journal::random())
 }

@@ -113,13 +113,14 @@ pub fn workspace_with(
     settings: &Settings,
     halt: Halt,
 ) -> Result<RunWorkspace, Error> {
-    let uncommitted_patch = start.judged.clone().filter(|_| settings.uncommitted.included);
+    let judged = start.judged.clone();
     let store = open_store(home, dir, start, settings, halt)?;
     let reach = Reach {
         network: Some(broker.network(None)),
         secrets: known_secrets(home, settings)?,
-        base_is_uncommitted: settings.uncommitted.included,
-        uncommitted_patch,
+        // A run that verifies another's patch again has that run's base, whatever it was taken from.
+        base_is_uncommitted: settings.uncommitted.included || judged.is_some(),
+        judged,
     };
     let _span = tracing::info_span!("prepare_environment").entered();
     let environment = Environment::prepare(&store, &settings.sandbox, &home.cache_dir(), reach)?;

@@ -9,7 +9,9 @@ use std::{
 
 use http_body_util::{BodyExt, Limited};
 use hyper::{Response, body::Incoming, header};
-use tokio::{runtime, task::spawn_blocking};
+use tokio::{runtime, task::spawn_blocking, time::timeout};
+
+use crate::server::READ_TIMEOUT;
 
 const MAX_REQUEST_BYTES: usize = 8 << 20;
 
@@ -54,7 +56,10 @@ async fn respond(
         method: head.method.to_string(),
         path: head.uri.to_string(),
         operation: operation.unwrap_or_default().into(),
-        body: Limited::new(body, MAX_REQUEST_BYTES).collect().await?.to_bytes().into(),
+        body: timeout(READ_TIMEOUT, Limited::new(body, MAX_REQUEST_BYTES).collect())
+            .await??
+            .to_bytes()
+            .into(),
     };
     let json = spawn_blocking(move || answer(&request)).await?.ok_or("no reply is to be sent")?;
     let response = Response::builder().header(header::CONTENT_TYPE, "application/json");

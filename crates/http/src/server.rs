@@ -1,4 +1,4 @@
-//! The accept loop of every HTTP server in Provost, with its bounds on clients.
+//! The accept loop of Provost's HTTP servers, with its bounds on clients. The broker, being a proxy, has its own.
 
 use std::{convert::Infallible, error::Error, io, net, sync::Arc, time::Duration};
 
@@ -14,7 +14,7 @@ use tokio::{net::TcpListener, sync::Semaphore};
 const MAX_HEAD_BYTES: usize = 16 * 1024;
 /// Further connections wait to be accepted.
 const MAX_CONNECTIONS: usize = 256;
-/// How long a client may take to send a request's head, and again its body.
+/// How long a client may take to send a request's head. A handler that reads the body should allow the same again.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 

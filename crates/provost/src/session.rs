@@ -6,7 +6,8 @@ use provost_engine::{consult, lifecycle, operator_actions, queue_worker, resume,
 
 use crate::{Error, Refusal, Report, RunId, Status, Subject, settings::Flags};
 
-/// Starts runs and carries them on. Each method returns when its run has stopped, whatever its status is then.
+/// Starts runs and carries them on. Each method returns when its run has stopped, whatever its status is then, or
+/// when it has been handed to a fleet by a harness that does not wait.
 ///
 /// [`Harness::session`](crate::Harness::session) makes one.
 pub struct Session<'a>(pub(crate) provost_engine::session::Session<'a>);

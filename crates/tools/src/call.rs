@@ -5,9 +5,7 @@ use provost_sandbox::{Error, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Brief, Observed, Recall, Remember, bash::Bash, edit::Edit, files};
-
-const NAMES: &str = "bash, read, write, edit, search, recall, remember, delegate and finish";
+use crate::{Brief, Observed, Recall, Remember, bash::Bash, contract::contracts, edit::Edit, files};
 
 /// Ask for your work to be verified. The tests are run on your patch in a fresh sandbox. If it is not
 /// accepted, you are told why and may go on.
@@ -61,8 +59,10 @@ impl Call {
             "delegate" => members(arguments).and_then(Brief::checked).map(Arguments::Delegate),
             "finish" => members(arguments).map(Arguments::Finish),
             _ => {
+                let mut names: Vec<_> = contracts().into_iter().map(|contract| contract.name).collect();
+                let (last, others) = (names.pop().unwrap_or_default(), names.join(", "));
                 return Err(format!(
-                    "There is no tool called `{tool:.64}`, so nothing was run. The tools are {NAMES}."
+                    "There is no tool called `{tool:.64}`, so nothing was run. The tools are {others} and {last}."
                 ));
             }
         };

@@ -1,4 +1,5 @@
-//! Reports, the model's context and other views. Each is a function of committed events, and none writes to the journal.
+//! Reports, the model's context and other views. They are made from committed events, and none writes to the journal.
+//! Only the check for a stale verdict, and the patch of work in progress, look beyond it.
 
 pub mod agreement;
 pub mod budgets;

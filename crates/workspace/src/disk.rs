@@ -95,7 +95,6 @@ pub(crate) fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     File::options().write(true).open(to)?.set_modified(modified)
 }
 
-/// Empty unless `path` is a file within the size limit.
 /// The bytes of a regular file, or none if it is absent or too large to be one of settings.
 pub(crate) fn read_if_small(path: &Path) -> Vec<u8> {
     let is_fit =

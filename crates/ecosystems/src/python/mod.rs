@@ -104,9 +104,9 @@ impl Ecosystem for Python {
 
     fn is_wholly_tests(&self, file: &Versions<'_>, text: &str) -> bool {
         let name = file_name(file.path);
-        if is_test_name(name)
-            || extension(name) == "py" && name.starts_with("test") && file.path.contains("/test/")
-        {
+        if self.role(file.path) != Role::Mixed {
+            false
+        } else if is_test_name(name) || name.starts_with("test") && file.path.contains("/test/") {
             pattern!(r"(?m)^(async )?def test_|^\s+(async )?def test\w*\(self").is_match(text)
         } else {
             may_shadow_runner(file.path) && (file.code.is_none() || file.tests.is_none())

@@ -239,7 +239,6 @@ fn is_python_installation(prefix: &Path) -> bool {
 }
 
 /// The names in a folder, sorted. A folder that cannot be read has none.
-/// The names in a folder, sorted. Empty if it cannot be read.
 pub fn names_in(dir: &Path) -> Vec<String> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();

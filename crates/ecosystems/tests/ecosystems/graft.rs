@@ -219,3 +219,13 @@ fn input_that_is_deep_or_broken_is_left_as_it_is() {
         assert!(grafted(path, &code, other) == code, "{path}");
     }
 }
+
+#[test]
+fn a_new_module_of_another_language_does_not_shadow_a_python_runner() {
+    let added = |path| provost_ecosystems::graft(path, Some(b"a"), None);
+    assert_eq!(
+        ["src/doctest/runner.rs", "src/doctest/package.json"].map(added),
+        [Some(b"a".to_vec()), Some(b"a".to_vec())]
+    );
+    assert_eq!(added("src/doctest/runner.py"), None);
+}

@@ -60,7 +60,9 @@ pub(super) fn next_commands(
         (Status::Returned, _) => {
             state.parent().iter().map(|parent| format!("provost status {}", parent.run)).collect()
         }
-        (Status::PausedBudget, _) if matches!(why.code, ErrorCode::Exhausted(LimitOwner::Budget, _)) => {
+        (Status::PausedBudget, _)
+            if matches!(why.code, ErrorCode::Exhausted(LimitOwner::Budget, _) | ErrorCode::BudgetAbsent) =>
+        {
             [why.hint.clone(), command("resume")].into_iter().filter(|line| !line.is_empty()).collect()
         }
         (Status::PausedBudget, _) => vec![format!("{} {}", command("resume"), why.hint)],

@@ -56,8 +56,8 @@ pub struct Reach {
     pub secrets: Secrets,
     /// True if the base was taken from the working tree, so that it may hold secrets that were never committed.
     pub base_is_uncommitted: bool,
-    /// A tree that is to be judged, if it was taken from the working tree and so may hold such secrets too.
-    pub uncommitted_patch: Option<GitId>,
+    /// The tree to judge, in a run that has no worker. It may come from the working tree, and hold such secrets too.
+    pub judged: Option<GitId>,
 }
 
 /// What the worker's sandbox gets beyond the repository's environment.
@@ -131,8 +131,7 @@ impl Environment {
             reach.base_is_uncommitted,
         )?;
         let withheld = reach.secrets.with(values);
-        let in_patch =
-            reach.uncommitted_patch.map(|tree| secret_values::in_uncommitted_patch(store, &base, &tree));
+        let in_patch = reach.judged.map(|tree| secret_values::in_judged_tree(store, &base, &tree));
         let secrets = withheld.clone().with(in_patch.transpose()?.unwrap_or_default());
         let assemble = |base, inheritance, setup| Self {
             network: reach.network.clone(),
@@ -253,7 +252,7 @@ impl Environment {
         &self.secrets
     }
 
-    /// The secrets that a patch may not add. Those in the user's own uncommitted patch are masked in the record, and
+    /// The secrets that a patch may not add. Those in a patch that is only judged are masked in the record, and
     /// are not among these.
     pub fn withheld(&self) -> &Secrets {
         &self.withheld

@@ -7,7 +7,7 @@ use std::{
 };
 
 use provost_core::{Artifact, Digest, ErrorCode, GitId, Problem, file_name};
-use provost_ecosystems::is_lock_file;
+use provost_ecosystems::{is_lock_file, is_manifest};
 use provost_sandbox::{Command, Error};
 use serde::{Deserialize, Serialize};
 
@@ -16,21 +16,9 @@ use crate::{Environment, Purpose, Store, disk::io_problem, inherit};
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const ASKING_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
-/// Files that say what is to be installed. So do lock files, and any file that the command names.
-const MANIFESTS: [&str; 12] = [
-    ".npmrc",
-    "Cargo.toml",
-    "Gemfile",
-    "Makefile",
-    "Pipfile",
-    "composer.json",
-    "go.mod",
-    "package.json",
-    "pnpm-workspace.yaml",
-    "pyproject.toml",
-    "setup.cfg",
-    "setup.py",
-];
+/// Files that say what is to be installed. So do the ecosystems' manifests, lock files, and any file that the command names.
+const OTHER_MANIFESTS: [&str; 7] =
+    [".npmrc", "Gemfile", "Makefile", "Pipfile", "composer.json", "pnpm-workspace.yaml", "setup.cfg"];
 
 /// The folder in which `setup` ran, and what it left there.
 #[derive(Debug, Serialize, Deserialize)]
@@ -45,7 +33,8 @@ pub(crate) struct Prepared {
 /// Whether what `command` installs can depend on the file `path`.
 pub(crate) fn is_input(path: &str, command: &str) -> bool {
     let name = file_name(path);
-    MANIFESTS.contains(&name)
+    OTHER_MANIFESTS.contains(&name)
+        || is_manifest(name)
         || is_lock_file(name)
         || path.contains("requirements")
         || command.contains(path)

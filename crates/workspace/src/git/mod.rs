@@ -91,12 +91,14 @@ fn for_log(args: &[&str]) -> String {
     let is_plain = |word: &str| {
         !word.contains("//") && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:^{}+".contains(c))
     };
-    let shown = args.iter().map(|word| match word.split_once('=') {
+    // Paths, addresses and the values of settings come after this mark.
+    let options = args.split(|word| *word == "--").next().unwrap_or_default();
+    let shown = options.iter().map(|word| match word.split_once('=') {
         None if is_plain(word) => (*word).to_owned(),
         Some((name, _)) if is_plain(name) => format!("{name}=…"),
         _ => "…".into(),
     });
-    shown.collect::<Vec<_>>().join(" ")
+    shown.chain((options.len() < args.len()).then(|| "-- …".into())).collect::<Vec<_>>().join(" ")
 }
 
 pub(crate) fn failure(args: &[&str], said: &str) -> Problem {
@@ -268,5 +270,6 @@ mod tests {
             "HEAD^{tree}",
         ];
         assert_eq!(super::for_log(&args), "-c http.extraHeader=… push … … … HEAD^{tree}");
+        assert_eq!(super::for_log(&["fetch", "--", "server:acme/private.git", "main"]), "fetch -- …");
     }
 }

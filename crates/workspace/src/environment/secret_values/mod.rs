@@ -80,12 +80,8 @@ pub(crate) fn find(
     Ok(without_public(store, rules.base, &uncommitted, values))
 }
 
-/// The secret values in those files of `tree`, which was taken from the working tree, that the base's commit lacks.
-pub(crate) fn in_uncommitted_patch(
-    store: &Store,
-    base: &Listing,
-    tree: &GitId,
-) -> Result<Vec<String>, Error> {
+/// The secret values that `tree` adds to the base's commit, in files that are named for secrets.
+pub(crate) fn in_judged_tree(store: &Store, base: &Listing, tree: &GitId) -> Result<Vec<String>, Error> {
     let mut values = Values::new();
     in_uncommitted_files(store, &store.git(None, None).list(tree)?, &mut values)?;
     Ok(without_public(store, base, &BTreeSet::new(), values))
