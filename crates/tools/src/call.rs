@@ -2,19 +2,11 @@
 
 use provost_core::{Action, Artifact, Digest, Permit, Secrets};
 use provost_sandbox::{Error, Sandbox};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Brief, Observed, Recall, Remember, bash::Bash, contract::contracts, edit::Edit, files};
-
-/// Ask for your work to be verified. The tests are run on your patch in a fresh sandbox. If it is not
-/// accepted, you are told why and may go on.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Finish {
-    /// For the reviewer: the cause, what you changed, and anything that you could not do or check.
-    summary: String,
-}
+use crate::{
+    Brief, Observed, Recall, Remember, bash::Bash, contract::contracts, edit::Edit, files, served::Finish,
+};
 
 /// A call that fits its tool's contract.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Brief, Recall, Remember, bash::Bash, call::Finish, edit::Edit, files};
+use crate::{Brief, Recall, Remember, bash::Bash, edit::Edit, files, served::Finish};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Contract {

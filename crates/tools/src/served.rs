@@ -130,3 +130,12 @@ fn plain(path: &str) -> Result<String, String> {
     }
     Ok(parts.join("/"))
 }
+
+/// Ask for your work to be verified. The tests are run on your patch in a fresh sandbox. If it is not
+/// accepted, you are told why and may go on.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Finish {
+    /// For the reviewer: the cause, what you changed, and anything that you could not do or check.
+    pub(crate) summary: String,
+}
