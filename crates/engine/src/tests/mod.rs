@@ -8,7 +8,7 @@ mod executor;
 mod operator;
 mod services;
 
-use std::{env, time::Instant};
+use std::{env, thread, time::Instant};
 
 pub(crate) use executor::Simulated;
 use operator::Machine;
@@ -33,9 +33,12 @@ fn explore(first_seed: u32, count: usize) -> usize {
 
 #[test]
 fn promise_3_the_real_loop_duplicates_nothing_invents_nothing_and_keeps_its_budget() {
-    const SCHEDULES: usize = 250;
-    let with_a_person = explore(0, SCHEDULES);
-    assert!((1..SCHEDULES).contains(&with_a_person), "{with_a_person} schedules needed a person");
+    const SCHEDULES: usize = 130;
+    let halves = thread::scope(|scope| {
+        [0, 3].map(|seed| scope.spawn(move || explore(seed, SCHEDULES))).map(|half| half.join())
+    });
+    let with_a_person: usize = halves.into_iter().map(Result::unwrap).sum();
+    assert!((1..2 * SCHEDULES).contains(&with_a_person), "{with_a_person} schedules needed a person");
 }
 
 #[test]
