@@ -4,10 +4,12 @@ use std::{
     convert::Infallible,
     net::{SocketAddr, TcpListener},
     sync::Arc,
+    time::Duration,
 };
 
 use hyper::{Response, StatusCode, header};
 use provost_core::{ErrorCode, Problem};
+use provost_http::server;
 use serde_json::json;
 
 use crate::{
@@ -16,6 +18,9 @@ use crate::{
     runtime::RUNTIME,
     services::Services,
 };
+
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_CLIENTS: usize = 32;
 
 /// Starts serving, and returns the address that was bound.
 pub(crate) fn serve(
@@ -30,7 +35,8 @@ pub(crate) fn serve(
     let listener = TcpListener::bind(address).map_err(unbound)?;
     let (bound, crew, services) =
         (listener.local_addr().map_err(unbound)?, Arc::clone(crew), Arc::clone(services));
-    RUNTIME.spawn(provost_http::server::serve(listener, move |request| {
+    let bounds = server::Bounds { connections: MAX_CLIENTS, lifetime: CLIENT_TIMEOUT };
+    RUNTIME.spawn(server::serve(listener, bounds, move |request| {
         std::future::ready(Ok::<_, Infallible>(answer(&crew, &services, request.uri().path())))
     }));
     Ok(bound)

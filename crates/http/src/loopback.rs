@@ -37,7 +37,9 @@ impl Loopback {
         let (listener, answer) = (TcpListener::bind("127.0.0.1:0")?, Arc::new(answer));
         let address = listener.local_addr()?;
         let runtime = runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        runtime.spawn(crate::server::serve(listener, move |request| respond(Arc::clone(&answer), request)));
+        runtime.spawn(crate::server::serve(listener, Default::default(), move |request| {
+            respond(Arc::clone(&answer), request)
+        }));
         Ok(Self { address, _runtime: runtime })
     }
 

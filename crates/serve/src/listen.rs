@@ -24,7 +24,8 @@ pub(crate) fn serve(listener: std::net::TcpListener, shared: &Arc<Shared>) -> Re
         |error: io::Error| Problem::new(ErrorCode::CannotListen, format!("cannot serve: {error}"), "");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let state = Arc::clone(shared);
-    let serving = server::serve(listener, move |request| respond(Arc::clone(&state), request));
+    let serving =
+        server::serve(listener, Default::default(), move |request| respond(Arc::clone(&state), request));
     let served = runtime.block_on(provost_http::unless(&|| shared.halt.is_raised(), serving));
     runtime.shutdown_background();
     served.transpose().map(drop).map_err(failed)
