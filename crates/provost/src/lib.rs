@@ -46,7 +46,9 @@ pub mod settings {
 /// What the journal holds: events, the state that they fold into, and verdicts.
 pub mod record {
     pub use provost_core::*;
-    pub use provost_journal::{Checkpoint, Entry as JournalEntry, Mark, RunListing, now_ms};
+    pub use provost_journal::{
+        Checkpoint, Entry as JournalEntry, Mark, RunListing, create_private_dir, now_ms, random,
+    };
 }
 
 /// The parts of a [`Report`], the other views of a home, and the phrases that describe them.

@@ -3,13 +3,12 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use provost::{
     Harness,
-    record::{Digest, ErrorCode, Problem},
+    record::{Digest, ErrorCode, Problem, create_private_dir, random},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -138,9 +137,7 @@ impl Door {
 }
 
 fn new_token() -> String {
-    let mut bytes = [0; 24];
-    getrandom::fill(&mut bytes).expect("Linux always has a random generator");
-    hex::encode(bytes)
+    hex::encode(random::<24>())
 }
 
 /// Where the server keeps what is not in the journal.
@@ -177,8 +174,4 @@ fn unusable(path: &Path) -> impl Fn(io::Error) -> Problem {
             "mend or remove it, and check the disk",
         )
     }
-}
-
-fn create_private_dir(dir: &Path) -> Result<(), Problem> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(unusable(dir))
 }
