@@ -93,8 +93,13 @@ fn in_uncommitted_files<'a>(
     tree: &'a Listing,
     values: &mut Values,
 ) -> Result<BTreeSet<&'a str>, Error> {
-    let (committed, mut paths) = (store.git(None, None).list(&store.base.commit)?, BTreeSet::new());
-    for (path, entry) in tree.iter().filter(|(path, _)| is_named_for_secrets(path)) {
+    let (mut named, mut paths) =
+        (tree.iter().filter(|(path, _)| is_named_for_secrets(path)).peekable(), BTreeSet::new());
+    if named.peek().is_none() {
+        return Ok(paths);
+    }
+    let committed = store.git(None, None).list(&store.base.commit)?;
+    for (path, entry) in named {
         if committed.get(path) != Some(entry) {
             let [now, then] = [Some(entry), committed.get(path)].map(|entry| store.read_file(entry));
             add_unless_stored(values, &now?.unwrap_or_default(), &then?.unwrap_or_default(), Source::Secrets);
