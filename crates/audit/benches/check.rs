@@ -15,7 +15,7 @@ use provost_core::{
     Action, Artifact, Base, Decision, Digest, GitId, Input, Job, Limits, Moment, Observation, Origin, Policy,
     Proposal, Ruling, RunId, RunState, Step, Terms, Text, Tokens,
 };
-use provost_journal::{Journal, NewRun, PublicKey};
+use provost_journal::{Journal, NewRun, PublicKey, Turn};
 
 const RECORDS: u64 = 100_000;
 const ROUNDS: usize = 5;
@@ -56,7 +56,7 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
     let mut batch = RunState::default().decide([Input::Start { origin, terms }, Input::Brief { text }], now);
     batch.artifacts.push(prompt);
     let new = NewRun { id: &run, repo: dir, title: "", lease_period: Duration::from_secs(3600) };
-    let (lease, _) = journal.turn(&run, &[]).unwrap().create(&new, &mut batch).unwrap();
+    let (lease, _) = Turn::begin(&journal, &run, &[]).unwrap().create(&new, &mut batch).unwrap();
     while batch.state.seq < records {
         batch = Step {
             steered: false,
@@ -91,7 +91,7 @@ fn export(dir: &Path, records: u64) -> (PathBuf, PublicKey) {
             batch.records.extend(step.records);
             batch.state = step.state;
         }
-        journal.turn(&run, &[]).unwrap().append(&lease, &mut batch, &[]).unwrap();
+        Turn::begin(&journal, &run, &[]).unwrap().append(&lease, &mut batch, &[]).unwrap();
     }
     let out = dir.join(run.as_str());
     (out.clone(), bundle::write(&journal, &run, &out).unwrap().key)

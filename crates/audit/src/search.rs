@@ -83,7 +83,7 @@ impl<'a> Index<'a> {
         if afresh {
             _ = (fs::remove_file(path), fs::remove_file(path.with_extension("sqlite-journal")));
         }
-        let (db, mark) = (Connection::open(path)?, format!("{VERSION}:{}", journal.removal_mark()?));
+        let (db, mark) = (Connection::open(path)?, format!("{VERSION}:{}", journal.removals().mark()?));
         db.execute_batch(&format!("BEGIN; {SCHEMA} COMMIT;"))?;
         match db.query_row("SELECT mark FROM made_for", (), |row| row.get::<_, String>(0)).optional()? {
             Some(then) if then != mark && !afresh => {
@@ -99,7 +99,7 @@ impl<'a> Index<'a> {
     /// Returns the runs that could not be read.
     fn catch_up(&self) -> Result<Vec<RunId>, Error> {
         let (transaction, mut unreadable) = (self.db.unchecked_transaction()?, Vec::new());
-        for (place, run) in self.journal.all_runs()?.into_iter().enumerate() {
+        for (place, run) in self.journal.index().all_runs()?.into_iter().enumerate() {
             self.db.execute_batch("SAVEPOINT run")?;
             match self.add_run(place, &run) {
                 Err(Error::Damaged { .. } | Error::BadArtifact(_)) => {
@@ -159,7 +159,7 @@ impl<'a> Index<'a> {
 
     /// `None` if it was removed. What was redacted is not found again, even if a later run has stored it.
     fn text(&self, digest: Digest) -> Result<Option<String>, Error> {
-        if let Some(Removal::Redacted { stand_in, .. }) = self.journal.removal(digest)? {
+        if let Some(Removal::Redacted { stand_in, .. }) = self.journal.removals().of(digest)? {
             return stand_in.map_or(Ok(None), |stand_in| self.text(stand_in));
         }
         let mut text = match self.journal.artifact(digest) {

@@ -57,7 +57,7 @@ pub fn apply(home: &Home, run: &RunId, unverified: bool) -> Result<Application, 
         .filter(|verdict| verdict.outcome == provost_core::Outcome::Stale);
     let stale = verdict.and_then(|verdict| verdict.reasons.into_iter().next()).map(|reason| reason.message);
     if applied == Applied::Now {
-        home.journal.record(&HomeEvent::PatchApplied {
+        home.journal.home().record(&HomeEvent::PatchApplied {
             run: run.clone(),
             tree: patch.tree.clone(),
             accepted,

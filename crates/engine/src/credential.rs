@@ -50,10 +50,11 @@ impl Credential {
             return Ok(());
         }
         let (journal, expires_ms) = (&home.journal, now + settings.token_ttl_ms());
-        let holder =
-            Identities { agent: settings.agent(), run: run.as_str(), workload: &journal.workload_of(lease) };
+        // Without a lease, this is the process that creates the run, which takes the first.
+        let workload = journal.keys().workload(lease.map_or(1, Lease::fence));
+        let holder = Identities { agent: settings.agent(), run: run.as_str(), workload: &workload };
         let token = match (&settings.brief, self.parent.as_ref().and_then(Held::get)) {
-            (None, _) => Token::issue(&journal.token_seed(), &home.principal, holder, expires_ms),
+            (None, _) => Token::issue(&journal.keys().token_seed(), &home.principal, holder, expires_ms),
             (Some(brief), Some(parent)) => {
                 let built_in = provost_tools::contracts().into_iter().map(|contract| contract.name);
                 let tools =
@@ -66,7 +67,7 @@ impl Credential {
         let (id, renews) =
             (token.ids().last().cloned().unwrap_or_default(), self.token.as_ref().map(Token::ids));
         if token.expires_ms() > now
-            && journal.issue(run, &id, token.expires_ms(), renews.unwrap_or_default())?
+            && journal.tokens().issue(run, &id, token.expires_ms(), renews.unwrap_or_default())?
         {
             self.renew_at_ms = now + (token.expires_ms() - now) / 2;
             *self.held.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(token.clone());
@@ -78,7 +79,7 @@ impl Credential {
     /// Why the token does not allow `what`, in words that follow "the run's token".
     pub(crate) fn refusal(&self, journal: &Journal, what: Use, now_ms: u64) -> Option<&'static str> {
         let Some(token) = &self.token else { return Some("could not be issued") };
-        if journal.any_revoked(token.ids()).unwrap_or(true) {
+        if journal.tokens().any_revoked(token.ids()).unwrap_or(true) {
             return Some("is revoked");
         } else if now_ms >= token.expires_ms() {
             return Some("has expired, and no new one may be issued");

@@ -8,7 +8,7 @@ use provost_home::{
     inbox::waiting_messages,
     snapshots::{claim_workspace, save_objects},
 };
-use provost_journal::{Committed, Lease, Message, now_ms, until_kept};
+use provost_journal::{Committed, Lease, Message, Turn, now_ms, until_kept};
 use provost_views::context::Context;
 
 use crate::{active_run::ActiveRun, handlers::Dispatch, heartbeat::Heartbeat, progress::Progress};
@@ -95,7 +95,7 @@ pub(crate) fn commit(
     let home = active.home;
     recording(active, |active| {
         active.credential.refresh(home, &active.id, &active.settings, Some(lease))?;
-        let turn = home.journal.turn(&active.id, &active.settings.pools)?;
+        let turn = Turn::begin(&home.journal, &active.id, &active.settings.pools)?;
         let (ids, texts): (Vec<_>, Vec<_>) = waiting_messages(home, &active.id)?.into_iter().unzip();
         let messages = texts.into_iter().map(|text| Input::Steer { text: active.secrets().scrub_text(text) });
         let inputs = inputs.iter().cloned().chain(messages).collect();
@@ -115,7 +115,7 @@ pub(crate) fn recording<'w, T>(
     mut decide_and_append: impl FnMut(&mut ActiveRun<'w>) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
     save_objects(active.home, &active.id, &active.settings, &mut active.saved)?;
-    active.home.journal.store_large(&active.artifacts)?;
+    active.home.journal.artifacts().store_large(&active.artifacts)?;
     until_kept(|| decide_and_append(active), |problem| problem.code == ErrorCode::RolledBack)
 }
 
@@ -150,7 +150,7 @@ fn relatives(active: &ActiveRun<'_>) -> Result<Vec<(RunId, Ledger)>, Problem> {
 
 /// The waiting requests to cancel as inputs, and their ids.
 pub(crate) fn read_inbox(active: &ActiveRun<'_>, lease: &Lease) -> Result<(Vec<Input>, Vec<i64>), Problem> {
-    let inbox = active.home.journal.inbox(lease.run())?;
+    let inbox = active.home.journal.inbox().waiting(lease.run())?;
     Ok(inbox
         .into_iter()
         .filter(|(_, message)| *message == Message::Cancel)

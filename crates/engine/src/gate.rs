@@ -91,7 +91,7 @@ impl Gatekeeper<'_> {
     fn is_redefined(&self, action: &Action, state: &RunState) -> bool {
         match state.ledger.sent_by(action).map(|entry| self.json(entry.effect.arguments)) {
             Some(Ok(EffectRequest::Mcp { tool, .. })) => {
-                self.home.journal.pinned(tool.identity).ok().flatten() != Some(tool.definition)
+                self.home.journal.home().pinned(tool.identity).ok().flatten() != Some(tool.definition)
             }
             _ => false,
         }

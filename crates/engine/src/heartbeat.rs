@@ -27,17 +27,18 @@ impl Heartbeat {
             while stopped.recv_timeout(poll.min(lease.period() / 4)) == Err(RecvTimeoutError::Timeout) {
                 // Any other failure is met again, and reported, by the next append.
                 if renewed.elapsed() >= lease.period() / 4 {
-                    if let Err(Error::Fenced(_)) = journal.renew(&lease) {
+                    if let Err(Error::Fenced(_)) = journal.leases().renew(&lease) {
                         return halt.set(true);
                     }
                     renewed = Instant::now();
                 }
                 let outage = journal.stores().and_then(|stores| stores.outage());
-                if outage != noted && journal.note_outage(&lease, outage.as_deref()).is_ok() {
+                if outage != noted && journal.leases().note_outage(&lease, outage.as_deref()).is_ok() {
                     noted = outage;
                 }
                 if let Some(newest) = journal
-                    .inbox(lease.run())
+                    .inbox()
+                    .waiting(lease.run())
                     .ok()
                     .and_then(|inbox| Some(inbox.iter().rfind(|(_, message)| *message == Message::Cancel)?.0))
                     .filter(|id| *id > seen)

@@ -64,8 +64,8 @@ pub(crate) fn discover_tools(
     for tool in &tools {
         if names.contains(&tool.name) {
             return bad(format!("two tools are called `{}`", tool.name), "rename a server or a tool");
-        } else if home.journal.pinned(tool.identity)?.is_none() {
-            home.journal.pin(tool.identity, tool.definition)?;
+        } else if home.journal.home().pinned(tool.identity)?.is_none() {
+            home.journal.home().pin(tool.identity, tool.definition)?;
         }
         names.push(tool.name.clone());
     }
@@ -92,7 +92,8 @@ pub(crate) fn connect(
     };
     let requested = settings.requested.mcp.as_ref().ok_or_else(gone)?;
     let config = read_servers(&requested.config)?.servers.remove(name).ok_or_else(gone)?;
-    let entry = home.journal.fingerprint(&serde_json::to_string(&config).expect("an entry has a JSON form"));
+    let entry =
+        home.journal.keys().fingerprint(&serde_json::to_string(&config).expect("an entry has a JSON form"));
     let (broker, workspace) = (
         broker_giving(&home.host, settings, &[])?,
         workspace.filter(|_| requested.sees_workspace.iter().any(|server| server == name)),

@@ -23,7 +23,7 @@ pub fn open_request(home: &Home, request: &str) -> Result<RunId, Problem> {
             "`provost status` shows a run's open request",
         )
     };
-    let run = home.journal.asker(request)?.ok_or_else(unknown)?;
+    let run = home.journal.index().asker(request)?.ok_or_else(unknown)?;
     expect_open(home, &run, &home.journal.load(&run)?, request).map(|()| run)
 }
 

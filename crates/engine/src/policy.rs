@@ -64,7 +64,7 @@ pub fn check_policy(
 /// Each decision is replayed alone, so this cannot show what a worker would have done next.
 pub fn diff_policy(home: &Home, file: &Path, run: Option<RunId>) -> Result<PolicyDiff, Problem> {
     Policies::load(&home.loader().policy_sources(Some(file), None)?, &[])?;
-    let all = || Ok::<_, Problem>(home.journal.all_runs()?.into_iter().map(|run| run.id).collect());
+    let all = || Ok::<_, Problem>(home.journal.index().all_runs()?.into_iter().map(|run| run.id).collect());
     let mut diff = PolicyDiff::default();
     for run in run.map_or_else(all, |run| Ok(vec![run]))? {
         let mut events = Vec::new();
@@ -130,6 +130,6 @@ fn replay_decisions(
 /// Trusts the task file as it is now, and returns its digest and what it asks for.
 pub fn trust(home: &Home, file: &Path) -> Result<(Digest, Vec<String>), Problem> {
     let (digest, asks) = home.loader().review_task(file)?;
-    home.journal.record(&HomeEvent::Trusted { file: digest })?;
+    home.journal.home().record(&HomeEvent::Trusted { file: digest })?;
     Ok((digest, asks))
 }

@@ -25,18 +25,18 @@ pub(crate) fn is_due(state: &RunState) -> bool {
 
 /// Passes on the summonses of `queue` that have waited for `age`.
 pub fn deliver_overdue(home: &Home, queue: &str, age: Duration) -> Result<(), Problem> {
-    home.journal.overdue_summonses(queue, age)?.iter().try_for_each(|summons| pass_on(home, summons))
+    home.journal.summonses().overdue(queue, age)?.iter().try_for_each(|summons| pass_on(home, summons))
 }
 
 fn pass_on(home: &Home, summons: &Summons) -> Result<(), Problem> {
     home.fleet()?.deliver(summons)?;
-    Ok(home.journal.delivered(summons)?)
+    Ok(home.journal.summonses().delivered(summons)?)
 }
 
 /// Tells the queue of a run that is recorded as due, and then follows the run if that is this process's role.
 pub(crate) fn hand_over(run: &RunId, state: RunState, session: &Session<'_>) -> Result<(), Problem> {
     let home = session.home;
-    if let Some(Err(problem)) = home.journal.summons(run)?.map(|summons| pass_on(home, &summons)) {
+    if let Some(Err(problem)) = home.journal.summonses().of(run)?.map(|summons| pass_on(home, &summons)) {
         let note =
             format!("the run is recorded, and a worker will pass it to the queue when it can: {problem}");
         (session.progress)(Progress::Note(&note));
@@ -51,7 +51,7 @@ pub(crate) fn rejoin(
     settings: &Settings,
     session: &Session<'_>,
 ) -> Result<RunId, Refusal> {
-    session.home.journal.summon(run, &state, settings.lease_period())?;
+    session.home.journal.summonses().summon(run, &state, settings.lease_period())?;
     let uncommitted = &settings.uncommitted;
     (session.progress)(Progress::Began { run, state: &state, uncommitted, resumed: true });
     hand_over(run, state, session)?;
@@ -74,7 +74,7 @@ fn follow(run: &RunId, mut state: RunState, session: &Session<'_>) -> Result<(),
             show(Progress::Calling { tool, subject: call.as_ref().map_or("", Call::subject), state, window });
         }
         // The next command may need the lease, so the worker must have let go.
-        if !is_due(&state) && home.journal.holder(run)?.is_none() {
+        if !is_due(&state) && home.journal.leases().holder(run)?.is_none() {
             return Ok(());
         }
         let now = whereabouts(home, run, &state)?;

@@ -17,7 +17,7 @@ pub fn work_on(run: &RunId, session: &Session<'_>) -> Result<Status, Refusal> {
         let (Refusal::BadInput(problem) | Refusal::Broken(_, problem)) = refusal;
         // The worker's own log has it too, should this fail.
         if problem.code != ErrorCode::RunHeld {
-            let _ = session.home.journal.note_failure(run, &problem.message);
+            let _ = session.home.journal.leases().note_failure(run, &problem.message);
         }
     })
 }

@@ -61,7 +61,7 @@ pub fn resume(
             checked_message(home, &run, &format!("A further constraint: {constraint}"))?,
         ));
     }
-    if state.status.is_final() && home.journal.was_applied(&run)? {
+    if state.status.is_final() && home.journal.home().was_applied(&run)? {
         (session.progress)(Progress::Note(
             "this run's patch has been applied. The next starts from the same base, and may not apply on top of it; to build on the checkout, start a new run",
         ));
@@ -87,7 +87,9 @@ fn revisit(run: &RunId, state: &RunState, session: &Session<'_>) -> Result<RunId
 }
 
 fn post_all(home: &Home, messages: Vec<(RunId, String)>) -> Result<(), Problem> {
-    messages.into_iter().try_for_each(|(run, text)| Ok(home.journal.post(&run, &Message::Steer { text })?))
+    messages
+        .into_iter()
+        .try_for_each(|(run, text)| Ok(home.journal.inbox().post(&run, &Message::Steer { text })?))
 }
 
 /// What the run's settings say once `flags` are laid over them. A change that could have no effect is refused.

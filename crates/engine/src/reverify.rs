@@ -28,7 +28,7 @@ pub fn verify_again(run: &RunId, session: &Session<'_>) -> Result<RunId, Refusal
             Problem::new(ErrorCode::NotAccepted, format!("run {run} has no accepted patch"), "").into()
         );
     };
-    if home.journal.collection(run)?.is_some() {
+    if home.journal.removals().collection(run)?.is_some() {
         return Err(Error::Collected(run.clone()).into());
     }
     expect_store(home, run)?;

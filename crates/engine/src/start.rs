@@ -17,7 +17,7 @@ use crate::{
 pub fn start(subject: &Subject<'_>, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
     let home = session.home;
     let run = new_id();
-    if matches!(subject, Subject::Goal) && home.journal.is_barred(&run)? {
+    if matches!(subject, Subject::Goal) && home.journal.tokens().is_barred(&run)? {
         return Err(Problem::new(
             ErrorCode::NoAuthority,
             "new tokens are barred, so a run could do nothing",

@@ -19,11 +19,11 @@ pub fn set_budget(home: &Home, name: &str, flags: &Flags, reset: bool) -> Result
     }
     let said = flags.limits()?;
     if said == Default::default()
-        && (!reset || home.journal.pool(&PoolId::Named(name.into()), None)?.is_none())
+        && (!reset || home.journal.pools().get(&PoolId::Named(name.into()), None)?.is_none())
     {
         return bad(format!("no limit is given for `{name}`"), "give one, such as --usd 50");
     }
-    Ok(home.journal.set_budget(name, reset, |limits| said.laid_over(limits))?)
+    Ok(home.journal.pools().set_budget(name, reset, |limits| said.laid_over(limits))?)
 }
 
 /// Refuses settings under which a named budget could not hold, or nothing would bound a hosted model's bill.
@@ -32,7 +32,7 @@ pub fn check_budget(home: &Home, settings: &Settings) -> Result<(), Problem> {
     let require_own_bound =
         || if settings.limits.tokens.is_some() { Ok(()) } else { require_price_if_hosted(model) };
     let Some(id @ PoolId::Named(name)) = settings.pools.first() else { return require_own_bound() };
-    match home.journal.pool(id, None)? {
+    match home.journal.pools().get(id, None)? {
         Some(pool) if pool.limits.money.is_some() => require_price(model),
         Some(pool) if pool.limits.tokens.is_some() => Ok(()),
         Some(_) => require_own_bound(),

@@ -57,10 +57,10 @@ fn own_checkout(home: &Home, run_dir: &Path, settings: &Settings) -> Option<Chec
 
 /// The newest runs that started in the checkout at `root`, under this name or an earlier one.
 pub(crate) fn runs_in(home: &Home, root: &Path, limit: u32) -> Result<Vec<RunListing>, Problem> {
-    let mut runs = home.journal.runs(Some(root), "", limit)?;
+    let mut runs = home.journal.index().runs(Some(root), "", limit)?;
     // Those under an earlier name are older.
     if runs.len() < limit as usize {
-        let others = home.journal.runs(None, "", MAX_RUNS_SEARCHED)?.into_iter();
+        let others = home.journal.index().runs(None, "", MAX_RUNS_SEARCHED)?.into_iter();
         let moved = others.filter(|run| !run.repo.exists());
         let here = moved.filter(|run| Repository::of(&home.run_dir(&run.id)).started_in(root));
         runs.extend(here.take(limit as usize - runs.len()));

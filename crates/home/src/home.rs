@@ -88,9 +88,9 @@ impl Home {
     /// another worker will take it.
     pub fn run_state(&self, run: &RunId) -> Result<RunState, Problem> {
         // Asked before and after, since the holder can come or go while the events are read.
-        let was_held = self.journal.holder(run)?.is_some();
+        let was_held = self.journal.leases().holder(run)?.is_some();
         let mut state = self.journal.load(run)?;
-        if state.status.in_progress() && !was_held && self.journal.holder(run)?.is_none() {
+        if state.status.in_progress() && !was_held && self.journal.leases().holder(run)?.is_none() {
             state.status = if state.terms.queue.is_some() { Status::Queued } else { Status::Interrupted };
         }
         Ok(state)
@@ -138,7 +138,7 @@ impl Home {
 
     /// Reads this user's settings files.
     pub fn loader(&self) -> SettingsLoader<'_> {
-        let is_trusted = Box::new(|digest| Ok(self.journal.trusts(digest)?));
+        let is_trusted = Box::new(|digest| Ok(self.journal.home().trusts(digest)?));
         SettingsLoader { host: &self.host, config: &self.config, is_trusted }
     }
 }

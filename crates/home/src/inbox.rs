@@ -12,7 +12,7 @@ const MAX_WAITING: usize = 100;
 /// Returns the run's status, which says whether the message waits for a resume.
 pub fn steer(home: &Home, run: &RunId, text: &str) -> Result<Status, Problem> {
     let (text, status) = (checked_message(home, run, text)?, home.run_state(run)?.status);
-    home.journal.post(run, &Message::Steer { text })?;
+    home.journal.inbox().post(run, &Message::Steer { text })?;
     Ok(status)
 }
 
@@ -21,7 +21,7 @@ pub fn checked_message(home: &Home, run: &RunId, text: &str) -> Result<String, P
     let state = home.run_state(run)?;
     let text = message_for(home, &state, text)?;
     let refuse = |message: String, hint| Err(Problem::new(ErrorCode::CannotSteer, message, hint));
-    if !can_hear(&state) || home.journal.collection(run)?.is_some() {
+    if !can_hear(&state) || home.journal.removals().collection(run)?.is_some() {
         return refuse(format!("run {run} has no worker that could read a message"), "start a new run");
     } else if waiting_messages(home, run)?.len() >= MAX_WAITING {
         return refuse(format!("{MAX_WAITING} messages are waiting already"), "resume the run");
@@ -43,7 +43,7 @@ pub fn message_for(home: &Home, state: &RunState, text: &str) -> Result<String, 
 /// The messages that wait for a run's worker, with their ids, oldest first.
 pub fn waiting_messages(home: &Home, run: &RunId) -> Result<Vec<(i64, String)>, Problem> {
     let text = |(id, message)| if let Message::Steer { text } = message { Some((id, text)) } else { None };
-    Ok(home.journal.inbox(run)?.into_iter().filter_map(text).collect())
+    Ok(home.journal.inbox().waiting(run)?.into_iter().filter_map(text).collect())
 }
 
 /// A child's end is for good, since its parent has gone on from it.

@@ -20,8 +20,11 @@ pub fn find(home: &Home, prefix: Option<&str>, cwd: &Path) -> Result<RunId, Prob
         let latest = runs_in(home, checkout.root(), 1)?.pop();
         return latest.map(|run| run.id).ok_or_else(|| none("this repository has no runs yet".into()));
     };
-    let found =
-        if prefix.is_empty() { Vec::new() } else { home.journal.runs(None, &prefix.to_lowercase(), 100)? };
+    let found = if prefix.is_empty() {
+        Vec::new()
+    } else {
+        home.journal.index().runs(None, &prefix.to_lowercase(), 100)?
+    };
     match &found[..] {
         [only] => Ok(only.id.clone()),
         [] => Err(Problem::new(
@@ -45,7 +48,7 @@ pub fn list(home: &Home, cwd: &Path, all: bool, limit: u32) -> Result<Vec<Listed
     let checkout = if all { None } else { Checkout::discover(cwd, &home.host).ok() };
     let runs = match checkout {
         Some(checkout) => runs_in(home, checkout.root(), limit)?,
-        None => home.journal.runs(None, "", limit)?,
+        None => home.journal.index().runs(None, "", limit)?,
     };
     Ok(runs.into_iter().map(|run| (run.clone(), home.run_state(&run.id))).collect())
 }

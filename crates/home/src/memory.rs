@@ -76,7 +76,7 @@ fn read_memories(
             expires,
         })
     };
-    home.journal.memories(repo)?.into_iter().filter(|stored| wanted(stored.status)).map(read).collect()
+    home.journal.memories().list(repo)?.into_iter().filter(|stored| wanted(stored.status)).map(read).collect()
 }
 
 /// A person's own note, which needs no promotion.
@@ -118,7 +118,7 @@ pub fn propose_memory(
     life: Option<Span>,
 ) -> Result<String, Problem> {
     let expires_ms = now_ms() as u64 + life.map_or(DEFAULT_LIFE_MS, Span::millis);
-    Ok(home.journal.propose_memory(note, source, expires_ms)?)
+    Ok(home.journal.memories().propose(note, source, expires_ms)?)
 }
 
 pub fn promote_memory(home: &Home, id: &str) -> Result<Memory, Problem> {
@@ -127,12 +127,12 @@ pub fn promote_memory(home: &Home, id: &str) -> Result<Memory, Problem> {
         let message = format!("{} is {}, and cannot be promoted", memory.id, memory.status.name());
         return Err(Problem::new(ErrorCode::BadMemory, message, "write it anew with `provost memory add`"));
     }
-    home.journal.promote_memory(&memory.id, None)?;
+    home.journal.memories().promote(&memory.id, None)?;
     find_memory(home, &memory.id)
 }
 
 pub fn retract_memory(home: &Home, id: &str) -> Result<Memory, Problem> {
-    home.journal.retract_memory(&find_memory(home, id)?.id)?;
+    home.journal.memories().retract(&find_memory(home, id)?.id)?;
     find_memory(home, id)
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use provost_core::{ErrorCode, Problem, RunId};
-use provost_journal::{Journal, Moved, Stores};
+use provost_journal::{Journal, Moved, Stores, move_journal, prepare_move};
 use provost_workspace::Host;
 use serde::Serialize;
 
@@ -34,9 +34,9 @@ pub fn migrate(host: Host) -> Result<Migration, Problem> {
     }
     let stores: Arc<dyn Stores> = fleet.clone();
     let home = Home::with(host, Journal::open(&state, &principal())?, Some(fleet))?;
-    home.journal.leave(&stores)?;
+    prepare_move(&home.journal, &stores)?;
     let mut not_done = Vec::new();
-    for run in home.journal.all_runs()? {
+    for run in home.journal.index().all_runs()? {
         match send_store(&home, &run.id) {
             Err(problem) if matches!(problem.code, ErrorCode::FleetUnreachable | ErrorCode::FleetRefused) => {
                 return Err(problem);
@@ -45,7 +45,7 @@ pub fn migrate(host: Host) -> Result<Migration, Problem> {
             Ok(()) => {}
         }
     }
-    Ok(Migration { moved: home.journal.move_to(&stores)?, not_done })
+    Ok(Migration { moved: move_journal(home.journal, &stores)?, not_done })
 }
 
 fn send_store(home: &Home, run: &RunId) -> Result<(), Problem> {

@@ -30,7 +30,7 @@ fn sweep_drafts(home: &Home) {
             continue;
         };
         let name = entry.file_name();
-        match home.journal.runs(None, &name.to_string_lossy(), 1) {
+        match home.journal.index().runs(None, &name.to_string_lossy(), 1) {
             Ok(known) if known.is_empty() => remove_tree(&home.state.join("runs").join(name)),
             Ok(_) => {}
             Err(_) => continue,

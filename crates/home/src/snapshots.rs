@@ -109,7 +109,7 @@ pub(crate) fn latest_tree(home: &Home, run: &RunId) -> Result<Option<GitId>, Pro
 /// Whether no other machine has worked on the run since this one last did.
 pub(crate) fn has_workspace(home: &Home, run: &RunId) -> Result<bool, Problem> {
     let own = || fs::read_to_string(home.run_dir(run).join("fence")).ok().and_then(|text| text.parse().ok());
-    Ok(home.fleet.is_none() || home.journal.workspace_fence(run)? == own())
+    Ok(home.fleet.is_none() || home.journal.leases().workspace_fence(run)? == own())
 }
 
 /// Makes this the machine that has the run's workspace. One that is out of date goes, and is made again from
@@ -121,7 +121,7 @@ pub fn claim_workspace(home: &Home, lease: &Lease) -> Result<(), Problem> {
         remove_workspace(home, lease.run());
     }
     let dir = home.run_dir(lease.run());
-    home.journal.claim_workspace(lease)?;
+    home.journal.leases().claim_workspace(lease)?;
     create_private_dir(&dir)?;
     fs::write(dir.join("fence"), lease.fence().to_string()).map_err(io_problem(&dir))
 }

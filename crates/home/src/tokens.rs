@@ -31,6 +31,6 @@ pub fn tokens_of(home: &Home, run: &RunId) -> Result<Tokens, Problem> {
         expires: to_the_second(issued.expires_ms),
         id: issued.token,
     };
-    let tokens = home.journal.tokens(run)?.into_iter().map(describe).collect();
-    Ok(Tokens { run: run.clone(), barred: home.journal.is_barred(run)?, tokens })
+    let tokens = home.journal.tokens().issued_to(run)?.into_iter().map(describe).collect();
+    Ok(Tokens { run: run.clone(), barred: home.journal.tokens().is_barred(run)?, tokens })
 }

@@ -3,56 +3,26 @@
 use std::collections::HashMap;
 
 use provost_core::{Artifact, Digest};
-use serde::de::DeserializeOwned;
 
-use crate::{Error, Journal, Scope, now_ms, value::values};
+use crate::{Error, Objects, Scope, database::Db, now_ms, value::values};
 
 pub(crate) const FOLDER: &str = "artifacts";
 /// Content up to this many bytes rides in its event's transaction.
 const MAX_INLINE_BYTES: usize = 256 * 1024;
 
-impl Journal {
-    /// The content of `digest`, checked against it.
-    pub fn artifact(&self, digest: Digest) -> Result<Vec<u8>, Error> {
-        let stored = match self.db.one("SELECT bytes FROM artifacts WHERE digest = ?1", values![digest])? {
-            None => self.objects.get(&object_name(digest))?,
-            inline => inline,
-        };
-        let Some(bytes) = stored else {
-            return Err(match self.removal(digest)? {
-                Some(Removal::Collected) => {
-                    Error::Removed { digest, how: "collected by `provost gc`".into() }
-                }
-                Some(Removal::Redacted { reason, .. }) => {
-                    Error::Removed { digest, how: format!("redacted: {reason}") }
-                }
-                None => Error::BadArtifact(digest),
-            });
-        };
-        Some(bytes).filter(|bytes| Digest::of(bytes) == digest).ok_or(Error::BadArtifact(digest))
-    }
+/// Where content is kept: the small in the database, and the large as objects.
+pub struct Artifacts<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) objects: &'a dyn Objects,
+}
 
-    /// The content of `digest` or, once that is redacted, of its stand-in.
-    pub fn readable(&self, digest: Digest) -> Result<Vec<u8>, Error> {
-        match self.artifact(digest) {
-            Err(gone @ Error::Removed { .. }) => match self.removal(digest)? {
-                Some(Removal::Redacted { stand_in: Some(stand_in), .. }) => self.readable(stand_in),
-                _ => Err(gone),
-            },
-            read => read,
+impl Artifacts<'_> {
+    /// What is stored under `digest`, unchecked.
+    pub(crate) fn get(&self, digest: Digest) -> Result<Option<Vec<u8>>, Error> {
+        match self.db.one("SELECT bytes FROM artifacts WHERE digest = ?1", values![digest])? {
+            None => self.objects.get(&object_name(digest)),
+            inline => Ok(inline),
         }
-    }
-
-    /// Content that was removed on purpose reads as a note that says so.
-    pub fn text(&self, digest: Digest) -> Result<String, Error> {
-        match self.readable(digest) {
-            Err(gone @ Error::Removed { .. }) => Ok(format!("[{gone}]")),
-            read => Ok(String::from_utf8_lossy(&read?).into_owned()),
-        }
-    }
-
-    pub fn json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T, Error> {
-        serde_json::from_slice(&self.readable(digest)?).map_err(|_| Error::BadArtifact(digest))
     }
 
     /// All the content that is stored, with its size in bytes.
@@ -114,18 +84,4 @@ impl Journal {
 
 pub(crate) fn object_name(digest: Digest) -> String {
     format!("{FOLDER}/{digest}")
-}
-
-/// Why some content is not there.
-#[derive(Debug)]
-pub enum Removal {
-    Collected,
-    Redacted {
-        reason: String,
-        /// What is read in its place, in this home alone.
-        stand_in: Option<Digest>,
-        /// The signed line that records it.
-        line: Vec<u8>,
-        at_ms: i64,
-    },
 }

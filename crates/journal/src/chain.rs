@@ -4,7 +4,8 @@ use provost_core::{Digest, OpId};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Error, Journal, PublicKey,
+    Error, Keys, PublicKey,
+    database::Db,
     line::{Actor, Unsigned},
     system::now_ms,
     value::values,
@@ -86,28 +87,35 @@ impl<E> Stored<E> {
     }
 }
 
-impl Journal {
-    pub(crate) fn head(&self, chain: &str) -> Result<Head, Error> {
+/// One chain, which is a run's or the home's.
+#[derive(Clone, Copy)]
+pub(crate) struct Chain<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) keys: Keys<'a>,
+    pub(crate) name: &'a str,
+    /// Whom each new line names as its `actor.user`.
+    pub(crate) actor: &'a str,
+}
+
+impl Chain<'_> {
+    pub(crate) fn head(&self) -> Result<Head, Error> {
         let sql = "SELECT seq, line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1";
-        self.db.one(sql, values![chain]).map(Head::after)
+        self.db.one(sql, values![self.name]).map(Head::after)
     }
 
-    pub(crate) fn line(&self, chain: &str, seq: u64) -> Result<Option<Vec<u8>>, Error> {
-        self.db.one("SELECT line FROM lines WHERE chain = ?1 AND seq = ?2", values![chain, seq])
+    pub(crate) fn line(&self, seq: u64) -> Result<Option<Vec<u8>>, Error> {
+        self.db.one("SELECT line FROM lines WHERE chain = ?1 AND seq = ?2", values![self.name, seq])
     }
 
-    pub(crate) fn hash_of(&self, chain: &str, seq: u64) -> Result<Option<Digest>, Error> {
-        Ok(self.line(chain, seq)?.map(Digest::of))
+    /// Where the chain ended when it had `count` lines.
+    pub(crate) fn head_at(&self, count: u64) -> Result<Head, Error> {
+        let last = count.checked_sub(1).map(|seq| self.line(seq)).transpose()?.flatten();
+        Ok(Head { count, hash: last.map(Digest::of) })
     }
 
     /// Adds one line after `head`, within the caller's transaction, in which it has brought the keys up to date.
-    pub(crate) fn push<E: Serialize>(
-        &self,
-        chain: &str,
-        head: Head,
-        draft: &Draft<'_, E>,
-    ) -> Result<Head, Error> {
-        let trace = format!("{:.32}", Digest::of(chain));
+    pub(crate) fn push<E: Serialize>(&self, head: Head, draft: &Draft<'_, E>) -> Result<Head, Error> {
+        let trace = format!("{:.32}", Digest::of(self.name));
         // The run is the root span, and each operation is a span below it.
         let span = |op: u64| format!("{}{:010x}", &trace[..6], op + 1);
 
@@ -115,24 +123,24 @@ impl Journal {
             v: PARAMS_VERSION,
             event: draft.event,
             run: draft.run,
-            workload: self.workload(draft.fence),
+            workload: self.keys.workload(draft.fence),
             trace: &trace,
             span: span(draft.op.map_or(0, |op| op.0)),
             parent: draft.op.map(|_| span(0)),
-            used: draft.used.iter().map(|seq| step_id(chain, *seq)).collect(),
+            used: draft.used.iter().map(|seq| step_id(self.name, *seq)).collect(),
         };
         let unsigned = Unsigned {
-            step_id: &step_id(chain, head.count),
+            step_id: &step_id(self.name, head.count),
             action_id: draft.name,
             params: serde_json::to_value(params).expect("an event has a JSON form"),
             success: draft.success,
             ts_ms: now_ms(),
             seq: Some(head.count),
-            actor: Actor { agent: draft.agent, user: &self.actor },
+            actor: Actor { agent: draft.agent, user: self.actor },
             prev_hash: head.hash,
         };
-        let line = unsigned.sign(&self.keyring.borrow().signing);
-        self.db.put("INSERT INTO lines VALUES (?1, ?2, ?3)", values![chain, head.count, &line[..]])?;
+        let line = unsigned.sign(&self.keys.keyring.borrow().signing);
+        self.db.put("INSERT INTO lines VALUES (?1, ?2, ?3)", values![self.name, head.count, &line[..]])?;
         Ok(Head { count: head.count + 1, hash: Some(Digest::of(&line)) })
     }
 
@@ -140,66 +148,62 @@ impl Journal {
     /// signature, which covers all before it, at the end: act on what was visited only after `Ok`.
     pub(crate) fn read<E: DeserializeOwned>(
         &self,
-        chain: &str,
         from: Head,
         visit: impl FnMut(&Entry<E>) -> Result<(), Error>,
     ) -> Result<Head, Error> {
-        self.read_until(chain, from, i64::MAX, visit)
+        self.read_until(from, i64::MAX, visit)
     }
 
     /// Reads as [`Self::read`] does, and stops short of the line at `until`.
     pub(crate) fn read_until<E: DeserializeOwned>(
         &self,
-        chain: &str,
         from: Head,
         until: i64,
         mut visit: impl FnMut(&Entry<E>) -> Result<(), Error>,
     ) -> Result<Head, Error> {
-        let damaged = |seq: u64, what: String| Error::Damaged { chain: chain.into(), line: seq + 1, what };
         let sql = "SELECT line FROM lines WHERE chain = ?1 AND seq >= ?2 AND seq < ?3 ORDER BY seq LIMIT ?4";
         let (mut head, mut last) = (from, None);
         let (mut page, mut may_go_on) = (Vec::<Vec<u8>>::new().into_iter(), true);
         loop {
             if page.len() == 0 && may_go_on {
-                page = self.db.all(sql, values![chain, head.count, until, PAGE_LINES])?.into_iter();
+                page = self.db.all(sql, values![self.name, head.count, until, PAGE_LINES])?.into_iter();
                 may_go_on = page.len() as u64 == PAGE_LINES;
             }
             let Some(line) = page.next() else { break };
             let stored: Stored<E> =
-                serde_json::from_slice(&line).map_err(|error| damaged(head.count, error.to_string()))?;
+                serde_json::from_slice(&line).map_err(|error| self.damaged(head.count, error))?;
             if (stored.seq, stored.prev_hash, &stored.step_id)
-                != (head.count, head.hash, &step_id(chain, head.count))
+                != (head.count, head.hash, &step_id(self.name, head.count))
             {
-                return Err(damaged(head.count, "it does not follow the line before it".into()));
+                return Err(self.damaged(head.count, "it does not follow the line before it"));
             }
             head = Head { count: head.count + 1, hash: Some(Digest::of(&line)) };
             let entry = stored.into_entry(line);
             visit(&entry)?;
             last = Some(entry.line);
         }
-        last.map(|line| self.check_signature(chain, head.count - 1, &line)).transpose()?;
+        last.map(|line| self.check_signature(head.count - 1, &line)).transpose()?;
         Ok(head)
     }
 
     /// One line by itself, with its signature checked.
-    pub(crate) fn read_one<E: DeserializeOwned>(&self, chain: &str, seq: u64) -> Result<Entry<E>, Error> {
-        let damaged = |what: String| Error::Damaged { chain: chain.into(), line: seq + 1, what };
-        let line = self.line(chain, seq)?.ok_or_else(|| damaged("it is missing".into()))?;
-        self.check_signature(chain, seq, &line)?;
-        let stored: Stored<E> = serde_json::from_slice(&line).map_err(|error| damaged(error.to_string()))?;
+    pub(crate) fn read_one<E: DeserializeOwned>(&self, seq: u64) -> Result<Entry<E>, Error> {
+        let line = self.line(seq)?.ok_or_else(|| self.damaged(seq, "it is missing"))?;
+        self.check_signature(seq, &line)?;
+        let stored: Stored<E> = serde_json::from_slice(&line).map_err(|error| self.damaged(seq, error))?;
         Ok(stored.into_entry(line))
     }
 
-    pub(crate) fn check_signature(&self, chain: &str, seq: u64, line: &[u8]) -> Result<(), Error> {
+    pub(crate) fn check_signature(&self, seq: u64, line: &[u8]) -> Result<(), Error> {
         let named = PublicKey::named_in(line).filter(|key| key.has_signed_line(line));
-        if named.is_some() && self.knows_key(|key| Some(*key) == named)? {
+        if named.is_some() && self.keys.knows(|key| Some(*key) == named)? {
             return Ok(());
         }
-        Err(Error::Damaged {
-            chain: chain.into(),
-            line: seq + 1,
-            what: "it is not signed with this home's key".into(),
-        })
+        Err(self.damaged(seq, "it is not signed with this home's key"))
+    }
+
+    pub(crate) fn damaged(&self, seq: u64, what: impl ToString) -> Error {
+        Error::Damaged { chain: self.name.into(), line: seq + 1, what: what.to_string() }
     }
 }
 

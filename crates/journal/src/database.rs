@@ -43,35 +43,47 @@ pub trait Database: Send {
     fn compact(&self, is_idle: bool) -> Result<bool, Error>;
 }
 
-pub(crate) struct Db(pub(crate) Box<dyn Database>);
+pub(crate) struct Db {
+    pub(crate) session: Box<dyn Database>,
+    /// True if the database is a fleet's, which processes on other machines use too.
+    pub(crate) is_shared: bool,
+}
 
 /// Rolls back when it is dropped.
 pub(crate) struct Transaction<'a>(&'a dyn Database);
 
 impl Db {
+    pub(crate) fn local(database: impl Database + 'static) -> Self {
+        Self { session: Box::new(database), is_shared: false }
+    }
+
+    pub(crate) fn shared(session: Box<dyn Database>) -> Self {
+        Self { session, is_shared: true }
+    }
+
     pub(crate) fn all<T: FromRow>(&self, sql: &str, values: Vec<Value>) -> Result<Vec<T>, Error> {
-        self.0.query(sql, values)?.into_iter().map(T::from_row).collect()
+        self.session.query(sql, values)?.into_iter().map(T::from_row).collect()
     }
 
     pub(crate) fn one<T: FromRow>(&self, sql: &str, values: Vec<Value>) -> Result<Option<T>, Error> {
-        self.0.query(sql, values)?.into_iter().next().map(T::from_row).transpose()
+        self.session.query(sql, values)?.into_iter().next().map(T::from_row).transpose()
     }
 
     pub(crate) fn any(&self, sql: &str, values: Vec<Value>) -> Result<bool, Error> {
-        Ok(!self.0.query(sql, values)?.is_empty())
+        Ok(!self.session.query(sql, values)?.is_empty())
     }
 
     pub(crate) fn put(&self, sql: &str, values: Vec<Value>) -> Result<(), Error> {
-        self.0.put(sql, values)
+        self.session.put(sql, values)
     }
 
     /// Takes a named lock. To avoid deadlock, locks are taken in this order: pools from the widest in, a run, the home.
     pub(crate) fn lock(&self, name: &str) -> Result<(), Error> {
-        self.0.lock(name)
+        self.session.lock(name)
     }
 
     pub(crate) fn begin(&self, scope: Scope) -> Result<Transaction<'_>, Error> {
-        self.0.begin(scope).map(|()| Transaction(&*self.0))
+        self.session.begin(scope).map(|()| Transaction(&*self.session))
     }
 
     /// Does `work` in a transaction: the caller's if there is one, and else its own, until that is committed.
@@ -80,7 +92,7 @@ impl Db {
         scope: Scope,
         mut work: impl FnMut() -> Result<T, Error>,
     ) -> Result<T, Error> {
-        if self.0.in_transaction() {
+        if self.session.in_transaction() {
             return work();
         }
         let attempt = || {

@@ -3,22 +3,25 @@
 use provost_core::{Digest, RunId};
 
 use crate::{
-    Entry, Error, Journal, Scope,
-    chain::{Draft, Head},
+    Error, Scope,
+    chain::{Chain, Draft, Head},
     home_event::HomeEvent,
     value::values,
 };
 
 pub(crate) const CHAIN: &str = "home";
 
-impl Journal {
+#[derive(Clone, Copy)]
+pub struct HomeChain<'a>(pub(crate) Chain<'a>);
+
+impl HomeChain<'_> {
     pub fn record(&self, event: &HomeEvent) -> Result<(), Error> {
-        self.write_home(|| self.append_home(event).map(drop))
+        self.write(|| self.append(event).map(drop))
     }
 
     /// Changes the home's chain and its views, while nobody else does.
-    pub(crate) fn write_home<T>(&self, mut work: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
-        self.db.write(Scope::Shared, || self.db.lock(CHAIN).and_then(|()| work()))
+    pub(crate) fn write<T>(&self, mut work: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+        self.0.db.write(Scope::Shared, || self.0.db.lock(CHAIN).and_then(|()| work()))
     }
 
     pub fn trusts(&self, file: Digest) -> Result<bool, Error> {
@@ -31,7 +34,7 @@ impl Journal {
 
     fn has_recorded(&self, is_wanted: impl Fn(&HomeEvent) -> bool) -> Result<bool, Error> {
         let mut found = false;
-        self.read::<HomeEvent>(CHAIN, Head::default(), |entry| {
+        self.0.read::<HomeEvent>(Head::default(), |entry| {
             found |= is_wanted(&entry.event);
             Ok(())
         })?;
@@ -41,25 +44,22 @@ impl Journal {
     /// The definition of `tool` that is pinned, if one is.
     pub fn pinned(&self, tool: Digest) -> Result<Option<Digest>, Error> {
         let pinned = self
+            .0
             .db
             .one::<String>("SELECT definition FROM pins WHERE tool = ?1", values![tool.to_string()])?;
         Ok(pinned.and_then(|digest| digest.parse().ok()))
     }
 
     pub fn pin(&self, tool: Digest, definition: Digest) -> Result<(), Error> {
-        self.write_home(|| {
+        self.write(|| {
             let sql = "INSERT INTO pins VALUES (?1, ?2) ON CONFLICT (tool) DO UPDATE SET definition = ?2";
-            self.db.put(sql, values![tool.to_string(), definition.to_string()])?;
-            self.append_home(&HomeEvent::ToolPinned { tool, definition }).map(drop)
+            self.0.db.put(sql, values![tool.to_string(), definition.to_string()])?;
+            self.append(&HomeEvent::ToolPinned { tool, definition }).map(drop)
         })
     }
 
-    pub(crate) fn home_line(&self, seq: i64) -> Result<Entry<HomeEvent>, Error> {
-        self.read_one(CHAIN, seq as u64)
-    }
-
     /// Within the caller's transaction. Returns the line's place.
-    pub(crate) fn append_home(&self, event: &HomeEvent) -> Result<u64, Error> {
+    pub(crate) fn append(&self, event: &HomeEvent) -> Result<u64, Error> {
         let (name, run) = match event {
             HomeEvent::KeyCreated { .. } => ("provost.home.key_created", None),
             HomeEvent::RunCreated { run, .. } => ("provost.home.run_created", Some(run)),
@@ -81,8 +81,8 @@ impl Journal {
         let run = run.map(RunId::as_str);
         let draft =
             Draft { name, success: true, agent: "provost", event, run, op: None, used: &[], fence: 0 };
-        self.db.lock(CHAIN)?;
-        self.keys()?;
-        self.push(CHAIN, self.head(CHAIN)?, &draft).map(|head| head.count - 1)
+        self.0.db.lock(CHAIN)?;
+        self.0.keys.current()?;
+        self.0.push(self.0.head()?, &draft).map(|head| head.count - 1)
     }
 }

@@ -4,7 +4,8 @@ use provost_core::RunId;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Journal, Scope,
+    Error, Scope,
+    database::Db,
     value::{to_json, values},
 };
 
@@ -18,7 +19,11 @@ pub enum Message {
     },
 }
 
-impl Journal {
+pub struct Inbox<'a> {
+    pub(crate) db: &'a Db,
+}
+
+impl Inbox<'_> {
     pub fn post(&self, run: &RunId, message: &Message) -> Result<(), Error> {
         let message = to_json(message);
         let sql = "INSERT INTO inbox (run, message) VALUES (?1, ?2)";
@@ -27,7 +32,7 @@ impl Journal {
 
     /// The waiting messages with their ids, oldest first. Each stays until an append says that it was
     /// handled, so a crash loses none.
-    pub fn inbox(&self, run: &RunId) -> Result<Vec<(i64, Message)>, Error> {
+    pub fn waiting(&self, run: &RunId) -> Result<Vec<(i64, Message)>, Error> {
         let sql = "SELECT id, message FROM inbox WHERE run = ?1 ORDER BY id";
         let rows = self.db.all::<(i64, String)>(sql, values![run])?;
         Ok(rows.into_iter().filter_map(|(id, text)| Some((id, serde_json::from_str(&text).ok()?))).collect())

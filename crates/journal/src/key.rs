@@ -1,27 +1,54 @@
-//! The home's Ed25519 signing key, and its rotation. Each secret is 32 random bytes, in hex, in a file that
-//! only its owner can read.
+//! The home's Ed25519 signing key, the keys that it has replaced, and those of its fleet.
 
-use std::{cell::Ref, fs};
+use std::{
+    cell::{Ref, RefCell},
+    fs,
+    path::{Path, PathBuf},
+};
 
 use ed25519_dalek::{Signer, SigningKey};
-use provost_core::{Digest, RunId};
+use provost_core::Digest;
+use serde::Serialize;
 
 use crate::{
-    Error, Handover, HomeEvent, Journal, PublicKey, Scope, SignedHead, dsse_message,
-    keyring::{FINGERPRINT, Keyring, NEXT, SIGNING, derive, read_secret, write_secret},
-    now_ms, random,
+    Error, Handover, PublicKey, Scope,
+    database::Db,
+    dsse_message, host_name,
+    keyring::{Keyring, NEXT, SIGNING, derive, read_secret},
     value::values,
 };
 
-impl Journal {
+/// A key that signs, or has signed, in the fleet.
+#[derive(Clone, Debug, Serialize)]
+pub struct Member {
+    pub public_key: PublicKey,
+    /// `ACCOUNT@HOST`, by its own word.
+    pub name: String,
+    /// True if the key's home has replaced it.
+    pub retired: bool,
+}
+
+/// A home's keys, kept in step with the hand-overs that its database records.
+#[derive(Clone, Copy)]
+pub struct Keys<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) keyring: &'a RefCell<Keyring>,
+    pub(crate) home_dir: &'a Path,
+}
+
+impl<'a> Keys<'a> {
+    pub(crate) fn dir(&self) -> PathBuf {
+        self.home_dir.join("keys")
+    }
+
     /// The keys as they are now, which another process may have rotated.
-    pub(crate) fn keys(&self) -> Result<Ref<'_, Keyring>, Error> {
+    pub(crate) fn current(&self) -> Result<Ref<'a, Keyring>, Error> {
         self.follow_handovers(self.db.one("SELECT count(*) FROM handovers", values![])?.unwrap_or(0))?;
         Ok(self.keyring.borrow())
     }
 
     /// Whether a key that `fits` is one of this home's, past or present, or one of its fleet's.
-    pub fn knows_key(&self, fits: impl Fn(&PublicKey) -> bool) -> Result<bool, Error> {
+    pub fn knows(&self, fits: impl Fn(&PublicKey) -> bool) -> Result<bool, Error> {
         let is_known = |keyring: &Keyring| {
             keyring.public_keys().any(|key| fits(&key)) || keyring.members.iter().any(&fits)
         };
@@ -30,7 +57,7 @@ impl Journal {
         }
         let members = self.members()?.into_iter().map(|member| member.public_key).collect();
         self.keyring.borrow_mut().members = members;
-        Ok(is_known(&*self.keys()?))
+        Ok(is_known(&*self.current()?))
     }
 
     /// Brings the keyring up to a database that has `count` hand-overs.
@@ -47,12 +74,12 @@ impl Journal {
         let mut all: Vec<Handover> = Vec::new();
         for text in &texts {
             let follows = |next: &Handover| {
-                next.is_genuine() && (self.is_shared() || all.last().is_none_or(|last| last.to == next.from))
+                next.is_genuine() && (self.db.is_shared || all.last().is_none_or(|last| last.to == next.from))
             };
             all.push(serde_json::from_str(text).ok().filter(follows).ok_or_else(|| damaged(all.len()))?);
         }
-        let (dir, own) = (self.dir.join("keys"), PublicKey::of(&self.keyring.borrow().signing));
-        let handovers = if self.is_shared() { succession_of(own, &all) } else { all };
+        let (dir, own) = (self.dir(), PublicKey::of(&self.keyring.borrow().signing));
+        let handovers = if self.db.is_shared { succession_of(own, &all) } else { all };
         let newest = handovers.last().map_or(own, |last| last.to);
         // In this order, the key is found even if the one file replaces the other meanwhile.
         let seeds = [read_secret(&dir.join(NEXT))?, read_secret(&dir.join(SIGNING))?];
@@ -66,50 +93,57 @@ impl Journal {
     }
 
     pub fn public_key(&self) -> Result<PublicKey, Error> {
-        Ok(PublicKey::of(&self.keys()?.signing))
+        Ok(PublicKey::of(&self.current()?.signing))
+    }
+
+    /// The keys of the fleet's homes, oldest first. A home that keeps its own journal has none.
+    pub fn members(&self) -> Result<Vec<Member>, Error> {
+        if !self.db.is_shared {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT public_key, name, retired FROM members ORDER BY rowid";
+        let rows = self.db.all::<(String, String, i64)>(sql, values![])?.into_iter();
+        let member = |(key, name, retired): (String, _, _)| {
+            Some(Member { public_key: key.parse().ok()?, name, retired: retired != 0 })
+        };
+        Ok(rows.filter_map(member).collect())
+    }
+
+    /// An approval and a pin must mean the same on every machine, so the first member's secret is that of all.
+    pub(crate) fn share_fingerprint(&self, secret: [u8; 32]) -> Result<(), Error> {
+        self.db
+            .put("INSERT INTO fleet (fingerprint) VALUES (?1) ON CONFLICT DO NOTHING", values![&secret[..]])
+    }
+
+    pub(crate) fn enrol(
+        &self,
+        principal: &str,
+        key: PublicKey,
+        replaces: Option<PublicKey>,
+    ) -> Result<(), Error> {
+        let name = format!("{principal}@{}", host_name());
+        self.db.put("INSERT INTO members VALUES (?1, ?2, 0)", values![key.to_string(), name])?;
+        let old = replaces.map(|old| old.to_string());
+        self.db.put("UPDATE members SET retired = 1 WHERE public_key = ?1", values![old])
     }
 
     /// Oldest first.
     pub fn handovers(&self) -> Result<Vec<Handover>, Error> {
-        Ok(self.keys()?.handovers.clone())
-    }
-
-    /// Replaces the signing key, and destroys the old one. Runs in progress sign their next line with the new.
-    pub fn rotate_key(&self) -> Result<Handover, Error> {
-        let handover = self.hand_over()?;
-        self.finish_rotation()?;
-        Ok(handover)
-    }
-
-    pub(crate) fn hand_over(&self) -> Result<Handover, Error> {
-        self.db.write(Scope::Alone, || {
-            let (dir, seed) = (self.dir.join("keys"), random());
-            self.settle_next_key()?;
-            write_secret(&dir.join(FINGERPRINT), self.keys()?.fingerprint)?;
-            write_secret(&dir.join(NEXT), seed)?;
-            let handover = Handover::sign(&self.keys()?.signing, &SigningKey::from_bytes(&seed), now_ms());
-            self.append_home(&HomeEvent::KeyRotated { handover: Box::new(handover.clone()) })?;
-            let text = serde_json::to_string(&handover).expect("a hand-over has a JSON form");
-            self.db.put("INSERT INTO handovers VALUES (?1)", values![text])?;
-            if self.is_shared() {
-                self.enrol(handover.to, Some(handover.from))?;
-            }
-            Ok(handover)
-        })
+        Ok(self.current()?.handovers.clone())
     }
 
     /// Completes a rotation that was recorded, and forgets one that was not.
     pub(crate) fn finish_rotation(&self) -> Result<(), Error> {
-        if self.dir.join("keys").join(NEXT).exists() {
+        if self.dir().join(NEXT).exists() {
             self.db.write(Scope::Alone, || self.settle_next_key())?;
         }
         Ok(())
     }
 
     /// Within the caller's transaction, which keeps other rotations out.
-    fn settle_next_key(&self) -> Result<(), Error> {
-        let (dir, next) = (self.dir.join("keys"), self.dir.join("keys").join(NEXT));
-        let present = self.keys()?.signing.to_bytes();
+    pub(crate) fn settle_next_key(&self) -> Result<(), Error> {
+        let (dir, next) = (self.dir(), self.dir().join(NEXT));
+        let present = self.current()?.signing.to_bytes();
         match read_secret(&next)? {
             Some(seed) if seed == present => fs::rename(&next, dir.join(SIGNING)),
             Some(_) => fs::remove_file(&next),
@@ -119,18 +153,9 @@ impl Journal {
         .map_err(Error::file(next))
     }
 
-    /// Where the run's chain ends now, for keeping outside the journal.
-    pub fn signed_head(&self, run: &RunId) -> Result<SignedHead, Error> {
-        // Signing a head vouches for every line under it.
-        let head = self.read::<serde::de::IgnoredAny>(run.as_str(), Default::default(), |_| Ok(()))?;
-        let missing = || Error::Damaged { chain: run.to_string(), line: 1, what: "it is missing".into() };
-        let (first, last) = self.hash_of(run.as_str(), 0)?.zip(head.hash).ok_or_else(missing)?;
-        Ok(SignedHead::sign(&self.keys()?.signing, first, head.count, last, now_ms()))
-    }
-
     /// The signature for a DSSE envelope, and the key that made it.
     pub fn sign_payload(&self, payload_type: &str, payload: &[u8]) -> Result<(PublicKey, [u8; 64]), Error> {
-        let key = &self.keys()?.signing;
+        let key = &self.current()?.signing;
         Ok((PublicKey::of(key), key.sign(&dsse_message(payload_type, payload)).to_bytes()))
     }
 
@@ -146,7 +171,7 @@ impl Journal {
 
     /// The SPIFFE id of the process that holds a run under the fencing number `fence`. Its first part
     /// names the home, by the first key that it had.
-    pub(crate) fn workload(&self, fence: i64) -> String {
+    pub fn workload(&self, fence: i64) -> String {
         let first = self.keyring.borrow().public_keys().last().expect("there is always a key");
         format!("spiffe://provost/{first:.8}/{fence}")
     }

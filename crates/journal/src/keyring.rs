@@ -1,4 +1,4 @@
-//! A home's secret keys, as files.
+//! A home's secret keys. Each is 32 random bytes, in hex, in a file that only its owner can read.
 
 use std::{fs, io, path::Path};
 

@@ -7,8 +7,9 @@ use provost_core::RunId;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Journal, Scope,
-    chain::Head,
+    Error, Removals, Scope,
+    database::Db,
+    host_name,
     value::{to_json, values},
 };
 
@@ -86,10 +87,6 @@ impl Holder {
 
 static PLACE: LazyLock<Option<String>> = LazyLock::new(this_place);
 
-pub fn host_name() -> String {
-    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().into()
-}
-
 fn this_place() -> Option<String> {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     Some(format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").ok()?.display()))
@@ -104,17 +101,22 @@ fn start_time(pid: u32) -> Option<String> {
     fields.nth(18).map(str::to_owned)
 }
 
-impl Journal {
+pub struct Leases<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) removals: Removals<'a>,
+}
+
+impl Leases<'_> {
     /// Takes the run if it is free, its holder is dead, or its lease has run out.
     pub fn acquire(&self, run: &RunId, period: Duration) -> Result<Lease, Error> {
-        self.db.write(Scope::Shared, || match self.collection(run)? {
+        self.db.write(Scope::Shared, || match self.removals.collection(run)? {
             Some(_) => Err(Error::Collected(run.clone())),
-            None => self.take_lease(run, period),
+            None => self.take(run, period),
         })
     }
 
-    pub(crate) fn take_lease(&self, run: &RunId, period: Duration) -> Result<Lease, Error> {
-        let is_shared = self.is_shared();
+    pub(crate) fn take(&self, run: &RunId, period: Duration) -> Result<Lease, Error> {
+        let is_shared = self.db.is_shared;
         self.db.lock(run.as_str())?;
         // Writing the row makes a renewal, which takes no lock, come wholly before this or wholly after.
         let sql = "UPDATE leases SET fence = fence WHERE run = ?1 RETURNING fence, holder, rivals, expires_ms - now_ms()";
@@ -140,12 +142,7 @@ impl Journal {
     pub fn holder(&self, run: &RunId) -> Result<Option<u32>, Error> {
         let sql = "SELECT holder FROM leases WHERE run = ?1 AND holder IS NOT NULL AND expires_ms > now_ms()";
         let holder = self.db.one::<String>(sql, values![run])?;
-        Ok(holder.and_then(|text| Holder::living(&text, self.is_shared())).map(|holder| holder.pid))
-    }
-
-    /// The workload that `lease` makes of this process. Without one, that of the process that creates a run.
-    pub fn workload_of(&self, lease: Option<&Lease>) -> String {
-        self.workload(lease.map_or(1, |lease| lease.fence))
+        Ok(holder.and_then(|text| Holder::living(&text, self.db.is_shared)).map(|holder| holder.pid))
     }
 
     pub fn renew(&self, lease: &Lease) -> Result<(), Error> {
@@ -172,19 +169,17 @@ impl Journal {
         })
     }
 
-    /// Where the run's chain ends, if `lease` may still add to it, with the keys brought up to date. It is
-    /// one question because every step asks it, and each costs a fleet a round trip.
-    pub(crate) fn head_under(&self, lease: &Lease) -> Result<Head, Error> {
-        self.db.lock(lease.run.as_str())?;
-        let sql = "SELECT (SELECT count(*) FROM handovers),
-                (SELECT seq FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1),
-                (SELECT line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1)
-            FROM leases WHERE run = ?1 AND fence = ?2 AND holder IS NOT NULL";
-        let found =
-            self.db.one::<(i64, Option<i64>, Option<Vec<u8>>)>(sql, values![&lease.run, lease.fence])?;
-        let (handovers, seq, line) = found.ok_or_else(|| Error::Fenced(lease.run.clone()))?;
-        self.follow_handovers(handovers)?;
-        Ok(Head::after(seq.zip(line)))
+    /// Whether some live process is working on a run.
+    pub fn is_busy(&self) -> Result<bool, Error> {
+        Ok(!self.worked_on()?.is_empty())
+    }
+
+    /// A holder whose lease has run out counts too, since it can go on if nobody has taken over.
+    pub(crate) fn worked_on(&self) -> Result<Vec<String>, Error> {
+        let sql = "SELECT run, holder FROM leases WHERE holder IS NOT NULL";
+        let rows = self.db.all::<(String, String)>(sql, values![])?;
+        let lives = |holder: &str| Holder::living(holder, self.db.is_shared).is_some();
+        Ok(rows.into_iter().filter(|(_, holder)| lives(holder)).map(|(run, _)| run).collect())
     }
 }
 

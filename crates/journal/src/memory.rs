@@ -9,7 +9,7 @@ use std::{
 use provost_core::{Artifact, Digest, GitId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, HomeEvent, Journal, Scope, system::now_ms, value::values};
+use crate::{Artifacts, Error, HomeChain, HomeEvent, Scope, database::Db, system::now_ms, value::values};
 
 /// What a memory says. Stored as an artifact: add members with a default, and never remove one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,24 +53,27 @@ pub struct Memory {
     pub expires_ms: i64,
 }
 
-impl Journal {
+/// One principal's notes.
+pub struct Memories<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) home: HomeChain<'a>,
+    pub(crate) artifacts: Artifacts<'a>,
+    pub(crate) principal: &'a str,
+}
+
+impl Memories<'_> {
     /// Returns its id.
-    pub fn propose_memory(
-        &self,
-        note: &Note,
-        source: Option<String>,
-        expires_ms: u64,
-    ) -> Result<String, Error> {
+    pub fn propose(&self, note: &Note, source: Option<String>, expires_ms: u64) -> Result<String, Error> {
         let (artifact, memory) = (Artifact::json(note), format!("m{}", hex::encode(crate::random::<4>())));
         let (repo, digest) = (note.repo.as_os_str().as_bytes(), artifact.digest());
         self.db.write(Scope::Shared, || {
-            self.store(&artifact)?;
+            self.artifacts.store(&artifact)?;
             self.db.put(
                 "INSERT INTO memories VALUES (?1, ?2, ?3, ?4, ?5, 'proposed', ?6, ?7)",
                 values![
                     &memory,
                     repo,
-                    &self.principal,
+                    self.principal,
                     digest.to_string(),
                     source.as_ref(),
                     now_ms(),
@@ -78,36 +81,36 @@ impl Journal {
                 ],
             )?;
             let (memory, source) = (memory.clone(), source.clone());
-            self.append_home(&HomeEvent::MemoryProposed { memory, note: digest, source, expires_ms })
+            self.home.append(&HomeEvent::MemoryProposed { memory, note: digest, source, expires_ms })
         })?;
         Ok(memory)
     }
 
     /// `rule` is the policy's, unless a person does it. Returns false unless the memory was proposed.
-    pub fn promote_memory(&self, memory: &str, rule: Option<String>) -> Result<bool, Error> {
+    pub fn promote(&self, memory: &str, rule: Option<String>) -> Result<bool, Error> {
         let update = "UPDATE memories SET status = 'promoted' WHERE memory = ?1 AND status = 'proposed'";
-        self.change_memory(update, memory, &HomeEvent::MemoryPromoted { memory: memory.into(), rule })
+        self.change(update, memory, &HomeEvent::MemoryPromoted { memory: memory.into(), rule })
     }
 
     /// Returns false if it was retracted already.
-    pub fn retract_memory(&self, memory: &str) -> Result<bool, Error> {
+    pub fn retract(&self, memory: &str) -> Result<bool, Error> {
         let update = "UPDATE memories SET status = 'retracted' WHERE memory = ?1 AND status != 'retracted'";
-        self.change_memory(update, memory, &HomeEvent::MemoryRetracted { memory: memory.into() })
+        self.change(update, memory, &HomeEvent::MemoryRetracted { memory: memory.into() })
     }
 
-    fn change_memory(&self, update: &str, memory: &str, event: &HomeEvent) -> Result<bool, Error> {
-        self.write_home(|| {
+    fn change(&self, update: &str, memory: &str, event: &HomeEvent) -> Result<bool, Error> {
+        self.home.write(|| {
             let changed = self.db.any(&format!("{update} RETURNING memory"), values![memory])?;
-            changed.then(|| self.append_home(event)).transpose().map(|_| changed)
+            changed.then(|| self.home.append(event)).transpose().map(|_| changed)
         })
     }
 
     /// This principal's, for `repo` if one is given. Newest first.
-    pub fn memories(&self, repo: Option<&Path>) -> Result<Vec<Memory>, Error> {
+    pub fn list(&self, repo: Option<&Path>) -> Result<Vec<Memory>, Error> {
         let rows = self.db.all::<(String, String, Option<String>, String, i64, i64)>(
             "SELECT memory, note, source, status, created_ms, expires_ms FROM memories
              WHERE (repo = ?1 OR ?1 IS NULL) AND principal = ?2 ORDER BY rowid DESC",
-            values![repo.map(|repo| repo.as_os_str().as_bytes()), &self.principal],
+            values![repo.map(|repo| repo.as_os_str().as_bytes()), self.principal],
         )?;
         let memories = rows.into_iter().filter_map(|(id, note, source, status, created_ms, expires_ms)| {
             let status = match status.as_str() {

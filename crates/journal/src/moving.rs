@@ -5,8 +5,8 @@ use std::{fs, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    Error, Journal, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, home, removal::REDACTIONS,
-    store::FILE, value::values,
+    Error, Journal, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, home, open::FILE,
+    removal::REDACTIONS, value::values,
 };
 
 /// Every table, with its columns and the order in which its rows go. Where a fleet's table counts its rows,
@@ -44,128 +44,122 @@ pub struct Moved {
     pub kept: std::path::PathBuf,
 }
 
-impl Journal {
-    /// Shuts every other process out of this journal for as long as it is open. Refuses if one has it open, or if
-    /// the stores hold another record.
-    pub fn leave(&self, stores: &Arc<dyn Stores>) -> Result<(), Error> {
-        if self.dir.join(KEPT).join(FILE).exists() {
-            return Err(Error::CannotMove {
-                why: format!("{} holds the journal of an earlier move", self.dir.join(KEPT).display()),
-                hint: "put that folder somewhere else, and try again",
-            });
-        }
-        // In WAL mode every open connection holds a shared lock, even while it is idle.
-        let alone =
-            ["PRAGMA busy_timeout = 1000", "PRAGMA locking_mode = EXCLUSIVE", "BEGIN EXCLUSIVE", "COMMIT"];
-        alone.iter().try_for_each(|sql| self.db.put(sql, values![])).map_err(|_| Error::CannotMove {
-            why: "another process has its journal open".into(),
-            hint: "let its runs stop, and end `provost serve` and any editor's agent",
-        })?;
-        self.has_arrived(&self.counterpart(stores)).map(drop)
-    }
-
-    fn counterpart(&self, stores: &Arc<dyn Stores>) -> Journal {
-        Journal::on(Arc::clone(stores), &self.dir, &self.principal, self.keyring.borrow().clone())
-    }
-
-    /// True if the fleet already holds this journal, because an earlier migration committed and then crashed.
-    fn has_arrived(&self, new: &Journal) -> Result<bool, Error> {
-        let own = self.head(home::CHAIN)?;
-        if new.head(home::CHAIN)?.count == 0 {
-            return Ok(false);
-        } else if new.hash_of(home::CHAIN, own.count.saturating_sub(1))? == own.hash {
-            return Ok(true);
-        }
-        Err(Error::CannotMove {
-            why: "the database holds another record, and two signed chains cannot become one".into(),
-            hint: "move it into an empty database before any other home joins, or join from a new PROVOST_HOME",
-        })
-    }
-
-    /// The fleet gets all of it or none. The old journal is set aside only once the new has been read back.
-    pub fn move_to(self, stores: &Arc<dyn Stores>) -> Result<Moved, Error> {
-        self.leave(stores)?;
-        let (old, new) = (&self, self.counterpart(stores));
-        if !self.has_arrived(&new)? {
-            for folder in [FOLDER, REDACTIONS] {
-                for (name, _) in
-                    old.objects.list(folder)?.into_iter().filter(|(name, _)| !name.starts_with('.'))
-                {
-                    let name = format!("{folder}/{name}");
-                    stores.upload(&name, &old.dir.join(&name))?;
-                }
-            }
-            new.db.write(Scope::Alone, || {
-                if self.has_arrived(&new)? { Ok(()) } else { self.copy_into(&new) }
-            })?;
-        }
-        let moved = self.compare_with(&new)?;
-        old.db.put("PRAGMA wal_checkpoint(TRUNCATE)", values![])?;
-        let dir = old.dir.clone();
-        drop(self);
-        create_private_dir(&moved.kept)?;
-        // The database goes first: while it is in place, the move is not over and needs the artifacts.
-        for part in [FILE, FOLDER, REDACTIONS].into_iter().filter(|part| dir.join(part).exists()) {
-            fs::rename(dir.join(part), moved.kept.join(part)).map_err(Error::file(dir.join(part)))?;
-        }
-        Ok(moved)
-    }
-
-    fn copy_into(&self, new: &Journal) -> Result<(), Error> {
-        let old = self;
-        for (table, columns, order) in TABLES {
-            let places: Vec<_> = (1..=columns.split(',').count()).map(|place| format!("?{place}")).collect();
-            let insert = format!("INSERT INTO {table} ({columns}) VALUES ({})", places.join(", "));
-            // Each page begins after the last row of the one before. Empty text is less than any other, and any bytes.
-            let select = format!(
-                "SELECT {columns}, {order} FROM {table} WHERE {order} >= ?1 AND {order} IS NOT ?2 ORDER BY {order} LIMIT {PAGE_ROWS}"
-            );
-            let mut last = None;
-            loop {
-                let from = last.clone().unwrap_or(if order == "rowid" {
-                    Value::Integer(i64::MIN)
-                } else {
-                    "".into()
-                });
-                let page = old.db.0.query(&select, values![from, last.clone()])?;
-                if page.is_empty() {
-                    break;
-                }
-                for mut row in page {
-                    last = row.pop();
-                    new.db.put(&insert, row)?;
-                }
-                // A question sends what has been put, so that no more than a page is held in memory.
-                new.db.any("SELECT 1", values![])?;
-            }
-        }
-        // Nothing that held a run here is alive, and no other machine could tell.
-        new.db.put("UPDATE leases SET rivals = '[]'", values![])?;
-        let keyring = old.keys()?;
-        new.share_fingerprint(keyring.fingerprint)?;
-        let mut oldest_first = keyring.public_keys().collect::<Vec<_>>().into_iter().rev();
-        oldest_first.try_fold(None, |before, key| new.enrol(key, before).map(|()| Some(key))).map(drop)
-    }
-
-    fn compare_with(&self, new: &Journal) -> Result<Moved, Error> {
-        let (old, differs) = (self, |what: String| Error::CannotMove {
-            why: format!("{what} did not arrive as it was sent"),
-            hint: "the home is as it was; empty the database and the bucket, and try again",
+/// Shuts every other process out of `old` for as long as it is open. Refuses if one has it open, or if
+/// the stores hold another record.
+pub fn prepare_move(old: &Journal, stores: &Arc<dyn Stores>) -> Result<(), Error> {
+    if old.dir.join(KEPT).join(FILE).exists() {
+        return Err(Error::CannotMove {
+            why: format!("{} holds the journal of an earlier move", old.dir.join(KEPT).display()),
+            hint: "put that folder somewhere else, and try again",
         });
-        let (runs, mut lines) = (old.all_runs()?, 0);
-        for chain in runs.iter().map(|run| run.id.as_str()).chain([home::CHAIN]) {
-            let head = old.head(chain)?;
-            if new.hash_of(chain, head.count.saturating_sub(1))? != head.hash {
-                return Err(differs(format!("the record of {chain}")));
-            }
-            lines += head.count;
-        }
-        let (sent, arrived) = (old.inventory()?, new.inventory()?);
-        if let Some((digest, _)) = sent.iter().find(|(digest, bytes)| arrived.get(digest) != Some(bytes)) {
-            return Err(differs(format!("artifact {digest:.12}")));
-        }
-        Ok(Moved { runs: runs.len(), lines, artifacts: sent.len(), kept: old.dir.join(KEPT) })
     }
+    // In WAL mode every open connection holds a shared lock, even while it is idle.
+    let alone =
+        ["PRAGMA busy_timeout = 1000", "PRAGMA locking_mode = EXCLUSIVE", "BEGIN EXCLUSIVE", "COMMIT"];
+    alone.iter().try_for_each(|sql| old.db.put(sql, values![])).map_err(|_| Error::CannotMove {
+        why: "another process has its journal open".into(),
+        hint: "let its runs stop, and end `provost serve` and any editor's agent",
+    })?;
+    has_arrived(old, &old.counterpart(stores)).map(drop)
+}
+
+/// True if the fleet already holds `old`, because an earlier migration committed and then crashed.
+fn has_arrived(old: &Journal, new: &Journal) -> Result<bool, Error> {
+    let own = old.home().0.head()?;
+    if new.home().0.head()?.count == 0 {
+        return Ok(false);
+    } else if new.home().0.head_at(own.count)?.hash == own.hash {
+        return Ok(true);
+    }
+    Err(Error::CannotMove {
+        why: "the database holds another record, and two signed chains cannot become one".into(),
+        hint: "move it into an empty database before any other home joins, or join from a new PROVOST_HOME",
+    })
+}
+
+/// The fleet gets all of it or none. The old journal is set aside only once the new has been read back.
+pub fn move_journal(old: Journal, stores: &Arc<dyn Stores>) -> Result<Moved, Error> {
+    prepare_move(&old, stores)?;
+    let new = old.counterpart(stores);
+    if !has_arrived(&old, &new)? {
+        for folder in [FOLDER, REDACTIONS] {
+            for (name, _) in old.objects.list(folder)?.into_iter().filter(|(name, _)| !name.starts_with('.'))
+            {
+                let name = format!("{folder}/{name}");
+                stores.upload(&name, &old.dir.join(&name))?;
+            }
+        }
+        new.db.write(
+            Scope::Alone,
+            || {
+                if has_arrived(&old, &new)? { Ok(()) } else { copy_into(&old, &new) }
+            },
+        )?;
+    }
+    let moved = compare(&old, &new)?;
+    old.db.put("PRAGMA wal_checkpoint(TRUNCATE)", values![])?;
+    let dir = old.dir.clone();
+    drop(old);
+    create_private_dir(&moved.kept)?;
+    // The database goes first: while it is in place, the move is not over and needs the artifacts.
+    for part in [FILE, FOLDER, REDACTIONS].into_iter().filter(|part| dir.join(part).exists()) {
+        fs::rename(dir.join(part), moved.kept.join(part)).map_err(Error::file(dir.join(part)))?;
+    }
+    Ok(moved)
+}
+
+fn copy_into(old: &Journal, new: &Journal) -> Result<(), Error> {
+    for (table, columns, order) in TABLES {
+        let places: Vec<_> = (1..=columns.split(',').count()).map(|place| format!("?{place}")).collect();
+        let insert = format!("INSERT INTO {table} ({columns}) VALUES ({})", places.join(", "));
+        // Each page begins after the last row of the one before. Empty text is less than any other, and any bytes.
+        let select = format!(
+            "SELECT {columns}, {order} FROM {table} WHERE {order} >= ?1 AND {order} IS NOT ?2 ORDER BY {order} LIMIT {PAGE_ROWS}"
+        );
+        let mut last = None;
+        loop {
+            let from =
+                last.clone().unwrap_or(if order == "rowid" { Value::Integer(i64::MIN) } else { "".into() });
+            let page = old.db.session.query(&select, values![from, last.clone()])?;
+            if page.is_empty() {
+                break;
+            }
+            for mut row in page {
+                last = row.pop();
+                new.db.put(&insert, row)?;
+            }
+            // A question sends what has been put, so that no more than a page is held in memory.
+            new.db.any("SELECT 1", values![])?;
+        }
+    }
+    // Nothing that held a run here is alive, and no other machine could tell.
+    new.db.put("UPDATE leases SET rivals = '[]'", values![])?;
+    let keyring = old.keys().current()?;
+    new.keys().share_fingerprint(keyring.fingerprint)?;
+    let mut oldest_first = keyring.public_keys().collect::<Vec<_>>().into_iter().rev();
+    oldest_first
+        .try_fold(None, |before, key| new.keys().enrol(&new.principal, key, before).map(|()| Some(key)))
+        .map(drop)
+}
+
+fn compare(old: &Journal, new: &Journal) -> Result<Moved, Error> {
+    let differs = |what: String| Error::CannotMove {
+        why: format!("{what} did not arrive as it was sent"),
+        hint: "the home is as it was; empty the database and the bucket, and try again",
+    };
+    let (runs, mut lines) = (old.index().all_runs()?, 0);
+    for chain in runs.iter().map(|run| run.id.as_str()).chain([home::CHAIN]) {
+        let head = old.chain(chain).head()?;
+        if new.chain(chain).head_at(head.count)?.hash != head.hash {
+            return Err(differs(format!("the record of {chain}")));
+        }
+        lines += head.count;
+    }
+    let (sent, arrived) = (old.artifacts().inventory()?, new.artifacts().inventory()?);
+    if let Some((digest, _)) = sent.iter().find(|(digest, bytes)| arrived.get(digest) != Some(bytes)) {
+        return Err(differs(format!("artifact {digest:.12}")));
+    }
+    Ok(Moved { runs: runs.len(), lines, artifacts: sent.len(), kept: old.dir.join(KEPT) })
 }
 
 #[cfg(test)]

@@ -4,12 +4,18 @@ use provost_core::{Limits, Money, Pool, PoolId, Reservation, RunId, RunState, Us
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Error, HomeEvent, Journal, Scope,
+    Error, HomeChain, HomeEvent, Scope,
+    database::Db,
     lease::Holder,
     value::{to_json, values},
 };
 
-impl Journal {
+pub struct Pools<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) home: HomeChain<'a>,
+}
+
+impl Pools<'_> {
     /// Makes or changes a named budget. `change` gets its present limits.
     pub fn set_budget(
         &self,
@@ -18,18 +24,18 @@ impl Journal {
         change: impl Fn(Limits) -> Limits,
     ) -> Result<(), Error> {
         self.db.write(Scope::Shared, || {
-            self.lock_pool(name)?;
+            self.lock(name)?;
             let (limits, used) = self.totals(name)?.unwrap_or((Limits::NONE, Usage::default()));
             let limits = change(limits);
             self.put_pool(name, &limits, &if reset { Usage::default() } else { used })?;
             if reset {
                 self.write_off_lost(name)?;
             }
-            self.append_home(&HomeEvent::BudgetSet { name: name.into(), limits, reset }).map(drop)
+            self.home.append(&HomeEvent::BudgetSet { name: name.into(), limits, reset }).map(drop)
         })
     }
 
-    pub(crate) fn lock_pool(&self, pool: &str) -> Result<(), Error> {
+    pub(crate) fn lock(&self, pool: &str) -> Result<(), Error> {
         self.db.lock(&format!("pool {pool}"))
     }
 
@@ -53,7 +59,7 @@ impl Journal {
             values![pool],
         )?;
         let draws = rows.into_iter().map(|(run, money, tokens, holder)| {
-            let is_held = holder.is_some_and(|holder| Holder::living(&holder, self.is_shared()).is_some());
+            let is_held = holder.is_some_and(|holder| Holder::living(&holder, self.db.is_shared).is_some());
             (run, Reservation { money: Money(money as u64), tokens: tokens as u64 }, is_held)
         });
         Ok(draws.collect())
@@ -62,11 +68,11 @@ impl Journal {
     pub fn budgets(&self) -> Result<Vec<Pool>, Error> {
         let sql = "SELECT name FROM pools WHERE name NOT LIKE 'run/%' ORDER BY name";
         let names = self.db.all::<String>(sql, values![])?;
-        names.into_iter().filter_map(|name| self.pool(&PoolId::Named(name), None).transpose()).collect()
+        names.into_iter().filter_map(|name| self.get(&PoolId::Named(name), None).transpose()).collect()
     }
 
     /// What `asker` has reserved is left out, since its next step settles that.
-    pub fn pool(&self, id: &PoolId, asker: Option<&RunId>) -> Result<Option<Pool>, Error> {
+    pub fn get(&self, id: &PoolId, asker: Option<&RunId>) -> Result<Option<Pool>, Error> {
         let name = id.to_string();
         let Some((limits, used)) = self.totals(&name)? else { return Ok(None) };
         let (held, lost) = Default::default();
@@ -99,7 +105,7 @@ impl Journal {
         run: &RunId,
         state: &RunState,
     ) -> Result<(), Error> {
-        self.lock_pool(pool)?;
+        self.lock(pool)?;
         let (limits, used) = match (own_limits, self.totals(pool)?) {
             (Some(limits), known) => (limits, known.unwrap_or_default().1),
             (None, Some(known)) => known,

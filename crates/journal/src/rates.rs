@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Journal, Scope,
+    Error, Scope, Stores,
     database::Db,
     lease::Holder,
     random,
@@ -90,22 +90,8 @@ struct Others {
 pub struct Rates {
     db: Db,
     holder: String,
-    is_shared: bool,
     /// How far the database's clock, which the queues go by, is ahead of this machine's.
     skew_ms: i64,
-}
-
-impl Journal {
-    pub fn rates(&self) -> Result<Rates, Error> {
-        let holder = to_json(&Holder::this_process());
-        let Some(stores) = &self.stores else {
-            return Ok(Rates { db: own_database(&self.dir)?, holder, is_shared: false, skew_ms: 0 });
-        };
-        let db = Db(stores.session());
-        let skew_ms =
-            db.one::<i64>("SELECT now_ms()", values![])?.map_or(0, |theirs| theirs - crate::now_ms());
-        Ok(Rates { db, holder, is_shared: true, skew_ms })
-    }
 }
 
 fn own_database(home: &Path) -> Result<Db, Error> {
@@ -121,10 +107,20 @@ fn own_database(home: &Path) -> Result<Db, Error> {
             .for_each(|file| drop(fs::remove_file(file.path())));
         open()
     })?;
-    Ok(Db(Box::new(sqlite)))
+    Ok(Db::local(sqlite))
 }
 
 impl Rates {
+    /// Opens the queues of the fleet that has `stores`, or else those of the home in `dir`.
+    pub(crate) fn open(dir: &Path, stores: Option<&dyn Stores>) -> Result<Self, Error> {
+        let holder = to_json(&Holder::this_process());
+        let Some(stores) = stores else { return Ok(Self { db: own_database(dir)?, holder, skew_ms: 0 }) };
+        let db = Db::shared(stores.session());
+        let skew_ms =
+            db.one::<i64>("SELECT now_ms()", values![])?.map_or(0, |theirs| theirs - crate::now_ms());
+        Ok(Self { db, holder, skew_ms })
+    }
+
     /// Joins the queue, for a call of about `tokens`.
     pub fn queue(&self, provider: &str, tokens: u64, now_ms: i64) -> Result<Ticket, Error> {
         let (tokens, expires_ms) = (tokens.min(u32::MAX.into()) as i64, expiry(now_ms + self.skew_ms));
@@ -257,7 +253,7 @@ impl Rates {
         let mut others = Others::default();
         for (id, holder, admitted, tokens, expires_ms) in tickets {
             if expires_ms <= now_ms
-                || (holder != self.holder && Holder::living(&holder, self.is_shared).is_none())
+                || (holder != self.holder && Holder::living(&holder, self.db.is_shared).is_none())
             {
                 self.db.put("DELETE FROM tickets WHERE id = ?1", values![id])?;
             } else if admitted != 0 {
@@ -296,7 +292,7 @@ mod tests {
     use super::*;
 
     fn open(dir: &Path) -> Rates {
-        Journal::open(dir, "operator").unwrap().rates().unwrap()
+        Rates::open(dir, None).unwrap()
     }
 
     fn limits(text: &str) -> RateLimits {

@@ -1,31 +1,20 @@
-//! Finds runs, and folds a run's chain back into a state.
+//! Reads a run's chain, and folds it back into a state.
 
-use std::{
-    ffi::OsString,
-    os::unix::ffi::{OsStrExt, OsStringExt},
-    path::{Path, PathBuf},
-};
+use std::ops::Range;
 
 use provost_core::{Digest, Event, RunId, RunState};
 
-use crate::{Entry, Error, Journal, PublicKey, Value, chain::Head, value::values};
+use crate::{Entry, Error, Journal, PublicKey, SignedHead, chain::Head, now_ms, value::values};
 
 /// A [`RunState`] as JSON.
 type State = Vec<u8>;
 
-#[derive(Clone, Debug)]
-pub struct RunListing {
-    pub id: RunId,
-    pub repo: PathBuf,
-    pub title: String,
-    pub created_ms: i64,
-    pub parent: Option<RunId>,
-}
-
 impl Journal {
     /// The run's state, from its latest checkpoint and the events after it.
     pub fn load(&self, run: &RunId) -> Result<RunState, Error> {
-        let (state, head) = self.checkpoint(run)?.unwrap_or_default();
+        // A checkpoint is only a view: one that does not fit the chain or this version is passed over.
+        let read = |(head, stored): (_, Option<State>)| Some((serde_json::from_slice(&stored?).ok()?, head));
+        let (state, head) = self.stored_checkpoint(run)?.and_then(read).unwrap_or_default();
         self.fold(run, state, head, |_| Ok(()))
     }
 
@@ -45,8 +34,31 @@ impl Journal {
         seq: u64,
         visit: impl FnMut(&Entry<Event>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let hash = seq.checked_sub(1).map(|before| self.hash_of(run.as_str(), before)).transpose()?.flatten();
-        self.read(run.as_str(), Head { count: seq, hash }, visit).map(drop)
+        let chain = self.chain(run.as_str());
+        chain.read(chain.head_at(seq)?, visit).map(drop)
+    }
+
+    /// The events at `places`, as far as there are any, with their links and the last one's signature checked.
+    pub fn stretch(&self, run: &RunId, places: Range<u64>) -> Result<Vec<Entry<Event>>, Error> {
+        let (chain, mut entries) = (self.chain(run.as_str()), Vec::new());
+        if i64::try_from(places.start).is_ok() {
+            let until = places.end.try_into().unwrap_or(i64::MAX);
+            chain.read_until(chain.head_at(places.start)?, until, |entry| {
+                entries.push(entry.clone());
+                Ok(())
+            })?;
+        }
+        Ok(entries)
+    }
+
+    /// Where the run's chain ends now, for keeping outside the journal.
+    pub fn signed_head(&self, run: &RunId) -> Result<SignedHead, Error> {
+        let chain = self.chain(run.as_str());
+        // Signing a head vouches for every line under it.
+        let head = chain.read::<serde::de::IgnoredAny>(Head::default(), |_| Ok(()))?;
+        let (first, last) =
+            chain.head_at(1)?.hash.zip(head.hash).ok_or_else(|| chain.damaged(0, "it is missing"))?;
+        Ok(SignedHead::sign(&self.keys().current()?.signing, first, head.count, last, now_ms()))
     }
 
     /// Visits whatever is stored as a run's lines, for a run whose record is damaged.
@@ -58,7 +70,7 @@ impl Journal {
 
     /// The length of a run's chain, which is 0 if there is no such run, and the hash of its last line.
     pub fn end_of(&self, run: &RunId) -> Result<(u64, Option<Digest>), Error> {
-        self.head(run.as_str()).map(|head| (head.count, head.hash))
+        self.chain(run.as_str()).head().map(|head| (head.count, head.hash))
     }
 
     fn fold(
@@ -68,18 +80,12 @@ impl Journal {
         from: Head,
         mut visit: impl FnMut(&Entry<Event>) -> Result<(), Error>,
     ) -> Result<RunState, Error> {
-        let damaged = |line, what| Error::Damaged { chain: run.to_string(), line, what };
-        self.read(run.as_str(), from, |entry: &Entry<Event>| {
-            state.apply(&entry.event).map_err(|error| damaged(entry.seq + 1, error.to_string()))?;
+        let chain = self.chain(run.as_str());
+        chain.read(from, |entry: &Entry<Event>| {
+            state.apply(&entry.event).map_err(|error| chain.damaged(entry.seq, error))?;
             visit(entry)
         })?;
-        if state.origin.is_none() { Err(damaged(1, "it is missing".into())) } else { Ok(state) }
-    }
-
-    /// A checkpoint is only a view: one that does not fit the chain or this version is passed over.
-    fn checkpoint(&self, run: &RunId) -> Result<Option<(RunState, Head)>, Error> {
-        let Some((head, Some(stored))) = self.stored_checkpoint(run)? else { return Ok(None) };
-        Ok(serde_json::from_slice(&stored).ok().map(|state| (state, head)))
+        if state.origin.is_none() { Err(chain.damaged(0, "it is missing")) } else { Ok(state) }
     }
 
     /// Where the checkpoint is, with its state if that is signed and fits the chain.
@@ -87,51 +93,15 @@ impl Journal {
         let sql = "SELECT count, state, signature FROM checkpoints WHERE run = ?1";
         let row = self.db.one::<(i64, State, Vec<u8>)>(sql, values![run])?;
         let Some((count, state, signature)) = row else { return Ok(None) };
-        let head =
-            Head { count: count as u64, hash: self.hash_of(run.as_str(), (count as u64).wrapping_sub(1))? };
+        let line = self.chain(run.as_str()).line((count as u64).wrapping_sub(1))?;
+        let head = Head { count: count as u64, hash: line.as_ref().map(Digest::of) };
         let message = checkpoint_message(head, Digest::of(&state));
         // Whoever wrote it signed the line that it follows too, and a fleet has too many keys to try each.
-        let line = self.line(run.as_str(), (count as u64).wrapping_sub(1))?;
         let signer = line.and_then(|line| PublicKey::named_in(&line));
         let may_be_signer = |key: &PublicKey| !self.is_shared() || Some(*key) == signer;
-        let is_genuine = self.knows_key(|key| may_be_signer(key) && key.has_signed(&message, &signature))?;
+        let is_genuine =
+            self.keys().knows(|key| may_be_signer(key) && key.has_signed(&message, &signature))?;
         Ok(Some((head, is_genuine.then_some(state))))
-    }
-
-    /// The run that made `request`.
-    pub fn asker(&self, request: &str) -> Result<Option<RunId>, Error> {
-        let run = self.db.one::<String>("SELECT run FROM requests WHERE request = ?1", values![request])?;
-        Ok(run.and_then(|run| RunId::parse(&run)))
-    }
-
-    /// Up to `limit` runs whose id starts with `prefix`, in `repo` if one is given. Newest first. A child is
-    /// found only by a prefix.
-    pub fn runs(&self, repo: Option<&Path>, prefix: &str, limit: u32) -> Result<Vec<RunListing>, Error> {
-        let filter = "WHERE (repo = ?1 OR ?1 IS NULL) AND substr(run, 1, length(?2)) = ?2 AND (parent IS NULL OR ?2 != '')
-             ORDER BY rowid DESC LIMIT ?3";
-        self.select_runs(
-            filter,
-            values![repo.map(|repo| repo.as_os_str().as_bytes()), prefix, i64::from(limit)],
-        )
-    }
-
-    /// Every run, children too. Oldest first.
-    pub fn all_runs(&self) -> Result<Vec<RunListing>, Error> {
-        self.select_runs("ORDER BY rowid", values![])
-    }
-
-    pub fn listing(&self, run: &RunId) -> Result<Option<RunListing>, Error> {
-        Ok(self.select_runs("WHERE run = ?1", values![run])?.pop())
-    }
-
-    fn select_runs(&self, filter: &str, values: Vec<Value>) -> Result<Vec<RunListing>, Error> {
-        let sql = format!("SELECT run, repo, title, created_ms, parent FROM runs {filter}");
-        let rows = self.db.all::<(String, Vec<u8>, String, i64, Option<String>)>(&sql, values)?;
-        let listings = rows.into_iter().filter_map(|(run, repo, title, created_ms, parent)| {
-            let (repo, parent) = (OsString::from_vec(repo).into(), parent.as_deref().and_then(RunId::parse));
-            Some(RunListing { id: RunId::parse(&run)?, repo, title, created_ms, parent })
-        });
-        Ok(listings.collect())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use provost_core::RunId;
 
-use crate::{Error, HomeEvent, Journal, value::values};
+use crate::{Error, HomeChain, HomeEvent, database::Db, value::values};
 
 #[derive(Clone, Debug)]
 pub struct Issued {
@@ -11,27 +11,36 @@ pub struct Issued {
     pub revoked: bool,
 }
 
-impl Journal {
+pub struct Tokens<'a> {
+    pub(crate) db: &'a Db,
+    pub(crate) home: HomeChain<'a>,
+}
+
+impl Tokens<'_> {
     /// Records that `run` has a new token. Returns false, and records nothing, if it is barred from one or
     /// the token that this `renews` has been revoked.
     pub fn issue(&self, run: &RunId, token: &str, expires_ms: u64, renews: &[String]) -> Result<bool, Error> {
-        self.write_home(|| {
+        self.home.write(|| {
             if self.is_barred(run)? || self.any_revoked(renews)? {
                 return Ok(false);
             }
             self.db.put("INSERT INTO tokens VALUES (?1, ?2, ?3, 0)", values![token, run, expires_ms])?;
-            self.append_home(&HomeEvent::TokenIssued { run: run.clone(), token: token.into(), expires_ms })?;
+            self.home.append(&HomeEvent::TokenIssued {
+                run: run.clone(),
+                token: token.into(),
+                expires_ms,
+            })?;
             Ok(true)
         })
     }
 
     /// Revokes the tokens of `run` that it has now, and returns how many there were.
     pub fn revoke(&self, run: &RunId) -> Result<usize, Error> {
-        self.write_home(|| {
+        self.home.write(|| {
             let sql = "UPDATE tokens SET revoked = 1 WHERE run = ?1 AND revoked = 0 RETURNING token";
             let tokens = self.db.all::<String>(sql, values![run])?;
             let count = tokens.len();
-            self.append_home(&HomeEvent::TokensRevoked { run: run.clone(), tokens }).map(|_| count)
+            self.home.append(&HomeEvent::TokensRevoked { run: run.clone(), tokens }).map(|_| count)
         })
     }
 
@@ -46,9 +55,9 @@ impl Journal {
             true => "INSERT INTO bars VALUES (?1) ON CONFLICT DO NOTHING",
             false => "DELETE FROM bars WHERE run = ?1",
         };
-        self.write_home(|| {
+        self.home.write(|| {
             self.db.put(sql, values![run.map_or("", RunId::as_str)])?;
-            self.append_home(&HomeEvent::IssuanceBarred { run: run.cloned(), barred }).map(drop)
+            self.home.append(&HomeEvent::IssuanceBarred { run: run.cloned(), barred }).map(drop)
         })
     }
 
@@ -57,7 +66,7 @@ impl Journal {
     }
 
     /// Oldest first.
-    pub fn tokens(&self, run: &RunId) -> Result<Vec<Issued>, Error> {
+    pub fn issued_to(&self, run: &RunId) -> Result<Vec<Issued>, Error> {
         let sql = "SELECT token, expires_ms, revoked FROM tokens WHERE run = ?1 ORDER BY expires_ms";
         let rows = self.db.all::<(String, i64, i64)>(sql, values![run])?.into_iter();
         Ok(rows

@@ -9,6 +9,7 @@ use provost_home::{
     memory,
     upkeep::{gc, redact},
 };
+use provost_journal::rotate_key;
 
 use crate::{
     Error, Halt, RunId,
@@ -64,23 +65,23 @@ pub struct Keys<'a>(pub(crate) &'a Home);
 impl Keys<'_> {
     /// The key that signs now.
     pub fn current(&self) -> Result<PublicKey, Error> {
-        Ok(self.0.journal.public_key()?)
+        Ok(self.0.journal.keys().public_key()?)
     }
 
     /// The hand-overs that led from the first key to the current one.
     pub fn handovers(&self) -> Result<Vec<Handover>, Error> {
-        Ok(self.0.journal.handovers()?)
+        Ok(self.0.journal.keys().handovers()?)
     }
 
     /// Replaces the key with a new one, for which the old one vouches.
     pub fn rotate(&self) -> Result<Handover, Error> {
-        Ok(self.0.journal.rotate_key()?)
+        Ok(rotate_key(&self.0.journal)?)
     }
 
     /// Every key of the home's fleet, oldest first.
     pub fn members(&self) -> Result<Vec<Member>, Error> {
         self.0.fleet()?;
-        Ok(self.0.journal.members()?)
+        Ok(self.0.journal.keys().members()?)
     }
 }
 
@@ -105,7 +106,7 @@ impl Policies<'_> {
 
     /// Stops or allows new tokens for `run`, or for every run. Tokens that have been issued last until they expire.
     pub fn bar(&self, run: Option<&RunId>, barred: bool) -> Result<(), Error> {
-        Ok(self.0.journal.bar(run, barred)?)
+        Ok(self.0.journal.tokens().bar(run, barred)?)
     }
 }
 

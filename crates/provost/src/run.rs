@@ -37,17 +37,17 @@ impl Run<'_> {
 
     /// The run's row in the home's list, or `None` if there is no such run.
     pub fn listing(&self) -> Result<Option<RunListing>, Error> {
-        Ok(self.home.journal.listing(&self.id)?)
+        Ok(self.home.journal.index().listing(&self.id)?)
     }
 
     /// True while a process works on the run, or has yet to let go of it.
     pub fn is_held(&self) -> Result<bool, Error> {
-        Ok(self.home.journal.holder(&self.id)?.is_some())
+        Ok(self.home.journal.leases().holder(&self.id)?.is_some())
     }
 
     /// True if `gc` has collected the run's content.
     pub fn is_collected(&self) -> Result<bool, Error> {
-        Ok(self.home.journal.collection(&self.id)?.is_some())
+        Ok(self.home.journal.removals().collection(&self.id)?.is_some())
     }
 
     /// A sentence that says when `gc` collected the run's content, if it has.
@@ -92,7 +92,7 @@ impl Run<'_> {
 
     /// Revokes the run's tokens, so that it and its descendants stop at their next action. Returns how many there were.
     pub fn revoke(&self) -> Result<usize, Error> {
-        Ok(self.home.journal.revoke(&self.id)?)
+        Ok(self.home.journal.tokens().revoke(&self.id)?)
     }
 }
 

@@ -39,7 +39,7 @@ impl Runs<'_> {
 
     /// Every run, children too, oldest first.
     pub fn listings(&self) -> Result<Vec<RunListing>, Error> {
-        Ok(self.0.journal.all_runs()?)
+        Ok(self.0.journal.index().all_runs()?)
     }
 
     /// Searches the content of the runs that [`list`](Self::list) would cover.
@@ -60,17 +60,17 @@ impl Runs<'_> {
 
     /// The journal's present position, for [`grown_since`](Self::grown_since).
     pub fn mark(&self) -> Result<Mark, Error> {
-        Ok(self.0.journal.mark()?)
+        Ok(self.0.journal.index().mark()?)
     }
 
     /// The runs that have gained events since `mark`.
     pub fn grown_since(&self, mark: Mark) -> Result<Vec<RunId>, Error> {
-        Ok(self.0.journal.grown_since(mark)?)
+        Ok(self.0.journal.index().grown_since(mark)?)
     }
 
     /// A value that changes whenever content is collected or redacted.
     pub fn removal_mark(&self) -> Result<String, Error> {
-        Ok(self.0.journal.removal_mark()?)
+        Ok(self.0.journal.removals().mark()?)
     }
 
     /// Tells a fleet's workers again of the runs that have waited in `queue` for `age`.

@@ -27,5 +27,5 @@ pub fn budgets(home: &Home) -> Result<Vec<Budget>, Problem> {
             reserved_usd: pool.held.money.dollars(),
         }
     };
-    Ok(home.journal.budgets()?.into_iter().map(describe).collect())
+    Ok(home.journal.pools().budgets()?.into_iter().map(describe).collect())
 }

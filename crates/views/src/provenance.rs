@@ -15,7 +15,7 @@ use provost_home::{
     lookup::{find, one_digest},
     memory::find_memory,
 };
-use provost_journal::{Checkpoint, MemoryStatus};
+use provost_journal::{Checkpoint, MemoryStatus, rebuild};
 use provost_workspace::Checkout;
 use serde::Serialize;
 
@@ -40,7 +40,8 @@ pub struct Replay {
 
 /// The graph of the run that an operator started, and all its descendants.
 pub fn graph_of(home: &Home, run: &RunId) -> Result<Graph, Problem> {
-    let (runs, mut listings) = (family(&home.journal, &root_of(home, run)?)?, home.journal.all_runs()?);
+    let (runs, mut listings) =
+        (family(&home.journal, &root_of(home, run)?)?, home.journal.index().all_runs()?);
     listings.retain(|listing| runs.contains(&listing.id));
     let graph = Graph::of(&home.journal, listings)?;
     // Its own error says where a record is damaged.
@@ -86,12 +87,13 @@ pub fn why(home: &Home, run: &RunId, subject: &WhySubject<'_>) -> Result<(Vec<St
 /// What relied on `bad`, which is a memory, an artifact or a record, over all runs. Without one, it is
 /// every memory that has been retracted. Returns their full names too.
 pub fn impact_of(home: &Home, bad: Option<&str>) -> Result<(Vec<String>, Impact), Problem> {
-    let graph = Graph::of(&home.journal, home.journal.all_runs()?)?;
+    let graph = Graph::of(&home.journal, home.journal.index().all_runs()?)?;
     let names = match bad.map(|bad| (bad, bad.split_once('-'))) {
         None => {
             let retracted = home
                 .journal
-                .memories(None)?
+                .memories()
+                .list(None)?
                 .into_iter()
                 .filter(|memory| memory.status == MemoryStatus::Retracted);
             retracted.map(|memory| memory.id).collect()
@@ -153,7 +155,7 @@ pub fn search_runs(
 pub fn replay_family(home: &Home, run: &RunId) -> Result<Vec<Replay>, Problem> {
     let (mut runs, mut replays) = (vec![run.clone()], Vec::new());
     while let Some(run) = runs.pop() {
-        let provost_journal::Replayed { state, checkpoint, checkpoint_at } = home.journal.rebuild(&run)?;
+        let provost_journal::Replayed { state, checkpoint, checkpoint_at } = rebuild(&home.journal, &run)?;
         for child in state.children.iter().rev() {
             runs.extend(
                 Some(child.run.clone())
@@ -180,6 +182,6 @@ pub fn graph_stamp(home: &Home, run: &RunId) -> Result<(u64, Digest), Problem> {
     for run in family(&home.journal, &root_of(home, run)?)? {
         events += home.journal.end_of(&run)?.0;
     }
-    let notes: String = home.journal.memories(None)?.iter().map(|note| note.status.name()).collect();
-    Ok((events, Digest::of(format!("{events} {} {notes}", home.journal.removal_mark()?))))
+    let notes: String = home.journal.memories().list(None)?.iter().map(|note| note.status.name()).collect();
+    Ok((events, Digest::of(format!("{events} {} {notes}", home.journal.removals().mark()?))))
 }

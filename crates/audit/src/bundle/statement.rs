@@ -89,7 +89,7 @@ pub(super) fn statement(
 
 pub(super) fn seal(journal: &Journal, statement: &Value) -> Result<String, Error> {
     let payload = statement.to_string();
-    let (keyid, signature) = journal.sign_payload(PAYLOAD_TYPE, payload.as_bytes())?;
+    let (keyid, signature) = journal.keys().sign_payload(PAYLOAD_TYPE, payload.as_bytes())?;
     let signatures = [Signature { keyid, sig: BASE64_STANDARD.encode(signature) }];
     let envelope =
         Envelope { payload_type: PAYLOAD_TYPE.into(), payload: BASE64_STANDARD.encode(payload), signatures };

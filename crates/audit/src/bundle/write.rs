@@ -107,7 +107,7 @@ impl Writer<'_> {
         }
         self.lines(
             HANDOVERS,
-            self.journal.handovers()?.iter().map(|handover| serde_json::json!(handover).to_string()),
+            self.journal.keys().handovers()?.iter().map(|handover| serde_json::json!(handover).to_string()),
         )?;
         self.removals.clone().iter().for_each(|line| self.note_signer(line));
         self.lines(REMOVALS, &self.removals)?;
@@ -116,7 +116,7 @@ impl Writer<'_> {
         }
         let artifacts = self.seen.values().filter(|is_there| **is_there).count();
         let (records, absent, key) = (self.records, self.seen.len() - artifacts, head.public_key);
-        let (own, mut other_keys) = (self.journal.handovers()?, std::mem::take(&mut self.signers));
+        let (own, mut other_keys) = (self.journal.keys().handovers()?, std::mem::take(&mut self.signers));
         other_keys.retain(|signer| *signer != key && !own.iter().any(|handover| handover.from == *signer));
         Ok(Written { run: run.clone(), children, records, artifacts, absent, key, other_keys, head })
     }
@@ -137,7 +137,7 @@ impl Writer<'_> {
             named_by(&entry.event).into_iter().try_for_each(|named| self.artifact(named, entry.ts_ms))
         })?;
         receipts.flush().and_then(|()| fs::write(dir.join(HEAD), format!("{head}\n"))).map_err(failed)?;
-        self.removals.extend(journal.collection(run)?.map(|entry| entry.line));
+        self.removals.extend(journal.removals().collection(run)?.map(|entry| entry.line));
         self.records += head.count;
         Ok((story, head))
     }
@@ -147,7 +147,7 @@ impl Writer<'_> {
             return Ok(());
         }
         // What was redacted stays out of the runs that had it then, even if a later one has stored it again.
-        let content = match self.journal.removal(digest)? {
+        let content = match self.journal.removals().of(digest)? {
             Some(Removal::Redacted { at_ms, .. })
                 if at_ms < named_ms && self.journal.artifact(digest).is_ok() =>
             {
@@ -171,7 +171,7 @@ impl Writer<'_> {
     fn note_signer(&mut self, line: &[u8]) {
         let signer = self.journal.is_shared().then(|| PublicKey::named_in(line)).flatten();
         let is_new = |key: &PublicKey| {
-            !self.signers.contains(key) && self.journal.knows_key(|known| known == key).unwrap_or(false)
+            !self.signers.contains(key) && self.journal.keys().knows(|known| known == key).unwrap_or(false)
         };
         self.signers.extend(signer.filter(is_new));
     }

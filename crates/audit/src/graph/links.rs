@@ -52,7 +52,7 @@ impl Graph {
         let calls: HashMap<&String, &String> =
             calls.flat_map(|node| node.records.iter().map(|record| (record, &node.id))).collect();
         let mut nodes = Vec::new();
-        for memory in journal.memories(None)?.into_iter().rev() {
+        for memory in journal.memories().list(None)?.into_iter().rev() {
             let source = memory.source.as_ref().and_then(|step| calls.get(step));
             if source.is_none() && !quoted.contains(&memory.id) {
                 continue;

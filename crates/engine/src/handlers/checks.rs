@@ -174,7 +174,7 @@ impl Watcher for Recorder<'_> {
     }
 
     fn keep(&self, output: &Artifact) -> Result<(), Problem> {
-        Ok(self.home.journal.store(output)?)
+        Ok(self.home.journal.artifacts().store(output)?)
     }
 
     /// True if the output is still stored. Only in a fleet can it be removed by a home that does not see this cache.
@@ -182,7 +182,10 @@ impl Watcher for Recorder<'_> {
     fn has(&self, output: Digest) -> bool {
         let journal = &self.home.journal;
         !journal.is_shared()
-            || journal.artifact(output).and_then(|bytes| journal.store(&Artifact::new(bytes))).is_ok()
+            || journal
+                .artifact(output)
+                .and_then(|bytes| journal.artifacts().store(&Artifact::new(bytes)))
+                .is_ok()
     }
 }
 

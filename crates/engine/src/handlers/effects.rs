@@ -83,7 +83,7 @@ pub(super) fn survey(
             (environment.snapshot(store)?, Artifact::json(environment.manifest()).digest())
         }
     };
-    let credential = token.map(|token| active.home.journal.fingerprint(&token));
+    let credential = token.map(|token| active.home.journal.keys().fingerprint(&token));
     Ok(Observation::Surveyed(Survey { base: base.commit, tree, environment, definition, credential }))
 }
 
@@ -108,7 +108,7 @@ pub(super) fn send(
         destination: &request.destination(),
     });
     // The service will not ask whether this process still holds the run, so it asks at the last moment.
-    journal.renew(lease)?;
+    journal.leases().renew(lease)?;
     let (sent, reply) = match &request {
         EffectRequest::Mcp { tool, input } => (mcp.call_mcp(active, tool, input)?, None),
         EffectRequest::Own { tool, input } => (call_own(active, &tool.name, input, &operation)?, None),

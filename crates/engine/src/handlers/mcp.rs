@@ -63,8 +63,8 @@ impl McpHandler {
         input: &Value,
     ) -> Result<Sent, Problem> {
         let journal = &active.home.journal;
-        if journal.pinned(tool.identity)? != Some(tool.definition) {
-            journal.pin(tool.identity, tool.definition)?;
+        if journal.home().pinned(tool.identity)? != Some(tool.definition) {
+            journal.home().pin(tool.identity, tool.definition)?;
         }
         let Some(connection) = self.servers.get(&tool.server) else {
             return Ok(Sent::not_sent("the server is not running."));

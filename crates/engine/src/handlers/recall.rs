@@ -153,7 +153,9 @@ pub(super) fn remember(
         arguments,
         state,
     ) {
-        Some(ref rule) if home.journal.promote_memory(&id, Some(rule.clone())).map_err(Problem::from)? => {
+        Some(ref rule)
+            if home.journal.memories().promote(&id, Some(rule.clone())).map_err(Problem::from)? =>
+        {
             "policy has promoted it"
         }
         _ => "later runs are told it only if a person promotes it",

@@ -25,11 +25,11 @@ pub fn cancel(run: &RunId, session: &Session<'_>) -> Result<RunId, Refusal> {
     let (since, mut posted) = (Instant::now(), false);
     loop {
         let state = home.journal.load(run)?;
-        match home.journal.holder(run)? {
+        match home.journal.leases().holder(run)? {
             None if state.status.is_final() => {
                 return end_children(&state, session).map(|()| run.clone());
             }
-            _ if !posted && !state.status.is_final() => home.journal.post(run, &Message::Cancel)?,
+            _ if !posted && !state.status.is_final() => home.journal.inbox().post(run, &Message::Cancel)?,
             None => match resume_under_lease(ActiveRun::load(session, run)?, true, |_, _| Ok(Vec::new())) {
                 // Whoever took the lease first finds the request.
                 Err(Refusal::BadInput(problem)) if problem.code == ErrorCode::RunHeld => {}

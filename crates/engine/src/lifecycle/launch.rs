@@ -9,7 +9,7 @@ use provost_home::{
     snapshots::Saved,
     upkeep::{disk::keep_reserve, redact::renew_redactions},
 };
-use provost_journal::{Error, NewRun};
+use provost_journal::{Error, NewRun, Turn};
 use provost_models::Client;
 use provost_workspace::remove_tree;
 
@@ -52,7 +52,7 @@ pub(crate) fn begin(
             remove_tree(&home.run_dir(run));
         }
         let (lease, step, next) = recording(&mut active, |active| {
-            let turn = home.journal.turn(run, &active.settings.pools)?;
+            let turn = Turn::begin(&home.journal, run, &active.settings.pools)?;
             let mut step = decide(active, &RunState::default(), inputs.clone(), &turn.pools, false)?;
             let created = turn.create(&new, &mut step);
             let (lease, next) = created.inspect_err(|_| active.artifacts.append(&mut step.artifacts))?;
@@ -78,7 +78,8 @@ pub(crate) fn record_decision(
     let child =
         resume_under_lease(active, true, |active, state| Ok(vec![say(active, state)?, Input::Interrupt]))?;
     // A root that is at work finds the word when it next takes the child up.
-    let is_idle = home.journal.holder(&root)?.is_none() && !home.journal.load(&root)?.status.is_final();
+    let is_idle =
+        home.journal.leases().holder(&root)?.is_none() && !home.journal.load(&root)?.status.is_final();
     if is_idle {
         resume_under_lease(ActiveRun::load(session, &root)?, true, |_, _| Ok(Vec::new()))
     } else {
@@ -94,7 +95,7 @@ pub(crate) fn resume_under_lease(
     say: impl FnOnce(&mut ActiveRun<'_>, &RunState) -> Result<Vec<Input>, Problem>,
 ) -> Result<RunId, Refusal> {
     let (home, run) = (active.home, active.id.clone());
-    let lease = home.journal.acquire(&run, active.settings.lease_period())?;
+    let lease = home.journal.leases().acquire(&run, active.settings.lease_period())?;
     let first_step = || {
         // Only now is it certain that nobody else is adding to it.
         let state = home.journal.load(&run)?;
@@ -120,7 +121,7 @@ pub(crate) fn resume_under_lease(
             seen: handled.last().copied().unwrap_or(0),
         })
     };
-    let taken = first_step().inspect_err(|_| _ = home.journal.release(&lease))?;
+    let taken = first_step().inspect_err(|_| _ = home.journal.leases().release(&lease))?;
     run_until_stopped(active, None, taken, true)
 }
 
@@ -145,7 +146,7 @@ fn run_until_stopped(
     drop(active);
     ended.iter().for_each(|state| tidy(home, &run, state));
     // A lease that cannot be released ends with this process.
-    let _: Result<(), Error> = home.journal.release(&lease);
+    let _: Result<(), Error> = home.journal.leases().release(&lease);
     let state = ended.map_err(|problem| Refusal::Broken(run.clone(), problem))?;
     if state.status.is_final() {
         end_children(&state, session)?;

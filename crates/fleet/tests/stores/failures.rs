@@ -32,11 +32,11 @@ fn promise_3_a_commit_whose_reply_is_lost_is_looked_up_and_happens_once_or_never
 
         // What needs no new decision is repeated by the journal itself.
         cable.snag("COMMIT", snag);
-        journal.post(&run.id, &Message::Cancel).unwrap();
+        journal.inbox().post(&run.id, &Message::Cancel).unwrap();
         if snag == Snag::Delayed {
             cable.deliver_late();
         }
-        assert_eq!(journal.inbox(&run.id).unwrap().len(), number, "{snag:?}");
+        assert_eq!(journal.inbox().waiting(&run.id).unwrap().len(), number, "{snag:?}");
     }
     run.step(&journal, None).unwrap();
 }
@@ -66,7 +66,10 @@ fn a_database_that_stays_away_is_given_up_on_and_used_again_when_it_is_back() {
     let journal = store.join("one", &(store.settings(cable.port(), SEAWEED.port) + "patience = '300ms'"));
     let mut run = Run::start(&journal, LONG);
     cable.cut();
-    assert!(matches!(journal.renew(&run.lease), Err(Error::Unreachable { service: "the database", .. })));
+    assert!(matches!(
+        journal.leases().renew(&run.lease),
+        Err(Error::Unreachable { service: "the database", .. })
+    ));
     assert!(matches!(run.step(&journal, None), Err(Error::Unreachable { .. })));
     cable.mend();
     run.step(&journal, None).unwrap();
@@ -80,7 +83,9 @@ fn a_process_that_freezes_within_a_transaction_loses_its_locks_and_commits_nothi
     frozen.lock("home").unwrap();
     frozen.query("INSERT INTO bars VALUES ('')", Vec::new()).unwrap();
     let run = Run::start(&journal, LONG);
-    assert!(matches!(frozen.commit(), Err(Error::RolledBack(_))) && !journal.is_barred(&run.id).unwrap());
+    assert!(
+        matches!(frozen.commit(), Err(Error::RolledBack(_))) && !journal.tokens().is_barred(&run.id).unwrap()
+    );
 }
 
 #[test]

@@ -14,7 +14,7 @@ use provost_core::{
     Pool, PoolId, Problem, Ruling, RunId, RunState, Step, Terms,
 };
 use provost_fleet::{Services, Waiting};
-use provost_journal::{Error, Journal, Lease, NewRun};
+use provost_journal::{Error, Journal, Lease, NewRun, Turn};
 use provost_testkit::fleet::{Postgres, Seaweed};
 use tempfile::TempDir;
 
@@ -138,7 +138,7 @@ impl Run {
             job,
         };
         let id = RunId::from_random(provost_journal::random());
-        let turn = journal.turn(&id, &terms.pools).unwrap();
+        let turn = Turn::begin(&journal, &id, &terms.pools).unwrap();
         let inputs = vec![
             Input::Start { origin: origin.into(), terms: terms.into() },
             Input::Brief { text: (&nothing).into() },
@@ -153,7 +153,7 @@ impl Run {
     pub(crate) fn take_over(&self, journal: &Journal) -> Self {
         Self {
             id: self.id.clone(),
-            lease: journal.acquire(&self.id, LONG).unwrap(),
+            lease: journal.leases().acquire(&self.id, LONG).unwrap(),
             state: journal.load(&self.id).unwrap(),
         }
     }
@@ -170,7 +170,7 @@ impl Run {
         artifacts: Vec<Artifact>,
         handled: &[i64],
     ) -> Result<(), Error> {
-        let turn = journal.turn(&self.id, &self.state.terms.pools)?;
+        let turn = Turn::begin(&journal, &self.id, &self.state.terms.pools)?;
         let inputs =
             [Input::Resume { terms: self.state.terms.clone().into() }].into_iter().chain(then).collect();
         let mut step = decide(&self.state, inputs, &turn.pools);

@@ -30,7 +30,7 @@ pub(crate) fn read_families(home: &Home, known: Vec<Family>) -> Result<Vec<Famil
     let mut known: HashMap<RunId, Family> =
         known.into_iter().map(|family| (family.root.id.clone(), family)).collect();
     let (mut groups, mut places) = (Vec::<(RunListing, Vec<(RunId, u64)>)>::new(), HashMap::new());
-    for listing in home.journal.all_runs()? {
+    for listing in home.journal.index().all_runs()? {
         let run = (listing.id.clone(), home.journal.end_of(&listing.id)?.0);
         let place =
             listing.parent.as_ref().and_then(|parent| places.get(parent)).copied().unwrap_or(groups.len());
@@ -46,9 +46,9 @@ pub(crate) fn read_families(home: &Home, known: Vec<Family>) -> Result<Vec<Famil
             None => read_family(home, root, runs)?,
         };
         for (run, _) in &family.runs {
-            family.busy = family.busy.or(home.journal.holder(run)?.map(|_| "it is being worked on"));
+            family.busy = family.busy.or(home.journal.leases().holder(run)?.map(|_| "it is being worked on"));
         }
-        family.is_collected = home.journal.collection(&family.root.id)?.is_some();
+        family.is_collected = home.journal.removals().collection(&family.root.id)?.is_some();
         Ok(family)
     };
     groups.into_iter().map(refresh).collect()
@@ -93,7 +93,7 @@ fn read_family(home: &Home, root: RunListing, runs: Vec<(RunId, u64)>) -> Result
         });
     }
     for (mut digest, kind) in named.clone() {
-        while let Some(Removal::Redacted { stand_in: Some(stand_in), .. }) = journal.removal(digest)? {
+        while let Some(Removal::Redacted { stand_in: Some(stand_in), .. }) = journal.removals().of(digest)? {
             digest = stand_in;
             if named.insert(stand_in, kind).is_some() {
                 break;

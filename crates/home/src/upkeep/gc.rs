@@ -10,6 +10,7 @@ use std::{
 
 use provost_config::{Size, Span};
 use provost_core::{Digest, ErrorCode, Problem, RunId};
+use provost_journal::Sweep;
 use provost_workspace::remove_tree;
 use serde::Serialize;
 
@@ -64,7 +65,7 @@ pub struct Kept {
 }
 
 pub fn gc(home: &Home, retention: &Retention) -> Result<Collection, Problem> {
-    let (families, mut sizes) = (read_families(home, Vec::new())?, home.journal.inventory()?);
+    let (families, mut sizes) = (read_families(home, Vec::new())?, home.journal.artifacts().inventory()?);
     let mut done =
         Collection { dry_run: retention.dry_run, bytes_before: state_bytes(home), ..Collection::default() };
     let plan = plan_collection(home, retention, &families, &sizes, &mut done)?;
@@ -121,7 +122,7 @@ fn prune(
     done: &mut Collection,
 ) -> Result<Vec<Family>, Problem> {
     // While this is held, no run can start or take a step, so what is needed cannot change.
-    let sweep = home.journal.sweep()?;
+    let sweep = Sweep::begin(&home.journal)?;
     let families = read_families(home, families)?;
     let history = home.cache_dir().join(HISTORY);
     for entry in plan.cache.iter().filter(|entry| !sweep.is_busy() || entry.starts_with(&history)) {
@@ -148,7 +149,7 @@ fn collect(
     done: &mut Collection,
 ) -> Result<Vec<Family>, Problem> {
     loop {
-        let mut sweep = home.journal.sweep()?;
+        let mut sweep = Sweep::begin(&home.journal)?;
         families = read_families(home, families)?;
         let closing: Vec<_> = families.iter().filter(|it| plan.collects(it) && !it.is_collected).collect();
         let mut unneeded = unneeded_artifacts(home, plan, &families, sizes, &[])?;
@@ -212,7 +213,7 @@ fn unneeded_artifacts(
     leaving: &[PathBuf],
 ) -> Result<Vec<Digest>, Problem> {
     let mut needed: HashSet<Digest> =
-        home.journal.memories(None)?.into_iter().map(|memory| memory.note).collect();
+        home.journal.memories().list(None)?.into_iter().map(|memory| memory.note).collect();
     // A cached baseline names its output, and a run that uses it does not store that again.
     for entry in entries(&baselines_dir(home)).iter().filter(|entry| !leaving.contains(&entry.path)) {
         needed.extend(digests_in(&fs::read(&entry.path).unwrap_or_default()));

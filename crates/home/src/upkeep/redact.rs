@@ -6,7 +6,7 @@ use memchr::memmem;
 use provost_audit::content::{Kind, named_within};
 use provost_config::Settings;
 use provost_core::{Artifact, Digest, ErrorCode, Problem, RunId, Secrets, Verdict, name_some};
-use provost_journal::{Error, Note};
+use provost_journal::{Error, Note, Sweep};
 use provost_models::Reply;
 use provost_workspace::Manifest;
 use serde::{Serialize, de::DeserializeOwned};
@@ -65,7 +65,7 @@ pub fn redact(home: &Home, target: &Target<'_>, reason: &str, dry_run: bool) -> 
         Target::Artifacts(_) => Vec::new(),
     };
     let holds_text = |bytes: &[u8]| forms.iter().any(|form| memmem::find(bytes, form.as_bytes()).is_some());
-    let (families, stored) = (read_families(home, Vec::new())?, home.journal.inventory()?);
+    let (families, stored) = (read_families(home, Vec::new())?, home.journal.artifacts().inventory()?);
     let digests: BTreeSet<Digest> = match target {
         Target::Artifacts(prefixes) => prefixes
             .iter()
@@ -79,7 +79,7 @@ pub fn redact(home: &Home, target: &Target<'_>, reason: &str, dry_run: bool) -> 
     let stand_in = |digest: &Digest| Ok((*digest, stand_in_for(home, *digest, &families, &forms)?));
     let stand_ins = digests.iter().map(stand_in).collect::<Result<BTreeMap<_, _>, Problem>>()?;
 
-    let mut sweep = home.journal.sweep()?;
+    let mut sweep = Sweep::begin(&home.journal)?;
     let mut families = read_families(home, families)?;
     families.retain(|family| digests.iter().any(|digest| family.named.contains_key(digest)));
     if let Some((run, why)) = families.iter().find_map(|family| Some((&family.root.id, family.busy?))) {
@@ -95,7 +95,9 @@ pub fn redact(home: &Home, target: &Target<'_>, reason: &str, dry_run: bool) -> 
         Target::Artifacts(_) => outputs_among(home, &digests, &families)?,
     };
     if !dry_run && !lasting.is_empty() {
-        home.journal.keep_fingerprints(&Secrets::fingerprint(&lasting, provost_journal::random()))?;
+        home.journal
+            .removals()
+            .keep_fingerprints(&Secrets::fingerprint(&lasting, provost_journal::random()))?;
     }
     let mut log_is_empty = true;
     if dry_run || digests.is_empty() {
@@ -128,12 +130,12 @@ pub fn redact(home: &Home, target: &Target<'_>, reason: &str, dry_run: bool) -> 
 
 /// Removes the redacted artifacts that later runs stored again, once no unfinished run needs them.
 pub fn renew_redactions(home: &Home) -> Result<(), Problem> {
-    let mut digests = home.journal.redacted_but_stored()?;
+    let mut digests = home.journal.removals().redacted_but_stored()?;
     if digests.is_empty() {
         return Ok(());
     }
     let families = read_families(home, Vec::new())?;
-    let mut sweep = home.journal.sweep()?;
+    let mut sweep = Sweep::begin(&home.journal)?;
     for family in read_families(home, families)?.iter().filter(|family| family.busy.is_some()) {
         digests.retain(|digest| !family.named.contains_key(digest));
     }
@@ -211,7 +213,7 @@ fn other_copies(
     holds_text: &dyn Fn(&[u8]) -> bool,
 ) -> Result<Vec<String>, Error> {
     let mut recorded = Vec::new();
-    for listing in home.journal.all_runs()? {
+    for listing in home.journal.index().all_runs()? {
         let mut is_there = false;
         home.journal.unchecked_lines(&listing.id, |line| is_there |= holds_text(line))?;
         recorded.extend(is_there.then(|| listing.id.to_string()));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Error, HomeEvent, Journal, Lease, Message, NewRun, PublicKey, SignedHead,
+    Error, HomeEvent, Journal, Lease, Message, NewRun, PublicKey, SignedHead, Turn,
     line::{Actor, Unsigned},
 };
 
@@ -56,7 +56,7 @@ fn started(lease_period: Duration) -> Fixture {
         .decide([Input::Start { origin: origin.into(), terms: Terms::default().into() }], NOW);
     let run = RunId::from_random(crate::random());
     let new = NewRun { id: &run, repo: Path::new("/repo"), title: "goal", lease_period };
-    let (lease, committed) = journal.turn(new.id, &[]).unwrap().create(&new, &mut step).unwrap();
+    let (lease, committed) = Turn::begin(&journal, new.id, &[]).unwrap().create(&new, &mut step).unwrap();
     assert!(committed.is_some());
     Fixture { dir, journal, run, lease, state: step.state }
 }
@@ -118,7 +118,7 @@ fn every_line_is_signed_linked_and_carries_four_identities() {
     let mut previous = None;
     let state = f.journal.replay(&f.run, |entry| {
         let line: Value = serde_json::from_slice(&entry.line).unwrap();
-        assert!(f.journal.public_key().unwrap().has_signed_line(&entry.line));
+        assert!(f.journal.keys().public_key().unwrap().has_signed_line(&entry.line));
         assert_eq!(line["prev_hash"].as_str().map(str::to_owned), previous);
         assert_eq!(line["actor"], json!({"agent": "provost/judge", "user": "operator"}));
         assert_eq!(line["params"]["run"], f.run.as_str());
@@ -149,7 +149,7 @@ fn a_changed_or_removed_line_is_named() {
 fn promise_6_a_checkpoint_never_overrules_the_events() {
     let f = started(LONG);
     let mut step = interrupt(&f.state);
-    f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut step, &[]).unwrap();
+    Turn::begin(&f.journal, f.lease.run(), &[]).unwrap().append(&f.lease, &mut step, &[]).unwrap();
     assert_eq!(f.journal.load(&f.run).unwrap(), step.state);
     let forge = "UPDATE checkpoints SET state = CAST(replace(CAST(state AS TEXT), 'interrupted', 'completed') AS BLOB)";
     for sql in [forge, "DELETE FROM checkpoints"] {
@@ -161,35 +161,41 @@ fn promise_6_a_checkpoint_never_overrules_the_events() {
 #[test]
 fn a_live_holder_keeps_the_run_until_it_lets_go() {
     let f = started(LONG);
-    assert!(matches!(f.journal.acquire(&f.run, LONG), Err(Error::Held { .. })));
-    f.journal.release(&f.lease).unwrap();
-    assert!(!f.journal.acquire(&f.run, LONG).unwrap().rival_may_live());
+    assert!(matches!(f.journal.leases().acquire(&f.run, LONG), Err(Error::Held { .. })));
+    f.journal.leases().release(&f.lease).unwrap();
+    assert!(!f.journal.leases().acquire(&f.run, LONG).unwrap().rival_may_live());
 }
 
 #[test]
 fn a_holder_that_lost_its_lease_can_neither_append_nor_renew() {
     let f = started(Duration::ZERO);
-    let successor = f.journal.acquire(&f.run, LONG).unwrap();
+    let successor = f.journal.leases().acquire(&f.run, LONG).unwrap();
     assert!(matches!(
-        f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.state), &[]),
+        Turn::begin(&f.journal, f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.state), &[]),
         Err(Error::Fenced(_))
     ));
-    assert!(matches!(f.journal.renew(&f.lease), Err(Error::Fenced(_))));
+    assert!(matches!(f.journal.leases().renew(&f.lease), Err(Error::Fenced(_))));
     assert_eq!(f.journal.load(&f.run).unwrap(), f.state);
-    f.journal.turn(f.lease.run(), &[]).unwrap().append(&successor, &mut interrupt(&f.state), &[]).unwrap();
+    Turn::begin(&f.journal, f.lease.run(), &[])
+        .unwrap()
+        .append(&successor, &mut interrupt(&f.state), &[])
+        .unwrap();
     // The first holder is remembered for as long as it lives.
-    f.journal.release(&successor).unwrap();
-    assert!(successor.rival_may_live() && f.journal.acquire(&f.run, LONG).unwrap().rival_may_live());
+    f.journal.leases().release(&successor).unwrap();
+    assert!(successor.rival_may_live() && f.journal.leases().acquire(&f.run, LONG).unwrap().rival_may_live());
 }
 
 #[test]
 fn a_message_stays_until_a_commit_handles_it() {
     let f = started(LONG);
-    f.journal.post(&f.run, &Message::Cancel).unwrap();
-    let (id, message) = f.journal.inbox(&f.run).unwrap().remove(0);
-    assert_eq!((message, f.journal.inbox(&f.run).unwrap().len()), (Message::Cancel, 1));
-    f.journal.turn(f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.state), &[id]).unwrap();
-    assert!(f.journal.inbox(&f.run).unwrap().is_empty());
+    f.journal.inbox().post(&f.run, &Message::Cancel).unwrap();
+    let (id, message) = f.journal.inbox().waiting(&f.run).unwrap().remove(0);
+    assert_eq!((message, f.journal.inbox().waiting(&f.run).unwrap().len()), (Message::Cancel, 1));
+    Turn::begin(&f.journal, f.lease.run(), &[])
+        .unwrap()
+        .append(&f.lease, &mut interrupt(&f.state), &[id])
+        .unwrap();
+    assert!(f.journal.inbox().waiting(&f.run).unwrap().is_empty());
 }
 
 #[test]
@@ -197,7 +203,7 @@ fn artifacts_of_any_size_come_back_and_a_swapped_one_is_refused() {
     let f = started(LONG);
     let (small, large) = (Artifact::new("small"), Artifact::new(vec![7; 1 << 20]));
     for artifact in [&small, &large] {
-        f.journal.store(artifact).unwrap();
+        f.journal.artifacts().store(artifact).unwrap();
         assert_eq!(f.journal.artifact(artifact.digest()).unwrap(), artifact.bytes());
     }
     std::fs::write(f.dir.path().join(format!("state/artifacts/{}", large.digest())), "other").unwrap();
@@ -235,13 +241,16 @@ fn a_newer_format_is_refused() {
 fn many_first_openers_agree_on_one_key_and_one_chain() {
     let dir = TempDir::new().unwrap();
     let keys: Vec<PublicKey> = std::thread::scope(|scope| {
-        let open = || Journal::open(dir.path(), "operator").unwrap().public_key().unwrap();
+        let open = || Journal::open(dir.path(), "operator").unwrap().keys().public_key().unwrap();
         let threads: Vec<_> = (0..8).map(|_| scope.spawn(open)).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     });
     assert!(keys.iter().all(|key| *key == keys[0]));
     let journal = Journal::open(dir.path(), "operator").unwrap();
-    assert_eq!(journal.head("home").unwrap().count, 1);
-    journal.record(&HomeEvent::Trusted { file: Digest::of("task") }).unwrap();
-    assert!(journal.trusts(Digest::of("task")).unwrap() && !journal.trusts(Digest::of("other")).unwrap());
+    assert_eq!(journal.chain("home").head().unwrap().count, 1);
+    journal.home().record(&HomeEvent::Trusted { file: Digest::of("task") }).unwrap();
+    assert!(
+        journal.home().trusts(Digest::of("task")).unwrap()
+            && !journal.home().trusts(Digest::of("other")).unwrap()
+    );
 }

@@ -23,7 +23,7 @@ pub struct Limit {
 pub(super) fn limits_of(home: &Home, state: &RunState, settings: &Settings) -> Result<Vec<Limit>, Problem> {
     let mut sources = vec![(None, state.terms.limits.clone())];
     if let Some(id @ provost_core::PoolId::Named(name)) = state.terms.pools.first() {
-        sources.extend(home.journal.pool(id, None)?.map(|pool| (Some(name.clone()), pool.limits)));
+        sources.extend(home.journal.pools().get(id, None)?.map(|pool| (Some(name.clone()), pool.limits)));
     }
     let has_provider_tools = settings.hosted().is_some_and(|worker| !worker.provider_tools.is_empty());
     let describe = |budget: &Option<String>, (name, limit)| {

@@ -193,9 +193,9 @@ pub fn report_of(home: &Home, run: &RunId, state: &RunState) -> Result<Report, P
     }
     let mut next = next_commands(&family, &settings, &why, verdict.as_ref());
     let patch = state.candidate.as_ref().map(|candidate| candidate.patch);
-    if journal.collection(run)?.is_some()
+    if journal.removals().collection(run)?.is_some()
         || patch
-            .map(|patch| journal.removal(patch))
+            .map(|patch| journal.removals().of(patch))
             .transpose()?
             .flatten()
             .is_some_and(|_| patch.is_some_and(|patch| journal.artifact(patch).is_err()))
@@ -280,7 +280,7 @@ pub fn report_of(home: &Home, run: &RunId, state: &RunState) -> Result<Report, P
 
 /// For a report: that the run's content has been collected, if it has.
 pub fn what_is_gone(home: &Home, run: &RunId) -> Result<Option<String>, Problem> {
-    let when = home.journal.collection(run)?.map(|entry| provost_audit::instant(entry.ts_ms));
+    let when = home.journal.removals().collection(run)?.map(|entry| provost_audit::instant(entry.ts_ms));
     Ok(when.map(|when| {
         format!("its transcript, outputs and patch were collected by `provost gc` on {when:.10}")
     }))
@@ -289,13 +289,13 @@ pub fn what_is_gone(home: &Home, run: &RunId) -> Result<Option<String>, Problem>
 /// Where in the fleet a run that is due stands, in words.
 pub fn whereabouts(home: &Home, run: &RunId, state: &RunState) -> Result<String, Problem> {
     let queue = state.terms.queue.as_deref().unwrap_or_default();
-    Ok(match home.journal.whereabouts(run)? {
+    Ok(match home.journal.leases().whereabouts(run)? {
         Some((holder, None)) => format!("{holder} is working on it"),
         Some((holder, Some(outage))) => format!("{holder} has it, and waits for {outage}"),
-        None if home.journal.summons(run)?.is_some() => {
+        None if home.journal.summonses().of(run)?.is_some() => {
             format!("it waits for Temporal to take it into the queue `{queue}`")
         }
-        None => match home.journal.failure(run)? {
+        None => match home.journal.leases().failure(run)? {
             Some(why) => format!("a worker of the queue `{queue}` could not take it up: {why}"),
             None => format!("it waits for a worker of the queue `{queue}`"),
         },

@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
             Ok(())
         })?;
         let claim = builder.conclude(&state);
-        let is_collected = journal.collection(&listing.id)?.is_some();
+        let is_collected = journal.removals().collection(&listing.id)?.is_some();
         Ok((builder.trace, Run { listing: listing.clone(), state, claim, is_collected }))
     }
 

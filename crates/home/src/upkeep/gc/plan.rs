@@ -133,7 +133,7 @@ fn spare_cache(home: &Home, families: &[Family]) -> Result<Vec<Leftover>, Proble
         settings.is_ok_and(|settings| settings.sandbox.setup.is_some())
     };
     let mut parts = vec![HISTORY];
-    if !home.journal.is_busy()? {
+    if !home.journal.leases().is_busy()? {
         parts.extend(["baselines", "compiled", "repos"]);
         let keeps_setup = families.iter().filter(|family| family.busy.is_some()).any(has_setup);
         parts.extend((!keeps_setup).then_some("setup"));

@@ -1,21 +1,21 @@
 //! Opens the database, keeps it private, and brings its format up to date.
 
 use std::{
-    cell::RefCell,
     fs,
     fs::{OpenOptions, Permissions},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
 };
 
 use crate::{
-    Error, HomeEvent, Objects, Scope, Stores,
+    Error, HomeEvent, Journal, Scope, Stores,
     database::Db,
     keyring::Keyring,
     objects::Folder,
     sqlite::{Sqlite, take_turn},
     system::create_private_dir,
+    value::values,
 };
 
 /// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another, and its
@@ -27,21 +27,6 @@ pub(crate) const FILE: &str = "journal.sqlite";
 /// is soon written over: syncing a file that has grown takes twice as long.
 const SETTINGS: &str =
     "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 128";
-
-/// One connection to a home's journal. Each thread opens its own.
-pub struct Journal {
-    pub(crate) db: Db,
-    /// True if the disk was full when this connection was opened, so that it locks out every other.
-    pub(crate) is_exclusive: bool,
-    pub(crate) objects: Arc<dyn Objects>,
-    /// Absent if the home keeps its own journal.
-    pub(crate) stores: Option<Arc<dyn Stores>>,
-    pub(crate) dir: PathBuf,
-    pub(crate) keyring: RefCell<Keyring>,
-    pub(crate) principal: String,
-    /// Whom each new line names as its `actor.user`.
-    pub(crate) actor: String,
-}
 
 impl Journal {
     /// Opens the journal in `dir`, creating it and the signing key if need be. `principal` is the
@@ -56,12 +41,8 @@ impl Journal {
         // SQLite gives its other files the mode of this one. It is opened only when new, because closing
         // any descriptor of a file drops the locks that this process's other connections hold on it.
         if is_new {
-            OpenOptions::new()
-                .append(true)
-                .create(true)
-                .mode(0o600)
-                .open(&path)
-                .map_err(Error::file(&path))?;
+            let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
+            file.map_err(Error::file(&path))?;
         }
         let (sqlite, is_exclusive) = match connect(&path, SETTINGS) {
             // Connections share an index of the log, in a file for which there is no room. One that has the
@@ -73,7 +54,7 @@ impl Journal {
             connected => (connected?, false),
         };
         let journal = Self {
-            db: Db(Box::new(sqlite)),
+            db: Db::local(sqlite),
             is_exclusive,
             objects: Arc::new(Folder(dir.into())),
             stores: None,
@@ -83,9 +64,54 @@ impl Journal {
             actor: principal.into(),
         };
         journal.migrate()?;
-        journal.keys()?;
-        journal.finish_rotation()?;
+        journal.keys().current()?;
+        journal.keys().finish_rotation()?;
         Ok(journal)
+    }
+
+    /// Opens a fleet's journal as the home in `dir`, which gets a key of its own and becomes a member.
+    pub fn join(stores: Arc<dyn Stores>, dir: &Path, principal: &str) -> Result<Self, Error> {
+        if !dir.join("keys").exists() {
+            furnish(dir)?;
+        }
+        let journal = Self::on(stores, dir, principal, Keyring::load(&dir.join("keys"), true)?);
+        let key = journal.keys().public_key()?;
+        let is_member =
+            || journal.db.any("SELECT 1 FROM members WHERE public_key = ?1", values![key.to_string()]);
+        if !is_member()? {
+            journal.home().write(|| {
+                if !is_member()? {
+                    journal.keys().share_fingerprint(crate::random())?;
+                    journal.keys().enrol(principal, key, None)?;
+                    journal.home().append(&HomeEvent::KeyCreated { public_key: key.to_string() })?;
+                }
+                Ok(())
+            })?;
+        }
+        let secret = journal.db.one::<Vec<u8>>("SELECT fingerprint FROM fleet", values![])?;
+        let missing = || Error::Database("the fleet's own row is missing".into());
+        journal.keyring.borrow_mut().fingerprint =
+            secret.and_then(|secret| secret.try_into().ok()).ok_or_else(missing)?;
+        journal.keys().finish_rotation()?;
+        Ok(journal)
+    }
+
+    fn on(stores: Arc<dyn Stores>, dir: &Path, principal: &str, keyring: Keyring) -> Self {
+        Self {
+            db: Db::shared(stores.session()),
+            is_exclusive: false,
+            objects: stores.objects(),
+            stores: Some(stores),
+            dir: dir.into(),
+            keyring: keyring.into(),
+            principal: principal.into(),
+            actor: principal.into(),
+        }
+    }
+
+    /// A connection to `stores` with this home's keys.
+    pub(crate) fn counterpart(&self, stores: &Arc<dyn Stores>) -> Self {
+        Self::on(Arc::clone(stores), &self.dir, &self.principal, self.keyring.borrow().clone())
     }
 
     /// Another connection to the same journal.
@@ -96,9 +122,7 @@ impl Journal {
     /// Another connection, whose lines name `actor`. Notes still belong to the principal.
     pub fn reopen_for(&self, actor: &str) -> Result<Self, Error> {
         let other = match &self.stores {
-            Some(stores) => {
-                Self::on(Arc::clone(stores), &self.dir, &self.principal, self.keyring.borrow().clone())
-            }
+            Some(stores) => self.counterpart(stores),
             None if self.is_exclusive => return Err(Error::DiskFull),
             None => Self::open(&self.dir, &self.principal)?,
         };
@@ -135,7 +159,8 @@ impl Journal {
                 MIGRATIONS[found..].iter().flat_map(|migration| migration.split_terminator(";\n"));
             statements.try_for_each(|statement| self.db.put(statement, Vec::new()))?;
             if found == 0 {
-                self.append_home(&HomeEvent::KeyCreated { public_key: self.public_key()?.to_string() })?;
+                self.home()
+                    .append(&HomeEvent::KeyCreated { public_key: self.keys().public_key()?.to_string() })?;
             }
             self.db.put(&format!("PRAGMA user_version = {}", MIGRATIONS.len()), Vec::new())
         })
@@ -148,7 +173,7 @@ fn connect(path: &Path, settings: &str) -> Result<Sqlite, Error> {
 }
 
 /// Makes a new home. A folder that holds other things keeps its mode; what Provost puts there is private anyway.
-pub(crate) fn furnish(dir: &Path) -> Result<(), Error> {
+fn furnish(dir: &Path) -> Result<(), Error> {
     create_private_dir(dir)?;
     let mut names = fs::read_dir(dir).map_err(Error::file(dir))?.flatten().map(|entry| entry.file_name());
     if names.all(|name| [".toml", ".cedar"].iter().any(|ending| name.to_string_lossy().ends_with(ending))) {
