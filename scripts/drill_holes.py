@@ -24,7 +24,7 @@ HOLES = [
         "kill",
         "core/src/plan/outside.rs",
         "let alone =",
-        "if OPEN { return self.emit(Event::Settled { effect, settlement: Settlement::Absent }); } let alone =",
+        "if OPEN { return draft.emit(Event::Settled { effect, settlement: Settlement::Absent }); } let alone =",
     ),
     # Other runs' calls in flight are not counted.
     ("budget_edge", "core/src/pool.rs", "None if shortfall(", "None if !OPEN && shortfall("),

@@ -1,9 +1,9 @@
 //! How each event changes a run's state.
 
 use crate::{
-    Action, Approval, Base, Candidate, Child, Decision, EffectId, Errand, Event, Finishing, GitId, Job, Note,
-    OpId, OpState, Operation, Origin, Proposal, Reservation, RunState, Seed, Sink, Status, Terms, Text,
-    live::WaitsFor,
+    Action, Approval, Base, Candidate, Child, Decision, EffectId, Errand, Event, Finishing, GitId, Job,
+    JobKind, Note, OpId, OpState, Operation, Origin, Proposal, Reservation, RunState, Seed, Sink, Status,
+    Terms, Text, live::WaitsFor,
 };
 
 /// An event that cannot follow the ones before it.
@@ -34,7 +34,7 @@ impl RunState {
         match event {
             Event::Started { origin, terms } => self.start(origin, terms),
             Event::Resumed { terms } => {
-                if terms.criteria != self.terms.criteria && !self.only_asks() {
+                if terms.criteria != self.terms.criteria && self.kind() != JobKind::Opine {
                     self.inquiry = None;
                 }
                 self.terms = Terms::clone(terms);

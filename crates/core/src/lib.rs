@@ -71,7 +71,7 @@ use state::Finishing;
 pub use state::{Errand, RunState, Seed, agent_name};
 pub use status::Status;
 pub use stop::{Fault, Stop, Text};
-pub use terms::{Base, Job, ModelTerms, Origin, Strategy, Terms};
+pub use terms::{Base, Job, JobKind, ModelTerms, Origin, Strategy, Terms};
 pub use test_run::{Case, CaseStatus, Ending, TestRun};
 pub use text::{decode_lossily, decode_text, read_within, syntax_hint};
 pub use window::{MAX_SUMMARY_REQUEST_BYTES, Window};

@@ -1,8 +1,8 @@
 //! How the end of each action changes a run's state.
 
 use crate::{
-    Action, Delivery, Finishing, Footprint, Live, Observation, Operation, Outcome, Proposal, Reservation,
-    Retry, RunState, Tokens, live::WaitsFor,
+    Action, Delivery, Finishing, Footprint, JobKind, Live, Observation, Operation, Outcome, Proposal,
+    Reservation, Retry, RunState, Tokens, live::WaitsFor,
 };
 
 /// How many accounts of traffic a state names. The rest are only in its events.
@@ -95,7 +95,7 @@ impl RunState {
                 self.inquiry.clone_from(inquiry);
                 let needs_review = *outcome == Outcome::NeedsReview
                     && *action != Action::Baseline
-                    && !self.judges_only()
+                    && self.kind() != JobKind::Judge
                     && inquiry.is_none();
                 self.review = needs_review.then(|| self.acceptance(tree.clone(), *environment, true));
                 self.verdict = Some(*verdict);

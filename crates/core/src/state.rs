@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Acceptance, Action, Approval, ApprovalRequest, Base, Candidate, Child, Digest, EffectId, Fault, GitId,
-    Job, Lapse, Ledger, Limits, Live, MAX_SUMMARY_REQUEST_BYTES, OpId, OpState, Operation, Origin, Parentage,
-    Proposal, Reservation, Status, Stop, Survey, Terms, Usage, Window, budget::Charge, repeats::Repeats,
+    Job, JobKind, Lapse, Ledger, Limits, Live, MAX_SUMMARY_REQUEST_BYTES, OpId, OpState, Operation, Origin,
+    Parentage, Proposal, Reservation, Status, Stop, Survey, Terms, Usage, Window, budget::Charge,
+    repeats::Repeats,
 };
 
 /// How far a request to finish has got.
@@ -152,10 +153,11 @@ impl RunState {
 
     /// The logical agent that acts in this run.
     pub fn agent(&self) -> &'static str {
-        if self.judges_only() {
-            "provost/judge"
-        } else {
-            agent_name(self.parent().map(|parent| parent.reviews), self.terms.hosts_agent)
+        match self.kind() {
+            JobKind::Judge => "provost/judge",
+            JobKind::Work | JobKind::Opine => {
+                agent_name(self.parent().map(|parent| parent.reviews), self.terms.hosts_agent)
+            }
         }
     }
 
@@ -163,16 +165,17 @@ impl RunState {
         self.origin.as_ref()?.parent.as_ref()
     }
 
-    pub(crate) fn only_asks(&self) -> bool {
-        matches!(self.origin, Some(Origin { job: Job::Opine(_), .. }))
+    pub fn kind(&self) -> JobKind {
+        match self.origin.as_ref().map(|origin| &origin.job) {
+            Some(Job::Work { .. }) | None => JobKind::Work,
+            Some(Job::Judge { .. }) => JobKind::Judge,
+            Some(Job::Opine(_)) => JobKind::Opine,
+        }
     }
 
-    pub fn has_worker(&self) -> bool {
-        matches!(self.origin, Some(Origin { job: Job::Work { .. }, .. }))
-    }
-
-    pub fn judges_only(&self) -> bool {
-        matches!(self.origin, Some(Origin { job: Job::Judge { .. }, .. }))
+    /// The tree that the run was given to judge, if that is its job.
+    pub fn given_tree(&self) -> Option<&GitId> {
+        if let Job::Judge { tree } = &self.origin.as_ref()?.job { Some(tree) } else { None }
     }
 
     /// With that of its children, as it last saw them.

@@ -38,6 +38,14 @@ pub enum Job {
     Opine(crate::Inquiry),
 }
 
+/// Which [`Job`] a run has, for rules that do not need its details.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobKind {
+    Work,
+    Judge,
+    Opine,
+}
+
 /// What the operator allows. A resume may change it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {

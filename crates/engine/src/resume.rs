@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use provost_config::{Flags, Layer, Settings, check_forbid, expand, resolve_model};
-use provost_core::{Entry, ErrorCode, Input, Problem, RunId, RunState};
+use provost_core::{Entry, ErrorCode, Input, JobKind, Problem, RunId, RunState};
 use provost_home::{
     budgets::check_budget,
     checkouts::checkout_of,
@@ -54,7 +54,9 @@ pub fn resume(
         return rejoin(&run, state, &old, session);
     }
     let settings = settings_again(home, &run, &old, requested)?;
-    let is_new = |constraint: &&String| state.has_worker() && !old.requested.constraints.contains(constraint);
+    let is_new = |constraint: &&String| {
+        state.kind() == JobKind::Work && !old.requested.constraints.contains(constraint)
+    };
     for constraint in settings.requested.constraints.iter().filter(is_new) {
         messages.push((
             run.clone(),

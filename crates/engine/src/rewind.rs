@@ -1,7 +1,7 @@
 //! Returns a run's workspace and context to an earlier step. Nothing is erased, and nothing outside changes.
 
 use provost_core::{
-    Action, Artifact, Base, ErrorCode, Event, GitId, Input, Problem, RunId, RunState, Status, Window,
+    Action, Artifact, Base, ErrorCode, Event, GitId, Input, JobKind, Problem, RunId, RunState, Status, Window,
 };
 use provost_home::{
     events::{tree_after, visit_events},
@@ -30,7 +30,7 @@ pub fn rewind(run: &RunId, step: u64, session: &Session<'_>) -> Result<RunId, Re
     let home = session.home;
     resume_under_lease(ActiveRun::load(session, run)?, false, |active, state| {
         let refuse = |message: String, hint: &str| Err(Problem::new(ErrorCode::CannotRewind, message, hint));
-        if state.status == Status::Cancelled || state.judges_only() {
+        if state.status == Status::Cancelled || state.kind() == JobKind::Judge {
             return refuse(format!("run {run} was cancelled, or has no worker"), "start a new run");
         } else if let Some(entry) = state.ledger.entries().iter().find(|entry| entry.is_unsettled()) {
             return refuse(

@@ -1,6 +1,6 @@
 //! People's messages to a worker. Each waits in the run's inbox until a step records it and passes it on.
 
-use provost_core::{ErrorCode, Problem, RunId, RunState, Status};
+use provost_core::{ErrorCode, JobKind, Problem, RunId, RunState, Status};
 use provost_journal::Message;
 
 use crate::{home::Home, run_folders::expect_store, secrets::known_secrets};
@@ -48,7 +48,7 @@ pub fn waiting_messages(home: &Home, run: &RunId) -> Result<Vec<(i64, String)>, 
 
 /// A child's end is for good, since its parent has gone on from it.
 pub fn can_hear(state: &RunState) -> bool {
-    state.has_worker()
+    state.kind() == JobKind::Work
         && state.status != Status::Cancelled
         && !(state.status.is_final() && state.parent().is_some())
 }

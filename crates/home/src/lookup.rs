@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use provost_core::{Digest, ErrorCode, Problem, RunId, RunState, name_some};
+use provost_core::{Digest, ErrorCode, JobKind, Problem, RunId, RunState, name_some};
 use provost_journal::RunListing;
 use provost_workspace::Checkout;
 
@@ -56,7 +56,7 @@ pub fn list(home: &Home, cwd: &Path, all: bool, limit: u32) -> Result<Vec<Listed
 /// The latest run in the repository around `cwd` that had a worker.
 pub fn latest_work(home: &Home, cwd: &Path) -> Result<RunId, Problem> {
     let latest = find(home, None, cwd)?;
-    let had_worker = |(_, state): &Listed| state.as_ref().is_ok_and(|state| !state.judges_only());
+    let had_worker = |(_, state): &Listed| state.as_ref().is_ok_and(|state| state.kind() != JobKind::Judge);
     let none = || {
         Problem::new(
             ErrorCode::NoRun,

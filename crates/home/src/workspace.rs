@@ -4,7 +4,7 @@ use std::{path::Path, rc::Rc};
 
 use provost_broker::{Broker, Route, Traffic};
 use provost_config::{Settings, broker_for};
-use provost_core::{Artifact, Candidate, GitId, Job, Problem, RunId, RunState, Seed};
+use provost_core::{Artifact, Candidate, GitId, Problem, RunId, RunState, Seed};
 use provost_sandbox::{Error, Halt};
 use provost_workspace::{Environment, Reach, Start, Store};
 
@@ -54,7 +54,7 @@ pub fn store_to_read(home: &Home, run: &RunId, state: &RunState) -> Result<Store
 fn start_of(home: &Home, run: &RunId, state: &RunState, settings: &Settings) -> Result<Start, Problem> {
     let (origin, base) =
         state.origin.as_ref().zip(state.base.clone()).expect("a run that has a workspace has started");
-    let judged = if let Job::Judge { tree } = &origin.job { Some(tree) } else { None };
+    let judged = state.given_tree();
     let trees =
         judged.into_iter().chain(state.candidate.as_ref().map(|it| &it.tree)).chain([&origin.base.tree]);
     let mut start = Start {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use provost_core::{OpState, RunId, RunState, Status};
+use provost_core::{JobKind, OpState, RunId, RunState, Status};
 use serde::Serialize;
 
 use super::{Basis, Graph, Kind, Node, Repair, Run, repair};
@@ -112,7 +112,8 @@ impl Graph {
         let later = self.runs.iter().rev().take_while(|other| other.listing.id != run.listing.id);
         let is_same_question =
             |state: &RunState| state.base == *base && state.terms.criteria == run.state.terms.criteria;
-        let mut same = later.filter(|other| other.state.judges_only() && is_same_question(&other.state));
+        let mut same =
+            later.filter(|other| other.state.kind() == JobKind::Judge && is_same_question(&other.state));
         let other = same
             .find(|other| other.state.candidate.as_ref().is_some_and(|candidate| candidate.tree == *tree))?;
         let how = if other.state.accepted.is_some() { "accepted" } else { "NOT accepted" };

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use provost_core::RunId;
+use provost_core::{JobKind, RunId};
 use provost_journal::{Error, Journal, Note, RunListing};
 
 use super::{Basis, Edge, Graph, Kind, Node, Relation, build::Builder, labels::gist};
@@ -101,7 +101,11 @@ impl Graph {
                 basis: Basis::Inferred,
                 records: [format!("{id}-0")].into_iter().chain(claim.records.last().cloned()).collect(),
             }));
-            let own = run.state.accepted.as_ref().filter(|own| own.tree != *base && !run.state.judges_only());
+            let own = run
+                .state
+                .accepted
+                .as_ref()
+                .filter(|own| own.tree != *base && run.state.kind() != JobKind::Judge);
             if let Some((own, claim)) = own.zip(self.node(&run.claim)) {
                 made.entry((repo, &own.tree)).or_default().push(claim);
             }

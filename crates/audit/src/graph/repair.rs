@@ -1,6 +1,6 @@
 //! What could be done about a claim or an effect that relied on something bad. These are only proposals.
 
-use provost_core::{Entry, OpState};
+use provost_core::{Entry, JobKind, OpState};
 use serde::Serialize;
 
 use super::{Node, Run};
@@ -45,7 +45,8 @@ pub(super) fn for_claim(run: &Run, first_step: u64) -> Vec<Repair> {
     let verify = state.accepted.as_ref().map(|_| {
         applied(Remedy::VerifyAgain, "run the checks on the same tree, with no model and no cached baseline")
     });
-    let step = first_step.checked_sub(1).filter(|_| !state.terms.hosts_agent && !state.judges_only());
+    let step =
+        first_step.checked_sub(1).filter(|_| !state.terms.hosts_agent && state.kind() != JobKind::Judge);
     let rewind = step.map(|step| {
         applied(Remedy::Rewind { step }, format!("return to step {step}, before the worker relied on it"))
     });

@@ -18,7 +18,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use provost::{
     Harness, Host, Progress, Refusal, Report, Session, Subject,
     fleet::Role,
-    record::{ErrorCode, Outcome, Problem, RunId, Status, counted, name_some, shell_word},
+    record::{ErrorCode, JobKind, Outcome, Problem, RunId, Status, counted, name_some, shell_word},
     settings::Flags,
     views::{Applied, Health, markdown},
 };
@@ -288,7 +288,7 @@ impl Shell<'_> {
         let progress = |progress: Progress<'_>| {
             let began = match &progress {
                 Progress::Began { run, state, .. }
-                    if state.status.in_progress() && state.has_worker() && self.is_attended() =>
+                    if state.status.in_progress() && state.kind() == JobKind::Work && self.is_attended() =>
                 {
                     Some(RunId::clone(run))
                 }

@@ -5,7 +5,8 @@ use std::cell::Cell;
 use provost::{
     Progress,
     record::{
-        CaseStatus, CheckResult, Ending, Lapse, RunId, RunState, Tally, Trial, counted, name_some, one_line,
+        CaseStatus, CheckResult, Ending, JobKind, Lapse, RunId, RunState, Tally, Trial, counted, name_some,
+        one_line,
     },
     settings::Uncommitted,
     views::{
@@ -155,7 +156,7 @@ impl Live {
             let (changes, paths) =
                 (counted(uncommitted.paths.len(), "uncommitted change"), name_some(&uncommitted.paths));
             let fate = if uncommitted.included { "includes" } else { "does not include" };
-            let advice = if uncommitted.included || state.judges_only() {
+            let advice = if uncommitted.included || state.kind() == JobKind::Judge {
                 ""
             } else {
                 " They stay as they are; --include-uncommitted starts from them."

@@ -1,28 +1,27 @@
 //! Asks the run's own limits, and every pool that it draws on, whether an action may start.
 
-use super::Planner;
+use super::{admit::Admission, draft::Draft};
 use crate::{
-    ErrorCode, LimitOwner, Problem, Status,
+    ErrorCode, LimitOwner, Problem, RunState, Status,
     budget::{Charge, shortfall},
     pool::Room,
 };
 
-impl Planner<'_> {
+impl Admission<'_> {
     /// If there is no room, this pauses the run or has it wait.
-    pub(super) fn afford(&mut self, charge: Charge) -> bool {
-        match self.room(charge) {
+    pub(super) fn afford(&mut self, draft: &mut Draft, charge: Charge) -> bool {
+        match self.room(&draft.state, charge) {
             Room::Enough => return true,
             Room::Later => self.waits = true,
-            Room::None(problem) => self.stop(Status::PausedBudget, &problem),
+            Room::None(problem) => draft.stop(Status::PausedBudget, &problem),
         }
         false
     }
 
-    pub(super) fn room(&self, charge: Charge) -> Room {
+    pub(super) fn room(&self, state: &RunState, charge: Charge) -> Room {
         if matches!(charge, Charge::Nothing) {
             return Room::Enough;
         }
-        let state = &self.state;
         if let Some(short) =
             shortfall(&state.terms.limits, &state.total_usage(), charge, state.held_back_ms())
         {

@@ -13,36 +13,36 @@ impl Planner<'_> {
             _ => None,
         };
         self.admit(Action::Delegate {
-            children: self.state.open_calls.iter().map_while(commission).collect(),
+            children: self.draft.state.open_calls.iter().map_while(commission).collect(),
         });
     }
 
     /// A child that `waits` for a person or a budget stops its parent too. The calls stay open, so that a
     /// resume takes the same children up again.
     pub(super) fn hear_children(&mut self, answers: Vec<Text>, waits: Option<Stop>) {
-        match (waits, self.room(Charge::Workers(0))) {
+        match (waits, self.admission.room(&self.draft.state, Charge::Workers(0))) {
             (Some(stop), Room::None(own)) if stop.status == Status::PausedBudget => {
-                self.stop(stop.status, &own)
+                self.draft.stop(stop.status, &own)
             }
-            (Some(stop), _) => self.emit(Event::Stopped { stop }),
+            (Some(stop), _) => self.draft.emit(Event::Stopped { stop }),
             (None, _) => answers
                 .into_iter()
-                .for_each(|text| self.emit(Event::Answered { note: Note::Delegated, text })),
+                .for_each(|text| self.draft.emit(Event::Answered { note: Note::Delegated, text })),
         }
     }
 
     /// A child is never `completed`: no test has judged its work, until its parent's is judged as a whole.
     pub(super) fn hand_in(&mut self, objection: Option<Text>) {
-        let state = &self.state;
+        let state = &self.draft.state;
         match objection {
-            None => self.stop(
+            None => self.draft.stop(
                 Status::Returned,
                 &Problem::new(ErrorCode::Returned, "the work went back to the parent run, unverified", ""),
             ),
             Some(text) if state.usage.repair_rounds < state.terms.limits.repair_rounds => {
-                self.return_to_worker(Note::Repair, text)
+                self.draft.return_to_worker(Note::Repair, text)
             }
-            Some(_) => self.stop(
+            Some(_) => self.draft.stop(
                 Status::Failed,
                 &Problem::new(
                     ErrorCode::BrokeBrief,

@@ -1,6 +1,5 @@
 //! The duplicate guard: finds the earlier request, in a run or in its family, that a new one would repeat.
 
-use super::Planner;
 use crate::{Effect, EffectId, Entry, Ledger, RunId};
 
 /// The operation that has already made a request.
@@ -9,27 +8,25 @@ pub(super) enum Earlier<'a> {
     Relative(&'a RunId, &'a Entry),
 }
 
-impl<'a> Planner<'a> {
-    /// A repeat is deliberate if `repeat_of` names the latest such operation of any run in the family. Even
-    /// then it is held while one of them is not settled.
-    pub(super) fn earlier_request(
-        &self,
-        effect: &Effect,
-        repeat_of: Option<EffectId>,
-        is_harmless: bool,
-    ) -> Option<Earlier<'a>> {
-        let (own, relatives) = (&self.state.ledger, self.moment.relatives);
-        if let Some(earlier) = own.repeated_by(effect, repeat_of, is_harmless) {
-            return Some(Earlier::Own(earlier));
-        } else if is_harmless {
-            return None;
-        }
-        let latest = |ledger: &Ledger| ledger.repeated_by(effect, None, false);
-        let mut ledgers = relatives.iter().map(|(_, ledger)| ledger).chain([own]);
-        let is_deliberate = repeat_of.is_some() && ledgers.any(|ledger| latest(ledger) == repeat_of);
-        relatives.iter().find_map(|(run, ledger)| {
-            let earlier = ledger.repeated_by(effect, latest(ledger).filter(|_| is_deliberate), false)?;
-            Some(Earlier::Relative(run, ledger.get(earlier)?))
-        })
+/// A repeat is deliberate if `repeat_of` names the latest such operation of any run in the family. Even
+/// then it is held while one of them is not settled.
+pub(super) fn earlier_request<'a>(
+    own: &Ledger,
+    relatives: &'a [(RunId, Ledger)],
+    effect: &Effect,
+    repeat_of: Option<EffectId>,
+    is_harmless: bool,
+) -> Option<Earlier<'a>> {
+    if let Some(earlier) = own.repeated_by(effect, repeat_of, is_harmless) {
+        return Some(Earlier::Own(earlier));
+    } else if is_harmless {
+        return None;
     }
+    let latest = |ledger: &Ledger| ledger.repeated_by(effect, None, false);
+    let mut ledgers = relatives.iter().map(|(_, ledger)| ledger).chain([own]);
+    let is_deliberate = repeat_of.is_some() && ledgers.any(|ledger| latest(ledger) == repeat_of);
+    relatives.iter().find_map(|(run, ledger)| {
+        let earlier = ledger.repeated_by(effect, latest(ledger).filter(|_| is_deliberate), false)?;
+        Some(Earlier::Relative(run, ledger.get(earlier)?))
+    })
 }

@@ -3,16 +3,22 @@
 mod admit;
 mod afford;
 mod children;
+mod draft;
 mod duplicates;
 mod live;
 mod operator;
 mod outside;
 mod publish;
+mod settle;
 mod work;
 
+use admit::Admission;
+use draft::Draft;
+pub use draft::Record;
+
 use crate::{
-    Artifact, Base, Digest, EffectId, Event, Fault, GitId, Judgement, Moment, Note, Observation, Origin,
-    Permit, Problem, RunState, Status, Stop, Terms, Text, Usage, Window,
+    Action, Artifact, Base, Digest, EffectId, Entry, Event, GitId, Judgement, Moment, Note, Observation,
+    OpState, Origin, Permit, RunState, Terms, Text, Window, notes,
 };
 
 /// Something that happened in the world.
@@ -82,13 +88,6 @@ pub enum Input {
     },
 }
 
-/// An event with the places in the chain of the events that it relied on.
-#[derive(Clone, Debug)]
-pub struct Record {
-    pub event: Event,
-    pub used: Vec<u64>,
-}
-
 /// What to commit, and then what to do. With no permit the run has stopped or, if it is still in progress,
 /// must decide again once other runs' calls have settled.
 #[derive(Debug)]
@@ -108,38 +107,30 @@ impl RunState {
     /// the caller's bug.
     pub fn decide(&self, inputs: impl IntoIterator<Item = Input>, moment: Moment<'_>) -> Step {
         let mut planner = Planner {
-            state: self.clone(),
-            records: Vec::new(),
-            artifacts: Vec::new(),
-            permit: None,
-            moment,
+            draft: Draft { state: self.clone(), records: Vec::new(), artifacts: Vec::new() },
+            admission: Admission { moment, drawn: self.usage.clone(), permit: None, waits: false },
             wait_ms: 0,
-            waits: false,
-            drawn: self.usage.clone(),
             messages: Vec::new(),
             steered: false,
         };
         inputs.into_iter().for_each(|input| planner.take(input));
-        while planner.permit.is_none() && !planner.waits && planner.state.status.in_progress() {
+        while planner.admission.permit.is_none()
+            && !planner.admission.waits
+            && planner.draft.state.status.in_progress()
+        {
             planner.advance();
         }
-        let Planner { state, records, artifacts, permit, steered, .. } = planner;
-        Step { records, artifacts, permit, steered, state }
+        let Draft { state, records, artifacts } = planner.draft;
+        Step { records, artifacts, permit: planner.admission.permit, steered: planner.steered, state }
     }
 }
 
+/// Takes a step's inputs, and leads the worker's side of the run. Effects and operators have their own rules.
 struct Planner<'a> {
-    state: RunState,
-    records: Vec<Record>,
-    artifacts: Vec<Artifact>,
-    permit: Option<Permit>,
-    moment: Moment<'a>,
+    draft: Draft,
+    admission: Admission<'a>,
     /// How long the next model call waits before it starts.
     wait_ms: u64,
-    /// A pool has no room until other runs' calls have settled.
-    waits: bool,
-    /// The run's usage as its pools know it.
-    drawn: Usage,
     /// People's messages that the worker has yet to be given.
     messages: Vec<String>,
     steered: bool,
@@ -148,122 +139,75 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn take(&mut self, input: Input) {
         match input {
-            Input::Resolve { effect, happened } => self.resolve(effect, happened),
-            Input::Undo { effects } => self.undo(effects),
-            Input::Rewind { seq, base, tree, note, window } => {
-                self.rewind(Event::Rewound { seq, base, tree, window: Some(window) }, note)
-            }
-            Input::Continue => self.take_up_again(),
-            _ if self.state.status.is_final() => {}
+            Input::Resolve { effect, happened } => operator::resolve(&mut self.draft, effect, happened),
+            Input::Undo { effects } => operator::undo(&mut self.draft, effects),
+            Input::Rewind { seq, base, tree, note, window } => operator::rewind(
+                &mut self.draft,
+                Event::Rewound { seq, base, tree, window: Some(window) },
+                note,
+            ),
+            Input::Continue => operator::take_up_again(&mut self.draft),
+            _ if self.draft.state.status.is_final() => {}
             Input::Steer { text } => self.messages.push(text),
-            Input::Start { origin, terms } => self.emit(Event::Started { origin, terms }),
-            Input::Brief { text } => self.emit(Event::Told { note: Note::Briefing, text }),
+            Input::Start { origin, terms } => self.draft.emit(Event::Started { origin, terms }),
+            Input::Brief { text } => self.draft.emit(Event::Told { note: Note::Briefing, text }),
             Input::Resume { terms } => {
                 // The lost call is settled first, under the terms on which it was made.
-                self.lose_flight();
-                self.emit(Event::Resumed { terms });
+                self.draft.lose_flight();
+                self.draft.emit(Event::Resumed { terms });
             }
             Input::Observed { observation, millis } => self.observe(observation, millis),
             Input::Judged { judgement, evidence, feedback, inquiry, millis } => {
                 self.conclude(&judgement, evidence, feedback, inquiry, millis)
             }
-            Input::Interrupt => self.interrupt(),
-            Input::Queue => self.queue(),
-            Input::Cancel => self.cancel(),
-            Input::Approve { request } => self.approve(request),
-            Input::Deny { request, message } => self.deny(request, message),
+            Input::Interrupt => operator::interrupt(&mut self.draft),
+            Input::Queue => operator::queue(&mut self.draft),
+            Input::Cancel => operator::cancel(&mut self.draft),
+            Input::Approve { request } => {
+                operator::approve(&mut self.draft, request, self.admission.moment.now_ms)
+            }
+            Input::Deny { request, message } => operator::deny(&mut self.draft, request, message),
         }
     }
 
     /// Does one thing towards the next action or a stop. What has left the sandbox comes before all else.
     fn advance(&mut self) {
-        if self.state.closing.is_some() {
+        if self.draft.state.closing.is_some() {
             self.close_down();
-        } else if let Some(live) = self.state.live.clone() {
-            self.serve(live);
-        } else if self.tend_effects() {
-        } else if self.state.errand.is_some() {
-            self.emit(Event::Restored);
+        } else if let Some(live) = self.draft.state.live.clone() {
+            live::serve(&mut self.draft, &mut self.admission, live);
+        } else if outside::tend_effects(&mut self.draft, &mut self.admission) {
+        } else if self.draft.state.errand.is_some() {
+            self.draft.emit(Event::Restored);
         } else if self.can_steer() {
             self.steer();
-        } else if let Some(accepted) = self.state.accepted.clone() {
-            self.deliver(&accepted);
+        } else if let Some(accepted) = self.draft.state.accepted.clone() {
+            publish::deliver(&mut self.draft, &mut self.admission, &accepted);
         } else {
             self.work();
         }
     }
 
-    fn lose_flight(&mut self) {
-        if self.state.in_flight().is_some() {
-            self.observe(Observation::Unknown, 0);
+    /// A message waits for whatever cannot be broken off: a request for approval, children, and publishing.
+    fn can_steer(&self) -> bool {
+        let state = &self.draft.state;
+        let publishes = |entry: &Entry| entry.publishes() && entry.state != OpState::Rejected;
+        !self.messages.is_empty()
+            && state.briefed
+            && state.approval.is_none()
+            && state.children.iter().all(|child| child.status.is_final())
+            && !(state.accepted.is_some() && state.ledger.entries().iter().any(publishes))
+    }
+
+    fn steer(&mut self) {
+        self.draft.drop_calls(notes::STEERED);
+        for message in std::mem::take(&mut self.messages) {
+            self.draft.tell(Note::Steer, &notes::from_person(&message));
         }
-        if self.state.live.is_some() {
-            self.cut_off();
-        }
+        self.steered = true;
     }
 
-    fn answer(&mut self, note: Note, text: &str) {
-        let text = self.keep(Artifact::new(text));
-        self.emit(Event::Answered { note, text });
-    }
-
-    fn tell(&mut self, note: Note, text: &str) {
-        let text = self.keep(Artifact::new(text));
-        self.emit(Event::Told { note, text });
-    }
-
-    /// Answers the worker's request to finish, which was a call or a reply without one.
-    fn return_to_worker(&mut self, note: Note, text: Text) {
-        let by_call = !self.state.open_calls.is_empty();
-        self.emit(if by_call { Event::Answered { note, text } } else { Event::Told { note, text } });
-        // The rest of the turn was written before the model heard this.
-        self.drop_calls(crate::notes::OVERTAKEN);
-    }
-
-    fn drop_calls(&mut self, why: &str) {
-        while !self.state.open_calls.is_empty() {
-            self.answer(Note::NotStarted, why);
-        }
-    }
-
-    fn block(&mut self, why: Fault) {
-        self.emit(Event::Stopped { stop: Stop { status: Status::Blocked, why } });
-    }
-
-    fn stop(&mut self, status: Status, problem: &Problem) {
-        let stop = self.explain(status, problem);
-        self.emit(Event::Stopped { stop });
-    }
-
-    /// Stops for good, once the work is saved.
-    fn close(&mut self, status: Status, problem: &Problem) {
-        let stop = self.explain(status, problem);
-        self.emit(Event::Closing { stop });
-    }
-
-    fn explain(&mut self, status: Status, problem: &Problem) -> Stop {
-        let (why, artifact) = Fault::of(problem);
-        self.keep(artifact);
-        Stop { status, why }
-    }
-
-    fn keep(&mut self, artifact: Artifact) -> Text {
-        let text = Text::from(&artifact);
-        self.artifacts.push(artifact);
-        text
-    }
-
-    fn emit(&mut self, event: Event) {
-        let used = self.state.seq.checked_sub(1).into_iter().collect();
-        self.record(Record { event, used });
-    }
-
-    fn emit_using(&mut self, event: Event, used: u64) {
-        self.record(Record { event, used: vec![used] });
-    }
-
-    fn record(&mut self, record: Record) {
-        self.state.apply(&record.event).expect("the planner emits only events that fit");
-        self.records.push(record);
+    fn admit(&mut self, action: Action) {
+        self.admission.admit(&mut self.draft, action);
     }
 }

@@ -1,70 +1,65 @@
 //! From an accepted patch to a completed run, by way of a pull request if the task asks for one.
 
-use super::Planner;
+use super::{admit::Admission, draft::Draft};
 use crate::{Acceptance, Action, Decision, Entry, ErrorCode, Lapse, OpState, Problem, Sink, Status, Survey};
 
 /// How often one process chases a base that keeps moving.
 const MAX_REBASES: u32 = 5;
 
-impl Planner<'_> {
-    /// The only way to `completed`. It is reached only when no effect is unresolved or duplicated.
-    pub(super) fn deliver(&mut self, accepted: &Acceptance) {
-        let mut since = self.state.ledger.entries().iter().filter(|entry| entry.id >= accepted.first_effect);
-        let is_published = since.any(|entry| {
-            entry.publishes() && entry.effect.sink == Sink::PullRequest && entry.state == OpState::Confirmed
-        });
-        if self.state.terms.publishes && !is_published {
-            return self.admit(Action::Prepare);
-        }
-        let how =
-            if accepted.reviewed { "on test evidence and a person's review" } else { "on test evidence" };
-        let published = if is_published { ", and published" } else { "" };
-        self.void_approval(vec![Lapse::Superseded]);
-        self.stop(
-            Status::Completed,
-            &Problem::new(ErrorCode::Accepted, format!("the patch was accepted {how}{published}"), ""),
+/// The only way to `completed`. It is reached only when no effect is unresolved or duplicated.
+pub(super) fn deliver(draft: &mut Draft, admission: &mut Admission<'_>, accepted: &Acceptance) {
+    let mut since = draft.state.ledger.entries().iter().filter(|entry| entry.id >= accepted.first_effect);
+    let is_published = since.any(|entry| {
+        entry.publishes() && entry.effect.sink == Sink::PullRequest && entry.state == OpState::Confirmed
+    });
+    if draft.state.terms.publishes && !is_published {
+        return admission.admit(draft, Action::Prepare);
+    }
+    let how = if accepted.reviewed { "on test evidence and a person's review" } else { "on test evidence" };
+    let published = if is_published { ", and published" } else { "" };
+    draft.void_approval(vec![Lapse::Superseded]);
+    draft.stop(
+        Status::Completed,
+        &Problem::new(ErrorCode::Accepted, format!("the patch was accepted {how}{published}"), ""),
+    );
+}
+
+/// Sends a push or a pull request, if it still has a point.
+pub(super) fn publish(draft: &mut Draft, admission: &mut Admission<'_>, entry: &Entry, survey: &Survey) {
+    let is_push = entry.effect.sink == Sink::Push;
+    let partner = draft.state.ledger.partner(entry).map_or(entry.id, |partner| partner.id);
+    if !is_push && !draft.state.ledger.get(partner).is_some_and(Entry::stands) {
+        // Its branch has been undone.
+        draft.void_approval(vec![Lapse::Superseded]);
+        draft.abandon_plans();
+    } else if may_publish(draft, admission, survey) {
+        // A branch is not pushed for a pull request that policy would deny.
+        let pull_request = Action::Send { effect: partner };
+        let is_pointless =
+            is_push && admission.moment.policy.rule(&pull_request, &draft.state).decision == Decision::Deny;
+        admission.admit(draft, if is_pointless { pull_request } else { Action::Send { effect: entry.id } });
+    }
+}
+
+/// Whether what was verified is still what would be merged. If not, this sets about making it so.
+fn may_publish(draft: &mut Draft, admission: &mut Admission<'_>, survey: &Survey) -> bool {
+    let state = &draft.state;
+    let lapses =
+        state.accepted.as_ref().map_or(vec![Lapse::Tree], |accepted| accepted.lapses(survey, &state.terms));
+    if !lapses.is_empty() {
+        draft.withdraw(lapses);
+    } else if state.base.as_ref().is_some_and(|base| base.commit == survey.base) {
+        return true;
+    } else if state.rebases >= MAX_REBASES {
+        let message = format!("the base moved {MAX_REBASES} times while the patch was being verified");
+        draft.stop(
+            Status::Blocked,
+            &Problem::new(ErrorCode::BaseKeepsMoving, message, "resume when it is quieter"),
         );
+    } else {
+        draft.void_approval(vec![Lapse::Base]);
+        draft.abandon_plans();
+        admission.admit(draft, Action::Rebase { onto: survey.base.clone() });
     }
-
-    /// Sends a push or a pull request, if it still has a point.
-    pub(super) fn publish(&mut self, entry: &Entry, survey: &Survey) {
-        let is_push = entry.effect.sink == Sink::Push;
-        let partner = self.state.ledger.partner(entry).map_or(entry.id, |partner| partner.id);
-        if !is_push && !self.state.ledger.get(partner).is_some_and(Entry::stands) {
-            // Its branch has been undone.
-            self.void_approval(vec![Lapse::Superseded]);
-            self.abandon_plans();
-        } else if self.may_publish(survey) {
-            // A branch is not pushed for a pull request that policy would deny.
-            let pull_request = Action::Send { effect: partner };
-            let is_pointless =
-                is_push && self.moment.policy.rule(&pull_request, &self.state).decision == Decision::Deny;
-            self.admit(if is_pointless { pull_request } else { Action::Send { effect: entry.id } });
-        }
-    }
-
-    /// Whether what was verified is still what would be merged. If not, this sets about making it so.
-    fn may_publish(&mut self, survey: &Survey) -> bool {
-        let state = &self.state;
-        let lapses = state
-            .accepted
-            .as_ref()
-            .map_or(vec![Lapse::Tree], |accepted| accepted.lapses(survey, &state.terms));
-        if !lapses.is_empty() {
-            self.withdraw(lapses);
-        } else if state.base.as_ref().is_some_and(|base| base.commit == survey.base) {
-            return true;
-        } else if state.rebases >= MAX_REBASES {
-            let message = format!("the base moved {MAX_REBASES} times while the patch was being verified");
-            self.stop(
-                Status::Blocked,
-                &Problem::new(ErrorCode::BaseKeepsMoving, message, "resume when it is quieter"),
-            );
-        } else {
-            self.void_approval(vec![Lapse::Base]);
-            self.abandon_plans();
-            self.admit(Action::Rebase { onto: survey.base.clone() });
-        }
-        false
-    }
+    false
 }

@@ -1,9 +1,10 @@
 //! The worker's side of a run: model calls, tool calls, and the verdict on its request to finish.
 
-use super::Planner;
+use super::{Planner, outside};
 use crate::{
-    Acceptance, Action, Artifact, Digest, ErrorCode, Event, FalseEnd, Fault, Finishing, Inquiry, Judgement,
-    Lapse, Note, Observation, Outcome, Problem, Proposal, Retry, Status, Strategy, Text, notes,
+    Acceptance, Action, Artifact, Digest, Entry, ErrorCode, Event, FalseEnd, Fault, Finishing, Inquiry,
+    JobKind, Judgement, Lapse, Note, Observation, OpState, Outcome, Problem, Proposal, Retry, Status,
+    Strategy, Text, notes,
 };
 
 /// The wait before the first retry of a model call; it doubles with each further one.
@@ -15,11 +16,11 @@ const MAX_NUDGES: u32 = 3;
 
 impl Planner<'_> {
     pub(super) fn work(&mut self) {
-        let state = &self.state;
+        let state = &self.draft.state;
         match state.inquiry.as_ref().map(Inquiry::next_question) {
             Some(Some(question)) => return self.admit(Action::Opine { question, wait_ms: self.wait_ms }),
-            Some(None) if state.only_asks() => {
-                return self.stop(
+            Some(None) if state.kind() == JobKind::Opine => {
+                return self.draft.stop(
                     Status::Returned,
                     &Problem::new(ErrorCode::Answered, "every question has its answer", ""),
                 );
@@ -44,29 +45,29 @@ impl Planner<'_> {
         match state.open_calls.front().cloned() {
             Some(Proposal::Tool { tool, arguments }) => self.admit(Action::Tool { tool, arguments }),
             Some(Proposal::Effect { effect, repeat_of, is_harmless }) => {
-                self.plan_call(*effect, repeat_of, is_harmless)
+                outside::plan_call(&mut self.draft, &mut self.admission, *effect, repeat_of, is_harmless)
             }
             Some(Proposal::Delegate(_)) => self.delegate(),
             Some(Proposal::Finish { .. }) => self.admit(Action::Snapshot),
             Some(Proposal::Invalid { error }) => {
-                self.emit_using(Event::Answered { note: Note::Invalid, text: error }, state.reply_seq)
+                self.draft.emit_using(Event::Answered { note: Note::Invalid, text: error }, state.reply_seq)
             }
             None => self.ask_model(),
         }
     }
 
     fn ask_model(&mut self) {
-        let state = &self.state;
+        let state = &self.draft.state;
         let (laps, limit) = (state.repeats.laps(), state.terms.limits.repeats as usize);
         if limit > 0 && laps >= limit.max(2) {
             let message =
                 format!("the worker made the same calls {laps} times in a row, with the same results");
             let hint = "if the task needs that, raise `repeats` under [limits], or set it to 0";
-            self.close(Status::Failed, &Problem::new(ErrorCode::Repeating, message, hint));
+            self.draft.close(Status::Failed, &Problem::new(ErrorCode::Repeating, message, hint));
         } else if limit > 0 && laps >= (limit / 2).max(2) && !state.warned_of_repeats {
-            self.tell(Note::Repeating, notes::REPEATING);
+            self.draft.tell(Note::Repeating, notes::REPEATING);
         } else if state.restart_untold {
-            self.tell(Note::Restarted, notes::RESTARTED);
+            self.draft.tell(Note::Restarted, notes::RESTARTED);
         } else if let Some(model) = state.terms.model.as_ref().filter(|model| state.window.is_full(model)) {
             let summarises = model.compaction == Strategy::Summarise && state.window.can_be_summarised();
             self.admit(if summarises {
@@ -80,17 +81,11 @@ impl Planner<'_> {
     }
 
     pub(super) fn observe(&mut self, observation: Observation, millis: u64) {
-        let operation = self.state.in_flight().expect("an observation ends an operation").clone();
-        self.emit_using(
-            Event::Observed { op: operation.id, millis, observation: observation.clone() },
-            operation.seq,
-        );
-        match (observation, operation.action, self.state.closing.clone()) {
-            (Observation::Unknown, Action::Tool { .. }, _) => self.lose_call(),
-            (Observation::Unknown, Action::Proceed { .. }, _) => self.cut_off(),
+        let action = self.draft.end_operation(&observation, millis);
+        match (observation, action, self.draft.state.closing.clone()) {
             (Observation::Tool { .. }, Action::Proceed { .. }, _) => self.command_ended(),
             (Observation::Exited { .. }, ..) => {
-                self.state.last_fault.clone().into_iter().for_each(|fault| self.block(fault))
+                self.draft.state.last_fault.clone().into_iter().for_each(|fault| self.draft.block(fault))
             }
             (Observation::Delegated { answers, waits, .. }, ..) => self.hear_children(answers, waits),
             (Observation::HandedIn { objection }, ..) => self.hand_in(objection),
@@ -98,17 +93,17 @@ impl Planner<'_> {
             // The facts come from the journal, so a compaction can do without a summary.
             (Observation::ModelFailed { .. }, Action::Summarise, _) => {}
             // A run that is closing ends even if its work could not be captured; its workspace then stays.
-            (Observation::Unavailable { .. }, _, Some(stop)) => self.emit(Event::Stopped { stop }),
-            (Observation::Unavailable { fault }, ..) => self.block(fault),
+            (Observation::Unavailable { .. }, _, Some(stop)) => self.draft.emit(Event::Stopped { stop }),
+            (Observation::Unavailable { fault }, ..) => self.draft.block(fault),
             (Observation::Baseline { briefing, .. }, ..) => {
-                self.emit(Event::Told { note: Note::Briefing, text: briefing })
+                self.draft.emit(Event::Told { note: Note::Briefing, text: briefing })
             }
             (Observation::Reply { false_end: Some(false_end), .. }, ..) => self.nudge(false_end),
             (Observation::Reply { proposals, unfinished: true, .. }, ..) if proposals.is_empty() => {
-                self.tell(Note::GoOn, notes::GO_ON)
+                self.draft.tell(Note::GoOn, notes::GO_ON)
             }
             (Observation::ModelFailed { fault, retry: Retry::Overflow, .. }, Action::Opine { .. }, _) => {
-                self.block(fault)
+                self.draft.block(fault)
             }
             (Observation::ModelFailed { fault, retry, .. }, ..) => self.retry(fault, retry),
             (
@@ -116,15 +111,13 @@ impl Planner<'_> {
                 Action::Send { effect } | Action::LookUp { effect, .. },
                 _,
             ) => {
-                self.after_news_of(effect);
+                self.draft.after_news_of(effect);
             }
             (Observation::Prepared { effects }, ..) => {
-                effects.into_iter().for_each(|effect| {
-                    self.emit(Event::Planned { effect: Box::new(effect), for_call: false, from_shell: false })
-                });
+                effects.into_iter().for_each(|effect| self.draft.plan(effect))
             }
             (Observation::Rebased { conflicts: Some(text), .. }, ..) => {
-                self.return_to_worker(Note::Conflict, text)
+                self.draft.return_to_worker(Note::Conflict, text)
             }
             _ => {}
         }
@@ -134,16 +127,16 @@ impl Planner<'_> {
     /// as a finish.
     fn nudge(&mut self, false_end: FalseEnd) {
         // A reply that has calls gets its answer through them.
-        if self.state.open_calls.is_empty() {
-            self.tell(Note::FalseEnd, &false_end.nudge());
+        if self.draft.state.open_calls.is_empty() {
+            self.draft.tell(Note::FalseEnd, &false_end.nudge());
         }
-        if false_end == FalseEnd::Refusal || self.state.false_ends > MAX_NUDGES {
-            self.stop(Status::Blocked, &false_end.problem());
+        if false_end == FalseEnd::Refusal || self.draft.state.false_ends > MAX_NUDGES {
+            self.draft.stop(Status::Blocked, &false_end.problem());
         }
     }
 
     fn retry(&mut self, fault: Fault, retry: Retry) {
-        let state = &self.state;
+        let state = &self.draft.state;
         let allowed = state.terms.model.as_ref().is_some_and(|model| state.failures <= model.retries);
         let backoff = FIRST_BACKOFF_MS << (state.failures - 1).min(7);
         match retry {
@@ -151,7 +144,7 @@ impl Planner<'_> {
             Retry::Overflow if state.window.can_shrink() => {}
             Retry::Backoff if allowed => self.wait_ms = backoff,
             Retry::AfterMs(wait_ms) if allowed && wait_ms <= MAX_WAIT_MS => self.wait_ms = wait_ms,
-            Retry::Overflow | Retry::Never | Retry::Backoff | Retry::AfterMs(_) => self.block(fault),
+            Retry::Overflow | Retry::Never | Retry::Backoff | Retry::AfterMs(_) => self.draft.block(fault),
         }
     }
 
@@ -164,54 +157,67 @@ impl Planner<'_> {
         millis: u64,
     ) {
         let verdict = judgement.verdict();
-        let stored = self.keep(Artifact::json(verdict)).digest;
+        let stored = self.draft.keep(Artifact::json(verdict)).digest;
         let (outcome, tree, environment) = (verdict.outcome, verdict.tree.clone(), verdict.environment);
         self.observe(
             Observation::Verdict { outcome, verdict: stored, evidence, tree, environment, inquiry },
             millis,
         );
-        let state = &self.state;
-        let may_repair = !state.judges_only() && state.usage.repair_rounds < state.terms.limits.repair_rounds;
+        let state = &self.draft.state;
+        let can_return = state.kind() != JobKind::Judge;
+        let may_repair = can_return && state.usage.repair_rounds < state.terms.limits.repair_rounds;
         match (outcome, judgement.accepted()) {
             // The baseline showed that no patch could be judged.
-            _ if !state.briefed && !state.judges_only() => self.stop(Status::Blocked, &verdict.headline()),
+            _ if !state.briefed && can_return => self.draft.stop(Status::Blocked, &verdict.headline()),
             (_, Some(accepted)) => {
                 let captured = state.candidate.as_ref().map(|candidate| &candidate.tree);
                 assert_eq!(captured, Some(accepted.tree()), "a verdict is for the tree that was captured");
                 let acceptance = state.acceptance(accepted.tree().clone(), environment, false);
-                self.emit(Event::Accepted { acceptance });
+                self.draft.emit(Event::Accepted { acceptance });
             }
-            (Outcome::Rejected, _) if may_repair => self.return_to_worker(Note::Repair, feedback),
-            (Outcome::NeedsReview, _) if !state.judges_only() => {}
-            (Outcome::Rejected | Outcome::NeedsReview, _) => self.stop(Status::Failed, &verdict.headline()),
+            (Outcome::Rejected, _) if may_repair => self.draft.return_to_worker(Note::Repair, feedback),
+            (Outcome::NeedsReview, _) if can_return => {}
+            (Outcome::Rejected | Outcome::NeedsReview, _) => {
+                self.draft.stop(Status::Failed, &verdict.headline())
+            }
             (Outcome::CouldNotRun | Outcome::Stale | Outcome::Accepted, _) => {
-                self.stop(Status::Blocked, &verdict.headline())
+                self.draft.stop(Status::Blocked, &verdict.headline())
             }
         }
     }
 
     fn review(&mut self, review: &Acceptance, verdict: Digest) {
-        match self.state.survey.as_ref().map(|survey| review.lapses(survey, &self.state.terms)) {
+        match self.draft.state.survey.as_ref().map(|survey| review.lapses(survey, &self.draft.state.terms)) {
             None => self.admit(Action::Survey { effect: None, wait_ms: 0 }),
             Some(lapses) if lapses.is_empty() => self.admit(Action::Review { verdict }),
-            Some(lapses) => self.withdraw(lapses),
+            Some(lapses) => self.draft.withdraw(lapses),
         }
     }
 
-    /// The verdict no longer describes the work, which is therefore captured and verified again.
-    pub(super) fn withdraw(&mut self, lapses: Vec<Lapse>) {
-        self.void_approval(lapses.clone());
-        self.abandon_plans();
-        self.emit(Event::Withdrawn { lapses });
+    pub(super) fn close_down(&mut self) {
+        self.draft.lose_flight();
+        self.draft.void_approval(vec![Lapse::Superseded]);
+        self.draft.abandon_plans();
+        match self.draft.state.closing.clone() {
+            Some(stop) if self.draft.state.work_is_captured() => self.draft.emit(Event::Stopped { stop }),
+            _ => self.admit(Action::Snapshot),
+        }
     }
 
-    pub(super) fn close_down(&mut self) {
-        self.lose_flight();
-        self.void_approval(vec![Lapse::Superseded]);
-        self.abandon_plans();
-        match self.state.closing.clone() {
-            Some(stop) if self.state.work_is_captured() => self.emit(Event::Stopped { stop }),
-            _ => self.admit(Action::Snapshot),
+    /// The rest of a turn may have counted on a write that has yet to happen.
+    fn command_ended(&mut self) {
+        let is_open = |entry: &Entry| matches!(entry.state, OpState::Planned | OpState::Unresolved);
+        if self.draft.state.ledger.entries().iter().any(|entry| entry.from_shell && is_open(entry)) {
+            self.draft.drop_calls(notes::BEHIND_A_WRITE);
+        }
+    }
+
+    /// A hosted agent retries by itself, for ever if it is let.
+    fn relay_failed(&mut self) {
+        let state = &self.draft.state;
+        let is_hopeless = state.terms.model.as_ref().is_none_or(|model| state.failures > model.retries);
+        if let Some(fault) = state.last_fault.clone().filter(|_| is_hopeless) {
+            self.draft.block(fault);
         }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use provost_config::Component;
 use provost_core::{
-    Artifact, Digest, Evidence, GitId, Input, Inquiry, Job, Judgement, Observation, Permit, Problem,
-    Proposal, RunState, Status, Trial, judge, name_some,
+    Artifact, Digest, Evidence, GitId, Input, Inquiry, Judgement, Observation, Permit, Problem, Proposal,
+    RunState, Status, Trial, judge, name_some,
 };
 use provost_home::{home::Home, memory::memories_for, workspace::RunWorkspace};
 use provost_sandbox::Error;
@@ -120,20 +120,16 @@ impl CheckHandler {
 
 pub(super) fn take_snapshot(
     active: &mut ActiveRun<'_>,
-    has_worker: bool,
+    has_sandbox: bool,
     state: &RunState,
 ) -> Result<Observation, Error> {
     if let Some(Proposal::Finish { summary }) =
-        state.open_call().filter(|_| has_worker || state.seed.is_none())
+        state.open_call().filter(|_| has_sandbox || state.seed.is_none())
     {
         let subject = &active.home.journal.text(*summary).map_err(Problem::from)?;
         active.show(Progress::Calling { tool: "finish", subject, state, window: active.window() });
     }
-    let given = state
-        .origin
-        .as_ref()
-        .and_then(|origin| if let Job::Judge { tree } = &origin.job { Some(tree) } else { None });
-    let captured = active.workspace(state)?.capture(given)?;
+    let captured = active.workspace(state)?.capture(state.given_tree())?;
     active.artifacts.extend([captured.patch, Artifact::json(&captured.changes)]);
     Ok(Observation::Snapshot(captured.candidate))
 }

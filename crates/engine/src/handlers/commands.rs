@@ -57,7 +57,7 @@ impl CommandHandler {
         Self { halt, running, queue, agent, worker, refused, shown_refusals }
     }
 
-    pub(super) fn has_worker(&self) -> bool {
+    pub(super) fn has_sandbox(&self) -> bool {
         self.worker.is_some()
     }
 

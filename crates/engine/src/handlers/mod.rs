@@ -128,7 +128,7 @@ impl Dispatch for Executor {
             }
             Action::HandIn { .. } => answered(children::hand_in(active, state)),
             Action::Baseline => checks.baseline(active, state),
-            Action::Snapshot => observed(checks::take_snapshot(active, commands.has_worker(), state)),
+            Action::Snapshot => observed(checks::take_snapshot(active, commands.has_sandbox(), state)),
             Action::Verify { tree } => checks.verify(active, permit, tree, state),
             Action::Survey { effect, .. } => {
                 let is_undo =

@@ -1,8 +1,8 @@
 //! Asks a model what it thinks of a patch that every other check has passed.
 
 use provost_core::{
-    Artifact, CheckKind, Code, Criteria, ErrorCode, Evidence, Inquiry, Judgement, Observation, Opinion,
-    Outcome, Problem, RunState, Text, Verdict, judge,
+    Artifact, CheckKind, Code, Criteria, ErrorCode, Evidence, Inquiry, JobKind, Judgement, Observation,
+    Opinion, Outcome, Problem, RunState, Text, Verdict, judge,
 };
 use provost_models::Conversation;
 use provost_views::opinion;
@@ -20,7 +20,7 @@ pub(super) fn open_inquiry(
     let is_due = verdict.outcome == Outcome::NeedsReview
         && verdict.reasons.iter().any(|reason| reason.code == Code::NoOpinion);
     let (Some(candidate), true) =
-        (&state.candidate, is_due && evidence.opinions.is_empty() && active.settings.model.is_some())
+        (&state.candidate, is_due && evidence.opinions.is_empty() && state.kind() != JobKind::Judge)
     else {
         return Ok(None);
     };

@@ -2,7 +2,7 @@
 
 use provost_broker::{Route, Traffic};
 use provost_config::Settings;
-use provost_core::{Limits, Problem, RunState};
+use provost_core::{JobKind, Limits, Problem, RunState};
 use provost_home::home::Home;
 use provost_sandbox::{Enforced, Strength};
 use serde::Serialize;
@@ -57,7 +57,7 @@ pub(super) fn limits_of(home: &Home, state: &RunState, settings: &Settings) -> R
     let each = sources
         .iter()
         .flat_map(|(budget, limits)| stated(limits).into_iter().map(|limit| describe(budget, limit)));
-    Ok(each.filter(|_| !state.judges_only()).collect())
+    Ok(each.filter(|_| state.kind() != JobKind::Judge).collect())
 }
 
 pub(super) fn sandbox_of(home: &Home, state: &RunState) -> Result<Vec<Enforced>, Problem> {

@@ -15,7 +15,7 @@ pub use markdown::{markdown, pull_request_text, usage};
 pub use not_done::NOT_PUBLISHED;
 pub use operations::{Operation, Request, operations_of};
 use provost_config::Uncommitted;
-use provost_core::{ErrorCode, GitId, Outcome, Problem, RunId, RunState, Status, Verdict, counted};
+use provost_core::{ErrorCode, GitId, JobKind, Outcome, Problem, RunId, RunState, Status, Verdict, counted};
 use provost_home::{family::descendants, home::Home, inbox::waiting_messages, stored::Changes};
 use provost_sandbox::Enforced;
 use serde::Serialize;
@@ -255,7 +255,7 @@ pub fn report_of(home: &Home, run: &RunId, state: &RunState) -> Result<Report, P
         not_done,
         operations,
         next,
-        goal: settings.model.is_some().then(|| settings.goal().into()),
+        goal: (state.kind() != JobKind::Judge).then(|| settings.goal().into()),
         base: state.base.as_ref().map(|base| base.commit.clone()),
         model: state.terms.model.as_ref().map(|model| Model {
             api: model.api.clone(),

@@ -2,7 +2,7 @@
 
 use provost_config::Settings;
 use provost_core::{
-    ErrorCode, LimitOwner, OpState, Outcome, Problem, RunId, RunState, Status, Verdict, shell_word,
+    ErrorCode, JobKind, LimitOwner, OpState, Outcome, Problem, RunId, RunState, Status, Verdict, shell_word,
 };
 
 /// `family` is the run, and then its descendants.
@@ -34,10 +34,10 @@ pub(super) fn next_commands(
     let decide = requests()
         .flat_map(|request| ["approve", "deny"].map(|verb| format!("provost {verb} {}", request.id)));
     match (state.status, leave) {
-        (Status::Failed, Some(leave)) if state.judges_only() => {
+        (Status::Failed, Some(leave)) if state.kind() == JobKind::Judge => {
             vec![command("diff"), settings.command_line.clone() + &leave]
         }
-        (Status::Completed | Status::Failed, _) if state.judges_only() => {
+        (Status::Completed | Status::Failed, _) if state.kind() == JobKind::Judge => {
             vec![format!("{} --markdown", command("status"))]
         }
         (Status::Failed | Status::Cancelled | Status::Completed | Status::Blocked, _)

@@ -1,7 +1,7 @@
 //! The part of a report that lists what was not done, and what is not known.
 
 use provost_config::Settings;
-use provost_core::{OpState, RunId, RunState, counted, name_some};
+use provost_core::{JobKind, OpState, RunId, RunState, counted, name_some};
 
 use crate::report::operations::Operation;
 
@@ -44,14 +44,7 @@ pub(super) fn not_done(
         .filter(is_outside)
         .map(|name| format!("`{name}` is forbidden, and was not done"));
     let facts = [
-        (
-            state.accepted.is_none()
-                && state
-                    .origin
-                    .as_ref()
-                    .is_some_and(|origin| !matches!(origin.job, provost_core::Job::Opine(_))),
-            "no patch has been accepted".to_owned(),
-        ),
+        (state.accepted.is_none() && state.kind() != JobKind::Opine, "no patch has been accepted".to_owned()),
         (settings.publish.is_some() && !operations.iter().any(may_be_open), NOT_PUBLISHED.into()),
         (
             state.status.is_final() && !state.work_is_captured(),

@@ -1,7 +1,7 @@
 //! Finds out whether a verdict still holds.
 
 use provost_config::Settings;
-use provost_core::{Code, Problem, Reason, Revision, RunState, Verdict, name_some};
+use provost_core::{Code, JobKind, Problem, Reason, Revision, RunState, Verdict, name_some};
 use provost_home::home::Home;
 use provost_sinks::{EffectClient, HttpTool};
 use provost_workspace::{Checkout, Manifest};
@@ -14,7 +14,7 @@ pub(super) fn staleness(
     verdict: &Verdict,
 ) -> Result<Option<Reason>, Problem> {
     let was = verdict.outcome.label();
-    let judged_working_tree = state.judges_only() && settings.uncommitted.included;
+    let judged_working_tree = state.kind() == JobKind::Judge && settings.uncommitted.included;
     let working_tree =
         || Checkout::discover(&settings.repo, &home.host).and_then(|checkout| checkout.working_tree());
     let moved = match &state.candidate {
