@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 MAX_FILES_PER_TYPE = 4
 # The types that are spread wider, each with its number of files. The numbers may only fall.
-WIDE_TYPES = {"Store": 10, "Checkout": 9, "Environment": 5}
+WIDE_TYPES = {"Environment": 5}
 # What a front end may use below the API. `fleet` also implements the journal's storage.
 BESIDE_THE_API = {"http"}
 STORAGE = {"fleet": {"core", "journal"}}

@@ -9,7 +9,7 @@ use std::{
 
 use provost_core::{ErrorCode, Problem};
 use provost_journal::create_private_dir;
-use provost_workspace::{Applied, Checkout, Host, Patch, io_problem};
+use provost_workspace::{Applied, Checkout, Host, Patch, io_problem, roll_back_apply};
 
 pub fn apply_to(state: &Path, checkout: &Checkout, patch: &Patch<'_>) -> Result<Applied, Problem> {
     let dir = state.join("applying");
@@ -22,7 +22,7 @@ pub fn apply_to(state: &Path, checkout: &Checkout, patch: &Patch<'_>) -> Result<
         Ok((draft.persist(&path)?, path))
     };
     let (_lock, path) = note().map_err(io_problem(&dir))?;
-    let applied = checkout.apply(patch);
+    let applied = patch.apply_to(checkout);
     if !applied.as_ref().is_err_and(|problem| problem.code == ErrorCode::HalfApplied) {
         let _ = fs::remove_file(path);
     }
@@ -36,7 +36,7 @@ pub(crate) fn roll_back_applies(state: &Path, host: &Host) -> Vec<String> {
         file.try_lock().ok()?;
         let root = PathBuf::from(OsString::from_vec(fs::read(&note).ok()?));
         let checkout = Checkout::discover(&root, host);
-        match checkout.map_or(Ok(false), |checkout| checkout.roll_back_apply()) {
+        match checkout.map_or(Ok(false), |checkout| roll_back_apply(&checkout)) {
             Err(problem) => Some(format!("{}; {}", problem.message, problem.hint)),
             Ok(was_cut_short) => {
                 let _ = fs::remove_file(note);

@@ -152,7 +152,7 @@ impl RunWorkspace {
         let (patch, secrets) = (self.store.patch(base, &tree)?, self.environment.secrets());
         let files = self.store.changes(base, &tree)?;
         let changes = Changes {
-            needs_lfs_objects: self.store.holds_lfs_objects_of(&files)?,
+            needs_lfs_objects: self.store.lfs().holds_objects_of(&files)?,
             files,
             left_out,
             holds_secret: secrets.are_in(&patch),

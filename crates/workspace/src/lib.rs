@@ -11,7 +11,7 @@ mod git;
 mod inherit;
 mod store;
 
-pub use apply::{Applied, Patch};
+pub use apply::{Applied, Patch, swap::roll_back_apply};
 pub use checkout::{
     Checkout,
     packs::Shipment,
@@ -21,4 +21,4 @@ pub use disk::{io_problem, remove_tree};
 pub use environment::{Environment, Extras, Purpose, Reach, Reinstall, SandboxSettings, manifest::Manifest};
 pub use git::{Change, Entry, Listing};
 pub use provost_sandbox::Host;
-pub use store::{Start, Store, repository::Repository, watch::Watch};
+pub use store::{Start, Store, lfs::Lfs, rebase::Rebased, repository::Repository, watch::Watch};

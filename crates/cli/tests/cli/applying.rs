@@ -284,8 +284,8 @@ fn random_patches_on_randomly_moved_checkouts_agree_with_git_merge_or_change_not
         }
         let text = repo.git(&["diff", "--binary", "--no-renames", &first, theirs.commit.as_str()]) + "\n";
         let before = files_in(repo.root());
-        let applied =
-            checkout.apply(&Patch { run_dir: &none, base: &base, tree: &theirs.tree, text: text.as_bytes() });
+        let applied = Patch { run_dir: &none, base: &base, tree: &theirs.tree, text: text.as_bytes() }
+            .apply_to(&checkout);
         let after = files_in(repo.root());
         repo.git(&["add", "-A"]);
         repo.git(&["reset", "-q", "--hard", ours.commit.as_str()]);

@@ -12,7 +12,7 @@ use provost_home::{
 use provost_sandbox::Error;
 use provost_sinks::{PullRequest, Resource, Sent};
 use provost_views::{report, report::report_of};
-use provost_workspace::{Pushed, Remote};
+use provost_workspace::{Pushed, Rebased, Remote};
 
 use crate::{active_run::ActiveRun, progress::Progress};
 
@@ -114,9 +114,8 @@ pub(super) fn rebase(
     active.workspace(state)?;
     let remote = connect_remote(active, permit, &target.forge, &target.remote, &target.address)?;
     let store = &active.workspace(state)?.store;
-    let base = store.fetch_base(&remote, &target.branch, onto, &cache)?;
-    let (tree, conflicts) = store.reapply(&candidate.tree, &base)?;
-    let unpushed = store.unpushed_in(&candidate.tree, &base, &tree, &conflicts)?;
+    let base = remote.fetch_base(store, &target.branch, onto, &cache)?;
+    let Rebased { tree, conflicts, unpushed } = Rebased::of(store, &candidate.tree, &base)?;
     if !unpushed.is_empty() {
         let (remote, branch) = (&target.remote, &target.branch);
         let message = format!(

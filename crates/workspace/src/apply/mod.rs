@@ -17,6 +17,7 @@ use crate::{
     checkout::scratch_objects,
     disk::io_problem,
     git::{Git, joined, lossy, merge::merge, records},
+    store::lfs,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,28 +35,29 @@ pub struct Patch<'a> {
     pub text: &'a [u8],
 }
 
-impl Checkout {
-    /// Applies all of `patch` or none of it, and leaves the index alone. A file with local edits that the run did not
+impl Patch<'_> {
+    /// Applies all of the patch or none of it, and leaves the index alone. A file with local edits that the run did not
     /// start from is never touched.
-    pub fn apply(&self, patch: &Patch<'_>) -> Result<Applied, Problem> {
-        let (swap, _) = self.begin_swap()?;
+    pub fn apply_to(&self, checkout: &Checkout) -> Result<Applied, Problem> {
+        let (swap, _) = Swap::begin(checkout)?;
         let scratch = scratch_objects()?;
-        let now = self.capture(scratch.path())?;
-        let git = Repository::of(patch.run_dir).lend_to(self.clone()).with_objects(scratch.path());
+        let now = checkout.capture(scratch.path())?;
+        let git = Repository::of(self.run_dir).lend_to(checkout.clone()).with_objects(scratch.path());
         let git = git.with_index(&scratch.path().join("index"));
-        git.restore_tree(patch)?;
+        self.restore_tree(&git)?;
+        let work = Application { git, patch: self, now };
 
-        let merged = git.merged(patch, &now)?;
-        let changes = git.changes(&now, &merged)?;
+        let merged = work.merged()?;
+        let changes = work.git.changes(&work.now, &merged)?;
         if changes.is_empty() {
             return Ok(Applied::Already);
         }
         refuse_submodules(&changes)?;
         let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
-        git.refuse_local_edits(patch, &now, &paths)?;
-        let old = git.in_the_way(&now, &changes)?;
-        let done = git
-            .write_new_files(&swap, patch, &merged, &changes)
+        work.refuse_local_edits(&paths)?;
+        let old = work.in_the_way(&changes)?;
+        let done = work
+            .write_new_files(&swap, &merged, &changes)
             .and_then(|new| swap.commit(&old.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &new));
         let Err(problem) = done else { return Ok(Applied::Now) };
         swap.roll_back()?;
@@ -64,16 +66,16 @@ impl Checkout {
         Err(Problem { hint: hint.into(), ..problem })
     }
 
-    fn restore_tree(&self, patch: &Patch<'_>) -> Result<(), Problem> {
-        if Store::objects_in(patch.run_dir).exists() {
+    fn restore_tree(&self, git: &Checkout) -> Result<(), Problem> {
+        if Store::objects_in(self.run_dir).exists() {
             return Ok(());
         }
         let restore = || {
-            self.run(&["read-tree", patch.base.as_str()], b"")?;
-            self.run(&["apply", "--cached", "--whitespace=nowarn", "-"], patch.text)?;
-            self.id(&["write-tree"], b"")
+            git.run(&["read-tree", self.base.as_str()], b"")?;
+            git.run(&["apply", "--cached", "--whitespace=nowarn", "-"], self.text)?;
+            git.id(&["write-tree"], b"")
         };
-        restore().ok().filter(|tree| tree == patch.tree).map(drop).ok_or_else(|| {
+        restore().ok().filter(|tree| tree == self.tree).map(drop).ok_or_else(|| {
             Problem::new(
                 ErrorCode::NoBase,
                 "the run's store has been removed, and this checkout lacks the files that the run started from",
@@ -81,13 +83,25 @@ impl Checkout {
             )
         })
     }
+}
 
+/// A patch that is being applied.
+struct Application<'a> {
+    /// The checkout, with a scratch index and the run's objects.
+    git: Checkout,
+    patch: &'a Patch<'a>,
+    /// The checkout's working tree.
+    now: GitId,
+}
+
+impl Application<'_> {
     /// The working tree `now` with the patch in it.
-    fn merged(&self, patch: &Patch<'_>, now: &GitId) -> Result<GitId, Problem> {
+    fn merged(&self) -> Result<GitId, Problem> {
+        let (patch, now) = (self.patch, &self.now);
         if now == patch.base || now == patch.tree {
             return Ok(patch.tree.clone());
         }
-        let mut merged = merge(self, patch.base, [now, patch.tree], |_, commit| Ok(commit.to_string()))?;
+        let mut merged = merge(&self.git, patch.base, [now, patch.tree], |_, commit| Ok(commit.to_string()))?;
         if merged.is_clean {
             return Ok(merged.tree);
         }
@@ -99,11 +113,7 @@ impl Checkout {
             }
         }
         merged.conflicts.dedup();
-        self.refuse_local_edits(
-            patch,
-            now,
-            &merged.conflicts.iter().map(String::as_str).collect::<Vec<_>>(),
-        )?;
+        self.refuse_local_edits(&merged.conflicts.iter().map(String::as_str).collect::<Vec<_>>())?;
         let place = if merged.conflicts.is_empty() {
             "folders that have moved".into()
         } else {
@@ -117,19 +127,19 @@ impl Checkout {
     }
 
     /// Refuses if one of `paths` is neither as it was committed nor as the run found it.
-    fn refuse_local_edits(&self, patch: &Patch<'_>, now: &GitId, paths: &[&str]) -> Result<(), Problem> {
+    fn refuse_local_edits(&self, paths: &[&str]) -> Result<(), Problem> {
         let differing = |from: &GitId| -> Result<BTreeSet<String>, Problem> {
-            Ok(self.changes(from, now)?.into_iter().map(|change| change.path).collect())
+            Ok(self.git.changes(from, &self.now)?.into_iter().map(|change| change.path).collect())
         };
-        let (uncommitted, moved) = (differing(&self.resolve("HEAD")?.tree)?, differing(patch.base)?);
+        let (uncommitted, moved) = (differing(&self.git.resolve("HEAD")?.tree)?, differing(self.patch.base)?);
         let edited = paths.iter().filter(|path| uncommitted.contains(**path) && moved.contains(**path));
         refuse(edited.map(|path| path.to_string()).collect())
     }
 
     /// What must leave the checkout, each folder after what it holds. Refuses if that would lose anything that the
     /// tree `now` does not hold: an ignored file, or an edit that the index was told to overlook.
-    fn in_the_way(&self, now: &GitId, changes: &[Change]) -> Result<Vec<PathBuf>, Problem> {
-        let found = |path: &Path| self.root().join(path).symlink_metadata().ok();
+    fn in_the_way(&self, changes: &[Change]) -> Result<Vec<PathBuf>, Problem> {
+        let found = |path: &Path| self.git.root().join(path).symlink_metadata().ok();
         let is_direct =
             |path: &Path| folders_of(path).all(|folder| found(folder).is_some_and(|it| it.is_dir()));
         let is_there = |path: &Path| is_direct(path) && found(path).is_some();
@@ -137,10 +147,10 @@ impl Checkout {
         let files: BTreeSet<&Path> = replaced.clone().map(Change::as_path).collect();
 
         // An index with no file times makes git compare contents.
-        self.run(&["read-tree", "--empty"], b"")?;
-        self.set_entries(now, replaced.map(|change| (change, change.before.as_ref())))?;
+        self.git.run(&["read-tree", "--empty"], b"")?;
+        self.git.set_entries(&self.now, replaced.map(|change| (change, change.before.as_ref())))?;
         let mut lost: BTreeSet<String> =
-            records(&self.run(&["ls-files", "-z", "--modified"], b"")?).map(lossy).collect();
+            records(&self.git.run(&["ls-files", "-z", "--modified"], b"")?).map(lossy).collect();
 
         let mut folders = Vec::new();
         for path in changes.iter().filter(|change| change.before.is_none()).map(Change::as_path) {
@@ -150,7 +160,7 @@ impl Checkout {
                 blocking.chain(is_there(path).then_some(path)).map(Into::into).collect();
             while let Some(path) = unseen.pop() {
                 if found(&path).is_some_and(|it| it.is_dir()) {
-                    let inside = fs::read_dir(self.root().join(&path)).map_err(io_problem(&path))?;
+                    let inside = fs::read_dir(self.git.root().join(&path)).map_err(io_problem(&path))?;
                     unseen.extend(inside.flatten().map(|entry| path.join(entry.file_name())));
                     folders.push(path);
                 } else if !files.contains(path.as_path()) {
@@ -166,17 +176,18 @@ impl Checkout {
     fn write_new_files<'a>(
         &self,
         swap: &Swap,
-        patch: &Patch<'_>,
         merged: &GitId,
         changes: &'a [Change],
     ) -> Result<Vec<&'a Path>, Problem> {
         let new = || changes.iter().filter(|change| change.after.is_some());
-        self.take_lfs_objects(patch.run_dir, new().filter_map(|change| change.after.as_ref()))?;
-        self.run(&["read-tree", merged.as_str()], b"")?;
+        lfs::give_to(&self.git, self.patch.run_dir, new().filter_map(|change| change.after.as_ref()))?;
+        self.git.run(&["read-tree", merged.as_str()], b"")?;
         let prefix = format!("--prefix={}/", swap.new_files().display());
-        self.run(&["checkout-index", &prefix, "-z", "--stdin"], &joined(new().map(Change::path_bytes)))?;
+        self.git
+            .run(&["checkout-index", &prefix, "-z", "--stdin"], &joined(new().map(Change::path_bytes)))?;
         for change in new() {
-            let (old, new) = (self.root().join(change.as_path()), swap.new_files().join(change.as_path()));
+            let (old, new) =
+                (self.git.root().join(change.as_path()), swap.new_files().join(change.as_path()));
             keep_mode(change, &old, &new).map_err(io_problem(&new))?;
         }
         Ok(new().map(Change::as_path).collect())

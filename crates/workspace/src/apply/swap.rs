@@ -45,32 +45,30 @@ pub(crate) struct Swap {
     _lock: File,
 }
 
-impl Checkout {
+/// Puts back the files of an `apply` that was cut short, and says whether there was one.
+pub fn roll_back_apply(checkout: &Checkout) -> Result<bool, Problem> {
+    Ok(Swap::begin(checkout)?.1)
+}
+
+impl Swap {
     /// Waits for any other process's swap, and rolls back one that was cut short. Says whether there was one.
-    pub(crate) fn begin_swap(&self) -> Result<(Swap, bool), Problem> {
+    pub(crate) fn begin(checkout: &Checkout) -> Result<(Self, bool), Problem> {
         let begin = || {
-            let lock = File::open(&self.git_dir)?;
+            let lock = File::open(&checkout.git_dir)?;
             lock.lock()?;
             // A rename cannot leave its file system, and a linked worktree may be on another than its git folder.
-            let dir = if lock.metadata()?.dev() == self.root().metadata()?.dev() {
-                self.git_dir.join("provost-apply")
+            let dir = if lock.metadata()?.dev() == checkout.root().metadata()?.dev() {
+                checkout.git_dir.join("provost-apply")
             } else {
-                self.root().join(".provost-apply")
+                checkout.root().join(".provost-apply")
             };
-            Ok(Swap { root: self.root().into(), dir, _lock: lock })
+            Ok(Self { root: checkout.root().into(), dir, _lock: lock })
         };
-        let swap = begin().map_err(io_problem(&self.git_dir))?;
+        let swap = begin().map_err(io_problem(&checkout.git_dir))?;
         let was_cut_short = swap.roll_back()?;
         Ok((swap, was_cut_short))
     }
 
-    /// Puts back the files of an `apply` that was cut short, and says whether there was one.
-    pub fn roll_back_apply(&self) -> Result<bool, Problem> {
-        Ok(self.begin_swap()?.1)
-    }
-}
-
-impl Swap {
     /// Where the new files are to be written, each at its own path.
     pub(crate) fn new_files(&self) -> PathBuf {
         self.dir.join("new")

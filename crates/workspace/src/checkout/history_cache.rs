@@ -28,9 +28,12 @@ const LIST: &str = "packs";
 /// Gives the object folder `objects` the history of `commit`, and nothing else of `checkout`.
 pub(crate) fn link(checkout: &Checkout, commit: &GitId, cache: &Path, objects: &Path) -> Result<(), Problem> {
     let all = cache.join("history");
+    let partial = ["config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"];
     // Clones that are cut off in different ways have different histories for one commit.
-    let cut =
-        (lossy(&fs::read(checkout.common_dir.join("shallow")).unwrap_or_default()), checkout.is_partial());
+    let cut = (
+        lossy(&fs::read(checkout.common_dir.join("shallow")).unwrap_or_default()),
+        checkout.run(&partial, b"").is_ok(),
+    );
     let entry_of =
         |commit: &str| all.join(format!("{:.32}", Digest::of(format!("{commit} {} {}", cut.1, cut.0))));
     let entry = entry_of(commit.as_str());
@@ -79,40 +82,4 @@ fn link_packs(entry: &Path, objects: &Path) -> io::Result<Vec<String>> {
         link_or_copy(&entry.join(&file), &objects.join(&file))?;
     }
     Ok(packs)
-}
-
-impl Checkout {
-    /// Packs what `input` names into the object folder `objects`, and returns the packs' names.
-    pub(crate) fn pack_into(
-        &self,
-        objects: &Path,
-        flags: &[&str],
-        input: &str,
-    ) -> Result<Vec<String>, Problem> {
-        let folder = objects.join("pack");
-        fs::create_dir_all(&folder).map_err(io_problem(&folder))?;
-        // Deltas that the checkout has are kept, and no time goes on finding new ones.
-        let (quick, name) =
-            (["pack-objects", "-q", "--delta-base-offset", "--window=0"], folder.join("pack"));
-        let named = self
-            .with_objects(objects)
-            .run(&[&quick, flags, &[&name.to_string_lossy()]].concat(), input.as_bytes())?;
-        Ok(lossy(&named).lines().map(Into::into).collect())
-    }
-
-    /// Gives the object folder `objects` all that `wanted` reach beyond the history of `known`.
-    pub(crate) fn keep_in<'a>(
-        &self,
-        objects: &Path,
-        wanted: impl Iterator<Item = &'a str>,
-        known: &GitId,
-    ) -> Result<(), Problem> {
-        let wanted: String = wanted.map(|id| format!("{id}\n")).collect();
-        self.pack_into(objects, &["--revs"], &format!("{wanted}^{known}\n^{known}^{{tree}}\n")).map(drop)
-    }
-
-    fn is_partial(&self) -> bool {
-        self.run(&["config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"], b"")
-            .is_ok()
-    }
 }

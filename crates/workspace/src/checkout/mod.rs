@@ -132,6 +132,11 @@ impl Checkout {
         })
     }
 
+    /// The value of `key` in git's configuration.
+    pub(crate) fn config(&self, key: &str) -> Option<String> {
+        Some(lossy(&self.run(&["config", "--get", key], b"").ok()?).trim().into())
+    }
+
     /// A file as `revision` has it.
     pub fn file_at(&self, revision: &GitId, path: &str) -> Option<Vec<u8>> {
         self.run(&["cat-file", "blob", &format!("{revision}:{path}")], b"").ok()

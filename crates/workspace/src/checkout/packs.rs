@@ -104,13 +104,41 @@ impl Checkout {
             );
         }
         for key in ["user.name", "user.email"] {
-            config
-                .extend(text(&["config", "--get", key]).ok().map(|value| (key.into(), value.trim().into())));
+            config.extend(self.config(key).map(|value| (key.into(), value)));
         }
         let [shallow, exclude] = ["shallow", "info/exclude"]
             .map(|part| lossy(&fs::read(self.common_dir.join(part)).unwrap_or_default()));
         let (commit, object_format) = (commit.clone(), self.object_format.clone());
         Ok(Shipment { commit, object_format, packs: Vec::new(), tags, shallow, exclude, config })
+    }
+
+    /// Packs what `input` names into the object folder `objects`, and returns the packs' names.
+    pub(crate) fn pack_into(
+        &self,
+        objects: &Path,
+        flags: &[&str],
+        input: &str,
+    ) -> Result<Vec<String>, Problem> {
+        let folder = objects.join("pack");
+        fs::create_dir_all(&folder).map_err(io_problem(&folder))?;
+        // Deltas that the checkout has are kept, and no time goes on finding new ones.
+        let (quick, name) =
+            (["pack-objects", "-q", "--delta-base-offset", "--window=0"], folder.join("pack"));
+        let named = self
+            .with_objects(objects)
+            .run(&[&quick, flags, &[&name.to_string_lossy()]].concat(), input.as_bytes())?;
+        Ok(lossy(&named).lines().map(Into::into).collect())
+    }
+
+    /// Gives the object folder `objects` all that `wanted` reach beyond the history of `known`.
+    pub(crate) fn keep_in<'a>(
+        &self,
+        objects: &Path,
+        wanted: impl Iterator<Item = &'a str>,
+        known: &GitId,
+    ) -> Result<(), Problem> {
+        let wanted: String = wanted.map(|id| format!("{id}\n")).collect();
+        self.pack_into(objects, &["--revs"], &format!("{wanted}^{known}\n^{known}^{{tree}}\n")).map(drop)
     }
 }
 

@@ -121,7 +121,7 @@ impl Environment {
         let ignored = if untracked.is_empty() { Vec::new() } else { inherit::ignored_roots(checkout)? };
         let mut from_checkout = Inheritance::default();
         from_checkout.add(checkout.root(), &untracked, &ignored, &rules);
-        let carried_earlier = store.carried_files(&rules);
+        let carried_earlier = store.carried().files(&rules);
         let values = secret_values::find(
             store,
             &rules,

@@ -36,7 +36,7 @@ impl Environment {
         }
         let mut added = Vec::new();
         for change in changes.iter().filter(|change| !self.is_private(store, &change.path)) {
-            added.push((&change.path, store.added_lines(change)?));
+            added.push((&change.path, Lines::added_by(store, change)?));
         }
         let mut copies = BTreeSet::new();
         let mut compare = |content: &[u8], stored: &str| {
@@ -47,7 +47,7 @@ impl Environment {
                 if is_most || shared.bytes() >= MIN_COPIED_BYTES {
                     // A filter that only formats a file hides none of it.
                     shared.drop_within(stored);
-                    store.drop_lines_of(&[&store.base.tree], &mut shared);
+                    shared.drop_those_of(store, &[&store.base.tree]);
                     if shared.is_telling() && (is_most || shared.bytes() >= MIN_COPIED_BYTES) {
                         copies.insert(path.to_string());
                     }

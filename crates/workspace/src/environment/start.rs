@@ -96,8 +96,11 @@ impl Environment {
         let carried = self.inheritance.files.iter().map(|(path, original)| (tree.join(path), original));
         let unchanged = carried
             .filter(|(copy, original)| is_plain(copy) && fs::read(copy).ok() == fs::read(original).ok());
-        let filtered =
-            store.filtered(&store.base.tree, "")?.into_iter().map(|file| tree.join(file.as_path()));
+        let filtered = store
+            .attributes()
+            .filtered(&store.base.tree, "")?
+            .into_iter()
+            .map(|file| tree.join(file.as_path()));
         for copy in filtered.filter(|copy| is_plain(copy)).chain(unchanged.map(|(copy, _)| copy)) {
             // One in a folder that `setup` made read-only stays until the cache is pruned.
             let _ = fs::remove_file(copy);

@@ -24,6 +24,10 @@ pub(crate) trait Git {
             .ok_or_else(|| failure(args, "it printed no object id").into())
     }
 
+    fn tree_of(&self, commit: &GitId) -> Result<GitId, Error> {
+        self.id(&["rev-parse", &format!("{commit}^{{tree}}")], b"")
+    }
+
     fn list(&self, tree: &GitId) -> Result<Listing, Error> {
         Ok(Listing::parse(&self.run(&["ls-tree", "-r", "-z", "--full-tree", tree.as_str()], b"")?))
     }

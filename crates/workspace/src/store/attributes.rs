@@ -1,21 +1,19 @@
 //! Finds the files that git's attributes give a filter.
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
 };
 
-use provost_core::GitId;
+use provost_core::{GitId, PathGlobs};
 use provost_sandbox::Error;
 
 use crate::{
-    Checkout, Entry, Store,
+    Checkout, Entry, Repository,
     git::{Git, as_path, joined, lossy, records},
+    store::{repository::OWN_ATTRIBUTES, sandbox::StoreSandbox},
 };
-
-/// The names under which a run keeps the attributes that are the checkout's own, and the user's own.
-pub(crate) const OWN_ATTRIBUTES: [&str; 2] = ["info-attributes", "user-attributes"];
 
 /// A file that has a filter.
 pub(crate) struct Filtered {
@@ -30,25 +28,19 @@ impl Filtered {
     }
 }
 
-impl Checkout {
-    /// The attributes that no commit holds.
-    pub(crate) fn own_attributes(&self) -> impl Iterator<Item = (&'static str, Vec<u8>)> {
-        let set = self.run(&["config", "--type=path", "--get", "core.attributesFile"], b"").ok();
-        let usual = || {
-            let config =
-                self.host.dir("XDG_CONFIG_HOME").or_else(|| Some(self.host.dir("HOME")?.join(".config")));
-            config.unwrap_or_default().join("git/attributes")
-        };
-        let user = set.map_or_else(usual, |path| self.root().join(lossy(&path).trim()));
-        let files = [self.common_dir.join("info/attributes"), user];
-        OWN_ATTRIBUTES.into_iter().zip(files.map(|file| fs::read(file).unwrap_or_default()))
-    }
+pub(crate) struct Attributes<'a> {
+    pub(crate) sandbox: &'a StoreSandbox,
+    pub(crate) checkout: &'a Checkout,
+    pub(crate) repository: &'a Repository,
+    pub(crate) hidden: &'a PathGlobs,
+    /// What [`Self::index_if_filtered`] has answered for each tree.
+    pub(crate) indexes: &'a RefCell<BTreeMap<GitId, Option<PathBuf>>>,
 }
 
-impl Store {
+impl Attributes<'_> {
     /// An index of `tree`, unless no attributes file that applies to it so much as mentions a filter.
     pub(crate) fn index_if_filtered(&self, tree: &GitId) -> Result<Option<PathBuf>, Error> {
-        if let Some(known) = self.filter_indexes.borrow().get(tree) {
+        if let Some(known) = self.indexes.borrow().get(tree) {
             return Ok(known.clone());
         }
         let is_in_own =
@@ -56,19 +48,19 @@ impl Store {
         let grep =
             ["--no-literal-pathspecs", "grep", "-q", "-F", "filter=", tree.as_str(), "--", "*.gitattributes"];
         let mut index = None;
-        if is_in_own || self.objects_on_host().answers(&grep)? {
-            let file = self.scratch_dir()?.join("index");
-            self.git(Some(&file), None).run(&["read-tree", tree.as_str()], b"")?;
+        if is_in_own || self.repository.lend_to(self.checkout.clone()).answers(&grep)? {
+            let file = self.sandbox.scratch_dir()?.join("index");
+            self.sandbox.git(Some(&file), None).run(&["read-tree", tree.as_str()], b"")?;
             index = Some(file);
         }
-        self.filter_indexes.borrow_mut().insert(tree.clone(), index.clone());
+        self.indexes.borrow_mut().insert(tree.clone(), index.clone());
         Ok(index)
     }
 
     /// The filtered files of `tree` that are not hidden. The tree is at `prefix` in the repository.
     pub(crate) fn filtered(&self, tree: &GitId, prefix: &str) -> Result<Vec<Filtered>, Error> {
         let Some(index) = self.index_if_filtered(tree)? else { return Ok(Vec::new()) };
-        let git = self.git(Some(&index), None);
+        let git = self.sandbox.git(Some(&index), None);
         let listed = git.run(&["ls-files", "-z", "--stage"], b"")?;
         let parse = |record: &'_ [u8]| {
             let (facts, path) = record.split_at(record.iter().position(|byte| *byte == b'\t')?);

@@ -33,43 +33,43 @@ struct Program {
     smudge: Option<String>,
 }
 
-impl Checkout {
-    /// `None` if it is not configured, or only as a long-running process.
-    fn filter_program(&self, name: &str) -> Option<Program> {
-        let setting = |key: &str| {
-            let value = self.run(&["config", "--get", &format!("filter.{name}.{key}")], b"").ok()?;
-            Some(lossy(&value).trim().to_owned()).filter(|command| !command.is_empty())
-        };
-        setting("process")
-            .is_none()
-            .then_some(Program { clean: setting("clean")?, smudge: setting("smudge") })
-    }
+/// `None` if it is not configured, or only as a long-running process.
+fn filter_program(checkout: &Checkout, name: &str) -> Option<Program> {
+    let setting = |key: &str| checkout.config(&format!("filter.{name}.{key}")).filter(|it| !it.is_empty());
+    let program = Program { clean: setting("clean")?, smudge: setting("smudge") };
+    setting("process").is_none().then_some(program)
+}
 
-    fn run_filter(&self, command: &str, path: &[u8], from: &Path, to: &Path) -> Result<(), Problem> {
-        let script: Vec<_> = command.split("%%").map(|part| part.replace("%f", "\"$0\"")).collect();
-        let mut filter = self.program("timeout");
-        filter.args(["--foreground", &MAX_FILTER_SECONDS.to_string(), "sh", "-c", &script.join("%")]);
-        filter.arg(std::ffi::OsString::from_vec(path.into())).stderr(Stdio::piped());
-        let ended = File::open(from).and_then(|from| filter.stdin(from).stdout(File::create(to)?).output());
-        let ended = ended.map_err(io_problem(to))?;
-        ended.status.success().then_some(()).ok_or_else(|| {
-            let said = format!("{:.500}", lossy(&ended.stderr).trim());
-            Problem::new(
-                ErrorCode::FilterFailed,
-                format!("git's filter failed on {} ({}): {said}", lossy(path), ended.status),
-                "make it work in the checkout, or name its files in `hide` under [sandbox]",
-            )
-        })
-    }
+fn run_filter(
+    checkout: &Checkout,
+    command: &str,
+    path: &[u8],
+    from: &Path,
+    to: &Path,
+) -> Result<(), Problem> {
+    let script: Vec<_> = command.split("%%").map(|part| part.replace("%f", "\"$0\"")).collect();
+    let mut filter = checkout.program("timeout");
+    filter.args(["--foreground", &MAX_FILTER_SECONDS.to_string(), "sh", "-c", &script.join("%")]);
+    filter.arg(std::ffi::OsString::from_vec(path.into())).stderr(Stdio::piped());
+    let ended = File::open(from).and_then(|from| filter.stdin(from).stdout(File::create(to)?).output());
+    let ended = ended.map_err(io_problem(to))?;
+    ended.status.success().then_some(()).ok_or_else(|| {
+        let said = format!("{:.500}", lossy(&ended.stderr).trim());
+        Problem::new(
+            ErrorCode::FilterFailed,
+            format!("git's filter failed on {} ({}): {said}", lossy(path), ended.status),
+            "make it work in the checkout, or name its files in `hide` under [sandbox]",
+        )
+    })
 }
 
 impl Store {
     /// Refuses a tree whose files cannot be had as git would check them out, and takes its LFS objects.
     pub fn admit_filters(&self, tree: &GitId) -> Result<(), Error> {
         let (large, others): (Vec<_>, Vec<_>) =
-            self.filtered(tree, "")?.into_iter().partition(|it| it.filter == LFS);
+            self.attributes().filtered(tree, "")?.into_iter().partition(|it| it.filter == LFS);
         let names: BTreeSet<&str> = others.iter().map(|file| file.filter.as_str()).collect();
-        if let Some(name) = names.into_iter().find(|name| self.checkout.filter_program(name).is_none()) {
+        if let Some(name) = names.into_iter().find(|name| filter_program(&self.checkout, name).is_none()) {
             let files: Vec<_> =
                 others.iter().filter(|it| it.filter == name).map(|it| lossy(&it.path)).collect();
             let message = format!(
@@ -83,12 +83,12 @@ impl Store {
             );
             return Err(Problem::new(ErrorCode::NoFilter, message, hint).into());
         }
-        self.own_lfs_objects(&large)
+        self.lfs().take(&large)
     }
 
     /// The filters that the files of `tree` have.
     pub fn filter_names(&self, tree: &GitId) -> Result<BTreeSet<String>, Error> {
-        Ok(self.filtered(tree, "")?.into_iter().map(|file| file.filter).collect())
+        Ok(self.attributes().filtered(tree, "")?.into_iter().map(|file| file.filter).collect())
     }
 
     /// The content of each `wanted` file of `tree` that a filter stores as something else, as encryption does.
@@ -97,7 +97,7 @@ impl Store {
         tree: &GitId,
         wanted: impl Fn(&str) -> bool,
     ) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-        let mut files = self.filtered(tree, "")?;
+        let mut files = self.attributes().filtered(tree, "")?;
         files.retain(|file| file.filter != LFS && wanted(&lossy(&file.path)));
         if files.is_empty() {
             return Ok(BTreeMap::new());
@@ -124,7 +124,7 @@ impl Store {
         let mut programs = BTreeMap::new();
         for file in files.iter().filter(|file| file.filter != LFS && prefix.is_empty()) {
             let program =
-                programs.entry(&file.filter).or_insert_with(|| self.checkout.filter_program(&file.filter));
+                programs.entry(&file.filter).or_insert_with(|| filter_program(&self.checkout, &file.filter));
             let (place, blob) = (dir.join(file.as_path()), self.git(None, None).blob(&file.entry.id)?);
             fs::write(&stored, &blob)
                 .and_then(|()| fs::create_dir_all(place.parent().unwrap_or(&dir)))
@@ -133,7 +133,7 @@ impl Store {
             let Some(command) = program.as_ref().and_then(|program| program.smudge.as_ref()) else {
                 continue;
             };
-            self.checkout.run_filter(command, &file.path, &stored, &place)?;
+            run_filter(&self.checkout, command, &file.path, &stored, &place)?;
             if fs::read(&place).is_ok_and(|content| content == blob) {
                 fs::remove_file(&place).map_err(io_problem(&place))?;
             } else {
@@ -142,7 +142,8 @@ impl Store {
             }
         }
         // The sandbox's git takes each file from there, and so notes its time and size as for any other.
-        let take = format!("f={}/%f; if [ -e \"$f\" ]; then cat \"$f\"; else cat; fi", self.inside(&dir));
+        let take =
+            format!("f={}/%f; if [ -e \"$f\" ]; then cat \"$f\"; else cat; fi", self.sandbox.inside(&dir));
         let settings = names.into_iter().flat_map(|name| {
             [("smudge", take.as_str()), ("clean", "cat"), ("required", "true")]
                 .map(|(key, value)| format!("filter.{name}.{key}={value}"))
@@ -159,9 +160,9 @@ impl Store {
         let mut filters = filters_of(&git, paths.iter().copied())?;
         // As to git, a name that only the worker gives and nobody has configured means nothing.
         let mut names: BTreeSet<String> = filters.values().cloned().collect();
-        names.retain(|name| name == LFS || self.checkout.filter_program(name).is_some());
+        names.retain(|name| name == LFS || filter_program(&self.checkout, name).is_some());
         filters.retain(|_, name| names.contains(name));
-        if let Some(base) = self.index_if_filtered(&self.base.tree)? {
+        if let Some(base) = self.attributes().index_if_filtered(&self.base.tree)? {
             let given = filters_of(&self.git(Some(&base), None), paths.iter().copied())?;
             filters.extend(given.into_iter().filter(|(_, name)| name != LFS));
         }
@@ -178,10 +179,18 @@ impl Store {
         let scratch = self.scratch_dir()?;
         let (copies, stored) = (scratch.join("files"), scratch.join("stored"));
         fs::create_dir(&copies).map_err(io_problem(&copies))?;
-        let copy =
-            Command::program(["xargs", "-0r", "cp", "-PR", "--parents", "-t", &self.inside(&copies), "--"]);
+        let copy = Command::program([
+            "xargs",
+            "-0r",
+            "cp",
+            "-PR",
+            "--parents",
+            "-t",
+            &self.sandbox.inside(&copies),
+            "--",
+        ]);
         let stdin = joined(filters.keys().map(Vec::as_slice));
-        let copied = self.run(Command { dir: self.inside(&workspace), stdin, ..copy })?;
+        let copied = self.sandbox.run(Command { dir: self.sandbox.inside(&workspace), stdin, ..copy })?;
         if copied.exit != Some(0) {
             return Err(crate::git::failure(&["add"], &copied.stderr).into());
         }
@@ -215,18 +224,19 @@ impl Store {
         stored: &Path,
     ) -> Result<Option<GitId>, Error> {
         if filter == LFS {
-            return self
-                .write(&lfs::clean(file, &lfs::storage(&self.dir)).map_err(io_problem(file))?)
-                .map(Some);
+            let pointer = lfs::clean(file, &lfs::storage(&self.dir)).map_err(io_problem(file))?;
+            return self.write(&pointer).map(Some);
         }
         let known = fs::read_to_string(self.memo(filter, path, file)?).ok().and_then(|id| GitId::parse(&id));
         if known.is_some() {
             return Ok(known);
         }
-        let Some(program) = self.checkout.filter_program(filter) else { return Ok(None) };
-        self.checkout.run_filter(&program.clean, path, file, stored)?;
-        let id =
-            git.id(&["hash-object", "-w", &format!("--path={}", lossy(path)), &self.inside(stored)], b"")?;
+        let Some(program) = filter_program(&self.checkout, filter) else { return Ok(None) };
+        run_filter(&self.checkout, &program.clean, path, file, stored)?;
+        let id = git.id(
+            &["hash-object", "-w", &format!("--path={}", lossy(path)), &self.sandbox.inside(stored)],
+            b"",
+        )?;
         self.remember(filter, path, file, &id)?;
         Ok(Some(id))
     }
@@ -241,10 +251,8 @@ impl Store {
 
     fn memo(&self, filter: &str, path: &[u8], content: &Path) -> Result<PathBuf, Problem> {
         let content = fs::read(content).map_err(io_problem(content))?;
-        Ok(self
-            .dir
-            .join("cleaned")
-            .join(Digest::of([filter.as_bytes(), path, &content].join(&0)).to_string()))
+        let name = Digest::of([filter.as_bytes(), path, &content].join(&0));
+        Ok(self.dir.join("cleaned").join(name.to_string()))
     }
 }
 

@@ -89,7 +89,7 @@ fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
     let write = |name: &str, text: &[u8]| fs::write(dir.join(name), text).map_err(io_problem(dir));
     let pack = |revisions: String| {
         git.run(
-            &["pack-objects", "-q", "--revs", &store.inside(&dir.join("objects/pack/pack"))],
+            &["pack-objects", "-q", "--revs", &store.sandbox.inside(&dir.join("objects/pack/pack"))],
             revisions.as_bytes(),
         )
     };
@@ -106,7 +106,7 @@ fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
             write("shallow", shallow.as_bytes())?;
             fs::write(store.dir.join("store/shallow"), shallow).map_err(io_problem(dir))?;
         }
-        if git.id(&["rev-parse", &format!("{head}^{{tree}}")], b"")? != base.tree {
+        if git.tree_of(&head)? != base.tree {
             head = git.id(
                 &["commit-tree", base.tree.as_str(), "-p", head.as_str(), "-m", "Uncommitted changes"],
                 b"",
@@ -123,7 +123,7 @@ fn prepare(store: &Store, dir: &Path) -> Result<(), Error> {
         pack(format!("{head}\n"))?;
     }
     // A copy's git has no filters, so it would take these files for edited, and could write them as they are stored.
-    let filtered = store.filtered(&base.tree, "")?;
+    let filtered = store.attributes().filtered(&base.tree, "")?;
     if !filtered.is_empty() {
         let paths = joined(filtered.iter().map(|file| file.path.as_slice()));
         git.run(&["update-index", "--skip-worktree", "-z", "--stdin"], &paths)?;

@@ -14,14 +14,14 @@ use provost_sandbox::{Command, Error};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Change, Checkout, Entry, Remote, Store,
+    Change, Checkout, Entry, Remote,
     disk::{io_problem, link_or_copy},
     git::{
         Git, joined, lossy,
         pointer::{MAX_POINTER_BYTES, Pointer},
         records,
     },
-    store::{attributes::Filtered, submodules},
+    store::{attributes::Filtered, sandbox::StoreSandbox, submodules},
 };
 
 /// The filter's name.
@@ -52,34 +52,39 @@ pub(crate) fn clean(file: &Path, storage: &Path) -> io::Result<Vec<u8>> {
     Ok(pointer.text().into())
 }
 
-impl Checkout {
-    pub(crate) fn lfs_storage(&self) -> PathBuf {
-        let set = self.run(&["config", "--get", "lfs.storage"], b"").map(|path| lossy(&path));
-        self.common_dir.join(set.as_deref().map_or("lfs", str::trim))
-    }
-
-    /// Takes from a run the objects that `entries` point to, so that git can write their files.
-    pub(crate) fn take_lfs_objects<'a>(
-        &self,
-        run_dir: &Path,
-        entries: impl Iterator<Item = &'a Entry>,
-    ) -> Result<(), Problem> {
-        let from = storage(run_dir);
-        if !from.exists() {
-            return Ok(());
-        }
-        let to = self.lfs_storage();
-        self.pointers(entries)?.into_iter().flatten().try_for_each(|pointer| pointer.pass(&from, &to))
-    }
+/// The LFS folder of a checkout.
+fn storage_of(checkout: &Checkout) -> PathBuf {
+    checkout.common_dir.join(checkout.config("lfs.storage").unwrap_or("lfs".into()))
 }
 
-impl Store {
+/// Gives `checkout` the objects of a run that `entries` point to, so that git can write their files.
+pub(crate) fn give_to<'a>(
+    checkout: &Checkout,
+    run_dir: &Path,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> Result<(), Problem> {
+    let from = storage(run_dir);
+    if !from.exists() {
+        return Ok(());
+    }
+    let to = storage_of(checkout);
+    checkout.pointers(entries)?.into_iter().flatten().try_for_each(|pointer| pointer.pass(&from, &to))
+}
+
+/// A run's LFS objects.
+pub struct Lfs<'a> {
+    pub(crate) sandbox: &'a StoreSandbox,
+    pub(crate) checkout: &'a Checkout,
+    pub(crate) storage: PathBuf,
+}
+
+impl Lfs<'_> {
     /// Takes the objects of `files` from the checkout or, failing that, from its remote.
-    pub(crate) fn own_lfs_objects(&self, files: &[Filtered]) -> Result<(), Error> {
-        let (own, mut lacking) = (storage(&self.dir), self.lacking(files)?.into_iter().peekable());
+    pub(crate) fn take(&self, files: &[Filtered]) -> Result<(), Error> {
+        let mut lacking = self.lacking(files)?.into_iter().peekable();
         while let Some((_, pointer)) = lacking.peek() {
             let said = self.download(pointer).err();
-            if !pointer.is_in(&own) {
+            if !pointer.is_in(&self.storage) {
                 let files: Vec<_> = lacking.map(|(file, _)| lossy(&file.path)).collect();
                 let why = said.map_or(String::new(), |problem| format!(": {:.300}", problem.message));
                 return Err(Problem::new(
@@ -99,62 +104,66 @@ impl Store {
 
     /// The `files` whose objects the run still lacks, once it has taken what the checkout and its submodules have.
     fn lacking<'a>(&self, files: &'a [Filtered]) -> Result<Vec<(&'a Filtered, Pointer)>, Error> {
-        let (own, files) = (storage(&self.dir), files.iter().filter(|file| file.filter == LFS));
-        let pointers = self.git(None, None).pointers(files.clone().map(|file| &file.entry))?;
+        let files = files.iter().filter(|file| file.filter == LFS);
+        let pointers = self.sandbox.git(None, None).pointers(files.clone().map(|file| &file.entry))?;
         let mut lacking: Vec<_> =
             files.zip(pointers).filter_map(|(file, pointer)| Some((file, pointer?))).collect();
-        lacking.retain(|(_, pointer)| !pointer.is_in(&own));
+        lacking.retain(|(_, pointer)| !pointer.is_in(&self.storage));
         if !lacking.is_empty() {
             let others =
-                submodules::object_dirs(&self.checkout).into_iter().map(|dir| dir.with_file_name("lfs"));
-            for from in [self.checkout.lfs_storage()].into_iter().chain(others) {
-                lacking.iter().try_for_each(|(_, pointer)| pointer.pass(&from, &own))?;
-                lacking.retain(|(_, pointer)| !pointer.is_in(&own));
+                submodules::object_dirs(self.checkout).into_iter().map(|dir| dir.with_file_name("lfs"));
+            for from in [storage_of(self.checkout)].into_iter().chain(others) {
+                lacking.iter().try_for_each(|(_, pointer)| pointer.pass(&from, &self.storage))?;
+                lacking.retain(|(_, pointer)| !pointer.is_in(&self.storage));
             }
         }
         Ok(lacking)
     }
 
     fn download(&self, pointer: &Pointer) -> Result<(), Problem> {
-        let file = self.scratch_dir()?.join("pointer");
+        let file = self.sandbox.scratch_dir()?.join("pointer");
         let input =
             fs::write(&file, pointer.text()).and_then(|()| File::open(&file)).map_err(io_problem(&file))?;
         let checkout =
             self.checkout.clone().setting("GIT_LFS_SKIP_SMUDGE", "0").setting("GIT_TERMINAL_PROMPT", "0");
         checkout.pipe(&["lfs", "smudge"], input.into(), Stdio::null())?;
-        pointer.pass(&checkout.lfs_storage(), &storage(&self.dir))
+        pointer.pass(&storage_of(&checkout), &self.storage)
     }
 
-    /// Takes from `remote` the objects of `commit`, if the run and the checkout lack any.
-    pub(crate) fn fetch_lfs_objects(&self, remote: &Remote, commit: &GitId) -> Result<(), Error> {
-        let files = self.filtered(commit, "")?;
-        if !self.lacking(&files)?.is_empty() {
+    /// Takes the objects of `files`, which are those of `commit`, from `remote` if the run and the checkout lack any.
+    pub(crate) fn fetch(&self, remote: &Remote, commit: &GitId, files: &[Filtered]) -> Result<(), Error> {
+        if !self.lacking(files)?.is_empty() {
             remote.lfs(&["fetch"], &[commit.as_str()])?;
         }
-        self.own_lfs_objects(&files)
+        self.take(files)
     }
 
     /// Whether `changes` point to an LFS object that the run holds, and that may exist nowhere else.
-    pub fn holds_lfs_objects_of(&self, changes: &[Change]) -> Result<bool, Error> {
-        let own = storage(&self.dir);
-        if !own.exists() {
+    pub fn holds_objects_of(&self, changes: &[Change]) -> Result<bool, Error> {
+        if !self.storage.exists() {
             return Ok(false);
         }
         let files = changes.iter().filter_map(|change| change.after.as_ref()).filter(|entry| entry.is_file());
-        Ok(self.git(None, None).pointers(files)?.iter().flatten().any(|pointer| pointer.is_in(&own)))
+        Ok(self
+            .sandbox
+            .git(None, None)
+            .pointers(files)?
+            .iter()
+            .flatten()
+            .any(|pointer| pointer.is_in(&self.storage)))
     }
 
     /// The paths of those LFS `files` whose copies in `dir` have the content that their pointers name.
-    pub(crate) fn intact_lfs_files(&self, files: &[Filtered], dir: &Path) -> Result<Vec<Vec<u8>>, Error> {
+    pub(crate) fn intact_files(&self, files: &[Filtered], dir: &Path) -> Result<Vec<Vec<u8>>, Error> {
         let files = files.iter().filter(|file| file.filter == LFS);
         let stdin = joined(files.clone().map(|file| file.path.as_slice()));
         if stdin.is_empty() {
             return Ok(Vec::new());
         }
         let hash = Command::program(["xargs", "-0", "sha256sum", "-z", "--"]);
-        let sums = self.run(Command { dir: self.inside(dir), stdin, ..hash })?.output.bytes;
+        let sums = self.sandbox.run(Command { dir: self.sandbox.inside(dir), stdin, ..hash })?.output.bytes;
         let sums: BTreeSet<&[u8]> = records(&sums).collect();
-        let pointers = self.git(None, None).pointers(files.clone().map(|file| &file.entry))?;
+        let pointers = self.sandbox.git(None, None).pointers(files.clone().map(|file| &file.entry))?;
         let intact = files.zip(pointers).filter_map(|(file, pointer)| {
             sums.contains(&*[pointer?.oid.as_bytes(), b"  ", &file.path].concat()).then(|| file.path.clone())
         });
@@ -162,10 +171,10 @@ impl Store {
     }
 
     /// The content that `blob` points to, if it is a pointer to one that the run has and that fits in memory.
-    pub(crate) fn lfs_content(&self, blob: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn content(&self, blob: &[u8]) -> Option<Vec<u8>> {
         let pointer =
             Pointer::parse(blob).filter(|pointer| pointer.size <= Command::MAX_PARSED_BYTES as u64)?;
-        fs::read(pointer.place(&storage(&self.dir))).ok()
+        fs::read(pointer.place(&self.storage)).ok()
     }
 }
 
@@ -180,7 +189,7 @@ impl Remote {
         }
         let changes = git.changes(&git.id(&["rev-parse", &format!("{commit}^")], b"")?, commit)?;
         let pointers = git.pointers(changes.iter().filter_map(|change| change.after.as_ref()))?;
-        let (new, by_way_of) = (pointers.iter().flatten().filter(|it| it.is_in(&own)), git.lfs_storage());
+        let (new, by_way_of) = (pointers.iter().flatten().filter(|it| it.is_in(&own)), storage_of(git));
         new.clone().try_for_each(|pointer| pointer.pass(&own, &by_way_of))?;
         let oids: Vec<&str> = new.map(|pointer| pointer.oid.as_str()).collect();
         oids.chunks(AT_ONCE).try_for_each(|oids| self.lfs(&["push", "--object-id"], oids))

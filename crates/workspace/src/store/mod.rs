@@ -3,16 +3,18 @@
 
 pub(crate) mod attributes;
 pub(crate) mod carried;
-pub(crate) mod commits;
-pub(crate) mod delegation;
+pub(crate) mod copy;
 pub(crate) mod filters;
 pub(crate) mod history;
 pub(crate) mod lfs;
+pub(crate) mod rebase;
 pub(crate) mod repository;
+pub(crate) mod sandbox;
 pub(crate) mod submodules;
 pub(crate) mod telling_lines;
 pub(crate) mod unpushed;
 pub(crate) mod watch;
+pub(crate) mod workspace;
 use std::{
     cell::RefCell,
     collections::BTreeMap,
@@ -23,20 +25,14 @@ use std::{
 
 use provost_core::{Base, ErrorCode, GitId, PathGlobs, Problem, Seed};
 use provost_ecosystems::{Toolchains, find_toolchains};
-use provost_sandbox::{Command, Error, Launcher, Mount, Sandbox, Spec};
-use tempfile::TempDir;
+use provost_sandbox::{Error, Launcher};
 
 use crate::{
-    Change, Checkout, Entry, Listing, Repository, Watch,
-    disk::{copy_index, io_problem, remove_tree},
-    git::{Git, failure, joined, lossy, records, staging},
-    inherit,
-    inherit::Inheritance,
-    store::{attributes::OWN_ATTRIBUTES, history::History},
+    Change, Checkout, Entry, Listing, Repository,
+    disk::{io_problem, link_all, remove_tree},
+    git::Git,
+    store::{attributes::Attributes, lfs::Lfs, sandbox::StoreSandbox},
 };
-
-/// Where the run's folder is in the store's sandbox.
-const RUN_DIR: &str = "/provost/run";
 
 /// Where a run's work stands on.
 #[derive(Clone, Debug)]
@@ -64,15 +60,14 @@ pub struct Store {
     pub(crate) checkout: Checkout,
     pub(crate) base: Base,
     /// The commit whose history `repository` holds.
-    pub(crate) origin: GitId,
-    pub(crate) repository: Repository,
+    origin: GitId,
+    repository: Repository,
     seed: Option<Seed>,
     pub(crate) hidden: PathGlobs,
     pub(crate) launcher: Rc<Launcher>,
     pub(crate) toolchains: Toolchains,
-    pub(crate) filter_indexes: RefCell<BTreeMap<GitId, Option<PathBuf>>>,
-    sandbox: RefCell<Option<Sandbox>>,
-    scratch: TempDir,
+    filter_indexes: RefCell<BTreeMap<GitId, Option<PathBuf>>>,
+    sandbox: StoreSandbox,
 }
 
 impl Store {
@@ -82,6 +77,14 @@ impl Store {
         let settings = "[core]\n\tfsync = loose-object\n\tfsyncMethod = batch\n\tquotePath = false\n";
         history::write_git_dir(&store, checkout, settings).map_err(io_problem(&store))?;
         Ok(Self::objects_in(dir))
+    }
+
+    /// Creates a store with every object that the parent's has now. The store needs nothing of the parent afterwards.
+    pub fn create_from(dir: &Path, checkout: &Checkout, parent_run_dir: &Path) -> Result<PathBuf, Problem> {
+        let objects = Self::create(dir, checkout)?;
+        take_objects(parent_run_dir, dir)?;
+        Repository::of(dir).share(&Repository::of(parent_run_dir))?;
+        Ok(objects)
     }
 
     pub fn objects_in(dir: &Path) -> PathBuf {
@@ -104,14 +107,11 @@ impl Store {
             seed.chain(&start.trees).chain([&start.base.tree, &start.base.commit]).collect();
         repository.take(&checkout, &start.origin, &trees, cache)?;
         let origin = repository.commit()?;
-        let scratch = dir.join("scratch");
-        let scratch = fs::create_dir_all(&scratch)
-            .and_then(|()| tempfile::tempdir_in(scratch))
-            .map_err(io_problem(dir))?;
         let toolchains = find_toolchains(&checkout.host, Some(checkout.root()));
         Ok(Self {
             dir: dir.into(),
             filter_indexes: RefCell::default(),
+            sandbox: StoreSandbox::new(dir, Rc::clone(&launcher), &toolchains)?,
             checkout,
             repository,
             base: start.base,
@@ -120,18 +120,19 @@ impl Store {
             hidden,
             launcher,
             toolchains,
-            sandbox: RefCell::new(None),
-            scratch,
         })
     }
 
     /// Removes what earlier processes left in the run's folder. Only the holder of its lease may.
     pub fn sweep(&self) {
-        let others = fs::read_dir(self.dir.join("scratch")).into_iter().flatten().flatten();
-        others
-            .map(|entry| entry.path())
-            .filter(|path| path != self.scratch.path())
-            .for_each(|path| remove_tree(&path));
+        let all =
+            fs::read_dir(self.dir.join("scratch")).into_iter().flatten().flatten().map(|entry| entry.path());
+        all.filter(|path| path != self.sandbox.scratch.path()).for_each(|path| remove_tree(&path));
+    }
+
+    /// A new, empty folder that lasts at most as long as this value.
+    pub fn scratch_dir(&self) -> Result<PathBuf, Problem> {
+        self.sandbox.scratch_dir()
     }
 
     pub fn base(&self) -> &Base {
@@ -142,33 +143,6 @@ impl Store {
         &self.launcher
     }
 
-    /// A new, empty folder that lasts at most as long as this value.
-    pub fn scratch_dir(&self) -> Result<PathBuf, Problem> {
-        tempfile::tempdir_in(self.scratch.path()).map(TempDir::keep).map_err(io_problem(&self.dir))
-    }
-
-    pub(crate) fn workspace(&self) -> PathBuf {
-        self.dir.join("workspace")
-    }
-
-    /// The index of the workspace as it was made. It appears last, so it also marks the workspace as whole.
-    fn workspace_index(&self) -> PathBuf {
-        self.dir.join(format!("workspace-{}.index", self.seed.as_ref().map_or(0, |seed| seed.seq)))
-    }
-
-    fn first_tree(&self) -> &GitId {
-        self.seed.as_ref().map_or(&self.base.tree, |seed| &seed.tree)
-    }
-
-    /// Whether the worker's copy has yet to be made, and will be the base.
-    pub fn is_untouched(&self) -> bool {
-        !self.workspace_index().exists() && *self.first_tree() == self.base.tree
-    }
-
-    pub fn watch(&self) -> Watch {
-        Watch::new(self.workspace())
-    }
-
     /// What `tree` holds, less what is hidden.
     pub fn list(&self, tree: &GitId) -> Result<Listing, Error> {
         Ok(self.git(None, None).list(tree)?.retain(|path| !self.hidden.matches(path)))
@@ -177,7 +151,7 @@ impl Store {
     /// An LFS file is read as its content.
     pub fn read(&self, blob: &GitId) -> Result<Vec<u8>, Error> {
         let stored = self.git(None, None).blob(blob)?;
-        Ok(self.lfs_content(&stored).unwrap_or(stored))
+        Ok(self.lfs().content(&stored).unwrap_or(stored))
     }
 
     /// `None` for what is absent, a link or a submodule.
@@ -195,17 +169,8 @@ impl Store {
 
     /// A patch that `git apply` takes, binary files included.
     pub fn patch(&self, from: &GitId, to: &GitId) -> Result<Vec<u8>, Error> {
-        let args = [
-            "diff-tree",
-            "-p",
-            "--binary",
-            "--no-renames",
-            "--no-ext-diff",
-            "--no-textconv",
-            from.as_str(),
-            to.as_str(),
-        ];
-        self.git(None, None).run(&args, b"")
+        let diff = ["diff-tree", "-p", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv"];
+        self.git(None, None).run(&[&diff[..], &[from.as_str(), to.as_str()]].concat(), b"")
     }
 
     /// `tree` with the path of each change set to the entry beside it, or removed.
@@ -220,165 +185,47 @@ impl Store {
         git.id(&["write-tree"], b"")
     }
 
-    /// Writes `tree` into `dir`, over what is there, with a `.git` of its own. Returns its index.
-    pub(crate) fn check_out(&self, tree: &GitId, dir: &Path) -> Result<PathBuf, Error> {
-        fs::create_dir_all(dir).map_err(io_problem(dir))?;
-        let index = self.write_files(tree, dir, "")?;
-        self.fill_submodules(tree, dir)?;
-        History::of(self)?.install(&dir.join(".git"), &self.checkout).map_err(io_problem(dir))?;
-        Ok(index)
+    /// `onto`, with each path that differs between the child's two trees as `child_tree` has it.
+    pub fn overlay_changes(
+        &self,
+        onto: &GitId,
+        child_run_dir: &Path,
+        child_base: &GitId,
+        child_tree: &GitId,
+    ) -> Result<GitId, Error> {
+        take_objects(child_run_dir, &self.dir)?;
+        let changes = self.changes(child_base, child_tree)?;
+        let shown = changes.iter().filter(|change| !self.hidden.matches(&change.path));
+        self.edit(onto, &shown.map(|change| (change, change.after.clone())).collect::<Vec<_>>())
     }
 
-    /// Writes what is shown of `tree` into `dir`, which is at `prefix` in the repository. Returns its index.
-    pub(crate) fn write_files(&self, tree: &GitId, dir: &Path, prefix: &str) -> Result<PathBuf, Error> {
-        let index = self.scratch_dir()?.join("index");
-        let git = self.git(Some(&index), Some(dir));
-        let smudged = self.smudge(&self.filtered(tree, prefix)?, prefix)?;
-        if self.hidden.is_empty() {
-            git.run(&smudged.with(&["read-tree", "--reset", "-u", tree.as_str()]), b"")?;
-        } else {
-            git.run(&["read-tree", tree.as_str()], b"")?;
-            let all = git.run(&["ls-files", "-z"], b"")?;
-            let shown =
-                joined(records(&all).filter(|path| !self.hidden.matches(format!("{prefix}{}", lossy(path)))));
-            git.run(&smudged.with(&["checkout-index", "--force", "-u", "-z", "--stdin"]), &shown)?;
-        }
-        Ok(index.clone())
-    }
-
-    /// Makes the worker's copy of the base, with the files that it inherits, unless it exists.
-    pub(crate) fn make_workspace(&self, inheritance: &Inheritance) -> Result<(), Error> {
-        if self.workspace_index().exists() {
-            return Ok(());
-        }
-        let dir = self.workspace();
-        remove_tree(&dir);
-        remove_tree(&self.dir.join("overlays"));
-        self.carry_in(inheritance)?;
-        let index = self.check_out(self.first_tree(), &dir)?;
-        Ok(fs::rename(index, self.workspace_index()).map_err(io_problem(&dir))?)
-    }
-
-    /// The workspace as it is now. The worker's own `.git` plays no part. Hidden paths stay as the
-    /// base has them, and so do those that `skip` names.
-    pub(crate) fn snapshot(&self, skip: &dyn Fn(&str) -> bool) -> Result<GitId, Error> {
-        if !self.workspace_index().exists() {
-            return Ok(self.first_tree().clone());
-        }
-        let (index, workspace) = (self.snapshot_index(), self.workspace());
-        let stage = || {
-            copy_index(&self.workspace_index(), &index).map_err(io_problem(&index))?;
-            let git = self.git(Some(&index), Some(&workspace));
-            staging::stage(&git, &|path| self.hidden.matches(path) || skip(path), &|paths| {
-                self.stage_filtered(&index, paths)
-            })
-        };
-        stage().or_else(|error| match error {
-            // A worker can leave a file that its owner may not read.
-            Error::Unavailable(_) => self
-                .run(Command::program(["chmod", "-R", "u+rX", &self.inside(&workspace)]))
-                .and_then(|_| stage()),
-            other => Err(other),
-        })
-    }
-
-    /// What the workspace holds beyond its latest snapshot.
-    pub(crate) fn beyond_snapshot(&self) -> Result<Vec<String>, Error> {
-        let (index, workspace) = (self.snapshot_index(), self.workspace());
-        if !index.exists() {
-            return Ok(Vec::new());
-        }
-        let untracked = inherit::untracked_roots(&self.git(Some(&index), Some(&workspace)))?;
-        Ok([untracked, self.changed_in_submodules(self.first_tree(), &workspace)?].concat())
-    }
-
-    fn snapshot_index(&self) -> PathBuf {
-        self.scratch.path().join("snapshot.index")
+    /// `tree` as one commit on the base, under the name that the checkout's own commits would have.
+    pub fn commit(&self, tree: &GitId, message: &str) -> Result<GitId, Error> {
+        let setting = |key: &str| Some(format!("{key}={}", self.checkout.config(key)?));
+        let identity: Vec<String> = ["user.name", "user.email"].into_iter().filter_map(setting).collect();
+        let mut args: Vec<&str> = identity.iter().flat_map(|setting| ["-c", setting]).collect();
+        args.extend(["commit-tree", tree.as_str(), "-p", self.base.commit.as_str()]);
+        self.git(None, None).id(&args, message.as_bytes())
     }
 
     pub(crate) fn git<'a>(&'a self, index: Option<&'a Path>, work_tree: Option<&'a Path>) -> impl Git + 'a {
-        StoreGit { store: self, index, work_tree }
+        self.sandbox.git(index, work_tree)
     }
 
-    /// What the store's sandbox calls a path in the run's folder.
-    pub(crate) fn inside(&self, path: &Path) -> String {
-        Path::new(RUN_DIR).join(path.strip_prefix(&self.dir).unwrap_or(path)).to_string_lossy().into_owned()
+    pub fn lfs(&self) -> Lfs<'_> {
+        Lfs { sandbox: &self.sandbox, checkout: &self.checkout, storage: lfs::storage(&self.dir) }
     }
 
-    /// The operator's git with the run's objects, for commands that read only objects.
-    pub(crate) fn objects_on_host(&self) -> Checkout {
-        self.repository.lend_to(self.checkout.clone())
-    }
-
-    pub(crate) fn run(&self, command: Command) -> Result<provost_sandbox::Finished, Error> {
-        let mut sandbox = match self.sandbox.take() {
-            Some(running) => running,
-            None => self.launcher.start(&self.spec())?,
-        };
-        let finished = sandbox.run(command)?;
-        self.sandbox.replace(Some(sandbox));
-        Ok(finished)
-    }
-
-    fn spec(&self) -> Spec {
-        let kept =
-            [self.repository.objects(), self.repository.submodule_objects()].map(|dir| self.inside(&dir));
-        let mut mounts = vec![Mount::Writable { from: self.dir.clone(), to: RUN_DIR.into() }];
-        mounts.extend_from_slice(&self.toolchains.mounts);
-        let env = [
-            ("PATH", self.toolchains.search_path(&[])),
-            ("GIT_DIR", format!("{RUN_DIR}/store")),
-            ("GIT_ALTERNATE_OBJECT_DIRECTORIES", kept.join(":")),
-            ("GIT_CONFIG_COUNT", "1".into()),
-            ("GIT_CONFIG_KEY_0", "core.attributesFile".into()),
-            ("GIT_CONFIG_VALUE_0", format!("{RUN_DIR}/repository/{}", OWN_ATTRIBUTES[1])),
-            ("GIT_CONFIG_NOSYSTEM", "1".into()),
-            ("GIT_LITERAL_PATHSPECS", "1".into()),
-            ("LC_ALL", "C".into()),
-        ];
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Spec { mounts, env, workdir: RUN_DIR.into(), ..Spec::default() }
+    pub(crate) fn attributes(&self) -> Attributes<'_> {
+        let Self { sandbox, checkout, repository, hidden, filter_indexes: indexes, .. } = self;
+        Attributes { sandbox, checkout, repository, hidden, indexes }
     }
 }
 
-impl Drop for Store {
-    fn drop(&mut self) {
-        self.sandbox.take();
-        remove_tree(self.scratch.path());
-    }
-}
-
-struct StoreGit<'a> {
-    store: &'a Store,
-    index: Option<&'a Path>,
-    work_tree: Option<&'a Path>,
-}
-
-impl Git for StoreGit<'_> {
-    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
-        let (store, _span) = (self.store, crate::git::trace(args, "store"));
-        // With no work tree, an empty folder stands in, so that no attributes file is found.
-        let dir = store.inside(self.work_tree.unwrap_or(store.scratch.path()));
-        let mut env = vec![("GIT_WORK_TREE".to_owned(), dir.clone())];
-        env.extend(self.index.map(|index| ("GIT_INDEX_FILE".to_owned(), store.inside(index))));
-        let finished = store.run(Command {
-            dir,
-            env,
-            stdin: stdin.into(),
-            ..Command::program([&["git"], args].concat())
-        })?;
-        match finished.exit {
-            // Git only warns of a folder that it cannot read, and takes it to be unchanged.
-            Some(0) if finished.stderr.contains("Permission denied") => {
-                Err(failure(args, &finished.stderr).into())
-            }
-            Some(0) if finished.output.dropped == 0 => Ok(finished.output.bytes),
-            Some(0) => {
-                Err(failure(args, &format!("its output is over {} MiB", Command::MAX_PARSED_BYTES >> 20))
-                    .into())
-            }
-            Some(_) => Err(failure(args, &finished.stderr).into()),
-            None => Err(failure(args, "it ran out of time").into()),
-        }
-    }
+/// A store holds only what its run added to the history, so there is little to take.
+fn take_objects(from_run_dir: &Path, to_run_dir: &Path) -> Result<(), Problem> {
+    let (from, to) = (lfs::storage(from_run_dir), lfs::storage(to_run_dir));
+    link_all(&Store::objects_in(from_run_dir), &Store::objects_in(to_run_dir))
+        .and_then(|()| if from.exists() { link_all(&from, &to) } else { Ok(()) })
+        .map_err(io_problem(from_run_dir))
 }

@@ -20,8 +20,11 @@ use crate::{
     checkout::history_cache,
     disk::{io_problem, link_all},
     git::{Git, lossy},
-    store::{attributes::OWN_ATTRIBUTES, submodules},
+    store::submodules,
 };
+
+/// The names under which a run keeps the attributes that are the checkout's own, and the user's own.
+pub(crate) const OWN_ATTRIBUTES: [&str; 2] = ["info-attributes", "user-attributes"];
 
 /// The folder `repository` in a run's folder.
 pub struct Repository {
@@ -82,7 +85,7 @@ impl Repository {
         if !tags.is_empty() {
             checkout.pack_into(&draft.objects(), &[], &tags)?;
         }
-        let own_tree = checkout.id(&["rev-parse", &format!("{commit}^{{tree}}")], b"")?;
+        let own_tree = checkout.tree_of(commit)?;
         let trees: BTreeSet<&GitId> =
             trees.iter().copied().filter(|id| *id != commit).chain([&own_tree]).collect();
         let mut wanted: BTreeSet<String> =
@@ -100,7 +103,7 @@ impl Repository {
         let finish = || {
             fs::write(draft.dir.join("facts.json"), facts?)?;
             fs::File::open(draft.dir.join("facts.json"))?.sync_all()?;
-            for (name, text) in checkout.own_attributes() {
+            for (name, text) in own_attributes(&checkout) {
                 fs::write(draft.dir.join(name), text)?;
             }
             fs::create_dir_all(draft.submodule_objects())?;
@@ -204,7 +207,7 @@ impl Repository {
         fs::read(&file).and_then(|text| Ok(serde_json::from_slice(&text)?)).map_err(io_problem(&file))
     }
 
-    /// One of the attributes files that [`Checkout::own_attributes`] named, or nothing.
+    /// One of the attributes files in [`OWN_ATTRIBUTES`], or nothing.
     pub(crate) fn attributes(&self, name: &str) -> String {
         lossy(&fs::read(self.dir.join(name)).unwrap_or_default())
     }
@@ -220,4 +223,17 @@ impl Repository {
     fn run_dir(&self) -> &Path {
         self.dir.parent().unwrap_or(&self.dir)
     }
+}
+
+/// The attributes that no commit holds.
+fn own_attributes(checkout: &Checkout) -> impl Iterator<Item = (&'static str, Vec<u8>)> {
+    let set = checkout.run(&["config", "--type=path", "--get", "core.attributesFile"], b"").ok();
+    let usual = || {
+        let config =
+            checkout.host.dir("XDG_CONFIG_HOME").or_else(|| Some(checkout.host.dir("HOME")?.join(".config")));
+        config.unwrap_or_default().join("git/attributes")
+    };
+    let user = set.map_or_else(usual, |path| checkout.root().join(lossy(&path).trim()));
+    let files = [checkout.common_dir.join("info/attributes"), user];
+    OWN_ATTRIBUTES.into_iter().zip(files.map(|file| fs::read(file).unwrap_or_default()))
 }

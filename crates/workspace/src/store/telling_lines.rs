@@ -58,6 +58,28 @@ impl Lines {
     pub(crate) fn is_telling(&self) -> bool {
         self.0.len() > MAX_STOCK_LINES || !self.0.values().all(|line| is_stock(line))
     }
+
+    /// The lines that `change` brings into its file.
+    pub(crate) fn added_by(store: &Store, change: &Change) -> Result<Self, Error> {
+        let mut added = Self::of(&store.read_file(change.after.as_ref())?.unwrap_or_default());
+        if added.bytes() > 0 {
+            added.drop_all(&Self::of(&store.read_file(change.before.as_ref())?.unwrap_or_default()));
+        }
+        Ok(added)
+    }
+
+    /// Drops the lines that any text file of `trees` has.
+    pub(crate) fn drop_those_of(&mut self, store: &Store, trees: &[&GitId]) {
+        let sought = self.0.values().filter(|line| !line.contains('\0')).take(MAX_SEARCHED_LINES);
+        let sought: String = sought.flat_map(|line| [line, "\n"]).collect();
+        if sought.is_empty() {
+            return;
+        }
+        let mut search = vec!["grep", "-I", "-h", "-F", "-f", "-"];
+        search.extend(trees.iter().map(|tree| tree.as_str()));
+        // Git fails if it finds nothing. After any other failure too, it is safe to drop nothing.
+        self.drop_all(&Self::of(&store.git(None, None).run(&search, sought.as_bytes()).unwrap_or_default()));
+    }
 }
 
 fn is_stock(line: &str) -> bool {
@@ -70,30 +92,6 @@ fn is_stock(line: &str) -> bool {
 /// The letters and digits of `content`, which formatting leaves as they are.
 pub(crate) fn letters_of(content: &[u8]) -> String {
     decode_lossily(content).chars().filter(|c| c.is_alphanumeric()).collect()
-}
-
-impl Store {
-    /// The lines that `change` brings into its file.
-    pub(crate) fn added_lines(&self, change: &Change) -> Result<Lines, Error> {
-        let mut added = Lines::of(&self.read_file(change.after.as_ref())?.unwrap_or_default());
-        if added.bytes() > 0 {
-            added.drop_all(&Lines::of(&self.read_file(change.before.as_ref())?.unwrap_or_default()));
-        }
-        Ok(added)
-    }
-
-    /// Drops from `lines` those that any text file of `trees` has.
-    pub(crate) fn drop_lines_of(&self, trees: &[&GitId], lines: &mut Lines) {
-        let sought = lines.0.values().filter(|line| !line.contains('\0')).take(MAX_SEARCHED_LINES);
-        let sought: String = sought.flat_map(|line| [line, "\n"]).collect();
-        if sought.is_empty() {
-            return;
-        }
-        let mut search = vec!["grep", "-I", "-h", "-F", "-f", "-"];
-        search.extend(trees.iter().map(|tree| tree.as_str()));
-        // Git fails if it finds nothing. After any other failure too, it is safe to drop nothing.
-        lines.drop_all(&Lines::of(&self.git(None, None).run(&search, sought.as_bytes()).unwrap_or_default()));
-    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,128 @@
+//! The sandbox in which a store's git runs. It sees the run's folder, and starts when it is first needed.
+
+use std::{
+    cell::RefCell,
+    fs,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use provost_core::Problem;
+use provost_ecosystems::Toolchains;
+use provost_sandbox::{Command, Error, Launcher, Mount, Sandbox, Spec};
+use tempfile::TempDir;
+
+use crate::{
+    Repository,
+    disk::{io_problem, remove_tree},
+    git::{Git, failure},
+    store::repository::OWN_ATTRIBUTES,
+};
+
+/// Where the run's folder is in the store's sandbox.
+const RUN_DIR: &str = "/provost/run";
+
+pub(crate) struct StoreSandbox {
+    /// The run's folder.
+    pub(crate) dir: PathBuf,
+    pub(crate) scratch: TempDir,
+    launcher: Rc<Launcher>,
+    spec: Spec,
+    running: RefCell<Option<Sandbox>>,
+}
+
+impl StoreSandbox {
+    pub(crate) fn new(dir: &Path, launcher: Rc<Launcher>, toolchains: &Toolchains) -> Result<Self, Problem> {
+        let all = dir.join("scratch");
+        let scratch =
+            fs::create_dir_all(&all).and_then(|()| tempfile::tempdir_in(all)).map_err(io_problem(dir))?;
+        Ok(Self {
+            dir: dir.into(),
+            scratch,
+            launcher,
+            spec: spec(dir, toolchains),
+            running: RefCell::new(None),
+        })
+    }
+
+    pub(crate) fn scratch_dir(&self) -> Result<PathBuf, Problem> {
+        tempfile::tempdir_in(self.scratch.path()).map(TempDir::keep).map_err(io_problem(&self.dir))
+    }
+
+    pub(crate) fn git<'a>(&'a self, index: Option<&'a Path>, work_tree: Option<&'a Path>) -> impl Git + 'a {
+        StoreGit { sandbox: self, index, work_tree }
+    }
+
+    /// What the store's sandbox calls a path in the run's folder.
+    pub(crate) fn inside(&self, path: &Path) -> String {
+        Path::new(RUN_DIR).join(path.strip_prefix(&self.dir).unwrap_or(path)).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn run(&self, command: Command) -> Result<provost_sandbox::Finished, Error> {
+        let mut sandbox = match self.running.take() {
+            Some(running) => running,
+            None => self.launcher.start(&self.spec)?,
+        };
+        let finished = sandbox.run(command)?;
+        self.running.replace(Some(sandbox));
+        Ok(finished)
+    }
+}
+
+impl Drop for StoreSandbox {
+    fn drop(&mut self) {
+        self.running.take();
+        remove_tree(self.scratch.path());
+    }
+}
+
+fn spec(dir: &Path, toolchains: &Toolchains) -> Spec {
+    let repository = Repository::of(Path::new(RUN_DIR));
+    let kept = [repository.objects(), repository.submodule_objects()].map(|dir| dir.display().to_string());
+    let mut mounts = vec![Mount::Writable { from: dir.into(), to: RUN_DIR.into() }];
+    mounts.extend_from_slice(&toolchains.mounts);
+    let env = [
+        ("PATH", toolchains.search_path(&[])),
+        ("GIT_DIR", format!("{RUN_DIR}/store")),
+        ("GIT_ALTERNATE_OBJECT_DIRECTORIES", kept.join(":")),
+        ("GIT_CONFIG_COUNT", "1".into()),
+        ("GIT_CONFIG_KEY_0", "core.attributesFile".into()),
+        ("GIT_CONFIG_VALUE_0", format!("{RUN_DIR}/repository/{}", OWN_ATTRIBUTES[1])),
+        ("GIT_CONFIG_NOSYSTEM", "1".into()),
+        ("GIT_LITERAL_PATHSPECS", "1".into()),
+        ("LC_ALL", "C".into()),
+    ];
+    let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    Spec { mounts, env, workdir: RUN_DIR.into(), ..Spec::default() }
+}
+
+struct StoreGit<'a> {
+    sandbox: &'a StoreSandbox,
+    index: Option<&'a Path>,
+    work_tree: Option<&'a Path>,
+}
+
+impl Git for StoreGit<'_> {
+    fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
+        let (sandbox, _span) = (self.sandbox, crate::git::trace(args, "store"));
+        // With no work tree, an empty folder stands in, so that no attributes file is found.
+        let dir = sandbox.inside(self.work_tree.unwrap_or(sandbox.scratch.path()));
+        let mut env = vec![("GIT_WORK_TREE".to_owned(), dir.clone())];
+        env.extend(self.index.map(|index| ("GIT_INDEX_FILE".to_owned(), sandbox.inside(index))));
+        let git = Command::program([&["git"], args].concat());
+        let finished = sandbox.run(Command { dir, env, stdin: stdin.into(), ..git })?;
+        match finished.exit {
+            // Git only warns of a folder that it cannot read, and takes it to be unchanged.
+            Some(0) if finished.stderr.contains("Permission denied") => {
+                Err(failure(args, &finished.stderr).into())
+            }
+            Some(0) if finished.output.dropped == 0 => Ok(finished.output.bytes),
+            Some(0) => {
+                Err(failure(args, &format!("its output is over {} MiB", Command::MAX_PARSED_BYTES >> 20))
+                    .into())
+            }
+            Some(_) => Err(failure(args, &finished.stderr).into()),
+            None => Err(failure(args, "it ran out of time").into()),
+        }
+    }
+}
