@@ -51,12 +51,13 @@ impl Span {
     pub fn millis(self) -> u64 {
         self.0.as_millis() as u64
     }
-}
 
-impl FromStr for Span {
-    type Err = String;
+    /// Reads an age, which unlike a limit may be zero.
+    pub fn parse_age(text: &str) -> Result<Self, String> {
+        Self::at_least(Duration::ZERO, text)
+    }
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn at_least(least: Duration, text: &str) -> Result<Self, String> {
         let in_words = || {
             let span: jiff::Span = text.trim().parse().ok()?;
             span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
@@ -67,9 +68,17 @@ impl FromStr for Span {
                 "`{text}` is longer than the most, which is {} days",
                 Self::MAX.as_secs() / 86_400
             )),
-            Some(duration) if duration >= Duration::from_millis(1) => Ok(Self(duration)),
+            Some(duration) if duration >= least => Ok(Self(duration)),
             _ => Err(format!("`{text}` is not a length of time, such as \"90s\", \"30m\" or \"2h\"")),
         }
+    }
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::at_least(Duration::from_millis(1), text)
     }
 }
 

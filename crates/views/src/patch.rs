@@ -6,6 +6,7 @@ use provost_home::{
     stored::Changes,
     workspace::{store_to_read, work_so_far},
 };
+use provost_journal::Error;
 
 pub struct RunPatch {
     pub tree: GitId,
@@ -25,11 +26,10 @@ pub fn patch_of(home: &Home, run: &RunId, state: &RunState) -> Result<Option<Run
             let now = work_so_far(home, run, state)?;
             (now.candidate.tree, now.patch.bytes().into(), now.changes)
         }
-        Some(candidate) => (
-            candidate.tree.clone(),
-            home.journal.artifact(candidate.patch)?,
-            home.journal.json(candidate.changes)?,
-        ),
+        Some(candidate) => {
+            let patch = home.journal.artifact(candidate.patch).map_err(|error| name_patch(run, error))?;
+            (candidate.tree.clone(), patch, home.journal.json(candidate.changes)?)
+        }
         None => return Ok(None),
     };
     // With a secret taken out, a patch would not apply, or would apply wrongly.
@@ -54,4 +54,10 @@ pub fn screenshot(home: &Home, run: &RunId, digest: Digest) -> Result<Option<Vec
         home.run_state(run)?.verdict.map(|digest| home.journal.json::<Verdict>(digest)).transpose()?;
     let is_its = verdict.is_some_and(|verdict| verdict.screenshots.iter().any(|shot| shot.digest == digest));
     Ok(is_its.then(|| home.journal.artifact(digest)).transpose()?)
+}
+
+/// Says of a patch that was removed whose it was, since its digest means nothing to the reader.
+fn name_patch(run: &RunId, error: Error) -> Problem {
+    let Error::Removed { how, .. } = &error else { return error.into() };
+    Problem { message: format!("the patch of run {run} was {how}"), ..error.into() }
 }

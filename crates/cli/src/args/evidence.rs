@@ -75,7 +75,7 @@ pub(crate) enum Command {
         /// Collect these runs, whatever their age
         runs: Vec<String>,
         /// Collect what is older than this, such as 30d [default, if nothing else is given: 90d, and 14d for caches and ended runs' git objects]
-        #[arg(long, value_name = "AGE")]
+        #[arg(long, value_name = "AGE", value_parser = Span::parse_age)]
         older_than: Option<Span>,
         /// Collect the oldest until the home is no larger than this, such as 10G
         #[arg(long, value_name = "SIZE")]

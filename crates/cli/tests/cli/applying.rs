@@ -101,6 +101,14 @@ fn what_git_does_not_show_as_edited_is_not_overwritten_either() {
 }
 
 #[test]
+fn an_ignored_file_in_the_way_is_not_called_an_edit() {
+    let lab = calc(&[("old/file", "x\n")]);
+    play(&lab, vec![Turn::bash("rm -r old; echo f > old")], "").0.exits(0);
+    lab.repo.write("old/file.pyc", "compiled");
+    lab.provost(&["apply"]).exits(1).says("ignored or generated files: old/file.pyc").says("move or delete");
+}
+
+#[test]
 fn modes_and_line_endings_stay_as_the_user_had_them() {
     let lab = calc(&[("run.sh", "true\n"), ("tool", "#!/bin/sh\n"), ("dos.txt", "one\n")]);
     let work = "chmod +x run.sh; chmod -x tool; echo two >> dos.txt; printf 'caf\\351\\n' > latin.txt";

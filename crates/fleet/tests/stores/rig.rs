@@ -138,7 +138,7 @@ impl Run {
             job,
         };
         let id = RunId::from_random(provost_journal::random());
-        let turn = Turn::begin(&journal, &id, &terms.pools).unwrap();
+        let turn = Turn::begin(journal, &id, &terms.pools).unwrap();
         let inputs = vec![
             Input::Start { origin: origin.into(), terms: terms.into() },
             Input::Brief { text: (&nothing).into() },
@@ -170,7 +170,7 @@ impl Run {
         artifacts: Vec<Artifact>,
         handled: &[i64],
     ) -> Result<(), Error> {
-        let turn = Turn::begin(&journal, &self.id, &self.state.terms.pools)?;
+        let turn = Turn::begin(journal, &self.id, &self.state.terms.pools)?;
         let inputs =
             [Input::Resume { terms: self.state.terms.clone().into() }].into_iter().chain(then).collect();
         let mut step = decide(&self.state, inputs, &turn.pools);

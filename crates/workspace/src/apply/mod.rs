@@ -152,7 +152,7 @@ impl Application<'_> {
         let mut lost: BTreeSet<String> =
             records(&self.git.run(&["ls-files", "-z", "--modified"], b"")?).map(lossy).collect();
 
-        let mut folders = Vec::new();
+        let (has_edits, mut folders) = (!lost.is_empty(), Vec::new());
         for path in changes.iter().filter(|change| change.before.is_none()).map(Change::as_path) {
             let blocking =
                 folders_of(path).filter(|it| is_there(it) && found(it).is_some_and(|it| !it.is_dir()));
@@ -168,7 +168,17 @@ impl Application<'_> {
                 }
             }
         }
-        refuse(lost.into_iter().collect())?;
+        let lost: Vec<String> = lost.into_iter().collect();
+        if !has_edits && !lost.is_empty() {
+            let message =
+                format!("the patch would overwrite ignored or generated files: {}", name_some(&lost));
+            return Err(Problem::new(
+                ErrorCode::LocalEdits,
+                message,
+                "move or delete them, then apply again",
+            ));
+        }
+        refuse(lost)?;
         Ok(files.into_iter().map(Into::into).chain(folders.into_iter().rev()).collect())
     }
 

@@ -29,7 +29,7 @@ pub(crate) trait Git {
     }
 
     fn list(&self, tree: &GitId) -> Result<Listing, Error> {
-        Ok(Listing::parse(&self.run(&["ls-tree", "-r", "-z", "--full-tree", tree.as_str()], b"")?))
+        Listing::read(self, tree)
     }
 
     fn blob(&self, id: &GitId) -> Result<Vec<u8>, Error> {
@@ -166,17 +166,18 @@ pub struct Listing {
 }
 
 impl Listing {
-    fn parse(output: &[u8]) -> Self {
+    pub(crate) fn read(git: &(impl Git + ?Sized), tree: &GitId) -> Result<Self, Error> {
+        let output = git.run(&["ls-tree", "-r", "-z", "--full-tree", tree.as_str()], b"")?;
         let parse = |record: &[u8]| {
             let record = lossy(record);
             let (facts, path) = record.split_once('\t')?;
             let mut facts = facts.split(' ');
             Some((path.to_owned(), Entry::parse(facts.next()?, facts.nth(1)?)?))
         };
-        let mut all: Vec<_> = records(output).filter_map(parse).collect();
+        let mut all: Vec<_> = records(&output).filter_map(parse).collect();
         all.sort_by(|a, b| a.0.cmp(&b.0));
         let (paths, entries) = all.into_iter().unzip();
-        Self { paths, entries }
+        Ok(Self { paths, entries })
     }
 
     pub fn paths(&self) -> &[String] {

@@ -7,13 +7,13 @@ use std::{
     rc::Rc,
 };
 
-use provost_core::Problem;
+use provost_core::{GitId, Problem};
 use provost_ecosystems::Toolchains;
 use provost_sandbox::{Command, Error, Launcher, Mount, Sandbox, Spec};
 use tempfile::TempDir;
 
 use crate::{
-    Repository,
+    Listing, Repository,
     disk::{io_problem, remove_tree},
     git::{Git, failure},
     store::repository::OWN_ATTRIBUTES,
@@ -29,6 +29,8 @@ pub(crate) struct StoreSandbox {
     launcher: Rc<Launcher>,
     spec: Spec,
     running: RefCell<Option<Sandbox>>,
+    /// The tree that was listed last. The search for secrets and the checks each ask for the judged tree.
+    listed: RefCell<Option<(GitId, Listing)>>,
 }
 
 impl StoreSandbox {
@@ -36,13 +38,8 @@ impl StoreSandbox {
         let all = dir.join("scratch");
         let scratch =
             fs::create_dir_all(&all).and_then(|()| tempfile::tempdir_in(all)).map_err(io_problem(dir))?;
-        Ok(Self {
-            dir: dir.into(),
-            scratch,
-            launcher,
-            spec: spec(dir, toolchains),
-            running: RefCell::new(None),
-        })
+        let (running, listed) = Default::default();
+        Ok(Self { dir: dir.into(), scratch, launcher, spec: spec(dir, toolchains), running, listed })
     }
 
     pub(crate) fn scratch_dir(&self) -> Result<PathBuf, Problem> {
@@ -103,6 +100,13 @@ struct StoreGit<'a> {
 }
 
 impl Git for StoreGit<'_> {
+    fn list(&self, tree: &GitId) -> Result<Listing, Error> {
+        let known = self.sandbox.listed.take().filter(|(listed, _)| listed == tree);
+        let listing = known.map_or_else(|| Listing::read(self, tree), |(_, listing)| Ok(listing))?;
+        self.sandbox.listed.replace(Some((tree.clone(), listing.clone())));
+        Ok(listing)
+    }
+
     fn run(&self, args: &[&str], stdin: &[u8]) -> Result<Vec<u8>, Error> {
         let (sandbox, _span) = (self.sandbox, crate::git::trace(args, "store"));
         // With no work tree, an empty folder stands in, so that no attributes file is found.

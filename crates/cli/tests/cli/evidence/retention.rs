@@ -75,6 +75,14 @@ fn a_collected_run_still_reports_and_checks_and_says_what_is_gone() {
 }
 
 #[test]
+fn an_age_of_zero_collects_an_ended_run_and_diff_then_names_its_patch() {
+    let lab = calc(&[]);
+    let run = run_of(&play(&lab, vec![], "").0.exits(0));
+    assert_eq!(gc(&lab, &["--older-than", "0s"])["collected"], json!([run]));
+    lab.provost(&["diff", &run]).exits(2).says(&format!("the patch of run {run} was collected"));
+}
+
+#[test]
 fn nothing_that_an_unfinished_run_its_child_or_a_memory_needs_is_collected() {
     let lab = calc(&[]);
     let shared = || Turn::bash("seq 100000");
