@@ -124,10 +124,9 @@ fn copy_runs(lab: &Lab, done: &RunId, paused: &RunId) {
         let new =
             NewRun { id: &id, repo: lab.repo.root(), title: &title, lease_period: Duration::from_secs(60) };
         let step = &mut originals[usize::from(number % WAITING == 0)];
-        journal
-            .leases()
-            .release(&provost_journal::Turn::begin(&journal, &id, &[]).unwrap().create(&new, step).unwrap().0)
-            .unwrap();
+        let (lease, _) =
+            provost_journal::Turn::begin(&journal, &id, &[]).unwrap().create(&new, step).unwrap();
+        journal.leases().release(&lease).unwrap();
     }
 }
 

@@ -89,9 +89,8 @@ fn revisit(run: &RunId, state: &RunState, session: &Session<'_>) -> Result<RunId
 }
 
 fn post_all(home: &Home, messages: Vec<(RunId, String)>) -> Result<(), Problem> {
-    messages
-        .into_iter()
-        .try_for_each(|(run, text)| Ok(home.journal.inbox().post(&run, &Message::Steer { text })?))
+    let inbox = home.journal.inbox();
+    messages.into_iter().try_for_each(|(run, text)| Ok(inbox.post(&run, &Message::Steer { text })?))
 }
 
 /// What the run's settings say once `flags` are laid over them. A change that could have no effect is refused.

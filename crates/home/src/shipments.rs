@@ -29,7 +29,7 @@ pub fn ship(home: &Home, checkout: &Checkout, base: &Base, objects: &Path) -> Re
     {
         if !fleet.objects().has(&name)? {
             let pack = scratch_file(home)?;
-            checkout.pack_history(objects, &revisions, &pack)?;
+            checkout.pack(objects, &["--revs"], &revisions, &pack)?;
             fleet.upload(&name, &pack)?;
         }
         shipment.packs.push(name);

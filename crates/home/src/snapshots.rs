@@ -57,7 +57,7 @@ pub fn save_objects(home: &Home, run: &RunId, settings: &Settings, saved: &mut S
     if !now.is_subset(&saved.ids) {
         let (pack, new) = (scratch_file(home)?, || now.difference(&saved.ids));
         let name = format!("{}.pack", Digest::of(new().map(String::as_str).collect::<String>()));
-        checkout.pack_objects(&objects, new(), &pack)?;
+        checkout.pack(&objects, &[], &new().map(|id| format!("{id}\n")).collect::<String>(), &pack)?;
         fleet.upload(&format!("{}/{name}", Journal::snapshot_folder(run)), &pack)?;
         note_pack(home, run, &name)?;
     }

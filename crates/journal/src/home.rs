@@ -25,17 +25,20 @@ impl HomeChain<'_> {
     }
 
     pub fn trusts(&self, file: Digest) -> Result<bool, Error> {
-        self.has_recorded(|event| *event == HomeEvent::Trusted { file })
+        Ok(!self.find(|event| (*event == HomeEvent::Trusted { file }).then_some(()))?.is_empty())
     }
 
     pub fn was_applied(&self, run: &RunId) -> Result<bool, Error> {
-        self.has_recorded(|event| matches!(event, HomeEvent::PatchApplied { run: its, .. } if its == run))
+        let is_it =
+            |event: &HomeEvent| matches!(event, HomeEvent::PatchApplied { run: its, .. } if its == run);
+        Ok(!self.find(|event| is_it(event).then_some(()))?.is_empty())
     }
 
-    fn has_recorded(&self, is_wanted: impl Fn(&HomeEvent) -> bool) -> Result<bool, Error> {
-        let mut found = false;
-        self.0.read::<HomeEvent>(Head::default(), |entry| {
-            found |= is_wanted(&entry.event);
+    /// What `pick` takes from the events, oldest first.
+    pub(crate) fn find<T>(&self, pick: impl Fn(&HomeEvent) -> Option<T>) -> Result<Vec<T>, Error> {
+        let mut found = Vec::new();
+        self.0.read(Head::default(), |entry| {
+            found.extend(pick(&entry.event));
             Ok(())
         })?;
         Ok(found)
@@ -43,11 +46,8 @@ impl HomeChain<'_> {
 
     /// The definition of `tool` that is pinned, if one is.
     pub fn pinned(&self, tool: Digest) -> Result<Option<Digest>, Error> {
-        let pinned = self
-            .0
-            .db
-            .one::<String>("SELECT definition FROM pins WHERE tool = ?1", values![tool.to_string()])?;
-        Ok(pinned.and_then(|digest| digest.parse().ok()))
+        let sql = "SELECT definition FROM pins WHERE tool = ?1";
+        Ok(self.0.db.one::<String>(sql, values![tool.to_string()])?.and_then(|digest| digest.parse().ok()))
     }
 
     pub fn pin(&self, tool: Digest, definition: Digest) -> Result<(), Error> {

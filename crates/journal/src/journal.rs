@@ -40,7 +40,7 @@ impl Journal {
     }
 
     pub fn keys(&self) -> Keys<'_> {
-        Keys { db: &self.db, keyring: &self.keyring, home_dir: &self.dir }
+        Keys { db: &self.db, keyring: &self.keyring, home_dir: &self.dir, principal: &self.principal }
     }
 
     pub fn leases(&self) -> Leases<'_> {

@@ -34,6 +34,7 @@ pub struct Keys<'a> {
     pub(crate) db: &'a Db,
     pub(crate) keyring: &'a RefCell<Keyring>,
     pub(crate) home_dir: &'a Path,
+    pub(crate) principal: &'a str,
 }
 
 impl<'a> Keys<'a> {
@@ -111,17 +112,12 @@ impl<'a> Keys<'a> {
 
     /// An approval and a pin must mean the same on every machine, so the first member's secret is that of all.
     pub(crate) fn share_fingerprint(&self, secret: [u8; 32]) -> Result<(), Error> {
-        self.db
-            .put("INSERT INTO fleet (fingerprint) VALUES (?1) ON CONFLICT DO NOTHING", values![&secret[..]])
+        let sql = "INSERT INTO fleet (fingerprint) VALUES (?1) ON CONFLICT DO NOTHING";
+        self.db.put(sql, values![&secret[..]])
     }
 
-    pub(crate) fn enrol(
-        &self,
-        principal: &str,
-        key: PublicKey,
-        replaces: Option<PublicKey>,
-    ) -> Result<(), Error> {
-        let name = format!("{principal}@{}", host_name());
+    pub(crate) fn enrol(&self, key: PublicKey, replaces: Option<PublicKey>) -> Result<(), Error> {
+        let name = format!("{}@{}", self.principal, host_name());
         self.db.put("INSERT INTO members VALUES (?1, ?2, 0)", values![key.to_string(), name])?;
         let old = replaces.map(|old| old.to_string());
         self.db.put("UPDATE members SET retired = 1 WHERE public_key = ?1", values![old])

@@ -89,12 +89,8 @@ pub fn move_journal(old: Journal, stores: &Arc<dyn Stores>) -> Result<Moved, Err
                 stores.upload(&name, &old.dir.join(&name))?;
             }
         }
-        new.db.write(
-            Scope::Alone,
-            || {
-                if has_arrived(&old, &new)? { Ok(()) } else { copy_into(&old, &new) }
-            },
-        )?;
+        let copy = || if has_arrived(&old, &new)? { Ok(()) } else { copy_into(&old, &new) };
+        new.db.write(Scope::Alone, copy)?;
     }
     let moved = compare(&old, &new)?;
     old.db.put("PRAGMA wal_checkpoint(TRUNCATE)", values![])?;
@@ -137,9 +133,7 @@ fn copy_into(old: &Journal, new: &Journal) -> Result<(), Error> {
     let keyring = old.keys().current()?;
     new.keys().share_fingerprint(keyring.fingerprint)?;
     let mut oldest_first = keyring.public_keys().collect::<Vec<_>>().into_iter().rev();
-    oldest_first
-        .try_fold(None, |before, key| new.keys().enrol(&new.principal, key, before).map(|()| Some(key)))
-        .map(drop)
+    oldest_first.try_fold(None, |before, key| new.keys().enrol(key, before).map(|()| Some(key))).map(drop)
 }
 
 fn compare(old: &Journal, new: &Journal) -> Result<Moved, Error> {

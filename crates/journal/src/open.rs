@@ -82,7 +82,7 @@ impl Journal {
             journal.home().write(|| {
                 if !is_member()? {
                     journal.keys().share_fingerprint(crate::random())?;
-                    journal.keys().enrol(principal, key, None)?;
+                    journal.keys().enrol(key, None)?;
                     journal.home().append(&HomeEvent::KeyCreated { public_key: key.to_string() })?;
                 }
                 Ok(())
@@ -159,8 +159,8 @@ impl Journal {
                 MIGRATIONS[found..].iter().flat_map(|migration| migration.split_terminator(";\n"));
             statements.try_for_each(|statement| self.db.put(statement, Vec::new()))?;
             if found == 0 {
-                self.home()
-                    .append(&HomeEvent::KeyCreated { public_key: self.keys().public_key()?.to_string() })?;
+                let public_key = self.keys().public_key()?.to_string();
+                self.home().append(&HomeEvent::KeyCreated { public_key })?;
             }
             self.db.put(&format!("PRAGMA user_version = {}", MIGRATIONS.len()), Vec::new())
         })

@@ -129,9 +129,8 @@ impl Pools<'_> {
     }
 
     fn totals(&self, pool: &str) -> Result<Option<(Limits, Usage)>, Error> {
-        let row = self
-            .db
-            .one::<(String, String)>("SELECT limits, used FROM pools WHERE name = ?1", values![pool])?;
+        let sql = "SELECT limits, used FROM pools WHERE name = ?1";
+        let row = self.db.one::<(String, String)>(sql, values![pool])?;
         row.map(|(limits, used)| Ok((from_json(limits)?, from_json(used)?))).transpose()
     }
 

@@ -64,12 +64,8 @@ impl Removals<'_> {
             let record = self.objects.get(&format!("{REDACTIONS}/{digest}"))?;
             record.filter(|record| Digest::of(record) == digest).ok_or(Error::BadArtifact(digest))
         };
-        self.objects
-            .list(REDACTIONS)?
-            .into_iter()
-            .filter_map(|(name, _)| name.parse().ok())
-            .map(read)
-            .collect()
+        let names = self.objects.list(REDACTIONS)?.into_iter();
+        names.filter_map(|(name, _)| name.parse().ok()).map(read).collect()
     }
 
     /// The redacted artifacts that a later run has stored again.

@@ -44,31 +44,26 @@ pub fn rebuild(journal: &Journal, run: &RunId) -> Result<Replayed, Error> {
             return Err(Error::Damaged { chain: run.to_string(), line: count, what });
         }
     }
-    let checkpoint =
-        match stored.map(|(_, stored)| stored.map(|stored| serde_json::from_slice::<RunState>(&stored))) {
-            None => Checkpoint::Absent,
-            Some(None) => Checkpoint::Damaged,
-            Some(Some(Err(_))) => Checkpoint::Unreadable,
-            Some(Some(Ok(stored))) if stored == then => Checkpoint::Agrees,
-            Some(Some(Ok(_))) => Checkpoint::Differs,
-        };
+    let read = |stored: Vec<u8>| serde_json::from_slice::<RunState>(&stored);
+    let checkpoint = match stored.map(|(_, stored)| stored.map(read)) {
+        None => Checkpoint::Absent,
+        Some(None) => Checkpoint::Damaged,
+        Some(Some(Err(_))) => Checkpoint::Unreadable,
+        Some(Some(Ok(stored))) if stored == then => Checkpoint::Agrees,
+        Some(Some(Ok(_))) => Checkpoint::Differs,
+    };
     Ok(Replayed { state, checkpoint, checkpoint_at })
 }
 
 /// The run's first line, and its last each time that it ended, as the home's chain has them.
 fn commitments_to(home: HomeChain<'_>, run: &RunId) -> Result<Vec<Head>, Error> {
-    let mut heads = Vec::new();
-    home.0.read::<HomeEvent>(Head::default(), |entry| {
-        heads.extend(match &entry.event {
-            HomeEvent::RunCreated { run: its, chain_id } if its == run => {
-                Some(Head { count: 1, hash: *chain_id })
-            }
-            HomeEvent::RunEnded { run: its, count, head_hash } if its == run => {
-                Some(Head { count: *count, hash: *head_hash })
-            }
-            _ => None,
-        });
-        Ok(())
-    })?;
-    Ok(heads)
+    home.find(|event| match event {
+        HomeEvent::RunCreated { run: its, chain_id } if its == run => {
+            Some(Head { count: 1, hash: *chain_id })
+        }
+        HomeEvent::RunEnded { run: its, count, head_hash } if its == run => {
+            Some(Head { count: *count, hash: *head_hash })
+        }
+        _ => None,
+    })
 }

@@ -27,7 +27,7 @@ pub(crate) fn hand_over(journal: &Journal) -> Result<Handover, Error> {
         journal.home().append(&HomeEvent::KeyRotated { handover: Box::new(handover.clone()) })?;
         db.put("INSERT INTO handovers VALUES (?1)", values![to_json(&handover)])?;
         if db.is_shared {
-            keys.enrol(&journal.principal, handover.to, Some(handover.from))?;
+            keys.enrol(handover.to, Some(handover.from))?;
         }
         Ok(handover)
     })

@@ -25,10 +25,8 @@ impl<'a> Sweep<'a> {
         let latest = |run: String| {
             let sql = "SELECT line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1";
             let line = journal.db.one::<Vec<u8>>(sql, values![run])?.unwrap_or_default();
-            Ok(serde_json::from_slice::<serde_json::Value>(&line)
-                .ok()
-                .and_then(|line| line["ts_ms"].as_i64())
-                .unwrap_or(0))
+            let line: serde_json::Value = serde_json::from_slice(&line).unwrap_or_default();
+            Ok(line["ts_ms"].as_i64().unwrap_or(0))
         };
         let times =
             journal.leases().worked_on()?.into_iter().map(latest).collect::<Result<Vec<_>, Error>>()?;
@@ -52,10 +50,8 @@ impl<'a> Sweep<'a> {
     /// Returns false, and leaves it, if a step in flight has stored it and may be about to name it.
     pub fn collect(&mut self, digest: Digest) -> Result<bool, Error> {
         let db = &self.journal.db;
-        if db.any(
-            "SELECT 1 FROM arrivals WHERE digest = ?1 AND stored_ms >= ?2",
-            values![digest, self.busy_since_ms],
-        )? {
+        let arrived = "SELECT 1 FROM arrivals WHERE digest = ?1 AND stored_ms >= ?2";
+        if db.any(arrived, values![digest, self.busy_since_ms])? {
             return Ok(false);
         }
         let sql = "INSERT INTO removals VALUES (?1, ?2, NULL, 0)

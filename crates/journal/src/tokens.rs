@@ -69,8 +69,7 @@ impl Tokens<'_> {
     pub fn issued_to(&self, run: &RunId) -> Result<Vec<Issued>, Error> {
         let sql = "SELECT token, expires_ms, revoked FROM tokens WHERE run = ?1 ORDER BY expires_ms";
         let rows = self.db.all::<(String, i64, i64)>(sql, values![run])?.into_iter();
-        Ok(rows
-            .map(|(token, expires_ms, revoked)| Issued { token, expires_ms, revoked: revoked != 0 })
-            .collect())
+        let issued = |(token, expires_ms, revoked)| Issued { token, expires_ms, revoked: revoked != 0 };
+        Ok(rows.map(issued).collect())
     }
 }

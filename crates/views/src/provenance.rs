@@ -90,12 +90,8 @@ pub fn impact_of(home: &Home, bad: Option<&str>) -> Result<(Vec<String>, Impact)
     let graph = Graph::of(&home.journal, home.journal.index().all_runs()?)?;
     let names = match bad.map(|bad| (bad, bad.split_once('-'))) {
         None => {
-            let retracted = home
-                .journal
-                .memories()
-                .list(None)?
-                .into_iter()
-                .filter(|memory| memory.status == MemoryStatus::Retracted);
+            let memories = home.journal.memories().list(None)?;
+            let retracted = memories.into_iter().filter(|memory| memory.status == MemoryStatus::Retracted);
             retracted.map(|memory| memory.id).collect()
         }
         Some((_, Some((run, step)))) => {

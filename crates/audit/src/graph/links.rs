@@ -101,11 +101,8 @@ impl Graph {
                 basis: Basis::Inferred,
                 records: [format!("{id}-0")].into_iter().chain(claim.records.last().cloned()).collect(),
             }));
-            let own = run
-                .state
-                .accepted
-                .as_ref()
-                .filter(|own| own.tree != *base && run.state.kind() != JobKind::Judge);
+            let is_made = run.state.kind() != JobKind::Judge;
+            let own = run.state.accepted.as_ref().filter(|own| own.tree != *base && is_made);
             if let Some((own, claim)) = own.zip(self.node(&run.claim)) {
                 made.entry((repo, &own.tree)).or_default().push(claim);
             }

@@ -91,7 +91,7 @@ impl Admission<'_> {
             message =
                 format!("approval {request} no longer applies: {}; {message} again", Lapse::explain(&lapses));
         }
-        draft.stop(Status::WaitingForApproval, &Problem::new(ErrorCode::NeedsApproval, message, ""));
+        draft.stop_with(Status::WaitingForApproval, ErrorCode::NeedsApproval, &message);
         None
     }
 

@@ -1,9 +1,7 @@
 //! Delegation: starting children, hearing from them, and a child's own end.
 
 use super::Planner;
-use crate::{
-    Action, ErrorCode, Event, Note, Problem, Proposal, Status, Stop, Text, budget::Charge, pool::Room,
-};
+use crate::{Action, ErrorCode, Event, Note, Proposal, Status, Stop, Text, budget::Charge, pool::Room};
 
 impl Planner<'_> {
     /// The requests for children at the head of the turn, which run side by side.
@@ -33,23 +31,19 @@ impl Planner<'_> {
 
     /// A child is never `completed`: no test has judged its work, until its parent's is judged as a whole.
     pub(super) fn hand_in(&mut self, objection: Option<Text>) {
-        let state = &self.draft.state;
+        let draft = &mut self.draft;
         match objection {
-            None => self.draft.stop(
-                Status::Returned,
-                &Problem::new(ErrorCode::Returned, "the work went back to the parent run, unverified", ""),
-            ),
-            Some(text) if state.usage.repair_rounds < state.terms.limits.repair_rounds => {
-                self.draft.return_to_worker(Note::Repair, text)
+            None => {
+                let message = "the work went back to the parent run, unverified";
+                draft.stop_with(Status::Returned, ErrorCode::Returned, message)
             }
-            Some(_) => self.draft.stop(
-                Status::Failed,
-                &Problem::new(
-                    ErrorCode::BrokeBrief,
-                    "the work did not keep to its own paths and its output contract",
-                    "",
-                ),
-            ),
+            Some(text) if draft.state.usage.repair_rounds < draft.state.terms.limits.repair_rounds => {
+                draft.return_to_worker(Note::Repair, text)
+            }
+            Some(_) => {
+                let message = "the work did not keep to its own paths and its output contract";
+                draft.stop_with(Status::Failed, ErrorCode::BrokeBrief, message)
+            }
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The events of a step that is being decided, and the state that they lead to.
 
 use crate::{
-    Action, Artifact, Event, Fault, Note, Observation, Problem, RunState, Status, Stop, Text, notes,
+    Action, Artifact, ErrorCode, Event, Fault, Note, Observation, Problem, RunState, Status, Stop, Text,
+    notes,
 };
 
 /// An event with the places in the chain of the events that it relied on.
@@ -86,6 +87,11 @@ impl Draft {
     pub(super) fn stop(&mut self, status: Status, problem: &Problem) {
         let stop = self.explain(status, problem);
         self.emit(Event::Stopped { stop });
+    }
+
+    /// Stops where there is nothing to advise.
+    pub(super) fn stop_with(&mut self, status: Status, code: ErrorCode, message: &str) {
+        self.stop(status, &Problem::new(code, message, ""));
     }
 
     /// Stops for good, once the work is saved.

@@ -8,8 +8,8 @@ use super::{
     outside,
 };
 use crate::{
-    Action, Artifact, Decision, Effect, EffectId, Event, Intercept, InterceptReply, Live, OpState,
-    budget::Charge, live::WaitsFor, notes,
+    Action, Artifact, Decision, EffectId, Event, Intercept, InterceptReply, Live, OpState, budget::Charge,
+    live::WaitsFor, notes,
 };
 
 pub(super) fn serve(draft: &mut Draft, admission: &mut Admission<'_>, live: Live) {
@@ -19,29 +19,21 @@ pub(super) fn serve(draft: &mut Draft, admission: &mut Admission<'_>, live: Live
             admission.admit(draft, Action::Relay { request, input_bound, output_cap })
         }
         WaitsFor::Ruling(Intercept::Effect { effect, repeat_of, is_harmless }) => {
-            match earlier_request(
-                &draft.state.ledger,
-                admission.moment.relatives,
-                &effect,
-                repeat_of,
-                is_harmless,
-            ) {
+            let (own, relatives) = (&draft.state.ledger, admission.moment.relatives);
+            match earlier_request(own, relatives, &effect, repeat_of, is_harmless) {
                 Some(Earlier::Own(earlier)) => admission.proceed(draft, InterceptReply::Held(earlier)),
                 Some(Earlier::Relative(run, entry)) => {
                     let why = notes::held_by_relative(run, entry, "the header `Provost-Repeat-Of`");
                     let text = draft.keep(Artifact::new(why));
                     admission.proceed(draft, InterceptReply::HeldByRelative(text))
                 }
-                None => plan_write(draft, admission, effect),
+                None if admission.afford(draft, Charge::Tool) => {
+                    draft.emit(Event::Planned { effect, for_call: false, from_shell: true })
+                }
+                None => {}
             }
         }
         WaitsFor::Effect(effect) => serve_write(draft, admission, effect),
-    }
-}
-
-fn plan_write(draft: &mut Draft, admission: &mut Admission<'_>, effect: Box<Effect>) {
-    if admission.afford(draft, Charge::Tool) {
-        draft.emit(Event::Planned { effect, for_call: false, from_shell: true });
     }
 }
 

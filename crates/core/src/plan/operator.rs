@@ -8,13 +8,13 @@ use crate::{
 
 pub(super) fn interrupt(draft: &mut Draft) {
     if draft.state.status.in_progress() {
-        draft.stop(Status::Interrupted, &Problem::new(ErrorCode::Interrupted, "the run was interrupted", ""));
+        draft.stop_with(Status::Interrupted, ErrorCode::Interrupted, "the run was interrupted");
     }
 }
 
 pub(super) fn queue(draft: &mut Draft) {
     if draft.state.status.in_progress() {
-        draft.stop(Status::Queued, &Problem::new(ErrorCode::Queued, "the run waits for a worker", ""));
+        draft.stop_with(Status::Queued, ErrorCode::Queued, "the run waits for a worker");
     }
 }
 
@@ -41,8 +41,7 @@ pub(super) fn cancel(draft: &mut Draft) {
     match draft.state.errand.clone().filter(|errand| errand.back_to.status.is_final()) {
         // Only the errand can be cancelled; the run itself ended before.
         Some(_) => {
-            draft.void_approval(vec![Lapse::Superseded]);
-            draft.abandon_plans();
+            draft.give_up(Lapse::Superseded);
             draft.emit(Event::Restored);
         }
         None => {
@@ -62,11 +61,8 @@ pub(super) fn approve(draft: &mut Draft, request: String, now_ms: u64) {
 }
 
 pub(super) fn deny(draft: &mut Draft, request: String, message: Option<Text>) {
-    let Some(action) =
-        draft.state.open_request().filter(|open| open.id == request).map(|open| open.action.clone())
-    else {
-        return;
-    };
+    let open = draft.state.open_request().filter(|open| open.id == request);
+    let Some(action) = open.map(|open| open.action.clone()) else { return };
     draft.emit(Event::Refused { request, message });
     let entry = draft.state.ledger.sent_by(&action).cloned();
     match (entry, message) {
@@ -84,11 +80,8 @@ pub(super) fn deny(draft: &mut Draft, request: String, message: Option<Text>) {
 }
 
 pub(super) fn resolve(draft: &mut Draft, effect: EffectId, happened: bool) {
-    let Some(state) =
-        draft.state.ledger.get(effect).filter(|entry| entry.is_unsettled()).map(|entry| entry.state)
-    else {
-        return;
-    };
+    let unsettled = draft.state.ledger.get(effect).filter(|entry| entry.is_unsettled());
+    let Some(state) = unsettled.map(|entry| entry.state) else { return };
     if state == OpState::Unresolved || (state == OpState::Confirmed && happened) {
         let settlement = if happened { Settlement::Happened } else { Settlement::DidNotHappen };
         draft.emit(Event::Settled { effect, settlement });
@@ -120,8 +113,7 @@ pub(super) fn rewind(draft: &mut Draft, rewound: Event, note: Text) {
         return interrupt(draft);
     }
     draft.emit(rewound);
-    draft.void_approval(vec![Lapse::Superseded]);
-    draft.abandon_plans();
+    draft.give_up(Lapse::Superseded);
     draft.emit(Event::Told { note: Note::Rewound, text: note });
-    draft.stop(Status::Interrupted, &Problem::new(ErrorCode::Rewound, "the run was rewound", ""));
+    draft.stop_with(Status::Interrupted, ErrorCode::Rewound, "the run was rewound");
 }

@@ -74,8 +74,7 @@ pub(super) fn send(draft: &mut Draft, admission: &mut Admission<'_>, entry: &Ent
             &Problem::new(ErrorCode::NotDelivered, message, "check the service, then resume"),
         );
     } else if entry.effect.undoes.is_none() && survey.definition != Some(entry.effect.definition) {
-        draft.void_approval(vec![Lapse::Arguments]);
-        draft.abandon_plans();
+        draft.give_up(Lapse::Arguments);
         draft.pass_on(entry, Note::Redefined, notes::REDEFINED);
     } else if entry.publishes() {
         publish::publish(draft, admission, entry, &survey);

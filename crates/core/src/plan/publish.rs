@@ -18,10 +18,8 @@ pub(super) fn deliver(draft: &mut Draft, admission: &mut Admission<'_>, accepted
     let how = if accepted.reviewed { "on test evidence and a person's review" } else { "on test evidence" };
     let published = if is_published { ", and published" } else { "" };
     draft.void_approval(vec![Lapse::Superseded]);
-    draft.stop(
-        Status::Completed,
-        &Problem::new(ErrorCode::Accepted, format!("the patch was accepted {how}{published}"), ""),
-    );
+    let message = format!("the patch was accepted {how}{published}");
+    draft.stop_with(Status::Completed, ErrorCode::Accepted, &message);
 }
 
 /// Sends a push or a pull request, if it still has a point.
@@ -30,8 +28,7 @@ pub(super) fn publish(draft: &mut Draft, admission: &mut Admission<'_>, entry: &
     let partner = draft.state.ledger.partner(entry).map_or(entry.id, |partner| partner.id);
     if !is_push && !draft.state.ledger.get(partner).is_some_and(Entry::stands) {
         // Its branch has been undone.
-        draft.void_approval(vec![Lapse::Superseded]);
-        draft.abandon_plans();
+        draft.give_up(Lapse::Superseded);
     } else if may_publish(draft, admission, survey) {
         // A branch is not pushed for a pull request that policy would deny.
         let pull_request = Action::Send { effect: partner };
@@ -52,13 +49,10 @@ fn may_publish(draft: &mut Draft, admission: &mut Admission<'_>, survey: &Survey
         return true;
     } else if state.rebases >= MAX_REBASES {
         let message = format!("the base moved {MAX_REBASES} times while the patch was being verified");
-        draft.stop(
-            Status::Blocked,
-            &Problem::new(ErrorCode::BaseKeepsMoving, message, "resume when it is quieter"),
-        );
+        let hint = "resume when it is quieter";
+        draft.stop(Status::Blocked, &Problem::new(ErrorCode::BaseKeepsMoving, message, hint));
     } else {
-        draft.void_approval(vec![Lapse::Base]);
-        draft.abandon_plans();
+        draft.give_up(Lapse::Base);
         admission.admit(draft, Action::Rebase { onto: survey.base.clone() });
     }
     false

@@ -21,11 +21,8 @@ impl Draft {
         let name = entry.effect.label();
         let problem = if entry.state == OpState::Confirmed {
             let message = format!("{name} happened {} times", entry.resources.len());
-            Problem::new(
-                ErrorCode::Duplicated,
-                message,
-                "remove the extra ones at the service, then resolve it as happened",
-            )
+            let hint = "remove the extra ones at the service, then resolve it as happened";
+            Problem::new(ErrorCode::Duplicated, message, hint)
         } else {
             let hint = match (rival_may_live, entry.looked) {
                 (true, _) => {
@@ -45,42 +42,28 @@ impl Draft {
     pub(super) fn after_news_of(&mut self, effect: EffectId) {
         let Some(entry) = self.state.ledger.get(effect).cloned() else { return };
         let is_awaited = entry.for_call && matches!(self.state.open_call(), Some(Proposal::Effect { .. }));
+        let note = if entry.state == OpState::Confirmed { Note::Confirmed } else { Note::Failed };
         match (entry.state, entry.account) {
             (OpState::Unresolved, _) => {}
             // A command that still waits gets the news as its answer.
             _ if self.state.live.is_some() => {}
-            (OpState::Confirmed, None) if entry.from_shell => {
-                self.pass_on(&entry, Note::Confirmed, notes::HAPPENED)
+            (OpState::Confirmed, None) if entry.from_shell || is_awaited => {
+                self.pass_on(&entry, note, notes::HAPPENED)
             }
-            (OpState::Confirmed, Some(text)) if entry.from_shell => {
-                self.emit(Event::Told { note: Note::Confirmed, text })
+            (OpState::Confirmed | OpState::Failed | OpState::Rejected, Some(text)) if entry.from_shell => {
+                self.emit(Event::Told { note, text })
             }
-            (OpState::Failed | OpState::Rejected, Some(text)) if entry.from_shell => {
-                self.emit(Event::Told { note: Note::Failed, text })
-            }
-            (OpState::Confirmed, None) if is_awaited => self.answer(Note::Confirmed, notes::HAPPENED),
-            (OpState::Confirmed, Some(text)) if is_awaited => {
-                self.emit(Event::Answered { note: Note::Confirmed, text })
-            }
-            (OpState::Failed | OpState::Rejected, Some(text)) if is_awaited => {
-                self.emit(Event::Answered { note: Note::Failed, text })
+            (OpState::Confirmed | OpState::Failed | OpState::Rejected, Some(text)) if is_awaited => {
+                self.emit(Event::Answered { note, text })
             }
             (OpState::Failed | OpState::Planned, _) if entry.publishes() => {
                 if entry.state == OpState::Failed {
                     self.abandon_plans();
                 }
-                let message = format!(
-                    "the {} was refused, and did not happen",
-                    entry.effect.sink.name().replace('_', " ")
-                );
-                self.stop(
-                    Status::Blocked,
-                    &Problem::new(
-                        ErrorCode::NotPublished,
-                        message,
-                        "mend the cause that the operation names, then resume",
-                    ),
-                );
+                let sink = entry.effect.sink.name().replace('_', " ");
+                let message = format!("the {sink} was refused, and did not happen");
+                let hint = "mend the cause that the operation names, then resume";
+                self.stop(Status::Blocked, &Problem::new(ErrorCode::NotPublished, message, hint));
             }
             _ => {}
         }
@@ -112,6 +95,12 @@ impl Draft {
         if let Some(approval) = &self.state.approval {
             self.emit(Event::Voided { request: approval.request.id.clone(), lapses });
         }
+    }
+
+    /// Gives up the open request for approval, and all that is planned under it.
+    pub(super) fn give_up(&mut self, why: Lapse) {
+        self.void_approval(vec![why]);
+        self.abandon_plans();
     }
 
     /// The verdict no longer describes the work, which is therefore captured and verified again.

@@ -20,10 +20,8 @@ impl Planner<'_> {
         match state.inquiry.as_ref().map(Inquiry::next_question) {
             Some(Some(question)) => return self.admit(Action::Opine { question, wait_ms: self.wait_ms }),
             Some(None) if state.kind() == JobKind::Opine => {
-                return self.draft.stop(
-                    Status::Returned,
-                    &Problem::new(ErrorCode::Answered, "every question has its answer", ""),
-                );
+                let message = "every question has its answer";
+                return self.draft.stop_with(Status::Returned, ErrorCode::Answered, message);
             }
             _ => {}
         }
@@ -196,8 +194,7 @@ impl Planner<'_> {
 
     pub(super) fn close_down(&mut self) {
         self.draft.lose_flight();
-        self.draft.void_approval(vec![Lapse::Superseded]);
-        self.draft.abandon_plans();
+        self.draft.give_up(Lapse::Superseded);
         match self.draft.state.closing.clone() {
             Some(stop) if self.draft.state.work_is_captured() => self.draft.emit(Event::Stopped { stop }),
             _ => self.admit(Action::Snapshot),

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, path::Path, thread, time::Duration};
 
-use provost_core::{Artifact, Digest, Input, Limits, Status};
+use provost_core::{Artifact, Digest, Input, Status};
 use provost_journal::{
     Admission, Checkpoint, Error, Finish, HomeEvent, Journal, MemoryStatus, Message, Note, PublicKey,
     RateLimits, Sweep, now_ms, rebuild, rotate_key,
 };
 
-use crate::rig::{LONG, Run, Store, large, terms};
+use crate::rig::{LONG, Run, Store, large, share_tokens, terms};
 
 macro_rules! on_both_stores {
     ($($test:ident,)*) => {
@@ -138,10 +138,7 @@ fn a_message_stays_until_a_commit_handles_it(store: &Store) {
 fn promise_5_racing_runs_spend_a_budget_to_the_last_call_and_no_further(store: &Store) {
     let journal = store.home("one");
     let call = Run::start(&journal, LONG).state.reserved().tokens;
-    journal
-        .pools()
-        .set_budget("shared", false, |limits| Limits { tokens: Some(61 * call - 1), ..limits })
-        .unwrap();
+    share_tokens(&journal, 61 * call - 1);
     let spent = race(store, 6, |_, journal| {
         let mut run = Run::under(terms(Some("shared")), journal, LONG, "goal");
         while run.state.status != Status::PausedBudget {
@@ -157,10 +154,7 @@ fn promise_5_racing_runs_spend_a_budget_to_the_last_call_and_no_further(store: &
 
 fn a_reservation_is_held_while_its_run_is_and_lost_afterwards(store: &Store) {
     let journal = store.home("one");
-    journal
-        .pools()
-        .set_budget("shared", false, |limits| Limits { tokens: Some(1_000_000), ..limits })
-        .unwrap();
+    share_tokens(&journal, 1_000_000);
     let [_, gone] =
         [LONG, Duration::ZERO].map(|lease| Run::under(terms(Some("shared")), &journal, lease, "goal"));
     let tokens = || {

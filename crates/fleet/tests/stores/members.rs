@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use provost_core::{Digest, Input, Limits, Terms};
+use provost_core::{Digest, Input, Terms};
 use provost_journal::{
     Checkpoint, Error, HomeEvent, Journal, Message, Scope, Stores, Sweep, move_journal, rebuild, rotate_key,
 };
 
-use crate::rig::{LONG, POSTGRES, Run, SEAWEED, Store, large, terms};
+use crate::rig::{LONG, POSTGRES, Run, SEAWEED, Store, large, share_tokens, terms};
 
 #[test]
 fn each_home_signs_with_its_own_key_and_a_line_from_outside_the_fleet_is_refused() {
@@ -108,10 +108,7 @@ fn a_home_moves_whole_into_empty_stores_and_into_no_others() {
     };
     let open = || Journal::open(&store.path("one"), "operator").unwrap();
     let journal = open();
-    journal
-        .pools()
-        .set_budget("shared", false, |limits| Limits { tokens: Some(1_000_000), ..limits })
-        .unwrap();
+    share_tokens(&journal, 1_000_000);
     let mut run = Run::under(terms(Some("shared")), &journal, LONG, "goal");
     while run.state.seq < 600 {
         run.step(&journal, None).unwrap();

@@ -184,3 +184,8 @@ impl Run {
 pub(crate) fn large(byte: u8) -> Artifact {
     Artifact::new(vec![byte; 1 << 20])
 }
+
+/// Gives the budget `shared` a limit of `tokens`.
+pub(crate) fn share_tokens(journal: &Journal, tokens: u64) {
+    journal.pools().set_budget("shared", false, |limits| Limits { tokens: Some(tokens), ..limits }).unwrap();
+}

@@ -62,6 +62,13 @@ fn started(lease_period: Duration) -> Fixture {
 }
 
 impl Fixture {
+    /// Commits a step that interrupts the run.
+    fn interrupt_under(&self, lease: &Lease, handled: &[i64]) -> Result<(), Error> {
+        Turn::begin(&self.journal, &self.run, &[])?
+            .append(lease, &mut interrupt(&self.state), handled)
+            .map(drop)
+    }
+
     /// The database, as someone who edits it behind the journal's back has it.
     fn db(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.dir.path().join("state/journal.sqlite")).unwrap()
@@ -170,16 +177,10 @@ fn a_live_holder_keeps_the_run_until_it_lets_go() {
 fn a_holder_that_lost_its_lease_can_neither_append_nor_renew() {
     let f = started(Duration::ZERO);
     let successor = f.journal.leases().acquire(&f.run, LONG).unwrap();
-    assert!(matches!(
-        Turn::begin(&f.journal, f.lease.run(), &[]).unwrap().append(&f.lease, &mut interrupt(&f.state), &[]),
-        Err(Error::Fenced(_))
-    ));
+    assert!(matches!(f.interrupt_under(&f.lease, &[]), Err(Error::Fenced(_))));
     assert!(matches!(f.journal.leases().renew(&f.lease), Err(Error::Fenced(_))));
     assert_eq!(f.journal.load(&f.run).unwrap(), f.state);
-    Turn::begin(&f.journal, f.lease.run(), &[])
-        .unwrap()
-        .append(&successor, &mut interrupt(&f.state), &[])
-        .unwrap();
+    f.interrupt_under(&successor, &[]).unwrap();
     // The first holder is remembered for as long as it lives.
     f.journal.leases().release(&successor).unwrap();
     assert!(successor.rival_may_live() && f.journal.leases().acquire(&f.run, LONG).unwrap().rival_may_live());
@@ -191,10 +192,7 @@ fn a_message_stays_until_a_commit_handles_it() {
     f.journal.inbox().post(&f.run, &Message::Cancel).unwrap();
     let (id, message) = f.journal.inbox().waiting(&f.run).unwrap().remove(0);
     assert_eq!((message, f.journal.inbox().waiting(&f.run).unwrap().len()), (Message::Cancel, 1));
-    Turn::begin(&f.journal, f.lease.run(), &[])
-        .unwrap()
-        .append(&f.lease, &mut interrupt(&f.state), &[id])
-        .unwrap();
+    f.interrupt_under(&f.lease, &[id]).unwrap();
     assert!(f.journal.inbox().waiting(&f.run).unwrap().is_empty());
 }
 

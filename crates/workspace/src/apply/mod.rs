@@ -43,7 +43,7 @@ impl Patch<'_> {
         let scratch = scratch_objects()?;
         let now = checkout.capture(scratch.path())?;
         let git = Repository::of(self.run_dir).lend_to(checkout.clone()).with_objects(scratch.path());
-        let git = git.with_index(&scratch.path().join("index"));
+        let git = git.setting("GIT_INDEX_FILE", scratch.path().join("index"));
         self.restore_tree(&git)?;
         let work = Application { git, patch: self, now };
 

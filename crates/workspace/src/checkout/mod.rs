@@ -197,7 +197,7 @@ impl Checkout {
             }
             _ => {}
         }
-        let redirected = self.with_objects(objects).with_index(&index);
+        let redirected = self.with_objects(objects).setting("GIT_INDEX_FILE", &index);
         let mut folders = inherit::untracked_roots(self)?;
         folders.retain(|path| inherit::is_generated_folder(&self.root, path));
         let generated = |path: &str| folders.iter().any(|folder| Path::new(path).starts_with(folder));
@@ -243,10 +243,6 @@ impl Checkout {
     pub(crate) fn with_only_objects(&self, objects: &Path) -> Self {
         let alone = Self { lenders: Vec::new(), ..self.clone() };
         alone.also_reading([]).setting("GIT_OBJECT_DIRECTORY", objects)
-    }
-
-    pub(crate) fn with_index(self, index: &Path) -> Self {
-        self.setting("GIT_INDEX_FILE", index)
     }
 
     /// Sets a variable for the checkout's git.

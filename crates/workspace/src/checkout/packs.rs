@@ -1,4 +1,4 @@
-//! Carries git objects to another machine as packs: a run's own, and the history that it borrows.
+//! Packs of git objects: for a run's own folders, and for another machine that stands in for the checkout.
 //!
 //! This git runs on the host. It reads and writes only objects, and never a worker's files or a worker's `.git`.
 
@@ -42,21 +42,8 @@ impl Checkout {
         Ok(lossy(&self.with_only_objects(objects).run(&all, b"")?).lines().map(str::to_owned).collect())
     }
 
-    pub fn pack_objects<'a>(
-        &self,
-        objects: &Path,
-        ids: impl Iterator<Item = &'a String>,
-        pack: &Path,
-    ) -> Result<(), Problem> {
-        self.pack(objects, &[], &ids.map(|id| format!("{id}\n")).collect::<String>(), pack)
-    }
-
-    /// All that `revisions` reach, which are lines for `git rev-list`.
-    pub fn pack_history(&self, objects: &Path, revisions: &str, pack: &Path) -> Result<(), Problem> {
-        self.pack(objects, &["--revs"], revisions, pack)
-    }
-
-    fn pack(&self, objects: &Path, flags: &[&str], input: &str, pack: &Path) -> Result<(), Problem> {
+    /// Writes into the file `pack` the objects that the lines of `input` name. `flags` are for `git pack-objects`.
+    pub fn pack(&self, objects: &Path, flags: &[&str], input: &str, pack: &Path) -> Result<(), Problem> {
         let files = || {
             let mut list = tempfile::tempfile_in(pack.parent().unwrap_or(pack))?;
             list.write_all(input.as_bytes()).and_then(|()| list.rewind())?;
@@ -131,13 +118,8 @@ impl Checkout {
     }
 
     /// Gives the object folder `objects` all that `wanted` reach beyond the history of `known`.
-    pub(crate) fn keep_in<'a>(
-        &self,
-        objects: &Path,
-        wanted: impl Iterator<Item = &'a str>,
-        known: &GitId,
-    ) -> Result<(), Problem> {
-        let wanted: String = wanted.map(|id| format!("{id}\n")).collect();
+    pub(crate) fn keep_in(&self, objects: &Path, wanted: &[String], known: &GitId) -> Result<(), Problem> {
+        let wanted: String = wanted.iter().map(|id| format!("{id}\n")).collect();
         self.pack_into(objects, &["--revs"], &format!("{wanted}^{known}\n^{known}^{{tree}}\n")).map(drop)
     }
 }
@@ -145,11 +127,8 @@ impl Checkout {
 impl Shipment {
     /// The objects that the packs must hold for a run that starts from `tree`, as lines for `git rev-list`.
     pub fn revisions(&self, tree: &GitId) -> String {
-        [self.commit.as_str(), tree.as_str()]
-            .into_iter()
-            .chain(self.tag_ids())
-            .map(|id| format!("{id}\n"))
-            .collect()
+        let ids = [self.commit.as_str(), tree.as_str()].into_iter().chain(self.tag_ids());
+        ids.map(|id| format!("{id}\n")).collect()
     }
 
     pub(crate) fn tag_ids(&self) -> impl Iterator<Item = &str> {

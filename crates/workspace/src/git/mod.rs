@@ -192,11 +192,15 @@ impl Listing {
         self.paths.iter().map(String::as_str).zip(&self.entries)
     }
 
+    /// The path and the commit of each submodule.
+    pub(crate) fn submodules(&self) -> impl Iterator<Item = (&str, &GitId)> {
+        self.iter().filter(|(_, entry)| entry.is_submodule()).map(|(path, entry)| (path, &entry.id))
+    }
+
     /// The submodules of the tree that are among `paths`, or hold one of them.
     pub fn submodules_holding(&self, paths: &[String]) -> Vec<String> {
-        let submodules = self.iter().filter(|(_, entry)| entry.is_submodule()).map(|(folder, _)| folder);
         let holds_one = |folder: &&str| paths.iter().any(|path| Path::new(path).starts_with(folder));
-        submodules.filter(holds_one).map(str::to_owned).collect()
+        self.submodules().map(|(folder, _)| folder).filter(holds_one).map(str::to_owned).collect()
     }
 
     /// Whether `path` is in the tree, as a file or as a folder.

@@ -53,12 +53,9 @@ impl Store {
     /// The submodules that `listing` names and all below them, each after the one that holds it.
     pub(crate) fn submodules(&self, listing: &Listing) -> Result<Vec<Submodule>, Error> {
         let named = |prefix: &str, listing: &Listing| -> Vec<Submodule> {
-            let links = listing.iter().filter(|(_, entry)| entry.is_submodule());
-            let all = links.map(|(path, entry)| Submodule {
-                path: format!("{prefix}{path}"),
-                commit: entry.id.clone(),
-                listing: None,
-            });
+            let new = |path, commit| Submodule { path, commit, listing: None };
+            let all =
+                listing.submodules().map(|(path, commit)| new(format!("{prefix}{path}"), commit.clone()));
             all.filter(|it| !self.hidden.matches(&it.path)).collect()
         };
         let (mut all, mut next) = (named("", listing), 0);
@@ -85,11 +82,10 @@ impl Store {
             // With anything hidden, it gets no history to find that in.
             if self.hidden.is_empty() {
                 let git_dir = place.join(".git");
+                let alternates = git_dir.join("objects/info/alternates");
                 history::write_git_dir(&git_dir, &self.checkout, "")
                     .and_then(|()| fs::write(git_dir.join("HEAD"), format!("{}\n", submodule.commit)))
-                    .and_then(|()| {
-                        fs::write(git_dir.join("objects/info/alternates"), history::SUBMODULE_OBJECTS)
-                    })
+                    .and_then(|()| fs::write(alternates, history::SUBMODULE_OBJECTS))
                     .and_then(|()| fs::rename(index, git_dir.join("index")))
                     .map_err(io_problem(&place))?;
             }
@@ -112,10 +108,8 @@ impl Store {
             let index = self.scratch_dir()?.join("index");
             let git = self.git(Some(&index), Some(&place));
             git.run(&["read-tree", submodule.commit.as_str()], b"")?;
-            let listed = git.run(
-                &["ls-files", "-z", "--modified", "--others", "--directory", "--exclude-standard"],
-                b"",
-            )?;
+            let differing = ["ls-files", "-z", "--modified", "--others", "--directory", "--exclude-standard"];
+            let listed = git.run(&differing, b"")?;
             // This index has no file times, so every LFS file seems edited.
             let filtered = self.attributes().filtered(&submodule.commit, &format!("{}/", submodule.path))?;
             let intact = self.lfs().intact_files(&filtered, &place)?;

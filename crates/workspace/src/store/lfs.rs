@@ -144,13 +144,8 @@ impl Lfs<'_> {
             return Ok(false);
         }
         let files = changes.iter().filter_map(|change| change.after.as_ref()).filter(|entry| entry.is_file());
-        Ok(self
-            .sandbox
-            .git(None, None)
-            .pointers(files)?
-            .iter()
-            .flatten()
-            .any(|pointer| pointer.is_in(&self.storage)))
+        let pointers = self.sandbox.git(None, None).pointers(files)?;
+        Ok(pointers.iter().flatten().any(|pointer| pointer.is_in(&self.storage)))
     }
 
     /// The paths of those LFS `files` whose copies in `dir` have the content that their pointers name.

@@ -18,7 +18,7 @@ impl Remote {
         let fetched = store.scratch_dir()?;
         self.fetch(branch, &fetched)?;
         let checkout = store.repository.lend_to(store.checkout.clone()).also_reading([fetched]);
-        checkout.keep_in(&Store::objects_in(&store.dir), [id.as_str()].into_iter(), &store.origin)?;
+        checkout.keep_in(&Store::objects_in(&store.dir), &[id.to_string()], &store.origin)?;
         store.repository.take_submodules(&checkout, id, cache)?;
         store.lfs().fetch(self, id, &store.attributes().filtered(id, "")?)?;
         Ok(Base { commit: id.clone(), tree: store.git(None, None).tree_of(id)? })

@@ -94,7 +94,7 @@ impl Repository {
             wanted.extend(checkout.objects_in(&store)?);
         }
         if !wanted.is_empty() {
-            checkout.keep_in(&store, wanted.iter().map(String::as_str), commit)?;
+            checkout.keep_in(&store, &Vec::from_iter(wanted), commit)?;
         }
         for tree in trees {
             draft.take_submodules(&checkout, tree, cache)?;

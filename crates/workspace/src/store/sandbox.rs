@@ -24,7 +24,7 @@ const RUN_DIR: &str = "/provost/run";
 
 pub(crate) struct StoreSandbox {
     /// The run's folder.
-    pub(crate) dir: PathBuf,
+    dir: PathBuf,
     pub(crate) scratch: TempDir,
     launcher: Rc<Launcher>,
     spec: Spec,
@@ -56,10 +56,7 @@ impl StoreSandbox {
     }
 
     pub(crate) fn run(&self, command: Command) -> Result<provost_sandbox::Finished, Error> {
-        let mut sandbox = match self.running.take() {
-            Some(running) => running,
-            None => self.launcher.start(&self.spec)?,
-        };
+        let mut sandbox = self.running.take().map_or_else(|| self.launcher.start(&self.spec), Ok)?;
         let finished = sandbox.run(command)?;
         self.running.replace(Some(sandbox));
         Ok(finished)
@@ -115,18 +112,14 @@ impl Git for StoreGit<'_> {
         env.extend(self.index.map(|index| ("GIT_INDEX_FILE".to_owned(), sandbox.inside(index))));
         let git = Command::program([&["git"], args].concat());
         let finished = sandbox.run(Command { dir, env, stdin: stdin.into(), ..git })?;
-        match finished.exit {
+        let said = match finished.exit {
             // Git only warns of a folder that it cannot read, and takes it to be unchanged.
-            Some(0) if finished.stderr.contains("Permission denied") => {
-                Err(failure(args, &finished.stderr).into())
-            }
-            Some(0) if finished.output.dropped == 0 => Ok(finished.output.bytes),
-            Some(0) => {
-                Err(failure(args, &format!("its output is over {} MiB", Command::MAX_PARSED_BYTES >> 20))
-                    .into())
-            }
-            Some(_) => Err(failure(args, &finished.stderr).into()),
-            None => Err(failure(args, "it ran out of time").into()),
-        }
+            Some(0) if finished.stderr.contains("Permission denied") => finished.stderr,
+            Some(0) if finished.output.dropped == 0 => return Ok(finished.output.bytes),
+            Some(0) => format!("its output is over {} MiB", Command::MAX_PARSED_BYTES >> 20),
+            Some(_) => finished.stderr,
+            None => "it ran out of time".into(),
+        };
+        Err(failure(args, &said).into())
     }
 }

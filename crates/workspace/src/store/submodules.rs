@@ -73,9 +73,7 @@ pub(crate) fn as_one_repository(
 
 /// The commits that `listing` names and all below them, as far as `git` has them.
 pub(crate) fn commits(listing: &Listing, git: &impl Git) -> Vec<GitId> {
-    let named = |listing: &Listing| -> Vec<GitId> {
-        listing.iter().filter(|(_, entry)| entry.is_submodule()).map(|(_, entry)| entry.id.clone()).collect()
-    };
+    let named = |listing: &Listing| Vec::from_iter(listing.submodules().map(|(_, commit)| commit.clone()));
     let (mut unseen, mut found) = (named(listing), Vec::new());
     while let Some(commit) = unseen.pop().filter(|_| found.len() < MAX_SUBMODULES) {
         if let Ok(listing) = git.list(&commit) {

@@ -66,12 +66,8 @@ impl Store {
         stage().or_else(|error| match error {
             // A worker can leave a file that its owner may not read.
             Error::Unavailable(_) => {
-                self.sandbox.run(Command::program([
-                    "chmod",
-                    "-R",
-                    "u+rX",
-                    &self.sandbox.inside(&workspace),
-                ]))?;
+                let chmod = Command::program(["chmod", "-R", "u+rX", &self.sandbox.inside(&workspace)]);
+                self.sandbox.run(chmod)?;
                 stage()
             }
             other => Err(other),
