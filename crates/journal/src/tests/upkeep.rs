@@ -70,7 +70,7 @@ fn a_sweep_leaves_what_a_step_in_flight_has_stored() {
     let mut f = started(LONG);
     let content = [Artifact::new("small"), Artifact::new(vec![7; 1 << 20])];
     let collect = |journal: &Journal| {
-        let mut sweep = Sweep::begin(&journal).unwrap();
+        let mut sweep = Sweep::begin(journal).unwrap();
         let taken = content.each_ref().map(|artifact| sweep.collect(artifact.digest()).unwrap());
         sweep.commit().unwrap();
         taken
