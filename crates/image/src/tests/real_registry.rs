@@ -39,6 +39,14 @@ fn start_registry(scratch: &Scratch) -> (Server, String) {
     (server, address.unwrap())
 }
 
+fn skopeo(scratch: &Scratch, arguments: &[&str]) -> String {
+    let mut skopeo = Command::new("skopeo");
+    skopeo.env_clear().env("HOME", scratch.path("")).env("XDG_RUNTIME_DIR", scratch.path(""));
+    let ran = skopeo.arg("--insecure-policy").args(arguments).output().unwrap();
+    assert!(ran.status.success(), "{ran:?}");
+    String::from_utf8(ran.stdout).unwrap()
+}
+
 fn assert_runs_python(image: &Image) {
     let mut bwrap = Command::new("bwrap");
     bwrap.env_clear().envs(image.env.clone()).args(["--unshare-all", "--ro-bind"]).arg(&image.root).arg("/");
@@ -57,25 +65,22 @@ fn debian_runs_from_an_archive_and_from_a_real_registry_in_both_formats() {
     let archive = format!("oci-archive:{}", tools_dir().join("image/debian.tar").display());
     assert_runs_python(&scratch.open(&archive, LOOPBACK).unwrap());
 
-    let (_server, address) = start_registry(&scratch);
-    let formats: [(_, &[_]); 2] =
-        [("docker", &["--format=v2s2"]), ("zstd", &["--format=oci", "--dest-compress-format=zstd:chunked"])];
-    for (repository, options) in formats {
-        // Each push gets a home of its own, since skopeo would reuse the layers that it remembers.
-        let (name, own) = (format!("{address}/{repository}/debian:1"), Scratch::new());
-        let mut skopeo = Command::new("skopeo");
-        skopeo.env_clear().env("HOME", own.path("")).args([
-            "copy",
-            "--insecure-policy",
-            "--dest-tls-verify=false",
-        ]);
-        skopeo.args(options).arg("--digestfile").arg(own.path("digest"));
-        let pushed = skopeo.args([&archive, &format!("docker://{name}")]).output().unwrap();
-        assert!(pushed.status.success(), "{pushed:?}");
+    let formats =
+        [("--format=v2s2", "rootfs.diff.tar.gzip"), ("--dest-compress-format=zstd:chunked", "tar+zstd")];
+    for (option, layer_type) in formats {
+        // Each push gets a server of its own, since skopeo would reuse the layers that are there.
+        let scratch = Scratch::new();
+        let (_server, address) = start_registry(&scratch);
+        let name = format!("{address}/team/debian:1");
+        let (target, digest_file) = (format!("docker://{name}"), scratch.path("digest"));
+        let digest_option = format!("--digestfile={}", digest_file.display());
+        skopeo(&scratch, &["copy", "--dest-tls-verify=false", option, &digest_option, &archive, &target]);
+        let manifest = skopeo(&scratch, &["inspect", "--tls-verify=false", "--raw", &target]);
+        assert!(manifest.contains(layer_type), "{manifest}");
 
-        let image = own.open(&name, LOOPBACK).unwrap();
-        assert_eq!(image.digest, fs::read_to_string(own.path("digest")).unwrap());
+        let image = scratch.open(&name, LOOPBACK).unwrap();
+        assert_eq!(image.digest, fs::read_to_string(digest_file).unwrap());
         assert_runs_python(&image);
-        assert_eq!(own.open(&name, LOOPBACK).unwrap(), image);
+        assert_eq!(scratch.open(&name, LOOPBACK).unwrap(), image);
     }
 }
