@@ -1,6 +1,11 @@
 //! One run's rules, secrets and account of traffic, which all its sandboxes share.
 
-use std::{collections::BTreeMap, fmt, net::SocketAddr, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    net::SocketAddr,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use provost_core::{ErrorCode, Problem};
 use provost_http::Env;
@@ -18,7 +23,6 @@ use crate::{
     refusal::Refusal,
     scrub::Scrubber,
     shared::Shared,
-    traffic::Account,
 };
 
 /// Above the ports that Linux hands out by itself. One that a rule needs is passed over.
@@ -44,6 +48,55 @@ impl Broker {
     }
 
     pub(crate) fn reaching(outside: Arc<dyn Outside>, rules: Rules, env: Env) -> Result<Self, Problem> {
+        Self::checked(Self::shared(outside, rules, false, env)?)
+    }
+
+    /// A broker for package managers. It reaches `registries` as well as this one's hosts, reads every request, and
+    /// sends only those that download. Its traffic is in this broker's account.
+    pub fn for_downloads(&self, registries: &[HostRule], env: Env) -> Result<Self, Problem> {
+        Self::checked(self.downloading(registries, env)?)
+    }
+
+    /// As [`Self::for_downloads`], but it reaches any host and remembers which. It is for a sandbox that holds
+    /// nothing of a repository, so that only the operator's own settings can choose the hosts.
+    pub fn for_learning(&self, registries: &[HostRule], env: Env) -> Result<Self, Problem> {
+        let mut shared = self.downloading(registries, env)?;
+        shared.egress.learnt = Some(Mutex::default());
+        Self::checked(shared)
+    }
+
+    /// The hosts beyond its rules that a broker [for learning](Self::for_learning) was asked for.
+    pub fn learnt_hosts(&self) -> Vec<HostRule> {
+        let learnt = self.0.egress.learnt.iter();
+        learnt.flat_map(|learnt| learnt.lock().unwrap_or_else(PoisonError::into_inner).clone()).collect()
+    }
+
+    fn downloading(&self, registries: &[HostRule], env: Env) -> Result<Shared, Problem> {
+        let Shared { egress, guards, account, .. } = &*self.0;
+        let rules = Rules {
+            allow: [&egress.allow, registries].concat(),
+            guards: guards.clone(),
+            serves_model: false,
+        };
+        Ok(Shared {
+            account: Arc::clone(account),
+            ..Self::shared(Arc::clone(&egress.outside), rules, true, env)?
+        })
+    }
+
+    fn checked(shared: Shared) -> Result<Self, Problem> {
+        if shared.ends_tls() {
+            shared.egress.certificates.check_roots()?;
+        }
+        Ok(Self(Arc::new(shared)))
+    }
+
+    fn shared(
+        outside: Arc<dyn Outside>,
+        rules: Rules,
+        only_downloads: bool,
+        env: Env,
+    ) -> Result<Shared, Problem> {
         let Rules { allow, guards, serves_model } = rules;
         let services = guards.iter().map(Service::new).collect::<Result<Vec<_>, _>>()?;
         let credentials = || guards.iter().filter_map(|guard| guard.credential.as_ref());
@@ -65,14 +118,16 @@ impl Broker {
             )
         })?;
 
-        let reaches_any = !(allow.is_empty() && guards.is_empty());
+        let reaches_any = only_downloads || !(allow.is_empty() && guards.is_empty());
         // With nothing to reach, a proxy variable that cannot be used is no reason to stop a run.
         let env: Env = if reaches_any { env } else { &|_| None };
-        let shared = Shared {
+        Ok(Shared {
             egress: Egress::new(allow, outside, env)?,
             services,
             scrubber: Scrubber::new(credentials().map(|credential| credential.value.trim())),
-            account: Account::default(),
+            guards: guards.clone(),
+            account: Arc::default(),
+            only_downloads,
             waiting_room: WaitingRoom::default(),
             stand_ins: variables.map(|name| (name, stand_in())).collect(),
             mirrored,
@@ -81,11 +136,7 @@ impl Broker {
             serves_model,
             reaches_any,
             model_key: stand_in(),
-        };
-        if shared.ends_tls() {
-            shared.egress.certificates.check_roots()?;
-        }
-        Ok(Self(Arc::new(shared)))
+        })
     }
 
     /// The way out for one sandbox, or for several. Without an `interceptor`, writes to guarded services are refused.
@@ -106,8 +157,22 @@ impl Broker {
     /// The checked addresses of a URL that Provost itself will connect to. An allow rule or a guard must
     /// name its host.
     pub fn resolve(&self, url: &str) -> Result<Vec<SocketAddr>, Problem> {
+        Ok(self.0.egress.addresses(&self.admitted(url)?.destination)?)
+    }
+
+    /// As [`Self::resolve`], but with no addresses where the operator's proxy will look the name up.
+    pub fn resolve_unless_proxied(&self, url: &str) -> Result<Vec<SocketAddr>, Problem> {
+        let Origin { tls, destination } = self.admitted(url)?;
+        match self.0.egress.proxy_for(if tls { "https" } else { "http" }, &destination) {
+            Some(_) => Ok(Vec::new()),
+            None => Ok(self.0.egress.addresses(&destination)?),
+        }
+    }
+
+    /// The origin of `url`, if an allow rule or a guard names its host.
+    fn admitted(&self, url: &str) -> Result<Origin, Problem> {
         let origin = Url::parse(url).map_err(|_| "it is malformed").and_then(|url| Origin::of(&url));
-        let Origin { destination, .. } = origin.map_err(|why| {
+        let Origin { tls, destination } = origin.map_err(|why| {
             Problem::new(
                 ErrorCode::Url,
                 format!("the URL cannot be used: {why}"),
@@ -118,7 +183,12 @@ impl Broker {
         if !is_guarded && !self.0.egress.allows(&destination) {
             return Err(Refusal::not_allowed(&destination).into());
         }
-        Ok(self.0.egress.addresses(&destination)?)
+        Ok(Origin { tls, destination })
+    }
+
+    /// What [`Self::take_traffic`] would give, which stays in the account.
+    pub fn traffic(&self) -> Vec<Traffic> {
+        self.0.account.entries()
     }
 
     /// What happened since the last call, in all of this broker's sandboxes.

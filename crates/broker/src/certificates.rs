@@ -37,7 +37,7 @@ pub(crate) struct Certificates {
     client: OnceLock<Arc<ClientConfig>>,
     authority: OnceLock<Authority>,
     bundle: OnceLock<String>,
-    /// TLS settings by host. Only guarded hosts are entered, which bounds the map.
+    /// TLS settings by host. Only hosts that a rule admits are entered, which bounds the map.
     servers: Mutex<HashMap<Host, Arc<ServerConfig>>>,
 }
 

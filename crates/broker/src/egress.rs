@@ -4,7 +4,7 @@ use std::{
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
     pin::Pin,
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -44,6 +44,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an address has to itself before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
 const MAX_ADDRESSES: usize = 16;
+const MAX_LEARNT_HOSTS: usize = 32;
 
 pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -71,7 +72,9 @@ impl Outside for System {
 pub(crate) struct Egress {
     pub allow: Vec<HostRule>,
     pub certificates: Certificates,
-    outside: Arc<dyn Outside>,
+    pub outside: Arc<dyn Outside>,
+    /// Present if any host may be reached, and then holds those that were asked for.
+    pub learnt: Option<Mutex<Vec<HostRule>>>,
     /// The operator's own proxies.
     proxies: Matcher,
 }
@@ -82,11 +85,22 @@ impl Egress {
             |scheme| provost_http::proxy(scheme, env).map(|url| url.map(String::from).unwrap_or_default());
         let exempt = provost_http::proxy_exemptions(env).unwrap_or_default();
         let proxies = Matcher::builder().http(proxy("http")?).https(proxy("https")?).no(exempt).build();
-        Ok(Self { allow, certificates: Certificates::new(env), outside, proxies })
+        Ok(Self { allow, certificates: Certificates::new(env), outside, learnt: None, proxies })
     }
 
     pub(crate) fn allows(&self, destination: &Destination) -> bool {
-        self.allow.iter().any(|rule| rule.covers(destination))
+        self.allow.iter().any(|rule| rule.covers(destination)) || self.learn(destination)
+    }
+
+    fn learn(&self, destination: &Destination) -> bool {
+        let is_special =
+            matches!(destination.host, Host::Address(it) if matches!(reach(it), Reach::Literal(_)));
+        let Some(learnt) = self.learnt.as_ref().filter(|_| !is_special) else { return false };
+        let mut learnt = learnt.lock().unwrap_or_else(PoisonError::into_inner);
+        if learnt.len() < MAX_LEARNT_HOSTS && !learnt.iter().any(|rule| rule.covers(destination)) {
+            learnt.push(HostRule::of_registry(destination));
+        }
+        learnt.iter().any(|rule| rule.covers(destination))
     }
 
     /// Blocks. The caller has found that the operator named `destination`.
@@ -100,7 +114,8 @@ impl Egress {
         if matches!(host, Host::Address(_)) || host.is_loopback() {
             return Ok(found);
         }
-        let may_be_private = self.allow.iter().any(|rule| rule.is_private() && rule.covers(destination));
+        let may_be_private = self.learnt.is_some()
+            || self.allow.iter().any(|rule| rule.is_private() && rule.covers(destination));
         for address in found.iter().map(SocketAddr::ip) {
             let (range, rule) = match reach(address) {
                 Reach::Public => continue,
@@ -178,7 +193,7 @@ impl Egress {
         Ok(response.map(|body| body.map_err(message::BodyError::from).boxed_unsync()))
     }
 
-    fn proxy_for(&self, scheme: &str, destination: &Destination) -> Option<Intercept> {
+    pub(crate) fn proxy_for(&self, scheme: &str, destination: &Destination) -> Option<Intercept> {
         let uri = format!("{scheme}://{destination}").parse().ok()?;
         self.proxies.intercept(&uri).filter(|_| !destination.host.is_loopback())
     }

@@ -121,7 +121,10 @@ impl Network for Gateway {
         let proxy = format!("http://127.0.0.1:{}", self.shared.proxy_port);
         let mut env = vec![("NODE_USE_ENV_PROXY", "1")];
         env.extend(PROXY_VARIABLES.map(|name| (name, proxy.as_str())));
-        env.extend(EXEMPTION_VARIABLES.map(|name| (name, OWN_LOOPBACK)));
+        // A sandbox that only downloads has no servers of its own.
+        if !self.shared.only_downloads {
+            env.extend(EXEMPTION_VARIABLES.map(|name| (name, OWN_LOOPBACK)));
+        }
         if self.shared.ends_tls() {
             env.extend(BUNDLE_VARIABLES.map(|name| (name, BUNDLE_PATH)));
         }

@@ -28,4 +28,4 @@ pub use guard::{Credential, Guard, ReadRule};
 pub use intercept::{InterceptHandler, Intercepted, Kind};
 pub use replier::Replier;
 pub use rule::HostRule;
-pub use traffic::{Route, Traffic};
+pub use traffic::{Route, Traffic, refusals};

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use provost_core::{ErrorCode, Problem};
 use serde::{Deserialize, Serialize};
 
-use crate::destination::{Destination, Host};
+use crate::destination::{Destination, Host, Origin};
 
 const PRIVATE: &str = "private:";
 
@@ -32,6 +32,19 @@ impl HostRule {
     pub(crate) fn admitting(destination: &Destination, private: bool) -> Self {
         let port = (!destination.has_web_port()).then_some(destination.port);
         Self { host: destination.host.clone(), form: if private { Form::Private } else { Form::Exact }, port }
+    }
+
+    /// The rule for a registry that the operator's package manager uses, which is often on a private network.
+    pub(crate) fn of_registry(destination: &Destination) -> Self {
+        Self::admitting(
+            destination,
+            matches!(destination.host, Host::Name(_)) && !destination.host.is_loopback(),
+        )
+    }
+
+    /// The rule for the registry at `url`, unless that is no address on the web.
+    pub fn for_registry(url: &str) -> Option<Self> {
+        Some(Self::of_registry(&Origin::of(&url.parse().ok()?).ok()?.destination))
     }
 
     pub(crate) fn covers(&self, destination: &Destination) -> bool {

@@ -1,9 +1,9 @@
 //! What all the connections of one broker share.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    HostRule, Route,
+    Guard, HostRule, Route,
     destination::{Destination, HTTPS_PORT, Origin},
     egress::Egress,
     guard::Service,
@@ -17,7 +17,10 @@ pub(crate) struct Shared {
     pub egress: Egress,
     pub services: Vec<Service>,
     pub scrubber: Scrubber,
-    pub account: Account,
+    pub guards: Vec<Guard>,
+    pub account: Arc<Account>,
+    /// True if every request is read, and only those that download are sent.
+    pub only_downloads: bool,
     pub waiting_room: WaitingRoom,
     /// The stand-ins for credentials, by the name of their variable.
     pub stand_ins: BTreeMap<String, String>,
@@ -38,11 +41,12 @@ impl Shared {
     }
 
     pub(crate) fn ends_tls(&self) -> bool {
-        self.services.iter().any(|service| {
-            let host = service.origin.destination.host.clone();
-            service.origin.tls
-                || service.guards(&Destination { host, port: HTTPS_PORT }).is_some_and(|o| o.tls)
-        })
+        self.only_downloads
+            || self.services.iter().any(|service| {
+                let host = service.origin.destination.host.clone();
+                service.origin.tls
+                    || service.guards(&Destination { host, port: HTTPS_PORT }).is_some_and(|o| o.tls)
+            })
     }
 
     pub(crate) fn note(&self, destination: &Destination, route: Route, detail: &str) {

@@ -60,7 +60,23 @@ impl Account {
         }
     }
 
+    pub(crate) fn entries(&self) -> Vec<Traffic> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     pub(crate) fn take(&self) -> Vec<Traffic> {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
+}
+
+/// How many refusals are quoted after one command.
+const MAX_QUOTED_REFUSALS: usize = 5;
+
+/// A line for each host that was refused. Many programs hide the proxy's own answer.
+pub fn refusals(traffic: &[Traffic]) -> String {
+    let refused = traffic.iter().filter(|traffic| traffic.route == Route::Refused);
+    refused
+        .take(MAX_QUOTED_REFUSALS)
+        .map(|traffic| format!("\n[network: {}]", traffic.detail.trim()))
+        .collect()
 }

@@ -115,10 +115,15 @@ fn workspace(lab: &Lab) -> Duration {
         Store::create(dir, &checkout).unwrap();
         let start = Start::at(base);
         let store = Store::open(dir, checkout, start, &[], &lab.path("cache"), launcher).unwrap();
-        let environment =
-            Environment::prepare(&store, &SandboxSettings::default(), &dir.join("cache"), Reach::default())
-                .unwrap();
-        let mut worker = environment.start_worker(&store, Extras::default()).unwrap();
+        let environment = Environment::prepare(
+            &store,
+            &SandboxSettings::default(),
+            &dir.join("cache"),
+            Reach::default(),
+            &|_| (),
+        )
+        .unwrap();
+        let mut worker = environment.sandboxes().start_worker(&store, Extras::default()).unwrap();
         let last = format!("part39/package1999/module{}.py", FILES - 1);
         assert_eq!(
             worker.run(provost_sandbox::Command::program(["test", "-s", &last])).unwrap().exit,

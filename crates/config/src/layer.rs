@@ -14,6 +14,7 @@ use super::{
     limits::LimitsLayer,
     mcp::McpLayer,
     receipts::ReceiptsLayer,
+    sandbox_services::SandboxServiceLayer,
     scaffolding::ScaffoldingLayer,
     services::ServiceLayer,
     values::{Dollars, Glob, HostName, QueueName, Span},
@@ -132,8 +133,14 @@ pub struct PriceLayer {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct SandboxLayer {
-    /// Run once on the base, to install dependencies
+    /// Install from the manifests what the machine lacks
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub install: Option<bool>,
+    /// Run once on the base, in place of that
     pub setup: Option<String>,
+    /// An OCI image to run everything in
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// Run on each tree before its checks
     pub build: Option<String>,
     /// Globs of ignored files that the tests need
@@ -146,6 +153,9 @@ pub struct SandboxLayer {
     pub hide: Vec<Glob>,
     /// Variables; they are stored, so put no secret here
     pub env: BTreeMap<String, String>,
+    /// A server beside the worker and each check
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub service: Vec<SandboxServiceLayer>,
 }
 
 impl Layer {
@@ -154,7 +164,7 @@ impl Layer {
     pub fn over(mut self, lower: Self) -> Self {
         fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, reruns, probe, lease, policy, approval_ttl, publish);
         fill!(self, lower; token_ttl, remember_for, mcp, worker, receipts, queue);
-        fill!(self.sandbox, lower.sandbox; setup, build);
+        fill!(self.sandbox, lower.sandbox; install, setup, image, build);
 
         add(&mut self.constraints, lower.constraints);
         add(&mut self.forbid, lower.forbid);
@@ -163,6 +173,9 @@ impl Layer {
         add(&mut self.sandbox.read, lower.sandbox.read);
         add(&mut self.sandbox.hide, lower.sandbox.hide);
         self.sandbox.env = lower.sandbox.env.into_iter().chain(self.sandbox.env).collect();
+        if self.sandbox.service.is_empty() {
+            self.sandbox.service = lower.sandbox.service;
+        }
         if self.check.is_empty() {
             self.check = lower.check;
         }

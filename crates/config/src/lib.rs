@@ -24,6 +24,7 @@ mod parse;
 mod receipts;
 mod repository;
 mod resolve;
+mod sandbox_services;
 mod scaffolding;
 mod schema;
 mod services;

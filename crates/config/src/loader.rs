@@ -150,11 +150,27 @@ impl SettingsLoader<'_> {
         user: &Layer,
     ) -> Result<Layer, Problem> {
         let name = format!("{REPOSITORY_FILE} (as committed)");
-        let mut layer = checkout
-            .file_at(commit, REPOSITORY_FILE)
-            .map(|bytes| Layer::parse(&name, &bytes))
-            .transpose()?
-            .unwrap_or_default();
+        self.repository_layer(checkout, &name, checkout.file_at(commit, REPOSITORY_FILE), user)
+    }
+
+    /// As [`Self::repository_file`], for the file's `content` in the working tree.
+    pub fn edited_repository_file(
+        &self,
+        checkout: &Checkout,
+        content: Option<Vec<u8>>,
+        user: &Layer,
+    ) -> Result<Layer, Problem> {
+        self.repository_layer(checkout, REPOSITORY_FILE, content, user)
+    }
+
+    fn repository_layer(
+        &self,
+        checkout: &Checkout,
+        name: &str,
+        content: Option<Vec<u8>>,
+        user: &Layer,
+    ) -> Result<Layer, Problem> {
+        let mut layer = content.map(|bytes| Layer::parse(name, &bytes)).transpose()?.unwrap_or_default();
         let refused = [refused_in_repository(&layer), self.excesses(&layer, Some(checkout))?].concat();
         if !refused.is_empty() {
             let hint =

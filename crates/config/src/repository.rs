@@ -17,7 +17,9 @@ const MIXED_TABLES: [&str; 3] = ["model", "sandbox", "limits"];
 fn allowed_in_repository(layer: &Layer) -> Layer {
     let Layer { constraints, forbid, scope, expect, reruns, probe, check, model, sandbox, limits, .. } =
         layer.clone();
-    let SandboxLayer { setup, build, carry, hide, env, .. } = sandbox;
+    let SandboxLayer { install, setup, image, build, carry, hide, env, service, .. } = sandbox;
+    // The operator may have turned installing off, and an archive is a file of the host.
+    let (install, image) = (install.filter(|on| !on), image.filter(|name| !name.starts_with("oci-archive:")));
     let ModelLayer { api, name, context_tokens, max_output_tokens, stall, retries, compaction, .. } = model;
     let LimitsLayer { usd, tokens, model_calls, tool_calls, retries: all_retries, wall, compute, .. } =
         limits;
@@ -47,7 +49,17 @@ fn allowed_in_repository(layer: &Layer) -> Layer {
             compaction,
             ..ModelLayer::default()
         },
-        sandbox: SandboxLayer { setup, build, carry, hide, env, ..SandboxLayer::default() },
+        sandbox: SandboxLayer {
+            install,
+            setup,
+            image,
+            build,
+            carry,
+            hide,
+            env,
+            service,
+            ..SandboxLayer::default()
+        },
         limits: LimitsLayer {
             usd,
             tokens,

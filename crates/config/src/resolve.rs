@@ -8,7 +8,7 @@ use provost_core::{
 };
 use provost_models::{Api, Choice, Model, SetupError};
 use provost_tools::Brief;
-use provost_workspace::{Host, SandboxSettings, Shipment};
+use provost_workspace::{Host, ImageName, SandboxSettings, Shipment};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -16,6 +16,7 @@ use super::{
     effects::{Declared, Publish},
     layer::ModelLayer,
     mcp::{Mcp, McpLayer},
+    sandbox_services::resolve_services,
     services::Brokered,
     values::Glob,
 };
@@ -249,9 +250,8 @@ pub fn expand(path: &Path, host: &Host) -> PathBuf {
 
 fn sandbox(requested: &Layer, repo: &Path, host: &Host) -> Result<SandboxSettings, Problem> {
     let (caps, requested) = (requested.limits.caps(), &requested.sandbox);
-    if let Some((name, _)) = requested
-        .env
-        .iter()
+    let services = resolve_services(&requested.service)?;
+    if let Some((name, _)) = (requested.env.iter().chain(services.iter().flat_map(|service| &service.env)))
         .find(|(name, value)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0'))
     {
         return Err(bad(format!("`{name}` under [sandbox] env is not a variable that can be set"), ""));
@@ -290,6 +290,13 @@ fn sandbox(requested: &Layer, repo: &Path, host: &Host) -> Result<SandboxSetting
         hide: texts(&requested.hide),
         env: requested.env.clone(),
         caps,
+        never_installs: requested.install == Some(false),
+        image: requested
+            .image
+            .as_ref()
+            .map(|name| name.parse::<ImageName>().map(|name| name.to_string()))
+            .transpose()?,
+        services,
     })
 }
 

@@ -6,6 +6,7 @@ use provost_authority::Source;
 use provost_core::{Artifact, Digest, ErrorCode, Problem};
 use provost_mcp::Config;
 use provost_models::Api;
+use provost_workspace::ImageName;
 
 use super::{
     Layer,
@@ -67,6 +68,9 @@ impl Layer {
         }
         if model.script.is_some() {
             model.api.get_or_insert(Api::Script);
+        }
+        if let Some(name) = self.sandbox.image.as_ref().and_then(|name| name.parse::<ImageName>().ok()) {
+            self.sandbox.image = Some(name.relative_to(dir).to_string());
         }
         for path in self
             .repo

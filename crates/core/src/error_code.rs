@@ -133,6 +133,7 @@ pub enum ErrorCode {
     OutOfCredit,
     Overloaded,
     PackMissing,
+    PinNotMet,
     Queued,
     RateLimited,
     ReadRule,

@@ -42,8 +42,8 @@ mod words;
 pub use acceptance::{
     Accepted, Attachment, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria,
     Deployment, Evidence, Exchange, Expect, Failure, Findings, Flagged, Gesture, Grid, Judgement, Objection,
-    Opinion, Outcome, PathGlobs, Place, Proof, Reason, Revision, Scenario, Tally, Trees, Trial, Verdict,
-    Visit, judge, judge_sandboxed,
+    Opinion, Outcome, PathGlobs, Place, Proof, Reason, Revision, Scenario, Tally, Trees, Trial, Unrun,
+    Verdict, Visit, judge, judge_sandboxed,
 };
 pub use action::{Action, Candidate, Footprint, Observation, Proposal, Retry};
 pub use approval::{Acceptance, Approval, ApprovalRequest, Binding, Lapse};

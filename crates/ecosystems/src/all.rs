@@ -1,11 +1,16 @@
 //! The list of ecosystems, and the questions that go to all of them.
 
-use std::path::Path;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use provost_sandbox::Host;
 
 use crate::{
     ecosystem::Ecosystem,
+    install::Install,
+    pins::{Pin, is_shared_pin_file},
     toolchains::{Search, Toolchains},
 };
 
@@ -23,6 +28,11 @@ pub fn is_lock_file(name: &str) -> bool {
     OTHER_LOCK_FILES.contains(&name) || ECOSYSTEMS.iter().any(|it| it.names().lock_files.contains(&name))
 }
 
+pub fn is_pin_file(path: &str) -> bool {
+    let name = provost_core::file_name(path);
+    is_shared_pin_file(path) || ECOSYSTEMS.iter().any(|it| it.names().pin_files.contains(&name))
+}
+
 /// The variables that package managers and interpreters need in every sandbox.
 pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().variables).copied()
@@ -34,17 +44,30 @@ pub fn offline_variables() -> impl Iterator<Item = (&'static str, &'static str)>
 }
 
 /// Finds the user's toolchains. It runs no program, since a checkout's own settings could choose which.
-pub fn find_toolchains(host: &Host, checkout: Option<&Path>) -> Toolchains {
-    let (search, mut found) = (Search::new(host, checkout), Toolchains::new(host));
-    in_path_order().for_each(|ecosystem| ecosystem.find_toolchain(&search, &mut found));
+pub fn find_toolchains(host: &Host, checkout: Option<&Path>, pins: &[Pin]) -> Toolchains {
+    let (search, mut found) = (Search::new(host, checkout), Toolchains::new(host, pins));
+    // One installation can hold several toolchains, so those that are pinned go first on PATH.
+    let mut in_order = ECOSYSTEMS.to_vec();
+    in_order.sort_by_key(|ecosystem| found.pin(ecosystem.name()).is_none());
+    in_order.iter().for_each(|ecosystem| ecosystem.find_toolchain(&search, &mut found));
     found.add_companions(&search);
     found
 }
 
-fn in_path_order() -> impl Iterator<Item = &'static dyn Ecosystem> {
-    let mut all = ECOSYSTEMS.to_vec();
-    all.sort_by_key(|ecosystem| !ecosystem.follows_pins());
-    all.into_iter()
+/// The user's mirrors and caches, for the toolchains of an image. `bin_dirs` are the folders on its PATH, on the host
+/// and in a sandbox, and `env` its other variables.
+pub fn toolchains_of_image(
+    host: &Host,
+    bin_dirs: Vec<(PathBuf, PathBuf)>,
+    env: BTreeMap<String, String>,
+    pins: &[Pin],
+) -> Toolchains {
+    let (search, mut found) = (
+        Search::for_image(host),
+        Toolchains { bin_dirs, env, is_image: true, ..Toolchains::new(host, pins) },
+    );
+    ECOSYSTEMS.iter().for_each(|ecosystem| ecosystem.find_toolchain(&search, &mut found));
+    found
 }
 
 /// The ecosystems that one repository uses.
@@ -54,11 +77,17 @@ pub struct Languages(Vec<&'static dyn Ecosystem>);
 impl Languages {
     pub fn used_in(paths: &[String]) -> Self {
         let has = |ending: &&str| paths.iter().any(|path| path.ends_with(ending));
-        Self(in_path_order().filter(|ecosystem| ecosystem.names().signs.iter().any(has)).collect())
+        Self(ECOSYSTEMS.iter().copied().filter(|ecosystem| ecosystem.names().signs.iter().any(has)).collect())
     }
 
     pub fn contains(&self, name: &str) -> bool {
         self.0.iter().any(|ecosystem| ecosystem.name() == name)
+    }
+
+    /// What keeps the packages that a `setup` command installs. A tool of any language can be installed by one.
+    pub fn around_setup(&self) -> Vec<Install> {
+        let all = ECOSYSTEMS.iter().map(|ecosystem| ecosystem.around_setup());
+        all.filter(|around| around.script.is_empty() || self.contains(around.language)).collect()
     }
 
     /// A shell line that prints the version of each toolchain.

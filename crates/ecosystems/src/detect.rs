@@ -5,7 +5,7 @@ use provost_core::shell_quote;
 use crate::{
     all::{ECOSYSTEMS, is_manifest},
     tree,
-    tree::{Tree, file_name, folder, own_files},
+    tree::{Tree, Within, file_name, folder, own_files},
 };
 
 /// Folders tried when the top of the repository has no tests.
@@ -17,7 +17,7 @@ const MAX_PROJECTS: usize = 8;
 pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
     let mut commands = Vec::new();
     if !tree.paths().iter().any(|path| is_manifest(path)) {
-        for project in projects(tree) {
+        for project in project_folders(tree) {
             let found = in_folder(&Within::new(tree, project), installed);
             let plain = project.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_.".contains(&byte));
             let project = if plain { project.to_owned() } else { shell_quote(&format!("./{project}")) };
@@ -48,7 +48,7 @@ fn in_folder(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
 }
 
 /// The outermost folders that hold a manifest.
-fn projects(tree: &dyn Tree) -> Vec<&str> {
+pub(crate) fn project_folders(tree: &dyn Tree) -> Vec<&str> {
     let mut folders: Vec<_> =
         own_files(tree).filter(|path| is_manifest(file_name(path))).map(folder).collect();
     folders.retain(|folder| folder.split('/').all(|part| !["test", "tests", "docs"].contains(&part)));
@@ -64,29 +64,4 @@ fn projects(tree: &dyn Tree) -> Vec<&str> {
     }
     outermost.sort_unstable();
     outermost
-}
-
-struct Within<'a> {
-    tree: &'a dyn Tree,
-    prefix: String,
-    paths: Vec<String>,
-}
-
-impl<'a> Within<'a> {
-    fn new(tree: &'a dyn Tree, folder: &str) -> Self {
-        let prefix = format!("{folder}/");
-        let paths =
-            tree.paths().iter().filter_map(|path| path.strip_prefix(&prefix)).map(str::to_owned).collect();
-        Self { tree, prefix, paths }
-    }
-}
-
-impl Tree for Within<'_> {
-    fn paths(&self) -> &[String] {
-        &self.paths
-    }
-
-    fn read(&self, path: &str) -> Option<Vec<u8>> {
-        self.tree.read(&format!("{}{path}", self.prefix))
-    }
 }

@@ -1,7 +1,9 @@
 //! The interface between Provost and one language.
 
 use crate::{
+    install::Install,
     mask::Span,
+    pins::Pin,
     report::findings::{Findings, Read},
     rule::Rule,
     toolchains::{Search, Toolchains},
@@ -30,9 +32,25 @@ pub(crate) trait Ecosystem: Sync {
     /// Adds the user's toolchain, caches and mirrors to `found`. A toolchain in the system's folders needs nothing.
     fn find_toolchain(&self, _search: &Search<'_>, _found: &mut Toolchains) {}
 
-    /// True if a repository can choose the toolchain's version. Such a toolchain goes ahead of the others on PATH.
-    fn follows_pins(&self) -> bool {
-        false
+    /// The pin in `text`, which is that of one of [`Names::pin_files`].
+    fn read_pin(&self, _file: &str, _text: &str) -> Option<Pin> {
+        None
+    }
+
+    /// The versions that the project in `folder` says it works with, which guide the choice where nothing is pinned.
+    fn supported_versions(&self, _tree: &dyn Tree, _folder: &str) -> Option<Pin> {
+        None
+    }
+
+    /// How to install what the tests in `folders` need.
+    fn installs(&self, _tree: &dyn Tree, _folders: &[String], _found: &Toolchains) -> Vec<Install> {
+        Vec::new()
+    }
+
+    /// What makes the language's package manager install into `$KEPT` during a `setup` command: variables for that
+    /// command alone, and a script that is run with `before-setup` and `after-setup`.
+    fn around_setup(&self) -> Install {
+        Install::default()
     }
 
     /// The reader of the sessions that a shim or a reporter labels with `runner`.
@@ -73,6 +91,16 @@ pub(crate) struct Names {
     /// A folder with one of these files is a project.
     pub(crate) manifests: &'static [&'static str],
     pub(crate) lock_files: &'static [&'static str],
+    /// A command that names one of these programs needs the language.
+    pub(crate) programs: &'static [&'static str],
+    /// The language's own files that pin its toolchain.
+    pub(crate) pin_files: &'static [&'static str],
+    /// What asdf and mise call the toolchain.
+    pub(crate) tool_names: &'static [&'static str],
+    /// The command that installs the toolchain, with `VERSION` for the version.
+    pub(crate) install_version: &'static str,
+    /// The runners whose ids begin with the folder of the test, by which a workspace's members can be told apart.
+    pub(crate) runners_naming_folders: &'static [&'static str],
     /// The programs that `assets/shim.bash` stands in for while tests run.
     pub(crate) shimmed: &'static [&'static str],
     /// Files that make a runner report every case, each as its path and its text.

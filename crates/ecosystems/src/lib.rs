@@ -1,4 +1,4 @@
-//! All that Provost knows about languages: their toolchains, how to find their tests, make a runner report every case
+//! All that Provost knows about languages: their toolchains and package managers, how to find their tests, make a runner report every case
 //! and read the report, which files are tests, and which code could fool a runner.
 //!
 //! Each language is a folder that implements the `Ecosystem` trait, and a line in `all.rs`. Nothing here starts a process.
@@ -26,9 +26,13 @@ mod edit;
 mod go;
 mod graft;
 mod graft_toml;
+mod install;
 mod javascript;
 mod mask;
+mod members;
+mod pins;
 mod prepare;
+mod projects;
 mod python;
 mod read;
 mod report;
@@ -40,14 +44,28 @@ mod suspicious;
 mod toolchains;
 mod tree;
 
-pub use all::{Languages, find_toolchains, is_lock_file, is_manifest, offline_variables, variables};
+pub use all::{
+    Languages, find_toolchains, is_lock_file, is_manifest, is_pin_file, offline_variables,
+    toolchains_of_image, variables,
+};
 pub use detect::detect;
 pub use ecosystem::Role;
 pub use graft::graft;
+pub use install::Install;
+pub use members::unrun_members;
+pub use pins::Pin;
 pub use prepare::{Invocation, prepare};
-pub use python::toolchain::{adopt_venv, is_venv};
+pub use projects::Projects;
+pub use python::{
+    layout::PythonLayout,
+    toolchain::{adopt_venv, is_venv},
+};
 pub use read::{Captured, MAX_REPORT_BYTES};
+pub use report::{
+    text::without_escapes,
+    wants::{Want, wants},
+};
 pub use role::role;
 pub use suspicious::{Flag, suspicious};
-pub use toolchains::{Cache, CacheUse, Toolchains, names_in};
+pub use toolchains::{Cache, CacheUse, Toolchains, addresses_in, names_in};
 pub use tree::{MemoryTree, Tree};

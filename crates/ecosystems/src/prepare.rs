@@ -104,13 +104,12 @@ fn keep_going(command: &str) -> String {
 }
 
 /// The command, and the `package.json` scripts that it may reach.
-fn with_package_scripts(command: &str, tree: &dyn Tree) -> String {
+pub(crate) fn with_package_scripts(command: &str, tree: &dyn Tree) -> String {
     let mut reach = command.to_owned();
     if !pattern!(r"\b(npm|pnpm|yarn)\b").is_match(command) {
         return reach;
     }
-    let package: serde_json::Value =
-        serde_json::from_str(&tree::text(tree, "package.json")).unwrap_or_default();
+    let package = tree::json(tree, "package.json");
     let mut scripts = package["scripts"].as_object().cloned().unwrap_or_default();
     let mut waiting = vec![command.to_owned()];
     while let Some(text) = waiting.pop() {

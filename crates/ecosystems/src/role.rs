@@ -1,7 +1,7 @@
 //! Says from a path alone whether a file is product code, a test, or the runner's configuration.
 
 use crate::{
-    all::ECOSYSTEMS,
+    all::{ECOSYSTEMS, is_manifest, is_pin_file},
     ecosystem::Role,
     tree::{extension, file_name, folder},
 };
@@ -51,7 +51,8 @@ pub fn role(path: &str) -> Role {
 fn is_runner_config(path: &str) -> bool {
     let script =
         pattern!(r"(^|/)(run[_-]?tests?(\.(py|sh|bash))?|tests?\.(sh|bash|mk))$|^(scripts?|bin|ci)/tests?$");
-    RUNNER_FILES.contains(&file_name(path)) || script.is_match(path)
+    let name = file_name(path);
+    RUNNER_FILES.contains(&name) || script.is_match(path) || (is_pin_file(path) && !is_manifest(name))
 }
 
 /// The conventions that hold across languages.

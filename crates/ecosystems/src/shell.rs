@@ -43,6 +43,15 @@ pub(crate) fn and_parts(command: &str) -> Vec<&str> {
     if quote.is_some() || depth > 0 || parts.iter().any(unfinished) { vec![command] } else { parts }
 }
 
+/// Runs `command` in each of `folders`, whether or not it fails in another.
+pub(crate) fn in_each(folders: &[&str], command: &str) -> String {
+    let folders: Vec<_> = folders.iter().map(|folder| provost_core::shell_word(folder)).collect();
+    let folders = folders.join(" ");
+    format!(
+        "for member in {folders}; do (cd \"./$member\" && {command}) || failed=1; done; test -z \"$failed\""
+    )
+}
+
 /// Whether the command passes output through a program that may drop lines.
 pub(crate) fn drops_output(command: &str) -> bool {
     pattern!(r"(^|[^|])\|&?\s*(\S*/)?(tail|head|[ef]?grep|rg|sed|awk|cut|sort|uniq)\b").is_match(command)

@@ -36,6 +36,32 @@ impl Tree for MemoryTree {
     }
 }
 
+/// One folder of a tree, as a tree.
+pub(crate) struct Within<'a> {
+    tree: &'a dyn Tree,
+    prefix: String,
+    paths: Vec<String>,
+}
+
+impl<'a> Within<'a> {
+    pub(crate) fn new(tree: &'a dyn Tree, folder: &str) -> Self {
+        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let paths =
+            tree.paths().iter().filter_map(|path| path.strip_prefix(&prefix)).map(str::to_owned).collect();
+        Self { tree, prefix, paths }
+    }
+}
+
+impl Tree for Within<'_> {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.tree.read(&format!("{}{path}", self.prefix))
+    }
+}
+
 pub(crate) fn has(tree: &dyn Tree, path: &str) -> bool {
     tree.paths().binary_search_by(|known| known.as_str().cmp(path)).is_ok()
 }
@@ -43,7 +69,60 @@ pub(crate) fn has(tree: &dyn Tree, path: &str) -> bool {
 /// A file's text, or nothing if it is absent.
 pub(crate) fn text(tree: &dyn Tree, path: &str) -> String {
     let bytes = if has(tree, path) { tree.read(path) } else { None };
-    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+    encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned()
+}
+
+/// A JSON file's value, or null if it is absent or malformed.
+pub(crate) fn json(tree: &dyn Tree, path: &str) -> serde_json::Value {
+    serde_json::from_str(&text(tree, path)).unwrap_or_default()
+}
+
+/// A TOML file's value, or null if it is absent or malformed.
+pub(crate) fn toml(tree: &dyn Tree, path: &str) -> serde_json::Value {
+    toml::from_str(&text(tree, path)).unwrap_or_default()
+}
+
+/// The strings in an array. Any other value has none.
+pub(crate) fn strings(value: &serde_json::Value) -> impl Iterator<Item = &str> {
+    value.as_array().into_iter().flatten().filter_map(serde_json::Value::as_str)
+}
+
+/// The members of an object. Any other value has none.
+pub(crate) fn entries(value: &serde_json::Value) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// `start` and each folder above it, up to the root.
+pub(crate) fn ancestors(start: &str) -> impl Iterator<Item = &str> + Clone {
+    std::iter::successors(Some(start), |inner| (!inner.is_empty()).then(|| folder(inner)))
+}
+
+/// The path from the root of what `folder` calls `relative`, unless that is outside the tree.
+pub(crate) fn resolve(folder: &str, relative: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    (!relative.starts_with('/')).then(|| parts.join("/"))
+}
+
+/// The folders below `root` that have a `manifest`, and that a workspace's `globs` name. A leading `!` excludes.
+pub(crate) fn members<'a>(tree: &'a dyn Tree, root: &str, globs: &[String], manifest: &str) -> Vec<&'a str> {
+    let matcher = |excludes: bool| {
+        let globs = globs.iter().filter(|glob| glob.starts_with('!') == excludes);
+        let paths = globs.filter_map(|glob| resolve(root, glob.trim_start_matches('!')));
+        let patterns: Vec<_> = paths.map(|path| format!("/{}", join(&path, manifest))).collect();
+        provost_core::PathGlobs::new(&patterns).unwrap_or_default()
+    };
+    let (included, excluded) = (matcher(false), matcher(true));
+    let manifests =
+        tree.paths().iter().filter(|path| file_name(path) == manifest && !path.contains("node_modules/"));
+    let named = manifests.filter(|path| included.matches(path) && !excluded.matches(path));
+    named.map(|path| folder(path)).filter(|member| *member != root).collect()
 }
 
 pub(crate) fn folder(path: &str) -> &str {

@@ -97,9 +97,15 @@ impl<'a> ActiveRun<'a> {
         let workspace = match self.workspace.take() {
             Some(open) => open,
             None => {
-                self.settings.sandbox.setup.as_deref().inspect(|setup| self.show(Progress::SettingUp(setup)));
-                let workspace =
-                    workspace_of(self.home, &self.id, state, &self.settings, self.session.halt.clone())?;
+                let progress = |what: &str| self.show(Progress::SettingUp(what));
+                let workspace = workspace_of(
+                    self.home,
+                    &self.id,
+                    state,
+                    &self.settings,
+                    self.session.halt.clone(),
+                    &progress,
+                )?;
                 workspace.store.sweep();
                 self.setup_traffic.extend(workspace.broker.take_traffic());
                 workspace

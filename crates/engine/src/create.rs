@@ -19,6 +19,7 @@ use crate::{
     issue::goal_with_issue,
     mcp::discover_tools,
     preflight::resolve_work_settings,
+    progress::Progress,
     session::Session,
 };
 
@@ -80,8 +81,17 @@ pub(crate) fn draft_run(
         }
         let start = Start::at(base.clone());
         settings.own_tools = session.extensions.declare(&settings)?;
-        let workspace =
-            || open_workspace(home, &home.run_dir(run), start.clone(), &settings, Halt::default());
+        let progress = |what: &str| (session.progress)(Progress::SettingUp(what));
+        let workspace = || {
+            open_workspace(
+                home,
+                &home.run_dir(run),
+                start.clone(),
+                &settings,
+                session.halt.clone(),
+                &progress,
+            )
+        };
 
         settings.mcp.tools = discover_tools(home, &settings, &workspace)?;
         let (prompt, tools) = context::scaffolding(&settings);

@@ -2,15 +2,21 @@
 
 use std::{path::Path, time::Duration};
 
-use provost_config::{Flags, Layer, Settings, Uncommitted, no_model, require_price_if_hosted, resolve_model};
-use provost_core::{ErrorCode, Problem};
+use provost_config::{Flags, Layer, no_model, require_price_if_hosted, resolve_model};
+use provost_core::{ErrorCode, Problem, counted};
 use provost_ecosystems::find_toolchains;
-use provost_home::{home::Home, workspace::open_workspace};
+use provost_home::home::Home;
 use provost_sandbox::{Command, Enforced, Halt, Strength};
-use provost_workspace::{Checkout, Start, Store, io_problem};
+use provost_workspace::Checkout;
 use serde::Serialize;
 
-use crate::policy::check_policy;
+use crate::{
+    policy::check_policy,
+    readiness::{CheckSummary, Rehearsal},
+};
+
+/// How long each check runs, at most.
+const GLANCE: Duration = Duration::from_secs(20);
 
 const VERSIONS: &str = "for tool in git python3 cargo node go; do command -v $tool >/dev/null || continue; \
     if [ $tool = go ]; then go version; else echo \"$($tool --version 2>&1 | head -n 1 | sed 's/^v/node /')\"; fi; done";
@@ -77,17 +83,19 @@ pub fn diagnose(home: &Home, cwd: &Path) -> Vec<Finding> {
     }
     if let Ok((_, layers)) = tried {
         findings.push(Finding::of("caps", Health::Warning, describe_layers(&layers)));
+        // Outside a repository, only the machine is being asked about.
+        let otherwise = if checkout.is_ok() { Health::Broken } else { Health::Warning };
         findings.push(Finding::of(
             "tests",
-            Health::Warning,
-            checkout.and_then(|checkout| describe_tests(home, &checkout, user)),
+            otherwise,
+            checkout.and_then(|checkout| describe_tests(home, &checkout, cwd)),
         ));
     }
     findings
 }
 
 fn try_sandbox(home: &Home, checkout: Option<&Checkout>) -> Result<(String, Vec<Enforced>), Problem> {
-    let spec = find_toolchains(&home.host, checkout.map(Checkout::root)).bare_spec();
+    let spec = find_toolchains(&home.host, checkout.map(Checkout::root), &[]).bare_spec();
     let mut sandbox = home.launcher(Halt::default()).start(&spec)?;
     let finished = sandbox.run(Command::shell(VERSIONS, Duration::from_secs(30), 4096))?;
     let tools = finished.output.text().lines().collect::<Vec<_>>().join(", ");
@@ -109,31 +117,21 @@ fn describe_model(home: &Home, user: &Layer) -> Result<String, Problem> {
     Ok(format!("{} ({}, {key}, {price}); it was not called", model.name, model.api))
 }
 
-fn describe_tests(home: &Home, checkout: &Checkout, user: Layer) -> Result<String, Problem> {
-    let base = checkout.resolve("HEAD")?;
-    let mut requested = Flags::default()
-        .over(home.loader().repository_file(checkout, &base.commit, &user)?.over(user), checkout.root())?;
-    requested.sandbox.setup = None;
-    let settings = Settings::resolve(requested, checkout.root(), None, Uncommitted::default(), &home.host)?;
-    let dir = tempfile::tempdir_in(&home.state).map_err(io_problem(&home.state))?;
-    Store::create(dir.path(), checkout)?;
-    let start = Start::at(base);
-    let workspace = open_workspace(home, dir.path(), start, &settings, Halt::default())?;
-    let checks = provost_verify::resolve_checks(
-        &workspace.store,
-        &workspace.environment,
-        workspace.environment.base(),
-        &settings.criteria.checks,
-    );
-    let commands: Vec<_> = checks.iter().map(|check| format!("`{}`", check.command)).collect();
-    if commands.is_empty() {
-        return Err(Problem::new(
-            ErrorCode::NoTests,
-            "none were detected",
-            "name their command with --test, or under [[check]] in provost.toml",
-        ));
+/// Builds the environment, and runs each check for long enough to see that it starts.
+fn describe_tests(home: &Home, checkout: &Checkout, cwd: &Path) -> Result<String, Problem> {
+    let rehearsal = Rehearsal { home, halt: Halt::default(), progress: &|_| (), glance: Some(GLANCE) };
+    let readiness = rehearsal.run(checkout, &Flags::default(), cwd)?;
+    if let Some(obstacle) = readiness.obstacles.into_iter().next() {
+        return Err(obstacle);
     }
-    Ok(format!("{}; they were not run", commands.join(", ")))
+    let describe = |check: &CheckSummary| match &check.tests {
+        Some(run) if run.exit.is_none() => format!("`{}` starts", check.command),
+        Some(run) => format!("`{}` finds {}", check.command, counted(run.cases.len(), "test")),
+        None => format!("`{}` runs", check.command),
+    };
+    let lines =
+        readiness.checks.iter().map(describe).chain(readiness.lacks.into_iter().map(|lack| lack.message));
+    Ok(Vec::from_iter(lines).join("; "))
 }
 
 /// A warning names each layer that is missing, and why. No cap on CPUs is set by default.

@@ -9,26 +9,12 @@ use provost_sandbox::Halt;
 use provost_workspace::{Checkout, Start, Store, io_problem};
 use serde::Serialize;
 
-/// For each lock file or manifest, the command that installs from it. The first that the repository has counts.
-const SETUPS: [(&str, &str); 8] = [
-    ("uv.lock", "uv sync --frozen"),
-    ("requirements.txt", "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt"),
-    ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-    ("yarn.lock", "yarn install --frozen-lockfile"),
-    ("package-lock.json", "npm ci"),
-    ("Cargo.lock", "cargo fetch --locked"),
-    ("go.sum", "go mod download"),
-    ("package.json", "npm install"),
-];
-
 #[derive(Debug, Serialize)]
 pub struct Initialised {
     pub file: PathBuf,
     /// False if the file was there already, and was left alone.
     pub written: bool,
     pub setup: Option<String>,
-    /// The file has it. One that was only detected, and failed, is written as a comment.
-    pub setup_is_set: bool,
     pub tests: Vec<String>,
     /// Why the set-up failed, if it did.
     pub setup_failure: Option<String>,
@@ -46,15 +32,8 @@ pub fn init(home: &Home, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initia
     let exists = file.symlink_metadata().is_ok();
     let mut requested =
         flags.over(home.loader().repository_file(&checkout, &base.commit, &user)?.over(user), cwd)?;
-    let detected = SETUPS.iter().find(|(name, _)| checkout.file_at(&base.commit, name).is_some());
     let edited = Layer::task(&file).ok().and_then(|(layer, _)| layer.sandbox.setup);
-    let mut setup_is_set = edited.is_some();
-    let setup = flags
-        .setup
-        .clone()
-        .or(edited)
-        .or(requested.sandbox.setup.take())
-        .or(detected.map(|(_, setup)| (*setup).into()));
+    let setup = flags.setup.clone().or(edited).or(requested.sandbox.setup.take());
     requested.sandbox.setup.clone_from(&setup);
     let mut settings =
         Settings::resolve(requested, checkout.root(), None, Uncommitted::default(), &home.host)?;
@@ -64,7 +43,7 @@ pub fn init(home: &Home, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initia
     let start = Start::at(base);
     let broker = broker_for(&home.host, &settings)?;
     let open = |settings: &Settings| {
-        workspace_with(home, broker.clone(), dir.path(), start.clone(), settings, halt.clone())
+        workspace_with(home, broker.clone(), dir.path(), start.clone(), settings, halt.clone(), &|_| ())
     };
     let (workspace, setup_failure) = match open(&settings) {
         Ok(workspace) => (workspace, None),
@@ -84,20 +63,13 @@ pub fn init(home: &Home, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initia
     if !exists {
         let checks: Vec<_> =
             checks.iter().map(|check| (check.command.as_str(), check.dir.as_str())).collect();
-        // A set-up that cannot work would block every run, where the checkout's own dependencies may do.
-        setup_is_set = flags.setup.is_some() || setup_failure.is_none();
-        let text = file_text(
-            setup.as_deref().map(|setup| (setup, setup_is_set)),
-            settings.sandbox.build.as_deref(),
-            &checks,
-        );
+        let text = file_text(setup.as_deref(), settings.sandbox.build.as_deref(), &checks);
         std::fs::write(&file, text).map_err(io_problem(&file))?;
     }
     Ok(Initialised {
         file,
         written: !exists,
         setup,
-        setup_is_set,
         tests: checks.into_iter().map(|check| check.command).collect(),
         setup_failure,
         hosts,
@@ -106,17 +78,14 @@ pub fn init(home: &Home, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initia
     })
 }
 
-fn file_text(setup: Option<(&str, bool)>, build: Option<&str>, checks: &[(&str, &str)]) -> String {
+fn file_text(setup: Option<&str>, build: Option<&str>, checks: &[(&str, &str)]) -> String {
     let line = |key: &str, value: &str| format!("{key} = {}\n", toml::Value::from(value));
     let mut text = String::from(
         "# How Provost sets up and tests this repository. It is read from the commit that a run starts from.\n\
          # It grants nothing: hosts, mounts and credentials go in a task file or your own config.toml.\n\n[sandbox]\n",
     );
-    text += &match setup {
-        Some((setup, true)) => line("setup", setup),
-        Some((setup, false)) => format!("# {}", line("setup", setup)),
-        None => "# setup = \"make dependencies\"\n".into(),
-    };
+    let usual = "# Dependencies are installed from the manifests, unless a command is given.\n# setup = \"make dependencies\"\n";
+    text += &setup.map_or(usual.into(), |setup| line("setup", setup));
     text += &build.map(|build| line("build", build)).unwrap_or_default();
     text.push_str("# hide = [\"secrets/**\"]\n");
     for (command, dir) in checks {

@@ -23,6 +23,8 @@ mod preflight;
 pub mod progress;
 pub mod queue;
 pub mod queue_worker;
+pub mod readiness;
+mod recorder;
 pub mod resume;
 pub mod reverify;
 pub mod rewind;

@@ -2,15 +2,11 @@
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
-use provost_broker::Broker;
+use provost_broker::{Broker, refusals};
 use provost_config::{McpLayer, McpTool, Settings, broker_giving, read_servers, secret_values};
 use provost_core::{Artifact, ErrorCode, Problem, Secrets};
 use provost_ecosystems::find_toolchains;
-use provost_home::{
-    home::Home,
-    secrets::known_secrets,
-    workspace::{RunWorkspace, refusals},
-};
+use provost_home::{home::Home, secrets::known_secrets, workspace::RunWorkspace};
 use provost_mcp::{Server, Transport};
 use provost_models::MAX_TOOL_NAME_BYTES;
 use provost_sandbox::{Command, Error, Halt, Mount, Sandbox};
@@ -134,8 +130,8 @@ fn start_server(
         || Problem::new(ErrorCode::McpConfig, format!("`{command}` is not on PATH"), "give its full path");
     let installed = locate(&command, &home.host, Path::new("/provost")).ok_or_else(missing)?;
     let mut spec = match workspace {
-        Some(workspace) => workspace.environment.tool_spec(&workspace.store)?,
-        None => find_toolchains(&home.host, None).bare_spec(),
+        Some(workspace) => workspace.environment.sandboxes().tool_spec(&workspace.store)?,
+        None => find_toolchains(&home.host, None, &[]).bare_spec(),
     };
     // A file that the operator names as an argument, such as the server's own script, comes along.
     let named = args.iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
@@ -151,7 +147,7 @@ fn start_server(
     spec.caps = settings.sandbox.caps.clone();
     let network = Some(broker.network(None));
     match workspace {
-        Some(workspace) => workspace.environment.connect(&mut spec, network),
+        Some(workspace) => workspace.environment.sandboxes().connect(&mut spec, network),
         None => spec.network = network,
     }
     let mut sandbox = home.launcher(halt).start(&spec)?;

@@ -12,7 +12,7 @@ pub enum Progress<'a> {
         uncommitted: &'a Uncommitted,
         resumed: bool,
     },
-    /// The sandbox's `setup` is about to be run, or taken from the cache.
+    /// Dependencies are about to be installed, or the sandbox's `setup` run or taken from the cache.
     SettingUp(&'a str),
     Checking {
         stage: Stage<'a>,

@@ -2,7 +2,7 @@
 
 use std::{path::Path, rc::Rc};
 
-use provost_broker::{Broker, Route, Traffic};
+use provost_broker::{Broker, refusals};
 use provost_config::{Settings, broker_for};
 use provost_core::{Artifact, Candidate, GitId, Problem, RunId, RunState, Seed};
 use provost_sandbox::{Error, Halt};
@@ -34,8 +34,9 @@ pub fn workspace_of(
     state: &RunState,
     settings: &Settings,
     halt: Halt,
+    progress: &dyn Fn(&str),
 ) -> Result<RunWorkspace, Error> {
-    open_workspace(home, &home.run_dir(run), start_of(home, run, state, settings)?, settings, halt)
+    open_workspace(home, &home.run_dir(run), start_of(home, run, state, settings)?, settings, halt, progress)
 }
 
 /// Opens the store, for a process that needs only the run's trees.
@@ -80,7 +81,9 @@ fn workspace_to_read(home: &Home, run: &RunId, state: &RunState) -> Result<RunWo
     if !has_workspace(home, run)? {
         settings.sandbox.setup = None;
     }
-    workspace_of(home, run, state, &settings, Halt::default())
+    // No check will run, so nothing is installed and no pin need be met.
+    settings.criteria.checks.clear();
+    workspace_of(home, run, state, &settings, Halt::default(), &|_| ())
 }
 
 /// Captures the run's work from the workspace or, if another machine has that, from its latest snapshot.
@@ -95,10 +98,11 @@ pub fn open_workspace(
     start: Start,
     settings: &Settings,
     halt: Halt,
+    progress: &dyn Fn(&str),
 ) -> Result<RunWorkspace, Error> {
     let broker = broker_for(&home.host, settings)?;
-    workspace_with(home, broker.clone(), dir, start, settings, halt).map_err(|error| match error {
-        Error::Unavailable(problem) => {
+    workspace_with(home, broker.clone(), dir, start, settings, halt, progress).map_err(|error| match error {
+        Error::Unavailable(problem) if settings.sandbox.setup.is_some() => {
             Problem { message: problem.message + &refusals(&broker.take_traffic()), ..problem }.into()
         }
         other => other,
@@ -112,18 +116,21 @@ pub fn workspace_with(
     start: Start,
     settings: &Settings,
     halt: Halt,
+    progress: &dyn Fn(&str),
 ) -> Result<RunWorkspace, Error> {
     let judged = start.judged.clone();
     let store = open_store(home, dir, start, settings, halt)?;
     let reach = Reach {
         network: Some(broker.network(None)),
+        broker: Some(broker.clone()),
+        checks: settings.criteria.checks.clone(),
         secrets: known_secrets(home, settings)?,
         // A run that verifies another's patch again has that run's base, whatever it was taken from.
         base_is_uncommitted: settings.uncommitted.included || judged.is_some(),
         judged,
     };
     let _span = tracing::info_span!("prepare_environment").entered();
-    let environment = Environment::prepare(&store, &settings.sandbox, &home.cache_dir(), reach)?;
+    let environment = Environment::prepare(&store, &settings.sandbox, &home.cache_dir(), reach, progress)?;
     Ok(RunWorkspace { store, environment, broker })
 }
 
@@ -161,16 +168,4 @@ impl RunWorkspace {
         let candidate = Candidate { tree, patch: patch.digest(), changes: Artifact::json(&changes).digest() };
         Ok(Captured { candidate, patch, changes })
     }
-}
-
-/// How many refusals are quoted after one command.
-const MAX_QUOTED_REFUSALS: usize = 5;
-
-/// A line for each host that was refused. Many programs hide the proxy's own answer.
-pub fn refusals(traffic: &[Traffic]) -> String {
-    let refused = traffic.iter().filter(|traffic| traffic.route == Route::Refused);
-    refused
-        .take(MAX_QUOTED_REFUSALS)
-        .map(|traffic| format!("\n[network: {}]", traffic.detail.trim()))
-        .collect()
 }

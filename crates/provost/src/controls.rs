@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use provost_engine::{diagnose, init, policy};
+use provost_engine::{diagnose, init, policy, progress::Progress, readiness};
 use provost_home::{
     budgets,
     home::Home,
@@ -16,7 +16,7 @@ use crate::{
     evidence::{Collection, Handover, Member, PublicKey, Redaction, Retention, Target},
     record::Digest,
     settings::{Flags, Span},
-    views::{Budget, Finding, Initialised, Memory, PolicyCheck, PolicyDiff},
+    views::{Budget, Finding, Initialised, Memory, PolicyCheck, PolicyDiff, Readiness},
 };
 
 /// The named budgets, which runs share.
@@ -133,6 +133,17 @@ impl Upkeep<'_> {
     /// Writes the `provost.toml` of the repository around `cwd`, after trying its set-up in a sandbox.
     pub fn init(&self, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initialised, Error> {
         init::init(self.0, flags, cwd, halt)
+    }
+
+    /// Builds the environment of the repository around `cwd`, and runs its checks once.
+    pub fn set_up(
+        &self,
+        flags: &Flags,
+        cwd: &Path,
+        halt: Halt,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<Readiness, Error> {
+        readiness::set_up(self.0, flags, cwd, halt, progress)
     }
 
     /// Frees the disk of old runs and caches.

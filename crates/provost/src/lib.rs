@@ -59,11 +59,12 @@ pub mod views {
         diagnose::{Finding, Health},
         init::Initialised,
         policy::{PolicyCheck, PolicyDiff},
+        readiness::{CheckSummary, Proposal, Readiness},
     };
     pub use provost_home::{lookup::Listed, memory::Memory, tokens::Tokens};
     pub use provost_journal::MemoryStatus;
     pub use provost_sandbox::Strength;
-    pub use provost_verify::Stage;
+    pub use provost_verify::{Lack, Stage};
     pub use provost_views::{
         agreement::Agreement,
         budgets::Budget,
@@ -71,7 +72,7 @@ pub mod views {
         run_metrics::RunMetrics,
         wording,
     };
-    pub use provost_workspace::Applied;
+    pub use provost_workspace::{Applied, Provided, Source};
 }
 
 /// Receipts and their checker, the provenance graph, exports, and what can be removed from a home.

@@ -1,7 +1,7 @@
 //! Starts bubblewrap with the executor inside.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     env,
     ffi::OsStr,
     fs::File,
@@ -20,7 +20,7 @@ use std::{
 };
 
 use crate::{
-    Enforced, Error, HOME, Halt, SYSTEM_PATH, Sandbox, Spec, Strength,
+    Enforced, Error, HOME, Halt, RootFs, SYSTEM_PATH, Sandbox, Spec, Strength,
     cgroups::{self, Cgroup, Hierarchy},
     descriptors::MAX_DESCRIPTORS,
     disk::DiskWatch,
@@ -82,6 +82,10 @@ impl Launcher {
         self.overlays.load(Ordering::Relaxed)
     }
 
+    pub fn is_halted(&self) -> bool {
+        self.halt.is_raised()
+    }
+
     pub fn start(&self, spec: &Spec) -> Result<Sandbox, Error> {
         let _span = tracing::debug_span!(
             "start_sandbox",
@@ -102,7 +106,7 @@ impl Launcher {
         let network = spec.network.as_deref();
         let mut env: BTreeMap<_, _> = network.into_iter().flat_map(|network| network.env()).collect();
         env.extend(spec.env.clone());
-        let user = mounts::user_name();
+        let user = mounts::USER;
         // Only the encoding is set: with LANG, every program would load a dozen locale files as it starts.
         for (name, value) in [
             ("HOME", HOME),
@@ -121,6 +125,7 @@ impl Launcher {
             ports: network.into_iter().flat_map(|network| network.ports()).take(MAX_DESCRIPTORS).collect(),
             caps: spec.caps.clone(),
             writable: spec.writable(),
+            is_root_outside: rustix::process::getuid().is_root(),
             counters: sandbox.cgroups.iter().flat_map(Cgroup::counters).map(|(counter, _)| counter).collect(),
             cgroups: sandbox.cgroups.iter().map(Cgroup::description).collect(),
         };
@@ -152,7 +157,7 @@ impl Launcher {
             Enforced::new(
                 "overlays",
                 Strength::Absent,
-                "bubblewrap or the file system refused them, so dependencies are read-only",
+                "bubblewrap or the file system refused them, so each sandbox gets a copy of the dependencies",
             )
         }
     }
@@ -168,6 +173,8 @@ impl Launcher {
         };
         let size = self.sizes.load(Ordering::Relaxed).then(|| spec.caps.temporary());
         let mounts = mounts::arguments(spec, &self.private, self.has_overlays(), size)?;
+        let (libraries, loader) =
+            if spec.root == RootFs::Machine { Default::default() } else { own_libraries()? };
         let (ours, theirs) = UnixStream::pair()?;
         let child = Command::new(bubblewrap)
             .env_clear()
@@ -178,7 +185,10 @@ impl Launcher {
             .arg(EXECUTOR)
             .arg("--chdir")
             .arg(&spec.workdir)
-            .args(["--", EXECUTOR, executor::ARGUMENT])
+            .args(libraries)
+            .arg("--")
+            .args(loader)
+            .args([EXECUTOR, executor::ARGUMENT])
             .stdin(OwnedFd::from(theirs))
             .stdout(program)
             .stderr(Stdio::piped())
@@ -187,6 +197,23 @@ impl Launcher {
             .spawn()?;
         Sandbox::new(child, ours, self.halt.clone(), DiskWatch::new(spec.written_to(), &spec.caps))
     }
+}
+
+/// An image may have another C library than the executor needs. These are bubblewrap's arguments to mount the folders of
+/// the libraries that this process has loaded, and the words that start a program with them. A static build has none.
+fn own_libraries() -> io::Result<(Vec<String>, Vec<String>)> {
+    let maps = std::fs::read_to_string("/proc/self/maps")?;
+    let files =
+        maps.lines().filter_map(|line| line.split_whitespace().nth(5)).filter(|file| file.contains(".so"));
+    let libraries: BTreeSet<(&str, &str)> = files.filter_map(|file| file.rsplit_once('/')).collect();
+    let Some((dir, loader)) = libraries.iter().find(|(_, name)| name.starts_with("ld-")) else {
+        return Ok(Default::default());
+    };
+    let (dirs, inside) =
+        (BTreeSet::from_iter(libraries.iter().map(|(dir, _)| *dir)), |dir| format!("/provost/host{dir}"));
+    let mounts = dirs.iter().flat_map(|dir| ["--ro-bind".into(), (*dir).into(), inside(*dir)]);
+    let search_path = Vec::from_iter(dirs.iter().map(|dir| inside(*dir))).join(":");
+    Ok((mounts.collect(), vec![format!("{}/{loader}", inside(*dir)), "--library-path".into(), search_path]))
 }
 
 /// Where a security module allows user namespaces, it allows them to the distribution's binary. So one that is

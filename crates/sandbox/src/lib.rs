@@ -25,7 +25,7 @@ pub use error::Error;
 pub use executor::{TEMPORARY_PREFIX, serve_if_executor};
 pub use host::Host;
 pub use launch::Launcher;
-pub use mounts::{HOME, Mount, SYSTEM_PATH, Spec};
+pub use mounts::{Fallback, HOME, Mount, SYSTEM_PATH, Spec};
 pub use network::Network;
 pub use program::find_program;
 pub use protocol::{Capture, Command, FileError, Finished, MAX_ARGUMENT_BYTES, Matches};

@@ -5,6 +5,7 @@ use std::{
     ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
+    process,
     sync::Arc,
 };
 
@@ -17,6 +18,8 @@ use crate::{
 pub const HOME: &str = "/home/provost";
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+pub(crate) const USER: &str = "provost";
+const ORDINARY_ID: u32 = 1000;
 const TEMPORARY_DIRS: [&str; 3] = ["/tmp", "/var/tmp", HOME];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,18 +32,28 @@ pub enum Mount {
         from: PathBuf,
         to: PathBuf,
     },
-    /// The layers, lowest first, with writes kept in `scratch/upper`. Where the system has no overlays,
-    /// the top layer is mounted read-only or, if `must_be_writable`, the layers are left out.
+    /// The layers, lowest first, with writes kept in `scratch/upper`.
     Overlay {
         layers: Vec<PathBuf>,
         scratch: PathBuf,
         to: PathBuf,
-        must_be_writable: bool,
+        fallback: Fallback,
     },
     /// An empty folder in memory.
     Empty {
         to: PathBuf,
     },
+}
+
+/// What stands in for an overlay on a system that has none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fallback {
+    /// The top layer, read-only.
+    ReadOnly,
+    /// A writable folder without the layers.
+    Empty,
+    /// A writable copy of the top layer.
+    Copy,
 }
 
 impl Mount {
@@ -102,10 +115,16 @@ pub(crate) fn arguments(
     size: Option<u64>,
 ) -> io::Result<Vec<OsString>> {
     let mut args = Arguments(Vec::new());
+    let (uid, gid) = user_ids();
+    args.0.extend(["--uid".into(), uid.to_string().into(), "--gid".into(), gid.to_string().into()]);
     args.add("--proc", &[Path::new("/proc")]);
     args.add("--dev", &[Path::new("/dev")]);
     let mut all: Vec<Mount> = TEMPORARY_DIRS.map(|to| Mount::Empty { to: to.into() }).into();
-    for part in spec.root.parts() {
+    let files =
+        [identity_files(), spec.network.iter().flat_map(|network| network.files()).collect()].concat();
+    let files = files.iter().chain(&spec.files).map(|(path, _)| Path::new(path));
+    let own = ["/proc", "/dev", "/sys", "/provost"].into_iter().chain(TEMPORARY_DIRS).map(Path::new);
+    for part in spec.root.parts(&Vec::from_iter(own.chain(files).chain(spec.mounts.iter().map(Mount::to)))) {
         match part {
             Part::Link { target, to } => args.add("--symlink", &[&target, &to]),
             Part::Content { from, to } => all.push(Mount::ReadOnly { from, to }),
@@ -117,6 +136,9 @@ pub(crate) fn arguments(
     // A mount hides all that was mounted below its place, so parents go first.
     all.sort_by_key(|mount| mount.to().components().count());
     for mount in &all {
+        if let (Mount::Overlay { layers, scratch, fallback: Fallback::Copy, .. }, false) = (mount, overlays) {
+            layers.last().map(|top| copy_once(top, scratch)).transpose()?;
+        }
         if make_way(mount.to(), &all)? {
             if let (Mount::Empty { .. }, Some(size)) = (mount, size) {
                 args.add("--size", &[Path::new(&size.to_string())]);
@@ -125,6 +147,23 @@ pub(crate) fn arguments(
         }
     }
     Ok(args.0)
+}
+
+/// Makes `scratch/upper` a copy of `layer`, unless an earlier sandbox has. A copy that was cut off is made again.
+fn copy_once(layer: &Path, scratch: &Path) -> io::Result<()> {
+    let (upper, mark) = (scratch.join("upper"), scratch.join("copied"));
+    if mark.exists() {
+        return Ok(());
+    }
+    let _ = fs::remove_dir_all(&upper);
+    fs::create_dir_all(scratch)?;
+    let mut copy = process::Command::new("cp");
+    copy.env_clear().env("PATH", SYSTEM_PATH).args(["-RPT", "--preserve=mode,timestamps", "--reflink=auto"]);
+    let copied = copy.arg(layer).arg(upper).output()?;
+    if !copied.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&copied.stderr).trim()));
+    }
+    fs::write(mark, "")
 }
 
 fn masks(mount: &Mount, private: &[PathBuf]) -> Vec<Mount> {
@@ -172,7 +211,7 @@ impl Arguments {
             Mount::ReadOnly { from, to } => self.add("--ro-bind", &[from, to]),
             Mount::Writable { from, to } => self.add("--bind", &[from, to]),
             Mount::Empty { to } => self.add("--tmpfs", &[to]),
-            Mount::Overlay { layers, scratch, to, must_be_writable } => {
+            Mount::Overlay { layers, scratch, to, fallback } => {
                 let (upper, work) = (scratch.join("upper"), scratch.join("work"));
                 fs::create_dir_all(&upper)?;
                 match layers.last() {
@@ -181,7 +220,7 @@ impl Arguments {
                         layers.iter().for_each(|layer| self.add("--overlay-src", &[layer]));
                         self.add("--overlay", &[&upper, &work, to]);
                     }
-                    Some(top) if !must_be_writable => self.add("--ro-bind", &[top, to]),
+                    Some(top) if *fallback == Fallback::ReadOnly => self.add("--ro-bind", &[top, to]),
                     Some(_) | None => self.add("--bind", &[&upper, to]),
                 }
             }
@@ -192,19 +231,25 @@ impl Arguments {
 
 /// The files that name the user and the loopback host, without which some runtimes fail.
 pub(crate) fn identity_files() -> Vec<(String, String)> {
-    let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
-    let user = user_name();
+    let (uid, gid) = user_ids();
     vec![
         (
             "/etc/passwd".into(),
-            format!("{user}:x:{uid}:{gid}::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n"),
+            format!(
+                "{USER}:x:{uid}:{gid}::{HOME}:/bin/bash\nroot:x:0:0::/root:/bin/false\nnobody:x:65534:65534::/:/bin/false\n"
+            ),
         ),
-        ("/etc/group".into(), format!("{user}:x:{gid}:\nnogroup:x:65534:\n")),
+        ("/etc/group".into(), format!("{USER}:x:{gid}:\nroot:x:0:\nnogroup:x:65534:\n")),
         ("/etc/hosts".into(), "127.0.0.1 localhost sandbox\n::1 localhost\n".into()),
         ("/etc/nsswitch.conf".into(), "passwd: files\ngroup: files\nhosts: files\n".into()),
     ]
 }
 
-pub(crate) fn user_name() -> &'static str {
-    if rustix::process::getuid().is_root() { "root" } else { "provost" }
+/// The user and group inside. They are the operator's own, except that root becomes an ordinary user, since servers such
+/// as PostgreSQL refuse to run as root.
+pub(crate) fn user_ids() -> (u32, u32) {
+    match rustix::process::getuid().as_raw() {
+        0 => (ORDINARY_ID, ORDINARY_ID),
+        uid => (uid, rustix::process::getgid().as_raw()),
+    }
 }

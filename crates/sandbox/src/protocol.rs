@@ -27,6 +27,8 @@ pub(crate) struct Begin {
     pub(crate) caps: Caps,
     /// The mounts that commands may write to.
     pub(crate) writable: Vec<PathBuf>,
+    /// True if Provost runs as root, whatever the user is called inside.
+    pub(crate) is_root_outside: bool,
     pub(crate) counters: Vec<Counter>,
     /// The names of the caps that each cgroup holds, and its kind.
     pub(crate) cgroups: Vec<(Vec<String>, String)>,

@@ -45,7 +45,7 @@ impl Bash {
         let seconds = self.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         let finished =
             sandbox.run(Command::shell(&self.command, Duration::from_secs(seconds), MAX_OUTPUT_BYTES))?;
-        let printed = finished.output.text().replace('\0', "\u{fffd}");
+        let printed = provost_ecosystems::without_escapes(&finished.output.text()).replace('\0', "\u{fffd}");
         let mut observed = Observed::confirmed(printed);
         let (error, ending) = ending(&finished, seconds);
         if !observed.text.is_empty() && !observed.text.ends_with('\n') {

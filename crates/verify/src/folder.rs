@@ -44,8 +44,9 @@ pub fn resolve_checks(
         if check.kind != CheckKind::Tests || !check.command.is_empty() {
             return vec![check.clone()];
         }
-        let commands =
-            provost_ecosystems::detect(&Folder::new(store, tree, &check.dir), &|name| environment.has(name));
+        let commands = provost_ecosystems::detect(&Folder::new(store, tree, &check.dir), &|name| {
+            environment.sandboxes().has(name)
+        });
         commands.into_iter().map(|command| Check { command, ..check.clone() }).collect()
     };
     checks.iter().flat_map(resolve).collect()

@@ -4,7 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use provost_core::{Digest, Evidence, Flagged, GitId, name_some};
 use provost_sandbox::Error;
-use provost_workspace::{Environment, Listing, Reinstall, Store};
+use provost_workspace::{Environment, Listing, Reinstall, Sandboxes, Store};
 
 use crate::folder::Disposable;
 
@@ -19,8 +19,8 @@ pub(crate) struct Installs {
 
 pub(crate) struct Install {
     needed: Reinstall,
-    /// The environment with the packages installed, or the installer's error.
-    pub(crate) environment: Result<Environment, String>,
+    /// The sandboxes with the packages installed, or else what failed.
+    pub(crate) sandboxes: Result<Sandboxes, String>,
     _dir: Disposable,
 }
 
@@ -39,8 +39,8 @@ impl Installs {
             return Ok(Some(known));
         }
         let dir = Disposable(store.scratch_dir()?);
-        let environment = base.reinstall(store, tree, &needed, &dir.0)?;
-        let install = Rc::new(Install { needed, environment, _dir: dir });
+        let sandboxes = base.reinstall(store, tree, &needed, &dir.0)?;
+        let install = Rc::new(Install { needed, sandboxes, _dir: dir });
         self.made.borrow_mut().push(Rc::clone(&install));
         Ok(Some(install))
     }
@@ -51,16 +51,26 @@ impl Installs {
         let key =
             self.used.borrow().iter().find(|(tree, _)| *tree == evidence.trees.patched).map(|(_, key)| *key);
         let Some(install) = key.and_then(|key| self.made_for(key)) else { return };
-        let because = install.needed.because();
+        let Reinstall { because, dependencies, extends, .. } = &install.needed;
+        evidence.dependencies.clone_from(dependencies);
+        let listed = if dependencies.is_empty() {
+            String::new()
+        } else {
+            format!(" (it {})", name_some(dependencies))
+        };
         let changed = format!("the patch changes {}", name_some(because));
-        evidence.not_checked.push(match &install.environment {
-            Ok(_) => format!("{changed}, so its dependencies were installed afresh; {}", install.needed.caveat()),
+        evidence.not_checked.push(match &install.sandboxes {
+            Ok(_) if *extends => format!(
+                "{changed}, so its dependencies were installed afresh{listed}, over this machine's, which tests could still use"
+            ),
+            Ok(_) => format!("{changed}, so its dependencies were installed afresh{listed}; any install scripts ran unchecked"),
             Err(said) => {
                 let what = "its dependencies could not be installed afresh".to_owned();
-                let tail = &said[said.ceil_char_boundary(said.len().saturating_sub(MAX_QUOTED_BYTES))..];
-                let note = format!("{changed}, but {what}, so the checks ran with the base's. A registry needs `allow_hosts`. The installer {tail}");
+                let (first, rest) = said.split_once('\n').unwrap_or((said, ""));
+                let tail = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(MAX_QUOTED_BYTES))..];
+                let note = format!("{changed}{listed}, but {what}, so the checks ran with the base's. {first}\n{tail}");
                 evidence.flagged.push(Flagged { path: because[0].clone(), line: 1, what });
-                note
+                note.trim_end().into()
             }
         });
     }

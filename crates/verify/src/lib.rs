@@ -4,6 +4,7 @@
 mod baseline_cache;
 mod defects;
 mod folder;
+mod gaps;
 mod installs;
 mod obstacle;
 mod probe;
@@ -16,5 +17,6 @@ mod verifier;
 
 pub use defects::Defects;
 pub use folder::resolve_checks;
+pub use gaps::Lack;
 pub use stage::{Stage, Watcher};
 pub use verifier::{Baseline, Verifier};

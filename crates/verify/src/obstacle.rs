@@ -1,7 +1,12 @@
 //! Tells a base whose tests fail, which is work to be done, from one whose tests cannot run here.
 
 use provost_core::{CaseStatus, Check, Ending, TestRun, name_some};
-use provost_workspace::{Environment, Listing};
+use provost_workspace::{Environment, Listing, Provided};
+
+use crate::gaps::is_third_party;
+
+/// How the message begins that says that a service did not start, to which no advice on commands applies.
+const SERVICE_FAILED: &str = "the service ";
 
 /// Why no patch could be judged by `check`, if its `run` on `tree` shows that, with the way forward.
 pub(crate) fn obstacle(
@@ -18,7 +23,12 @@ pub(crate) fn obstacle(
             name_some(left_out)
         ),
     };
+    let failures = environment.provided().iter().filter_map(Provided::failure);
+    let carry = failures.fold(carry, |text, failure| format!("{text}\n{failure}"));
     if let Ending::Unavailable(why) = &run.ending {
+        if why.starts_with(SERVICE_FAILED) {
+            return Some(why.clone());
+        }
         return Some(format!(
             "{why}\nInstall what is missing, or name another command with --test. Checks have no network.{carry}"
         ));
@@ -27,13 +37,8 @@ pub(crate) fn obstacle(
     if run.count(CaseStatus::Passed) + run.count(CaseStatus::Failed) > 0 || !check.must_pass.is_empty() {
         return None;
     }
-    let is_elsewhere = |module: &&String| {
-        let path = module.trim_start_matches(['.', '/']).replace('.', "/");
-        let is_ignored = left_out.iter().any(|ignored| format!("/{ignored}").contains(&format!("/{path}")));
-        is_ignored
-            || !(module.starts_with(['.', '/']) || has_module(tree, path.split('/').next().unwrap_or(&path)))
-    };
-    let missing: Vec<_> = run.missing_modules.iter().filter(is_elsewhere).collect();
+    let missing: Vec<_> =
+        run.missing_modules.iter().filter(|module| is_third_party(module, tree, environment)).collect();
     let skip = run.cases.iter().find(|(_, case)| case.status == CaseStatus::Skipped);
     match (&run.ending, skip) {
         (Ending::Unreadable(why), _) => Some(format!(
@@ -49,9 +54,4 @@ pub(crate) fn obstacle(
         }
         _ => None,
     }
-}
-
-fn has_module(tree: &Listing, name: &str) -> bool {
-    let parts = tree.paths().iter().flat_map(|path| path.split('/'));
-    parts.into_iter().any(|part| part.split('.').next() == Some(name))
 }

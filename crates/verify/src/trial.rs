@@ -13,7 +13,7 @@ use provost_core::{
 use provost_ecosystems::{Captured, MAX_REPORT_BYTES};
 use provost_sandbox::{Command, Error, Finished, Sandbox};
 use provost_scenario::Played;
-use provost_workspace::{Environment, Listing, Purpose, Store};
+use provost_workspace::{Environment, Listing, Store};
 
 use crate::{
     folder::{Disposable, Folder},
@@ -60,10 +60,13 @@ impl Bench<'_> {
             Some(listing) => self.installs.for_tree(self.store, self.environment, tree, listing)?,
             None => None,
         };
-        let own = install.as_ref().and_then(|install| install.environment.as_ref().ok());
-        let (sandbox, _) =
-            own.unwrap_or(self.environment).start_copy(self.store, tree, &dir.0, Purpose::Verifier)?;
+        let own = install.as_ref().and_then(|install| install.sandboxes.as_ref().ok());
+        let sandbox = own.unwrap_or(self.environment.sandboxes()).start_verifier(self.store, tree, &dir.0)?;
         Ok(Stand { tree: tree.clone(), listing, sandbox, dir })
+    }
+
+    pub(crate) fn versions(&self) -> Result<Vec<String>, Error> {
+        versions(self.environment, &mut self.set_up(&self.store.base().tree)?.sandbox)
     }
 
     /// `meanwhile` is called on this thread while the first command runs, if any does.
@@ -83,14 +86,15 @@ impl Bench<'_> {
             spent: Duration::ZERO,
             meanwhile: Some(meanwhile),
         };
-        let toolchains = if ask_versions { session.versions()? } else { Vec::new() };
+        let toolchains =
+            if ask_versions { versions(self.environment, &mut session.sandbox)? } else { Vec::new() };
         let results = session.run_all(listing.as_ref().unwrap_or(self.environment.base()))?;
         let Session { sandbox, log, spent, mut screenshots, .. } = session;
         drop(sandbox);
         // A full disk fails builds and tests, and says nothing about the code.
         std::fs::write(dir.join("room"), [0; 64 << 10]).map_err(provost_workspace::io_problem(dir))?;
         if tree == self.store.base().tree {
-            self.environment.keep_compiled(dir);
+            self.environment.sandboxes().keep_compiled(dir);
         }
         let output = Artifact::new(log);
         // Those of the base would be cached without their content.
@@ -126,18 +130,6 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn versions(&mut self) -> Result<Vec<String>, Error> {
-        let probe = Command::shell(&self.bench.environment.version_probe(), Duration::from_secs(30), 4096);
-        Ok(self
-            .sandbox
-            .run(probe)?
-            .output
-            .text()
-            .lines()
-            .map(|line| self.bench.environment.secrets().scrub_text(line.into()))
-            .collect())
-    }
-
     fn run_all(&mut self, listing: &Listing) -> Result<Vec<CheckResult>, Error> {
         let checks = self.bench.checks;
         if let Some(build) = self.bench.environment.build_command() {
@@ -148,6 +140,7 @@ impl Session<'_> {
             }
         }
         let run = |(index, check): (usize, &Check)| match check.kind {
+            _ if let Err(why) = self.start_services(check)? => Ok(unserved(check, why)),
             CheckKind::Http
             | CheckKind::Browser
             | CheckKind::Judge
@@ -162,6 +155,16 @@ impl Session<'_> {
             )?))),
         };
         checks.iter().enumerate().map(run).collect()
+    }
+
+    /// Each check that runs in the sandbox gets services that no other has used.
+    fn start_services(&mut self, check: &Check) -> Result<Result<(), String>, Error> {
+        if !check.can_prove() && check.kind != CheckKind::Command {
+            return Ok(Ok(()));
+        }
+        let environment = self.bench.environment;
+        let started = environment.sandboxes().start_services(&mut self.sandbox)?;
+        Ok(started.map_err(|why| environment.secrets().scrub_text(why)))
     }
 
     fn play(&mut self, check: &Check) -> Result<CheckResult, Error> {
@@ -285,6 +288,23 @@ impl Session<'_> {
             format!("$ {name}\n{}\n[{ending}]\n", finished.output.tail(MAX_LOG_BYTES)).as_bytes(),
         );
         Ok(finished)
+    }
+}
+
+fn versions(environment: &Environment, sandbox: &mut Sandbox) -> Result<Vec<String>, Error> {
+    let printed = sandbox
+        .run(Command::shell(&environment.version_probe(), Duration::from_secs(30), 4096))?
+        .output
+        .text();
+    let image = environment.image().map(|image| format!("image {image}"));
+    Ok(printed.lines().map(|line| environment.secrets().scrub_text(line.into())).chain(image).collect())
+}
+
+/// What stands for a check beside which a service did not start.
+fn unserved(check: &Check, why: String) -> CheckResult {
+    match check.kind {
+        CheckKind::Command => CheckResult::Command(CommandRun { exit: Some(127), tail: why }),
+        _ => CheckResult::Tests(without_cases(None, Ending::Unavailable(why))),
     }
 }
 

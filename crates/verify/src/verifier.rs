@@ -4,14 +4,17 @@ use std::path::Path;
 
 use provost_core::{
     Artifact, CaseStatus, Check, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, GitId,
-    Judgement, Outcome, Trees, Trial, judge, judge_sandboxed, name_some,
+    Judgement, Outcome, TestRun, Trees, Trial, judge, judge_sandboxed, name_some, shell_word,
 };
+use provost_ecosystems::unrun_members;
 use provost_sandbox::Error;
-use provost_workspace::{Environment, Listing, Store};
+use provost_workspace::{Environment, Listing, Provided, Store};
 
 use crate::{
     Defects,
     baseline_cache::BaselineCache,
+    folder::Folder,
+    gaps::{self, Lack},
     obstacle::obstacle,
     probe, resolve_checks, sides,
     stage::{Stage, Watcher},
@@ -55,12 +58,29 @@ impl Verifier<'_> {
             trials.begin(self.base_trials)?;
             evidence.trials = trials.done;
             self.base_trials.clone_from(&evidence.trials);
+            self.mark_lacks(&criteria, &mut evidence);
             if !self.mark_obstacles(&criteria, &mut evidence, self.environment.base()) {
                 return Ok(Baseline::Ready(criteria, evidence.trials.swap_remove(0)));
             }
         }
         evidence.not_checked.clear();
         Ok(Baseline::Hopeless(Box::new((judge(&criteria, &evidence), evidence))))
+    }
+
+    /// What the tests of `trial`, which ran `checks` on the base, lack in the sandbox.
+    pub fn lacks(&self, checks: &[Check], trial: &Trial) -> Vec<Lack> {
+        let runs = gaps::test_runs(checks, trial).into_iter();
+        runs.flat_map(|(_, run)| gaps::lacks(run, self.environment.base(), self.environment)).collect()
+    }
+
+    /// The members of the workspace that have tests, none of which `trial` ran on the base.
+    pub fn unrun_members(&self, checks: &[Check], trial: &Trial) -> Vec<String> {
+        unrun_members(&Folder::new(self.store, self.environment.base(), ""), &gaps::test_runs(checks, trial))
+    }
+
+    /// The versions of the toolchains, as a fresh sandbox has them.
+    pub fn toolchains(&self) -> Result<Vec<String>, Error> {
+        self.trials(&[]).bench.versions()
     }
 
     /// Gathers the evidence on `tree`, and gives the criteria with detected commands filled in. `limits` are further things that the caller knows were not checked.
@@ -136,8 +156,10 @@ impl Verifier<'_> {
             ..self.evidence(sides.trees)
         };
         trials.bench.installs.describe(&mut evidence);
+        let listing = store.list(tree)?;
+        gaps::describe(checks, &mut evidence, &Folder::new(store, &listing, ""), &listing, self.environment);
         if judge_sandboxed(criteria, &evidence).0.outcome >= Outcome::Rejected {
-            self.mark_obstacles(criteria, &mut evidence, &store.list(tree)?);
+            self.mark_obstacles(criteria, &mut evidence, &listing);
         }
         let (mut verdict, mut doubts) = judge_sandboxed(criteria, &evidence);
         while !doubts.is_empty() {
@@ -172,6 +194,8 @@ impl Verifier<'_> {
             overwritten_secrets: Vec::new(),
             private_copies: Vec::new(),
             changed_submodules: Vec::new(),
+            unrun: Vec::new(),
+            dependencies: Vec::new(),
             unnoticed_hunks: None,
             not_checked: self.environment.limits(),
             deployments: Vec::new(),
@@ -180,16 +204,43 @@ impl Verifier<'_> {
         }
     }
 
+    /// Marks as unable to run each check of the base that lacks so much that no patch could be accepted.
+    fn mark_lacks(&self, criteria: &Criteria, evidence: &mut Evidence) {
+        for result in evidence.trials.iter_mut().take(1).flat_map(|base| &mut base.results) {
+            let CheckResult::Tests(run) = result else { continue };
+            let mut lacks = gaps::lacks(run, self.environment.base(), self.environment);
+            lacks.retain(|lack| {
+                lack.is_grave && lack.is_beyond_patches && !lack.unrun().is_allowed(&criteria.checks)
+            });
+            if run.ending == Ending::Complete && !lacks.is_empty() {
+                let failures = self.environment.provided().iter().filter_map(Provided::failure);
+                let leaves: String = lacks
+                    .iter()
+                    .map(|it| format!(" --may-change {}", shell_word(&it.unrun().leave())))
+                    .collect();
+                let lines = lacks.into_iter().map(|lack| lack.message).chain(failures);
+                run.ending = Ending::Unavailable(format!(
+                    "{}\nTo go on without those tests, add{leaves}",
+                    Vec::from_iter(lines).join("\n")
+                ));
+            }
+        }
+    }
+
     /// Where neither the base nor the patched `tree` could run a check, says so in the base's result,
     /// with the way forward. Returns whether there is any check that cannot run.
     fn mark_obstacles(&self, criteria: &Criteria, evidence: &mut Evidence, tree: &Listing) -> bool {
         let patched = evidence.trials.iter().find(|trial| trial.tree == evidence.trees.patched).cloned();
         let (Some(patched), Some(base)) = (patched, evidence.trials.first_mut()) else { return false };
+        let is_explained =
+            |run: &TestRun| matches!(run.ending, Ending::Unavailable(_)) && !run.cases.is_empty();
         let mut found = false;
         for ((check, before), after) in criteria.checks.iter().zip(&mut base.results).zip(&patched.results) {
             match (before, after) {
                 (CheckResult::Tests(before), CheckResult::Tests(after))
-                    if check.kind == CheckKind::Tests && after.count(CaseStatus::Passed) == 0 =>
+                    if check.kind == CheckKind::Tests
+                        && after.count(CaseStatus::Passed) == 0
+                        && !is_explained(before) =>
                 {
                     let on_base = obstacle(check, before, tree, self.environment);
                     if let Some(why) = on_base.and(obstacle(check, after, tree, self.environment)) {

@@ -18,7 +18,11 @@ pub use checkout::{
     remote::{Pushed, Remote},
 };
 pub use disk::{io_problem, remove_tree};
-pub use environment::{Environment, Extras, Purpose, Reach, Reinstall, SandboxSettings, manifest::Manifest};
+pub use environment::{
+    Environment, Extras, Provided, Reach, Reinstall, SandboxService, SandboxSettings, Sandboxes, Source,
+    manifest::Manifest,
+};
 pub use git::{Change, Entry, Listing};
+pub use provost_image::ImageName;
 pub use provost_sandbox::Host;
 pub use store::{Start, Store, lfs::Lfs, rebase::Rebased, repository::Repository, watch::Watch};

@@ -81,13 +81,14 @@ impl Rig {
         )
         .unwrap();
         let environment =
-            Environment::prepare(&store, &settings, &self.dir.join("cache"), Reach::default()).unwrap();
+            Environment::prepare(&store, &settings, &self.dir.join("cache"), Reach::default(), &|_| ())
+                .unwrap();
         (store, environment)
     }
 
     fn worker(&self, extras: Extras) -> Sandbox {
         let (store, environment) = self.run("run", None);
-        environment.start_worker(&store, extras).unwrap()
+        environment.sandboxes().start_worker(&store, extras).unwrap()
     }
 }
 
@@ -180,7 +181,10 @@ fn with_no_host_allowed_set_up_keeps_to_its_caches_and_asks_only_when_they_fail(
         );
         let settings = SandboxSettings { setup: Some(setup), ..Default::default() };
         let reach = Reach { network: Some(network.clone()), ..Reach::default() };
-        assert_eq!(Environment::prepare(&store, &settings, &rig.dir.join("cache"), reach).is_ok(), exit == 0);
+        assert_eq!(
+            Environment::prepare(&store, &settings, &rig.dir.join("cache"), reach, &|_| ()).is_ok(),
+            exit == 0
+        );
         let listener = network.given.lock().unwrap().remove(1);
         listener.set_nonblocking(true).unwrap();
         let heard =
@@ -192,8 +196,11 @@ fn with_no_host_allowed_set_up_keeps_to_its_caches_and_asks_only_when_they_fail(
 fn a_tool_server_sees_the_workspace_and_can_change_none_of_it() {
     let rig = Rig::new();
     let (store, environment) = rig.run("run", None);
-    let mut tool = store.launcher().start(&environment.tool_spec(&store).unwrap()).unwrap();
-    shell(&mut environment.start_worker(&store, Extras::default()).unwrap(), "echo -n edited >one");
+    let mut tool = store.launcher().start(&environment.sandboxes().tool_spec(&store).unwrap()).unwrap();
+    shell(
+        &mut environment.sandboxes().start_worker(&store, Extras::default()).unwrap(),
+        "echo -n edited >one",
+    );
     let script = "cat one node_modules/installed; for file in one new node_modules/new /tmp/new; do touch $file && echo \" $file\"; done 2>/dev/null";
     assert_eq!(shell(&mut tool, script).output.text(), "edited3 /tmp/new\n");
 }
@@ -202,7 +209,9 @@ fn a_childs_changes_are_laid_over_its_parents_tree() {
     let rig = Rig::new();
     let work = |(store, environment): &(Store, Environment), script| {
         let printed =
-            shell(&mut environment.start_worker(store, Extras::default()).unwrap(), script).output.text();
+            shell(&mut environment.sandboxes().start_worker(store, Extras::default()).unwrap(), script)
+                .output
+                .text();
         (environment.snapshot(store).unwrap(), printed)
     };
     let parent = rig.run("parent", None);

@@ -1,8 +1,8 @@
-//! Rules on a request to a guarded origin.
+//! Rules on a request that the broker reads: one to a guarded origin, or one from a package manager.
 
 use hyper::{
     HeaderMap, Method, Request, Response, StatusCode,
-    body::Incoming,
+    body::{Body as _, Incoming},
     header::{
         ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RANGE, TRANSFER_ENCODING, UPGRADE,
     },
@@ -13,7 +13,7 @@ use crate::{
     HostRule, Kind, Route,
     destination::Origin,
     guard::{STAND_IN_PREFIX, Service},
-    message::{Body, remove_hop_by_hop},
+    message::{Body, remove_hop_by_hop, target},
     path,
     proxy::Visit,
     refusal::Refusal,
@@ -68,6 +68,22 @@ impl Visit {
         self.send_read(origin, None, &target, request, brokered).await
     }
 
+    pub(crate) async fn download(
+        &self,
+        origin: &Origin,
+        request: Request<Incoming>,
+    ) -> Result<Response<Body>, Refusal> {
+        let (destination, method) = (&origin.destination, request.method());
+        let is_read = matches!(*method, Method::GET | Method::HEAD) && request.body().is_end_stream();
+        if !(is_read || is_git_fetch(&request)) || overrides(request.headers()) {
+            let why =
+                format!("an installer may only download, so its `{method}` to {destination} was not sent");
+            return Err(Refusal::forbidden(why));
+        }
+        let reached = || self.shared.note(destination, Route::Brokered, "package downloads");
+        self.send_read(origin, None, &target(&request), request, reached).await
+    }
+
     async fn send_read(
         &self,
         origin: &Origin,
@@ -116,8 +132,7 @@ impl Visit {
 /// The path of a request that every server would read as we do.
 fn plain_path(services: &[&Service], request: &Request<Incoming>) -> Result<String, &'static str> {
     let headers = request.headers();
-    // Some servers read `_` in a header's name as `-`.
-    if headers.keys().any(|name| OVERRIDES.contains(&name.as_str().replace('_', "-").as_str())) {
+    if overrides(headers) {
         return Err("a header that overrides its method, host or path");
     }
     let mut parameters = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
@@ -134,6 +149,11 @@ fn plain_path(services: &[&Service], request: &Request<Incoming>) -> Result<Stri
     let is_plain =
         has_none(&path) || services.iter().any(|service| service.below(&path).is_some_and(has_none));
     if is_plain { Ok(path) } else { Err("an encoded slash") }
+}
+
+/// Some servers read `_` in a header's name as `-`.
+fn overrides(headers: &HeaderMap) -> bool {
+    headers.keys().any(|name| OVERRIDES.contains(&name.as_str().replace('_', "-").as_str()))
 }
 
 fn is_git_fetch(request: &Request<Incoming>) -> bool {

@@ -97,6 +97,9 @@ impl Visit {
         if let Some(guarded) = guarded {
             return self.inspect(&guarded, request).await;
         }
+        if self.shared.only_downloads {
+            return self.download(origin, request).await;
+        }
         remove_hop_by_hop(request.headers_mut());
         let reached = || self.shared.note(destination, Route::Tunnelled, "");
         let mut response = self.shared.egress.send(origin, &target(&request), request, reached).await?;

@@ -10,7 +10,9 @@ use std::{
 use hyper::{Request, Response, body::Incoming};
 use hyper_util::rt::TokioIo;
 use rustls::server::Acceptor;
-use tokio::io::{AsyncBufRead, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional_with_sizes};
+use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional_with_sizes,
+};
 use tokio_rustls::TlsAcceptor;
 
 use crate::{
@@ -36,6 +38,7 @@ impl Visit {
     ) -> Result<Response<Body>, Refusal> {
         enum Way {
             Read(Origin),
+            Download,
             Unread(Stream),
         }
         let way = match self.shared.guarded(&destination) {
@@ -43,6 +46,7 @@ impl Visit {
             None if !self.shared.egress.allows(&destination) => {
                 return Err(Refusal::not_allowed(&destination));
             }
+            None if self.shared.only_downloads => Way::Download,
             // Some clients tunnel plain HTTP too. Its `Host` must be checked like any other's.
             None if destination.port == HTTP_PORT => {
                 Way::Read(Origin { tls: false, destination: destination.clone() })
@@ -55,6 +59,7 @@ impl Visit {
             let client = Box::new(TokioIo::new(client));
             match way {
                 Way::Read(origin) => visit.read(client, origin).await,
+                Way::Download => visit.read_either(client, destination).await,
                 Way::Unread(server) => drop(visit.splice_checked(client, server, &destination).await),
             }
         });
@@ -65,10 +70,20 @@ impl Visit {
         if let Some(origin) = self.shared.guarded(&destination) {
             return self.read(client, origin).await;
         }
+        if self.shared.only_downloads {
+            return self.read_either(client, destination).await;
+        }
         if let Ok(mut server) = self.shared.egress.open(&destination).await {
             self.shared.note(&destination, Route::Tunnelled, "");
             copy_bidirectional_with_sizes(&mut client, &mut server, COPY_BYTES, COPY_BYTES).await.ok();
         }
+    }
+
+    /// Reads a connection whose first byte tells whether it is TLS or plain HTTP.
+    async fn read_either(self, client: Stream, destination: Destination) {
+        let mut client = BufReader::new(client);
+        let tls = client.fill_buf().await.is_ok_and(|bytes| bytes.first() == Some(&TLS_HANDSHAKE));
+        self.read(Box::new(client), Origin { tls, destination }).await;
     }
 
     async fn read(self, mut client: Stream, origin: Origin) {
@@ -78,7 +93,7 @@ impl Visit {
                 Ok(secured) => client = Box::new(secured),
                 Err(error) => {
                     let why = format!(
-                        "{host} is guarded, and a client did not complete TLS with the run's certificate \
+                        "requests to {host} are read, and a client did not complete TLS with the run's certificate \
                          ({error}); it must trust the bundle that SSL_CERT_FILE names"
                     );
                     return self.shared.note_refusal(&origin.destination, &Refusal::forbidden(why));

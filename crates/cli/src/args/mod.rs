@@ -250,6 +250,17 @@ pub(crate) enum Command {
         /// The task file
         file: PathBuf,
     },
+    /// Build the environment, run the tests once, and show whether a run could start
+    Setup {
+        /// A task file whose settings to try
+        #[arg(long, value_name = "FILE")]
+        task: Option<PathBuf>,
+        /// The command that runs the tests; may be repeated [default: detected]
+        #[arg(long = "test", value_name = "COMMAND")]
+        tests: Vec<String>,
+        #[command(flatten)]
+        sandbox: SandboxFlags,
+    },
     /// Write provost.toml from what is detected, and propose the hosts that the set-up asks for
     Init {
         #[command(flatten)]

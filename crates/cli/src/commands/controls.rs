@@ -90,6 +90,16 @@ pub(super) fn memory(shell: &Shell<'_>, command: Option<MemoryCommand>) -> Resul
     Ok(0)
 }
 
+pub(super) fn set_up(shell: &Shell<'_>, flags: &Flags) -> Result<u8, Problem> {
+    let live = show::Live::new(show::Screen::stderr());
+    let done =
+        shell.provost.upkeep().set_up(flags, shell.cwd, halt_on_signals(), &|progress| live.show(progress));
+    live.end();
+    let done = done?;
+    shell.print(&done, show::readiness);
+    Ok(if done.ready { 0 } else { super::exit_code(provost::Status::Blocked) })
+}
+
 pub(super) fn init(shell: &Shell<'_>, flags: &Flags) -> Result<u8, Problem> {
     let done = shell.provost.upkeep().init(flags, shell.cwd, halt_on_signals())?;
     shell.print(&done, show::initialised);

@@ -107,15 +107,6 @@ pub(crate) fn initialised(screen: &Screen, done: &Initialised) {
             Tone::Plain,
             &format!("{setup} ({})", if done.setup_failure.is_some() { "failed" } else { "works" }),
         );
-        say(
-            "",
-            Tone::Faint,
-            if done.setup_is_set {
-                ""
-            } else {
-                "The file does not set it. Once it works, make it `setup` under [sandbox] there."
-            },
-        );
     }
     if done.hosts.is_empty() {
         say("", Tone::Warning, done.setup_failure.as_deref().unwrap_or_default());

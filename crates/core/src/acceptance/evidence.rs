@@ -162,6 +162,28 @@ impl CommandRun {
     }
 }
 
+/// A workspace's member whose tests did not run, or something for want of which many tests did not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unrun {
+    /// The member's folder, or the name of what is missing.
+    pub name: String,
+    pub why: String,
+}
+
+impl Unrun {
+    /// The entry of `may_change` that accepts a patch all the same.
+    pub fn leave(&self) -> String {
+        format!("unrun:{}", self.name)
+    }
+
+    pub fn is_allowed(&self, checks: &[Check]) -> bool {
+        let mut patterns = checks.iter().flat_map(|check| &check.may_change);
+        patterns.any(|pattern| {
+            pattern.starts_with("unrun:") && super::patterns::names_test(pattern, &self.leave())
+        })
+    }
+}
+
 /// Added code that a person should read before trusting the tests.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flagged {
@@ -199,6 +221,12 @@ pub struct Evidence {
     /// Submodules in which the worker changed something, which no patch can hold.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_submodules: Vec<String>,
+    /// Tests that bear on the patch and did not run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unrun: Vec<Unrun>,
+    /// What the patch changes among the dependencies, such as "adds left-pad ^1.3".
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<String>,
     /// Hunks that can be reverted without any test noticing. `None` if that was not tried.
     pub unnoticed_hunks: Option<Vec<String>>,
     /// Limits of the verification that only its runner knows.

@@ -18,7 +18,7 @@ use std::collections::BTreeSet;
 
 pub use evidence::{
     Attachment, Check, CheckKind, CheckResult, CommandRun, Criteria, Deployment, Evidence, Expect, Flagged,
-    Objection, Opinion, Trees, Trial,
+    Objection, Opinion, Trees, Trial, Unrun,
 };
 pub use patterns::PathGlobs;
 use ruling::Ruling;
@@ -118,6 +118,7 @@ fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> b
         skipped: total(|tally| tally.skipped),
         edited_tests: evidence.edited_tests.clone(),
         unnoticed_hunks: evidence.unnoticed_hunks.clone(),
+        dependencies: evidence.dependencies.clone(),
         toolchains: evidence.toolchains.clone(),
         revisions: evidence
             .deployments

@@ -83,6 +83,14 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Find
             findings.may_change.push(leave);
         }
     }
+    for unrun in &evidence.unrun {
+        if unrun.is_allowed(&criteria.checks) {
+            findings.allowed_changes.push(unrun.leave());
+        } else {
+            reasons.push(Reason::new(Code::UntestedChange, &unrun.why));
+            findings.may_change.push(unrun.leave());
+        }
+    }
     findings.may_change.dedup();
     findings.allowed_changes.dedup();
     reasons

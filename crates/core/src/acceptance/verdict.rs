@@ -62,6 +62,7 @@ pub enum Code {
     TestUnreached,
     Flagged,
     SubmoduleChanged,
+    UntestedChange,
     TreeChanged,
     EnvironmentChanged,
     ScenarioFails,
@@ -102,6 +103,7 @@ impl Code {
             | Self::NoOpinion
             | Self::SignOff
             | Self::SubmoduleChanged
+            | Self::UntestedChange
             | Self::Flagged => Outcome::NeedsReview,
             Self::TreeChanged | Self::RevisionChanged | Self::EnvironmentChanged => Outcome::Stale,
         }
@@ -196,6 +198,8 @@ pub struct Verdict {
     pub edited_tests: Vec<String>,
     pub unnoticed_hunks: Option<Vec<String>>,
     pub toolchains: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<String>,
     pub checks: Vec<CheckVerdict>,
     /// Worst first.
     pub reasons: Vec<Reason>,
@@ -231,7 +235,8 @@ impl Verdict {
         self.reasons.insert(0, reason);
     }
 
-    pub(crate) fn headline(&self) -> Problem {
+    /// The worst reason, as an error.
+    pub fn headline(&self) -> Problem {
         let message = self.reasons.first().map_or(self.outcome.label(), |reason| &reason.message);
         let code = match self.outcome {
             Outcome::Accepted => ErrorCode::Accepted,

@@ -92,6 +92,8 @@ fn judged(status: CaseStatus) -> Input {
         overwritten_secrets: vec![],
         private_copies: vec![],
         changed_submodules: vec![],
+        unrun: Vec::new(),
+        dependencies: Vec::new(),
         unnoticed_hunks: None,
         not_checked: vec![],
         deployments: vec![],

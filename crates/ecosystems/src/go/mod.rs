@@ -1,14 +1,17 @@
 //! Go, with `go test`.
 
 mod events;
+mod install;
 mod syntax;
 mod toolchain;
 
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax},
+    install::Install,
+    pins::{Pin, Wanted, first_word},
     report::findings::{Findings, Read},
     toolchains::{Search, Toolchains},
-    tree::{Tree, extension, has, own_files},
+    tree::{Tree, extension, join, own_files},
 };
 
 const NAME: &str = "go";
@@ -23,8 +26,13 @@ impl Ecosystem for Go {
     fn names(&self) -> Names {
         Names {
             signs: &["go.mod"],
-            manifests: &["go.mod"],
+            manifests: &["go.mod", "go.work"],
             lock_files: &["go.sum", "go.work.sum"],
+            programs: &["go", "gotestsum"],
+            pin_files: &[".go-version", "go.work", "go.mod"],
+            tool_names: &["go", "golang"],
+            install_version: "mise install go@VERSION",
+            runners_naming_folders: &[events::RUNNER],
             shimmed: &["go"],
             offline_variables: &[("GOPROXY", "off")],
             ..Names::default()
@@ -37,11 +45,38 @@ impl Ecosystem for Go {
 
     fn test_command(&self, tree: &dyn Tree, _: &dyn Fn(&str) -> bool) -> Option<String> {
         let has_tests = own_files(tree).any(|path| path.ends_with("_test.go"));
-        (has(tree, "go.mod") && has_tests).then(|| "go test ./...".to_owned())
+        let modules = install::modules(tree, "");
+        let packages =
+            modules.iter().map(|module| provost_core::shell_word(&format!("./{}", join(module, "..."))));
+        (!modules.is_empty() && has_tests)
+            .then(|| format!("go test {}", packages.collect::<Vec<_>>().join(" ")))
+    }
+
+    /// Go's own files name the least version that may be used.
+    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
+        if file.ends_with(".go-version") {
+            return Some(Pin::new(self, file, first_word(text)?));
+        }
+        let lines = pattern!(r"(?m)^(?:toolchain go|go )(\d[\w.]*)").captures_iter(text);
+        let mut pin = lines
+            .map(|line| Pin::new(self, file, &line[1]))
+            .max_by_key(|pin| crate::pins::version_of(&pin.text))?;
+        let Wanted::Series(least) = pin.wanted else { return None };
+        // Before 1.21, the `go` line was only advice.
+        pin.is_binding = least >= vec![1, 21];
+        Some(Pin { wanted: Wanted::Range { least, below: None }, ..pin })
+    }
+
+    fn installs(&self, tree: &dyn Tree, folders: &[String], _: &Toolchains) -> Vec<Install> {
+        install::plans(tree, folders)
     }
 
     fn find_toolchain(&self, search: &Search<'_>, found: &mut Toolchains) {
         toolchain::find(found, search);
+    }
+
+    fn around_setup(&self) -> Install {
+        Install { env: vec![("GOBIN", "$KEPT/bin".into())], ..Install::default() }
     }
 
     fn reader(&self, runner: &str) -> Option<Reader> {

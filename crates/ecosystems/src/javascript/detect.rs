@@ -1,25 +1,121 @@
-//! Finds a package's test script, or the runner that it depends on.
+//! Finds the test scripts of a package or a workspace, or the runner that a package depends on.
 
-use crate::tree::{self, MAX_SAMPLES, Tree, has, own_files};
+use serde_json::Value;
+
+use super::{install::KINDS, workspace};
+use crate::{
+    members::is_aside,
+    prepare::with_package_scripts,
+    shell::{and_parts, in_each},
+    tree::{self, MAX_SAMPLES, Tree, entries, has, join, own_files, resolve},
+};
 
 pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
-    let package: serde_json::Value =
-        serde_json::from_str(&tree::text(tree, "package.json")).unwrap_or_default();
-    let script = package["scripts"]["test"].as_str().unwrap_or_default();
-    if !script.trim().is_empty() && !script.contains("no test specified") {
-        let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")];
-        let manager = locks.iter().find(|(lock, manager)| has(tree, lock) && installed(manager));
-        return Some(format!("{} test", manager.map_or("npm", |(_, manager)| manager)));
-    }
-    let looks_like_test =
-        pattern!(r"((^|/)(tests?|__tests__)/.*|[._-](test|spec)|(^|/)test(-[^/]*)?)\.[cm]?[jt]sx?$");
-    let tests: Vec<_> = own_files(tree).filter(|path| looks_like_test.is_match(path)).collect();
-    let depends = |runner: &&str| {
-        ["devDependencies", "dependencies"].iter().any(|kind| package[kind][runner].is_string())
+    let package = tree::json(tree, "package.json");
+    let manager = Some(workspace::manager(tree, "").name).filter(|name| installed(name)).unwrap_or("npm");
+    let members: Vec<(&str, Value)> = (workspace::members(tree, "").into_iter())
+        .map(|member| (member, tree::json(tree, &join(member, "package.json"))))
+        .collect();
+    let tested = members.iter().filter(|(member, package)| {
+        test_script(package).is_some() && (!is_aside(member) || member.contains("test"))
+    });
+    let tested: Vec<&str> = tested.map(|(member, _)| *member).collect();
+    let reach = with_package_scripts("npm test pretest", tree);
+    let delegates = pattern!(
+        r"--recursive|\s-(r|F|ws?)\b|--filter|--workspaces?\b|\bworkspaces? \S|\b(turbo|lerna|nx)\b"
+    );
+    let finds_all = pattern!(r"\b(vitest|jest)\b").is_match(&reach) && !delegates.is_match(&reach);
+
+    let own = match test_script(&package) {
+        // The members are run one by one, since a workspace's own tools stop at the first that fails.
+        Some(_) if !tested.is_empty() && delegates.is_match(&reach) => {
+            let parts = reach.lines().skip(1).flat_map(and_parts);
+            let mut own = parts.filter(|part| is_runner(part) && !delegates.is_match(part));
+            own.next().map(|part| format!("PATH=$PWD/node_modules/.bin:$PATH {part}"))
+        }
+        Some(_) => Some(format!("{manager} test")),
+        None if tested.is_empty() => Some(bare_runner(tree, &package)?),
+        None => None,
     };
+    let runs_members = !tested.is_empty() && !finds_all;
+    let tests = match (own, runs_members.then(|| in_each(&tested, &format!("{manager} test")))) {
+        (Some(own), Some(each)) => format!("{own} || failed=1; {each}"),
+        (own, each) => own.or(each)?,
+    };
+    let is_built_first = !runs_members && pattern!(r"\b(build|tsc)\b").is_match(&reach);
+    let is_needed =
+        |name: &str| members.iter().any(|(_, other)| KINDS.iter().any(|kind| other[kind][name].is_string()));
+    let mut unbuilt =
+        members.iter().filter(|(member, package)| output_folder(tree, member, package).is_some());
+    let needs_members =
+        runs_members && unbuilt.any(|(_, package)| package["name"].as_str().is_some_and(is_needed));
+    let build = match (package["scripts"]["build"].is_string(), manager) {
+        _ if is_built_first || !(needs_members || tests_need_build(tree, &package)) => return Some(tests),
+        (true, _) => format!("{manager} run build"),
+        (false, "pnpm") => "pnpm --recursive run build".into(),
+        (false, _) => "npm run build --workspaces --if-present".into(),
+    };
+    Some(format!("{build}; {tests}"))
+}
+
+fn test_script(package: &Value) -> Option<&str> {
+    let script = package["scripts"]["test"].as_str()?;
+    (!script.trim().is_empty() && !script.contains("no test specified")).then_some(script)
+}
+
+fn is_runner(command: &str) -> bool {
+    pattern!(r"(^|\s)(vitest|jest|mocha|ava|tape?|uvu|--test|react-scripts)(\s|$)").is_match(command)
+}
+
+/// Whether the test script reaches a test runner, and is not only a linter or a type checker.
+pub(super) fn names_runner(tree: &dyn Tree) -> bool {
+    let reach = with_package_scripts("npm test", tree);
+    is_runner(&reach) && !reach.contains("passWithNoTests")
+}
+
+pub(super) fn has_test_files(tree: &dyn Tree) -> bool {
+    test_files(tree).next().is_some()
+}
+
+fn test_files(tree: &dyn Tree) -> impl Iterator<Item = &str> {
+    let looks_like_test =
+        pattern!(r"((^|/)(tests?|__tests__|spec)/.*|[._-](test|spec)|(^|/)test(-[^/]*)?)\.[cm]?[jt]sx?$");
+    own_files(tree).filter(|path| looks_like_test.is_match(path))
+}
+
+/// The command for a package that has tests and no script for them.
+fn bare_runner(tree: &dyn Tree, package: &Value) -> Option<String> {
+    let depends = |runner: &&str| KINDS.iter().any(|kind| package[kind][runner].is_string());
     if let Some(runner) = ["vitest", "jest", "mocha"].into_iter().find(depends) {
-        return (!tests.is_empty()).then(|| format!("node_modules/.bin/{runner}"));
+        return has_test_files(tree).then(|| format!("node_modules/.bin/{runner}"));
     }
-    let built_in = tests.iter().take(MAX_SAMPLES).any(|path| tree::text(tree, path).contains("node:test"));
+    let built_in =
+        test_files(tree).take(MAX_SAMPLES).any(|path| tree::text(tree, path).contains("node:test"));
     built_in.then(|| "node --test".to_owned())
+}
+
+/// The untracked folder that the package in `folder` is built into, if it has a script for that.
+fn output_folder(tree: &dyn Tree, folder: &str, package: &Value) -> Option<String> {
+    fn first_path(value: &Value) -> Option<&str> {
+        value.as_str().or_else(|| entries(value).find_map(|(_, inner)| first_path(inner)))
+    }
+    let entry = resolve("", first_path(&package["exports"]).or(package["main"].as_str())?)?;
+    let top = entry.split('/').next()?;
+    let prefix = format!("{}/", join(folder, top));
+    let is_tracked = [&entry, &format!("{entry}.js")].iter().any(|path| has(tree, &join(folder, path)))
+        || tree.paths().iter().any(|path| path.starts_with(&prefix));
+    (package["scripts"]["build"].is_string() && !is_tracked).then(|| top.into())
+}
+
+/// Whether tests import what the build makes, by its folder or through the package's entry point.
+fn tests_need_build(tree: &dyn Tree, package: &Value) -> bool {
+    let Some(output) = output_folder(tree, "", package) else { return false };
+    let imports = pattern!(r#"(?:from |require\(|import\()['"]([^'"]+)['"]"#);
+    let is_built = |path: &str| {
+        let mut parts = path.split('/').skip_while(|part| part.starts_with('.'));
+        path == package["name"]
+            || (path.starts_with('.') && parts.next().is_none_or(|top| top == output || top.is_empty()))
+    };
+    let mut samples = test_files(tree).filter(|path| !path.starts_with("src/")).take(MAX_SAMPLES);
+    samples.any(|path| imports.captures_iter(&tree::text(tree, path)).any(|found| is_built(&found[1])))
 }

@@ -1,13 +1,17 @@
 //! JavaScript and TypeScript on Node.js, with Jest, Vitest, Mocha and node:test.
 
 mod detect;
+mod install;
 pub(crate) mod jest;
 mod manifest;
 mod syntax;
 mod toolchain;
+mod workspace;
 
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
+    install::Install,
+    pins::{Pin, first_word},
     report::events,
     toolchains::{Search, Toolchains},
     tree::{Tree, extension, file_name},
@@ -33,6 +37,11 @@ impl Ecosystem for JavaScript {
                 "pnpm-lock.yaml",
                 "yarn.lock",
             ],
+            programs: &["node", "npm", "npx", "pnpm", "yarn", "node_modules", "jest", "mocha", "vitest"],
+            pin_files: &[".nvmrc", ".node-version"],
+            tool_names: &["node", "nodejs"],
+            install_version: "nvm install VERSION",
+            runners_naming_folders: &["jest", "mocha", "node:test", "vitest"],
             shimmed: &["node"],
             reporters: &assets![
                 "node/preload.cjs",
@@ -58,8 +67,30 @@ impl Ecosystem for JavaScript {
         toolchain::find_mirror(found, search);
     }
 
-    fn follows_pins(&self) -> bool {
-        true
+    fn seems_untested(&self, tree: &dyn Tree) -> bool {
+        !detect::has_test_files(tree) && !detect::names_runner(tree)
+    }
+
+    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
+        let version = match first_word(text)?.to_lowercase() {
+            floating if ["lts/*", "node", "default"].contains(&floating.as_str()) => "latest".into(),
+            // The long-term releases have even numbers, from 4, and names in the order of the alphabet.
+            name if let Some(initial @ b'a'..=b'z') =
+                name.strip_prefix("lts/").and_then(|it| it.bytes().next()) =>
+            {
+                (4 + 2 * (initial - b'a')).to_string()
+            }
+            version => version,
+        };
+        Some(Pin::new(self, file, &version))
+    }
+
+    fn installs(&self, tree: &dyn Tree, folders: &[String], _: &Toolchains) -> Vec<Install> {
+        install::plans(tree, folders)
+    }
+
+    fn around_setup(&self) -> Install {
+        Install { env: vec![("npm_config_prefix", "$KEPT".into())], ..Install::default() }
     }
 
     fn reader(&self, runner: &str) -> Option<Reader> {

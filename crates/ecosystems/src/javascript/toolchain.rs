@@ -1,25 +1,36 @@
-//! Node.js: nvm's versions, or whichever is on PATH.
+//! Node.js: a version manager's installation, or whichever is on PATH.
 
 use std::{fs, path::PathBuf};
 
 use provost_sandbox::HOME;
 
-use super::NAME;
+use super::{JavaScript, NAME};
 use crate::toolchains::{
     CacheUse, Search, Toolchains,
+    managers::managed_program,
     mirrors::{last, settings_in, without_logins},
     newest_version,
 };
 
 pub(super) fn find(found: &mut Toolchains, search: &Search<'_>) {
-    let pinned = search.pinned(".nvmrc").and_then(|version| from_nvm(search, &version));
+    found.cache("npm_config_cache", search.dir("npm_config_cache", ".npm"), NAME, CacheUse::Download);
+    if found.is_image {
+        return;
+    }
+    let roots = [
+        search.dir("NVM_DIR", ".nvm").map(|dir| dir.join("versions/node")),
+        search.dir("FNM_DIR", ".local/share/fnm").map(|dir| dir.join("node-versions")),
+        search.dir("VOLTA_HOME", ".volta").map(|dir| dir.join("tools/image/node")),
+        search.dir("NODENV_ROOT", ".nodenv").map(|dir| dir.join("versions")),
+    ];
+    let pinned = managed_program(&JavaScript, "node", &roots, search, found)
+        .or_else(|| search.pinned(".nvmrc").and_then(|version| from_nvm(search, &version)));
     // A shell that has not loaded nvm has none of its versions on PATH.
     let Some(node) = pinned.or_else(|| search.program("node")).or_else(|| from_nvm(search, "default")) else {
         return;
     };
     found.adopt(&node);
     found.witnesses.push((NAME, node));
-    found.cache("npm_config_cache", search.dir("npm_config_cache", ".npm"), NAME, CacheUse::Download);
 }
 
 /// `wanted` is a version, its first parts, or an alias.

@@ -1,9 +1,34 @@
 //! Chooses between pytest, unittest and Django, and finds where the tests are.
 
-use super::is_test_name;
-use crate::tree::{self, MAX_SAMPLES, Tree, extension, file_name, has, own_files};
+use provost_core::shell_word;
+
+use super::{install::members, is_test_name, requirements::has_extension};
+use crate::{
+    shell::in_each,
+    tree::{self, MAX_SAMPLES, Tree, Within, extension, file_name, has, own_files},
+};
 
 pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
+    let mut tested = members(tree, "");
+    tested.retain(|member| runner(&Within::new(tree, member), installed).is_some());
+    let tests = if tested.is_empty() {
+        runner(tree, installed)?
+    } else {
+        // Members often have test files of the same name, which one run of pytest cannot import.
+        let is_own = |path: &&str| !tested.iter().any(|member| path.starts_with(&format!("{member}/")));
+        let ignored: String =
+            tested.iter().map(|member| format!(" --ignore={}", shell_word(member))).collect();
+        let has_own = own_files(tree).filter(is_own).any(|path| is_test_name(file_name(path)));
+        let own = if has_own { format!("python3 -m pytest{ignored} || failed=1; ") } else { String::new() };
+        own + &in_each(&tested, "python3 -m pytest .")
+    };
+    // Nothing that was compiled from the repository is inherited, so each tree compiles its own.
+    let build = "python3 -m pip install --quiet --no-index --no-deps --no-build-isolation --editable .; ";
+    let compiles = has_extension(tree, "", &tree::toml(tree, "pyproject.toml"));
+    Some(if compiles { format!("{build}{tests}") } else { tests })
+}
+
+fn runner(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     let tests: Vec<_> = own_files(tree).filter(|path| is_test_name(file_name(path))).collect();
     let configured =
         ["pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py"].iter().any(|name| has(tree, name))

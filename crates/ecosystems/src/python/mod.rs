@@ -2,20 +2,26 @@
 
 mod detect;
 mod doctests;
+mod install;
+pub(crate) mod layout;
 mod manifest;
 mod mirrors;
+mod poetry;
+mod requirements;
 mod syntax;
 pub(crate) mod toolchain;
 mod unittest;
 
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
+    install::Install,
+    pins::{Pin, Wanted, first_word, version_of},
     report::{
         events,
         findings::{Findings, Read},
     },
     toolchains::{Search, Toolchains},
-    tree::{Tree, extension, file_name, folder},
+    tree::{self, Tree, extension, file_name, folder, join},
 };
 
 const NAME: &str = "python";
@@ -47,6 +53,13 @@ impl Ecosystem for Python {
             signs: &[".py"],
             manifests: &["pyproject.toml", "setup.py"],
             lock_files: &["Pipfile.lock", "pdm.lock", "poetry.lock", "uv.lock"],
+            programs: &[
+                "python", "python3", "pytest", "coverage", "uv", "poetry", "pdm", "hatch", "tox", "nox",
+            ],
+            pin_files: &[".python-version"],
+            tool_names: &["python"],
+            install_version: "uv python install VERSION",
+            runners_naming_folders: &["pytest", "unittest"],
             shimmed: &["python", "python3", "pytest", "coverage", "uv", "poetry", "pdm", "hatch"],
             reporters: &assets![
                 "python/sitecustomize.py",
@@ -74,8 +87,31 @@ impl Ecosystem for Python {
         mirrors::find_uv_mirror(found, search);
     }
 
-    fn follows_pins(&self) -> bool {
-        true
+    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
+        Some(Pin::new(self, file, first_word(text)?))
+    }
+
+    fn supported_versions(&self, tree: &dyn Tree, folder: &str) -> Option<Pin> {
+        let file = join(folder, "pyproject.toml");
+        let project = tree::toml(tree, &file);
+        let range = (project["project"]["requires-python"].as_str())
+            .or(project["tool"]["poetry"]["dependencies"]["python"].as_str())?;
+        let bound = |sign: &regex::Regex| version_of(&sign.captures(range)?[1]);
+        let least = bound(pattern!(r"(?:>=?|~=|==|\^|~)\s*([\d.]*\d)")).unwrap_or_default();
+        let below = bound(pattern!(r"<\s*([\d.]*\d)")).filter(|below| below.len() > 1 && below[0] == 3);
+        Some(Pin {
+            wanted: Wanted::Range { least, below },
+            is_binding: false,
+            ..Pin::new(self, &file, range)
+        })
+    }
+
+    fn installs(&self, tree: &dyn Tree, folders: &[String], found: &Toolchains) -> Vec<Install> {
+        install::plan(tree, folders, found).into_iter().collect()
+    }
+
+    fn around_setup(&self) -> Install {
+        install::around_setup()
     }
 
     fn reader(&self, runner: &str) -> Option<Reader> {

@@ -1,35 +1,64 @@
-//! Python: pyenv, virtual environments, and the folders that packages are installed in.
+//! Python: version managers, virtual environments, and the folders that packages are installed in.
 
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
+use provost_core::shell_quote;
 use provost_sandbox::find_program;
 
-use super::NAME;
-use crate::toolchains::{CacheUse, Search, Toolchains, names_in, newest_version};
+use super::{NAME, Python};
+use crate::{
+    pins::{Version, version_of},
+    toolchains::{
+        CacheUse, Search, Toolchains,
+        managers::managed_program,
+        mirrors::{last, settings_in},
+        names_in, newest_version,
+    },
+};
+
+/// The versions that are looked for on PATH under names such as `python3.12`.
+const MINOR_VERSIONS: std::ops::Range<u32> = 6..30;
 
 pub(super) fn find(found: &mut Toolchains, search: &Search<'_>) {
     found.cache("PIP_CACHE_DIR", search.cache_dir("PIP_CACHE_DIR", "pip"), NAME, CacheUse::Download);
     found.cache("UV_CACHE_DIR", search.cache_dir("UV_CACHE_DIR", "uv"), NAME, CacheUse::Download);
     // The cache and the copy are different mounts, between which uv cannot link.
     found.env.extend(search.program("uv").map(|_| ("UV_LINK_MODE".into(), "copy".into())));
+    if found.is_image {
+        return;
+    }
     let managed = search
         .host
         .dir("UV_PYTHON_INSTALL_DIR")
         .or_else(|| Some(search.dir("XDG_DATA_HOME", ".local/share")?.join("uv/python")));
-    if let Some(dir) = managed.filter(|dir| dir.is_dir()) {
+    if let Some(dir) = managed.clone().filter(|dir| dir.is_dir()) {
         found.mount(&dir);
         found.env.insert("UV_PYTHON_INSTALL_DIR".into(), dir.to_string_lossy().into_owned());
     }
     let first = find_program("python3", search.dirs.clone());
     let shims = first.as_deref().and_then(Path::parent).filter(|dir| dir.ends_with("shims"));
     let chosen = shims.and_then(Path::parent).and_then(|root| pyenv_version(root, search));
-    let Some(python) = chosen.map(|prefix| prefix.join("bin/python3")).or_else(|| search.program("python3"))
-    else {
-        return;
-    };
+    let usual = chosen.map(|prefix| prefix.join("bin/python3")).or_else(|| search.program("python3"));
+    let pin = found.pin(NAME).cloned();
+    let fits =
+        |python: &PathBuf| pin.as_ref().zip(version_at(python)).is_some_and(|(pin, it)| pin.admits(&it));
+    let roots = [search.dir("PYENV_ROOT", ".pyenv").map(|dir| dir.join("versions")), managed];
+    let pinned = (usual.clone().filter(fits))
+        .or_else(|| managed_program(&Python, "python3", &roots, search, found))
+        .or_else(|| {
+            MINOR_VERSIONS.filter_map(|minor| search.program(&format!("python3.{minor}"))).find(fits)
+        });
+    let Some(python) = pinned.or(usual.clone()) else { return };
+    if Some(&python) != usual.as_ref() {
+        // The programs of these names on PATH belong to another Python.
+        let quoted = shell_quote(&python.canonicalize().unwrap_or_else(|_| python.clone()).to_string_lossy());
+        let is_apart = python.ends_with("python3");
+        ["python", "python3"].iter().filter(|_| !is_apart).for_each(|name| found.alias(name, &quoted));
+        found.alias("pytest", "python3 -m pytest");
+    }
     match python.ancestors().nth(2).filter(|prefix| is_venv(prefix)) {
         Some(venv) => {
             found.mount(venv);
@@ -43,8 +72,13 @@ pub(super) fn find(found: &mut Toolchains, search: &Search<'_>) {
 }
 
 /// Puts a virtual environment first. It is at `dir` on the host and at `inside` in the sandbox.
-/// Unless it is `trusted`, the interpreter that it names is not mounted for it.
+/// Unless it is `trusted`, the interpreter that it names is not mounted for it. One that does not have the version
+/// that the repository pins is left out.
 pub fn adopt_venv(found: &mut Toolchains, dir: &Path, inside: &Path, trusted: bool) {
+    let pin = found.pin(NAME).filter(|pin| pin.is_binding && version_of(&pin.text).is_some());
+    if pin.zip(venv_version(dir)).is_some_and(|(pin, version)| version.len() > 2 && !pin.admits(&version)) {
+        return;
+    }
     let settings = fs::read_to_string(dir.join("pyvenv.cfg")).unwrap_or_default();
     let setting = |name: &str| {
         let pairs = settings.lines().filter_map(|line| line.split_once('='));
@@ -80,10 +114,22 @@ pub fn adopt_venv(found: &mut Toolchains, dir: &Path, inside: &Path, trusted: bo
         }
     }
     found.witnesses.push((NAME, dir.join("bin/python3")));
-    found.bin_dirs.insert(0, (dir.join("bin"), inside.join("bin")));
+    found.put_first(dir, inside);
     found.env.insert("VIRTUAL_ENV".into(), inside.to_string_lossy().into_owned());
     // Otherwise `uv run` reinstalls the project for each new copy, which needs the network.
     found.env.insert("UV_NO_SYNC".into(), "1".into());
+}
+
+fn venv_version(dir: &Path) -> Option<Version> {
+    let settings = settings_in([dir.join("pyvenv.cfg")]);
+    version_of(&last(&settings, "version").or_else(|| last(&settings, "version_info"))?)
+}
+
+/// As much of an interpreter's version as the names of its folder and its file tell.
+fn version_at(python: &Path) -> Option<Version> {
+    let real = python.canonicalize().ok()?;
+    let named = [real.ancestors().nth(2), Some(&real)].map(|path| version_of(path?.file_name()?.to_str()?));
+    python.ancestors().nth(2).and_then(venv_version).or(named.into_iter().flatten().find(|it| it.len() > 1))
 }
 
 fn add_site_dirs(found: &mut Toolchains, python: &Path) {

@@ -32,6 +32,8 @@ pub(crate) fn absent_program(exit: i32, output: &str, silent: bool) -> Option<St
         r#"|ENOTCACHED|npx canceled due to missing packages"#,
         r#"|could not determine executable to run|Command "\S+" not found"#,
         r"|Cannot find module '[^']*node_modules/(\.bin|jest|vitest|mocha)\b|pyenv: version .* is not installed",
+        r"|EROFS: read-only file system|OSError: \[Errno 30\]|Cannot find native binding|Cannot find module @rollup/rollup-",
+        r"|Failed to load native binding|error while loading shared libraries|version `GLIBC_",
     ));
     let said =
         module.find(output).or_else(|| silent.then(|| runner.find(output).or_else(|| shell.find(output)))?);

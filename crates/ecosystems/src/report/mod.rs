@@ -6,6 +6,7 @@ pub(crate) mod findings;
 pub(crate) mod json;
 pub(crate) mod tap;
 pub(crate) mod text;
+pub(crate) mod wants;
 
 /// The deepest nesting of XML elements, JSON values or TAP subtests.
 pub(crate) const MAX_DEPTH: usize = 200;

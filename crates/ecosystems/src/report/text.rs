@@ -35,7 +35,8 @@ fn uncoloured(text: Cow<'_, str>) -> Cow<'_, str> {
     if text.contains('\x1b') { Cow::Owned(without_escapes(&text).into_owned()) } else { text }
 }
 
-fn without_escapes(text: &str) -> Cow<'_, str> {
+/// `text` without the codes that colour a terminal or move its cursor.
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
     pattern!(r"\x1b(\[[0-9;?]*[A-Za-z]|\(B)").replace_all(text, "")
 }
 

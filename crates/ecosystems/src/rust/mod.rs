@@ -2,6 +2,7 @@
 
 pub(crate) mod cargo;
 mod inline_tests;
+mod install;
 mod items;
 mod libtest;
 mod manifest;
@@ -11,6 +12,8 @@ mod toolchain;
 
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
+    install::Install,
+    pins::{Pin, first_word},
     report::findings::{Findings, Read},
     toolchains::{Search, Toolchains},
     tree,
@@ -33,6 +36,11 @@ impl Ecosystem for Rust {
             signs: &["Cargo.toml"],
             manifests: &["Cargo.toml"],
             lock_files: &["Cargo.lock"],
+            programs: &["cargo"],
+            pin_files: &["rust-toolchain", "rust-toolchain.toml"],
+            tool_names: &["rust"],
+            install_version: "rustup toolchain install VERSION",
+            runners_naming_folders: &[libtest::RUNNER],
             shimmed: &["cargo"],
             reporters: &[],
             variables: &[("RUSTUP_AUTO_INSTALL", "0")],
@@ -61,8 +69,18 @@ impl Ecosystem for Rust {
         toolchain::find(found, search);
     }
 
-    fn follows_pins(&self) -> bool {
-        true
+    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
+        let settings: Option<serde_json::Value> = toml::from_str(text).ok();
+        let channel = settings.as_ref().map_or(first_word(text), |it| it["toolchain"]["channel"].as_str());
+        Some(Pin::new(self, file, channel?))
+    }
+
+    fn installs(&self, tree: &dyn Tree, folders: &[String], _: &Toolchains) -> Vec<Install> {
+        install::plans(tree, folders)
+    }
+
+    fn around_setup(&self) -> Install {
+        Install { env: vec![("CARGO_INSTALL_ROOT", "$KEPT".into())], ..Install::default() }
     }
 
     fn reader(&self, runner: &str) -> Option<Reader> {

@@ -1,14 +1,27 @@
 //! Rust: rustup's toolchains and cargo's caches, without cargo's credentials.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use provost_sandbox::Mount;
 use toml::{Table, Value};
 
 use super::NAME;
-use crate::toolchains::{Cache, CacheUse, Search, Toolchains, mirrors::without_logins, names_in};
+use crate::{
+    pins::version_of,
+    toolchains::{
+        Cache, CacheUse, Search, Toolchains,
+        mirrors::{last, settings_in, without_logins},
+        names_in,
+    },
+};
 
 pub(super) fn find(found: &mut Toolchains, search: &Search<'_>) {
+    if found.is_image {
+        return use_cargo_home(found, "/provost/cargo".into(), search.dir("CARGO_HOME", ".cargo"));
+    }
     let Some(cargo) = search.program("cargo") else { return };
     let Some((bin, prefix)) = cargo.parent().and_then(|bin| Some((bin, bin.parent()?))) else { return };
     let mut cargo_home = search.dir("CARGO_HOME", ".cargo");
@@ -32,17 +45,22 @@ pub(super) fn find(found: &mut Toolchains, search: &Search<'_>) {
     let Some(home) = cargo_home else { return };
     // Subcommands such as nextest are found there.
     found.mount(&home.join("bin"));
+    found.build_mounts.extend(Some(home.join("bin")).filter(|bin| bin.is_dir()).map(Mount::same));
     // The same path as on the host, since cargo rebuilds a dependency whose source has moved.
+    use_cargo_home(found, home.clone(), Some(home));
+}
+
+/// Has cargo keep its caches at `home`, and take packages from where it does for the user, whose home is `users`.
+fn use_cargo_home(found: &mut Toolchains, home: PathBuf, users: Option<PathBuf>) {
     found.env.insert("CARGO_HOME".into(), home.to_string_lossy().into_owned());
     // Cargo keeps its locks at the top of its home.
     found.build_mounts.push(Mount::Empty { to: home.clone() });
-    found.build_mounts.extend(Some(home.join("bin")).filter(|bin| bin.is_dir()).map(Mount::same));
     for dir in ["registry", "git"].map(|name| home.join(name)) {
         found.caches.push(Cache { dir, language: NAME, usage: CacheUse::Installed });
     }
-    let config = home.join("config.toml");
-    if let Some(sources) = fs::read_to_string(&config).ok().and_then(|text| package_sources(&text)) {
-        found.files.push((config.to_string_lossy().into_owned(), sources));
+    let config = users.and_then(|users| fs::read_to_string(users.join("config.toml")).ok());
+    if let Some(sources) = config.and_then(|text| package_sources(&text)) {
+        found.files.push((home.join("config.toml").to_string_lossy().into_owned(), sources));
     }
 }
 
@@ -51,13 +69,25 @@ fn adopt_rustup(found: &mut Toolchains, home: &Path, search: &Search<'_>) {
     found.env.insert("RUSTUP_HOME".into(), home.to_string_lossy().into_owned());
     found.env.extend(search.host.var("RUSTUP_TOOLCHAIN").map(|name| ("RUSTUP_TOOLCHAIN".into(), name)));
     let toolchains = home.join("toolchains");
+    if let Some(pin) = found.pin(NAME).cloned() {
+        let installed = names_in(&toolchains);
+        // A toolchain's name is its channel and its platform, and a dated one has a year between them.
+        let is_named = |name: &&String| {
+            name.strip_prefix(&format!("{}-", pin.text)).is_some_and(|rest| !rest.starts_with("20"))
+        };
+        let named = installed.iter().find(is_named).inspect(|_| found.found_by_name.push(NAME));
+        let numbered = installed.iter().filter(|name| version_of(name).is_some_and(|it| pin.admits(&it)));
+        let usual = last(&settings_in([home.join("settings.toml")]), "default_toolchain");
+        let chosen = named.or(numbered.max_by_key(|name| version_of(name))).cloned().or(usual);
+        found.env.extend(chosen.map(|name| ("RUSTUP_TOOLCHAIN".into(), name)));
+    }
     let compilers = names_in(&toolchains).into_iter().map(|name| toolchains.join(name).join("bin/rustc"));
     found.witnesses.extend(compilers.chain([home.join("settings.toml")]).map(|path| (NAME, path)));
 }
 
 /// The part of cargo's configuration that says where packages come from, without which its cache
 /// cannot be found. Tokens and logins stay out.
-fn package_sources(config: &str) -> Option<String> {
+pub(super) fn package_sources(config: &str) -> Option<String> {
     let mut config: Table = config.parse().ok()?;
     config.retain(|section, _| matches!(section, "source" | "registries"));
     let entries = config

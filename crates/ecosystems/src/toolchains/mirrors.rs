@@ -76,6 +76,10 @@ pub(crate) fn last(settings: &[(String, String)], key: &str) -> Option<String> {
         .map(|(_, value)| value.clone())
 }
 
+pub fn addresses_in(text: &str) -> impl Iterator<Item = &str> {
+    pattern!(r#"https?://[^\s,|'"<>]+"#).find_iter(text).map(|found| found.as_str())
+}
+
 /// `text`, with no user, password or query in any address.
 pub(crate) fn without_logins(text: &str) -> String {
     let mut parts = text.split("://");

@@ -1,5 +1,6 @@
 //! Finds the user's toolchains, so that a sandbox has them and nothing else of the home folder.
 
+pub(crate) mod managers;
 pub(crate) mod mirrors;
 
 use std::{
@@ -10,10 +11,15 @@ use std::{
 
 use provost_sandbox::{Host, Mount, SYSTEM_PATH, find_program, is_system_path};
 
+pub use self::mirrors::addresses_in;
+use crate::pins::{Pin, Wanted};
+
 /// Where programs that are a single file go.
 const LOOSE_PROGRAMS: &str = "/provost/bin";
+/// Where the scripts go that stand for programs.
+const ALIASES: &str = "/provost/aliases";
 /// Programs beyond each language's own that tests and builds commonly start.
-const COMPANIONS: [&str; 9] = ["git", "bash", "pytest", "uv", "pnpm", "yarn", "java", "cmake", "just"];
+const COMPANIONS: &[&str] = &["git", "bash", "pytest", "uv", "pnpm", "yarn", "java", "cmake", "just"];
 /// Any of these marks a folder as one program's installation, and so as fit to mount whole.
 const INSTALLATION_MARKS: [&str; 7] = [
     "conda-meta",
@@ -60,6 +66,11 @@ pub struct Toolchains {
     pub(crate) bin_dirs: Vec<(PathBuf, PathBuf)>,
     pub(crate) witnesses: Vec<(&'static str, PathBuf)>,
     pub(crate) home: Option<PathBuf>,
+    /// True if the programs are those of an image, and none is this machine's.
+    pub(crate) is_image: bool,
+    pub(crate) pins: Vec<Pin>,
+    /// The languages for which an installation was found under the name that their pin gives.
+    pub(crate) found_by_name: Vec<&'static str>,
 }
 
 /// The host as seen from one checkout.
@@ -74,6 +85,11 @@ impl<'a> Search<'a> {
         let mut dirs = host.search_dirs();
         dirs.retain(|dir| checkout.is_none_or(|root| !dir.starts_with(root)));
         Self { host, checkout, dirs }
+    }
+
+    /// A search that finds no program, since the sandbox is to have an image's.
+    pub(crate) fn for_image(host: &'a Host) -> Self {
+        Self { host, checkout: None, dirs: Vec::new() }
     }
 
     /// A version manager's shims need the manager itself, so they are passed over.
@@ -98,9 +114,50 @@ impl<'a> Search<'a> {
 }
 
 impl Toolchains {
-    pub(crate) fn new(host: &Host) -> Self {
+    pub(crate) fn new(host: &Host, pins: &[Pin]) -> Self {
         let ca_files = mirrors::CA_VARIABLES.iter().filter_map(|name| host.dir(name)).collect();
-        Self { home: host.home(), ca_files, ..Self::default() }
+        Self { home: host.home(), ca_files, pins: pins.into(), ..Self::default() }
+    }
+
+    pub(crate) fn pin(&self, language: &str) -> Option<&Pin> {
+        self.pins.iter().find(|pin| pin.language == language)
+    }
+
+    /// The pins that only a toolchain's own word for its version can meet.
+    pub fn pins_to_check(&self) -> impl Iterator<Item = &Pin> {
+        let is_met = |pin: &Pin| pin.wanted == Wanted::Named && self.found_by_name.contains(&pin.language);
+        self.binding_pins().filter(move |pin| !is_met(pin))
+    }
+
+    pub fn binding_pins(&self) -> impl Iterator<Item = &Pin> {
+        self.pins.iter().filter(|pin| pin.is_binding)
+    }
+
+    /// Makes `name` a program that runs `command` with its arguments.
+    pub(crate) fn alias(&mut self, name: &str, command: &str) {
+        self.files.push((format!("{ALIASES}/{name}"), format!("#!/bin/sh\nexec {command} \"$@\"\n")));
+        self.add_bin_dir(Path::new(ALIASES));
+    }
+
+    /// Puts first on PATH the programs of an installation that is at `dir` on the host, and at `inside` in a sandbox.
+    pub fn put_first(&mut self, dir: &Path, inside: &Path) {
+        self.bin_dirs.insert(0, (dir.join("bin"), inside.join("bin")));
+    }
+
+    /// Makes the user's program `name` available, if there is one on `host`'s PATH.
+    pub fn add_program(&mut self, host: &Host, name: &str) {
+        Search::new(host, None).program(name).inspect(|program| self.adopt(program));
+    }
+
+    /// The addresses in the package managers' settings.
+    pub fn mirrors(&self) -> Vec<&str> {
+        let files = self.files.iter().map(|(_, text)| text);
+        self.env
+            .values()
+            .chain(self.online_env.values())
+            .chain(files)
+            .flat_map(|text| addresses_in(text))
+            .collect()
     }
 
     pub(crate) fn add_companions(&mut self, search: &Search<'_>) {
@@ -118,9 +175,9 @@ impl Toolchains {
             Mount::ReadOnly { from, to } if *to == Path::new(LOOSE_PROGRAMS).join(name) => Some(from.clone()),
             _ => None,
         });
-        find_program(name, own)
-            .or(loose)
-            .or_else(|| find_program(name, SYSTEM_PATH.split(':').map(PathBuf::from)))
+        find_program(name, own).or(loose).or_else(|| {
+            find_program(name, SYSTEM_PATH.split(':').filter(|_| !self.is_image).map(PathBuf::from))
+        })
     }
 
     /// A sandbox with the toolchains and no repository.
@@ -147,6 +204,11 @@ impl Toolchains {
         let dirs = first.iter().chain(self.bin_dirs.iter().map(|(_, inside)| inside));
         let dirs: Vec<_> = dirs.map(|dir| dir.to_string_lossy()).collect();
         [&dirs[..], &[LOOSE_PROGRAMS.into(), SYSTEM_PATH.into()]].concat().join(":")
+    }
+
+    /// The host paths of the programs that make up the toolchain of `language`.
+    pub fn programs(&self, language: &str) -> Vec<PathBuf> {
+        self.witnesses.iter().filter(|(of, _)| *of == language).map(|(_, path)| path.clone()).collect()
     }
 
     /// The host paths whose change would change how the languages that are in use behave.

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use provost_config::Component;
 use provost_core::{
-    Artifact, Digest, Evidence, GitId, Input, Inquiry, Judgement, Observation, Permit, Problem, Proposal,
-    RunState, Status, Trial, judge, name_some,
+    Artifact, Evidence, GitId, Input, Inquiry, Judgement, Observation, Permit, Problem, Proposal, RunState,
+    Status, Trial, judge, name_some,
 };
-use provost_home::{home::Home, memory::memories_for, workspace::RunWorkspace};
+use provost_home::{memory::memories_for, workspace::RunWorkspace};
 use provost_sandbox::Error;
-use provost_verify::{Baseline, Stage, Verifier, Watcher};
+use provost_verify::{Baseline, Verifier};
 use provost_views::context;
 
 use super::Outcome;
@@ -21,7 +21,7 @@ use crate::{
         opinions::{open_inquiry, with_opinions},
     },
     progress::Progress,
-    session::Session,
+    recorder::Recorder,
 };
 
 /// Notes from earlier runs get this part of the room that one result has, newest first. `recall` finds the rest.
@@ -46,6 +46,11 @@ impl CheckHandler {
                 Baseline::Ready(criteria, trial) => (criteria, trial),
                 Baseline::Hopeless(judged) => return Ok(Outcome::Judged(judged, None)),
             };
+        for lack in
+            self.with_verifier(active, state, |verifier| Ok(verifier.lacks(&criteria.checks, &trial)))?
+        {
+            active.show(Progress::Note(&lack.message));
+        }
         let (settings, max_bytes) = (active.settings.clone(), active.result_bytes());
         let (home, workspace) = (active.home, active.workspace(state)?);
         let mut notes = memories_for(home, &settings.repo, workspace.environment.base())?;
@@ -106,7 +111,7 @@ impl CheckHandler {
         work: impl FnOnce(&mut Verifier<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let (watcher, cache) =
-            (Recorder { home: active.home, session: active.session }, active.home.cache_dir());
+            (Recorder { home: active.home, progress: active.session.progress }, active.home.cache_dir());
         let RunWorkspace { store, environment, .. } = active.workspace(state)?;
         work(&mut Verifier {
             store,
@@ -153,36 +158,6 @@ pub(super) fn judged_input(
         .extend(active.workspace.as_ref().map(|workspace| Artifact::json(workspace.environment.manifest())));
     let (evidence, feedback) = (active.keep(Artifact::json(&evidence)).digest, active.say(feedback));
     Ok(Input::Judged { judgement: Box::new(judgement), evidence, feedback, inquiry, millis })
-}
-
-struct Recorder<'a> {
-    home: &'a Home,
-    session: &'a Session<'a>,
-}
-
-impl Watcher for Recorder<'_> {
-    fn starting(&self, stage: Stage<'_>, again: bool) {
-        (self.session.progress)(Progress::Checking { stage, again });
-    }
-
-    fn finished(&self, trial: &Trial) {
-        (self.session.progress)(Progress::Checked(trial));
-    }
-
-    fn keep(&self, output: &Artifact) -> Result<(), Problem> {
-        Ok(self.home.journal.artifacts().store(output)?)
-    }
-
-    /// True if the output is still stored. Only in a fleet can it be removed by a home that does not see this cache.
-    /// Storing it again keeps a collection from taking it before the event that names it.
-    fn has(&self, output: Digest) -> bool {
-        let journal = &self.home.journal;
-        !journal.is_shared()
-            || journal
-                .artifact(output)
-                .and_then(|bytes| journal.artifacts().store(&Artifact::new(bytes)))
-                .is_ok()
-    }
 }
 
 /// Paths that the worker changed and no patch holds, with those of the children whose work it took.

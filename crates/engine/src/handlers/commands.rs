@@ -2,9 +2,8 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use provost_broker::{Route, Traffic};
+use provost_broker::{Route, Traffic, refusals};
 use provost_core::{Artifact, Digest, ErrorCode, Footprint, GitId, Observation, Permit, Problem, RunState};
-use provost_home::workspace::refusals;
 use provost_sandbox::{Error, Finished, Halt, Sandbox};
 use provost_tools::{Call, Observed, Served};
 use provost_views::context::Context;
@@ -118,7 +117,7 @@ impl CommandHandler {
                 let workspace = active.workspace(state)?;
                 let extras = Extras { network: Some(workspace.broker.network(Some(interceptor))), ..extras };
                 let (is_untouched, mut watch) = (workspace.store.is_untouched(), workspace.store.watch());
-                let sandbox = workspace.environment.start_worker(&workspace.store, extras)?;
+                let sandbox = workspace.environment.sandboxes().start_worker(&workspace.store, extras)?;
                 // The journal names this tree already, so only a change calls for a snapshot.
                 if is_untouched {
                     watch.begin();

@@ -32,7 +32,7 @@ pub(super) fn apply(begin: &Begin, doors: impl Iterator<Item = File>) -> (Vec<En
     };
     let enforced = vec![
         by_cgroup("memory").unwrap_or_else(|| memory(caps)),
-        by_cgroup("processes").unwrap_or_else(|| processes(caps)),
+        by_cgroup("processes").unwrap_or_else(|| processes(caps, begin.is_root_outside)),
         by_cgroup("cpu").unwrap_or_else(|| cpus(caps)),
         Enforced::new("disk", Strength::BestEffort, format!("measured while commands run{each_file}")),
         Enforced::new("output", Strength::Hard, "counted by the executor"),
@@ -52,11 +52,11 @@ fn memory(caps: &Caps) -> Enforced {
     )
 }
 
-fn processes(caps: &Caps) -> Enforced {
+fn processes(caps: &Caps, is_root: bool) -> Enforced {
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
     let version: Vec<u32> = release.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
     // Before 5.14 it counted all of the user's processes on the machine, and it never binds root.
-    let binds = version >= vec![5, 14] && !rustix::process::getuid().is_root();
+    let binds = version >= vec![5, 14] && !is_root;
     if binds && lower(Resource::Nproc, caps.tasks().saturating_add(SPARE_PROCESSES)) {
         Enforced::new("processes", Strength::Hard, "RLIMIT_NPROC")
     } else {

@@ -1,13 +1,19 @@
-//! What surrounds a copy of the repository: toolchains, dependencies, caches and variables.
+//! What surrounds a copy of the repository: toolchains, dependencies, services, caches and variables.
 
-mod compiled;
-pub(crate) mod dependencies;
+mod cache;
+mod declarations;
+mod files;
+mod image;
+mod installation;
+mod installer;
 pub(crate) mod manifest;
 mod private;
-pub(crate) mod python_layout;
+mod provision;
 mod reinstall;
+mod sandboxes;
 pub(crate) mod secret_values;
-pub(crate) mod setup;
+mod services;
+mod setup;
 mod specs;
 mod start;
 mod variables;
@@ -19,22 +25,34 @@ use std::{
     sync::Arc,
 };
 
-use provost_core::{Artifact, Digest, ErrorCode, GitId, PathGlobs, Problem, Secrets, file_name, name_some};
-use provost_ecosystems::{CacheUse, Languages, Toolchains, adopt_venv, is_lock_file, is_venv};
+use provost_broker::Broker;
+use provost_core::{
+    Artifact, Check, ErrorCode, GitId, PathGlobs, Problem, Secrets, file_name, name_some, one_line,
+};
+use provost_ecosystems::{CacheUse, Projects, is_lock_file};
 use provost_sandbox::{Caps, Error, Mount, Network};
 use serde::{Deserialize, Serialize};
 
-pub use self::reinstall::Reinstall;
-use self::{compiled::Compiled, variables::variables};
+use self::{
+    cache::{COMPILED, CacheEntry},
+    files::TreeFiles,
+    installation::Installation,
+    provision::{Provision, check_pins},
+    setup::Setup,
+};
+pub use self::{
+    provision::{Provided, Source},
+    reinstall::Reinstall,
+    sandboxes::Sandboxes,
+    services::SandboxService,
+};
 use crate::{
-    Listing, Manifest, Store,
-    environment::{manifest::witness, python_layout::PythonLayout},
-    inherit,
+    Listing, Manifest, Store, inherit,
     inherit::{Inheritance, Rules},
 };
 
-/// The most cargo workspaces in one repository that get a `target/` of their own.
-const MAX_CARGO_WORKSPACES: usize = 16;
+/// How much of an installer's words a verdict quotes among its limits, in characters.
+const NOTE_WIDTH: usize = 400;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SandboxSettings {
@@ -46,13 +64,24 @@ pub struct SandboxSettings {
     pub env: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Caps::is_default")]
     pub caps: Caps,
+    /// True if dependencies are never installed from the manifests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_installs: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<SandboxService>,
 }
 
 /// What an environment may reach, and what it must keep out of all that it reports.
 #[derive(Clone, Default)]
 pub struct Reach {
-    /// The network for `setup` and for fetching dependencies. Checks never have it.
+    /// The network for `setup`. Checks never have it.
     pub network: Option<Arc<dyn Network>>,
+    /// The broker through which dependencies are fetched.
+    pub broker: Option<Broker>,
+    /// The checks that are to run, which decide what is installed.
+    pub checks: Vec<Check>,
     pub secrets: Secrets,
     /// True if the base was taken from the working tree, so that it may hold secrets that were never committed.
     pub base_is_uncommitted: bool,
@@ -71,52 +100,49 @@ pub struct Extras {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+enum Purpose {
     Worker,
     Setup,
     Verifier,
     /// A tool server, which may change nothing.
     Tool,
+    /// A look at what is installed.
+    Inspection,
 }
 
 pub struct Environment {
     pub(crate) base: Listing,
-    root: PathBuf,
-    settings: SandboxSettings,
-    toolchains: Toolchains,
-    languages: Languages,
-    inheritance: Inheritance,
+    sandboxes: Sandboxes,
+    /// What the checkout offers, before anything is installed.
+    from_checkout: Inheritance,
     /// What was carried into a workspace that existed already, which the checkout may no longer have.
     carried_earlier: BTreeMap<String, PathBuf>,
-    python: PythonLayout,
-    /// Cargo's `target/` folders, relative to the root.
-    targets: Vec<String>,
+    provided: Vec<Provided>,
+    /// What a dev container's create commands left.
+    created: Option<Installation>,
+    notes: Vec<String>,
     manifest: Manifest,
-    /// Absent if nothing is compiled, or if the cache cannot be written.
-    compiled: Option<Arc<Compiled>>,
-    network: Option<Arc<dyn Network>>,
+    reach: Reach,
     secrets: Secrets,
     withheld: Secrets,
-    /// The overlays of the sandbox that installed the dependencies, with what it fetched into packages' caches.
-    fetched: Option<PathBuf>,
-    /// A folder of Python packages that were installed for this tree alone.
-    python_packages: Option<PathBuf>,
     empty_submodules: Vec<String>,
 }
 
 impl Environment {
-    /// Looks at the host and the checkout, and runs `setup` unless its result is in `cache`.
+    /// Looks at the host and the checkout, and installs what the checks lack unless that is in `cache`. `progress` is told
+    /// of each installation as it begins.
     pub fn prepare(
         store: &Store,
         settings: &SandboxSettings,
         cache: &Path,
         reach: Reach,
+        progress: &dyn Fn(&str),
     ) -> Result<Self, Error> {
         store.admit_filters(&store.base.tree)?;
         let (base, checkout) = (store.list(&store.base.tree)?, &store.checkout);
         let lacking = store.submodules(&base)?.into_iter().filter(|submodule| submodule.listing.is_none());
         let empty_submodules: Vec<_> = lacking.map(|submodule| submodule.path).collect();
-        let rules = Self::rules(store, settings, &base)?;
+        let rules = rules(store, settings, &base)?;
         let untracked = inherit::untracked_roots(checkout)?;
         let ignored = if untracked.is_empty() { Vec::new() } else { inherit::ignored_roots(checkout)? };
         let mut from_checkout = Inheritance::default();
@@ -130,117 +156,82 @@ impl Environment {
             &settings.read,
             reach.base_is_uncommitted,
         )?;
-        let withheld = reach.secrets.with(values);
-        let in_patch = reach.judged.map(|tree| secret_values::in_judged_tree(store, &base, &tree));
+        let withheld = reach.secrets.clone().with(values);
+        let in_patch = reach.judged.as_ref().map(|tree| secret_values::in_judged_tree(store, &base, tree));
         let secrets = withheld.clone().with(in_patch.transpose()?.unwrap_or_default());
-        let assemble = |base, inheritance, setup| Self {
-            network: reach.network.clone(),
-            secrets: secrets.clone(),
-            withheld: withheld.clone(),
-            carried_earlier: carried_earlier.clone(),
-            empty_submodules: empty_submodules.clone(),
-            ..Self::assemble(store, settings, base, inheritance, setup)
-        };
-        let Some(command) = &settings.setup else {
-            return Ok(assemble(base, from_checkout, None).with_compiled(store, cache));
-        };
-        from_checkout.folders.clear();
-        let bare = assemble(base.clone(), from_checkout, None);
-        let made = setup::prepared(store, &bare, command, cache)?;
-        let mut both = Inheritance::default();
-        both.add(&made.root, &made.untracked, &made.ignored, &rules);
-        both.add(checkout.root(), &untracked, &ignored, &rules);
-        let fetched = Some(made.root.with_file_name("overlays"));
-        Ok(Self { fetched, ..assemble(base, both, Some(made.key)) }.with_compiled(store, cache))
-    }
 
-    fn rules<'a>(
-        store: &'a Store,
-        settings: &SandboxSettings,
-        base: &'a Listing,
-    ) -> Result<Rules<'a>, Problem> {
-        let carry = PathGlobs::new(&settings.carry)
-            .map_err(|error| Problem::new(ErrorCode::BadGlob, error.to_string(), ""))?;
-        Ok(Rules { base, carry, hidden: &store.hidden })
-    }
-
-    fn assemble(
-        store: &Store,
-        settings: &SandboxSettings,
-        base: Listing,
-        inheritance: Inheritance,
-        setup: Option<Digest>,
-    ) -> Self {
-        let (root, host) = (store.checkout.place().to_owned(), &store.checkout.host);
-        let mut toolchains = store.toolchains.clone();
-        let venvs = inheritance.folders.iter().filter(|(_, dir)| is_venv(dir));
-        let activated = host.dir("VIRTUAL_ENV");
-        let rank = |path: &str| {
-            (activated != Some(root.join(path)), path.contains('/'), path != ".venv", path != "venv")
-        };
-        let mut venvs: Vec<_> = venvs.collect();
-        venvs.sort_by_key(|(path, _)| rank(path));
-        // The best is adopted last, and so comes first.
-        for (path, dir) in venvs.into_iter().rev() {
-            adopt_venv(&mut toolchains, dir, &root.join(path), dir.starts_with(&root));
+        let files = TreeFiles::new(store, &base, &from_checkout.files);
+        let (projects, mut settings) = (Projects::of(&files, &reach.checks), settings.clone());
+        let broker = reach.broker.as_ref().filter(|_| !reach.checks.is_empty());
+        let chosen =
+            broker.map(|broker| image::choose(store, &files, &mut settings, broker, cache, progress));
+        let image::Choice { image, create, mut notes } = chosen.transpose()?.unwrap_or_default();
+        let pins = projects.pins(&files);
+        let mut own = Sandboxes::new(
+            store,
+            &settings,
+            &files,
+            &pins,
+            image,
+            from_checkout.clone(),
+            reach.network.clone(),
+        );
+        let mut created = None;
+        if let Some(command) = &create {
+            progress(command);
+            // These commands often serve only the editor, so the tests may do without them.
+            match (Setup { store, sandboxes: &own, command, secrets: &secrets }).on_base(&base, cache)? {
+                Ok(made) => own = own.with(created.insert(made).clone(), &rules),
+                Err(said) => {
+                    notes.push(one_line(&format!("the dev container's create commands {said}"), NOTE_WIDTH))
+                }
+            }
         }
-        let mut workspaces: Vec<&str> = base.folders_with("Cargo.toml").collect();
-        let all = workspaces.clone();
-        workspaces.retain(|folder| !all.iter().any(|outer| outer != folder && folder.starts_with(outer)));
-        let targets =
-            workspaces.iter().map(|folder| format!("{folder}target")).filter(|target| !base.occupies(target));
-        let (languages, python) = (Languages::used_in(base.paths()), PythonLayout::of(&base));
-
-        let installed =
-            inheritance.folders.values().flat_map(|dir| [dir.clone(), dir.join(".package-lock.json")]);
-        let on_host = installed
-            .chain(inheritance.files.values().cloned())
-            .chain(toolchains.witnesses(|name| languages.contains(name)));
-        // What `setup` made is covered by its key, and its cache may be deleted without harm.
-        let made_by_setup =
-            |path: &PathBuf| setup.is_some_and(|key| path.iter().any(|part| *part == *key.to_string()));
-        let locks = base.iter().filter(|(path, _)| is_lock_file(file_name(path)));
-        let manifest = Manifest {
-            provost: env!("CARGO_PKG_VERSION").into(),
-            env: variables(&root, settings, &toolchains, &python),
-            lock_files: locks.map(|(path, entry)| (path.to_owned(), entry.id.to_string())).collect(),
-            witnesses: witness(
-                on_host.chain(settings.read.iter().cloned()).filter(|path| !made_by_setup(path)),
-            ),
-            root: root.clone(),
-            settings: settings.clone(),
-            setup,
+        let unmet = |(why, remedy): (String, String)| Problem::new(ErrorCode::PinNotMet, why, remedy);
+        let (mut sandboxes, provided) = if let Some(command) = &settings.setup {
+            progress(command);
+            let bare = own.without_folders(|_| true);
+            let made = Setup { store, sandboxes: &bare, command, secrets: &secrets }.on_base(&base, cache)?;
+            let sandboxes = own.with(made.map_err(|said| setup::problem(command, &said))?, &rules);
+            check_pins(store, &sandboxes)?.map_err(unmet)?;
+            (sandboxes, Vec::new())
+        } else {
+            check_pins(store, &own)?.map_err(unmet)?;
+            let installs =
+                if settings.never_installs { Vec::new() } else { projects.installs(&files, &own.toolchains) };
+            let provision =
+                Provision { store, rules: &rules, broker: reach.broker.as_ref(), secrets: &secrets };
+            provision.for_base(own, installs, cache, progress)?
         };
-        let targets = targets.take(MAX_CARGO_WORKSPACES).collect();
-        Self {
+        let manifest = sandboxes.manifest(&base);
+        if sandboxes.layered().iter().any(|layered| layered.usage == CacheUse::Compiled) {
+            let key = Artifact::json(&(&store.base.tree, &manifest)).digest();
+            sandboxes.compiled = CacheEntry::open(cache, COMPILED, key).ok().map(Arc::new);
+        }
+        drop(files);
+        Ok(Self {
             base,
-            root,
-            settings: settings.clone(),
-            toolchains,
-            languages,
-            inheritance,
-            carried_earlier: BTreeMap::new(),
-            python,
-            targets,
+            sandboxes,
+            from_checkout,
+            carried_earlier,
+            provided,
+            created,
+            notes,
             manifest,
-            compiled: None,
-            network: None,
-            secrets: Secrets::default(),
-            withheld: Secrets::default(),
-            fetched: None,
-            python_packages: None,
-            empty_submodules: Vec::new(),
-        }
+            reach,
+            secrets,
+            withheld,
+            empty_submodules,
+        })
     }
 
-    fn with_compiled(mut self, store: &Store, cache: &Path) -> Self {
-        if self.layered().iter().any(|layered| layered.usage == CacheUse::Compiled) {
-            self.compiled =
-                Compiled::open(cache, Artifact::json(&(&store.base.tree, &self.manifest)).digest())
-                    .ok()
-                    .map(Arc::new);
-        }
-        self
+    pub fn sandboxes(&self) -> &Sandboxes {
+        &self.sandboxes
+    }
+
+    /// Where the dependencies of each project came from.
+    pub fn provided(&self) -> &[Provided] {
+        &self.provided
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -263,38 +254,40 @@ impl Environment {
     }
 
     pub fn root(&self) -> &Path {
-        &self.root
+        &self.sandboxes.root
+    }
+
+    /// The image in which everything runs, with its digest.
+    pub fn image(&self) -> Option<&str> {
+        self.sandboxes.settings.image.as_deref()
     }
 
     pub fn build_command(&self) -> Option<&str> {
-        self.settings.build.as_deref()
-    }
-
-    /// Whether sandboxes have a program or Python module of this name.
-    pub fn has(&self, name: &str) -> bool {
-        self.toolchains.has(name)
-            || self.inheritance.folders.values().any(|dir| dir.join(".bin").join(name).exists())
+        self.sandboxes.settings.build.as_deref()
     }
 
     /// Ignored paths in the checkout that no copy has.
     pub fn left_out(&self) -> &[String] {
-        &self.inheritance.left_out
+        &self.sandboxes.inheritance.left_out
     }
 
     /// A shell line that prints the version of each toolchain that the repository uses.
     pub fn version_probe(&self) -> String {
-        self.languages.version_probe()
+        self.sandboxes.languages.version_probe()
     }
 
     /// What a verdict in this environment cannot vouch for.
     pub fn limits(&self) -> Vec<String> {
-        let mut limits = Vec::new();
-        let layered = self.layered().into_iter().filter(|layered| layered.usage != CacheUse::Download);
+        let failed = self.provided.iter().filter_map(Provided::failure).map(|why| one_line(&why, NOTE_WIDTH));
+        let mut limits: Vec<String> = failed.chain(self.notes.clone()).collect();
+        limits.extend(self.sandboxes.installations.iter().flat_map(|made| made.notes.clone()));
+        let layered =
+            self.sandboxes.layered().into_iter().filter(|layered| layered.usage != CacheUse::Download);
         let shared: Vec<_> =
             layered.filter(|layered| layered.host.as_ref().is_some_and(|host| *host == layered.to)).collect();
         let names: Vec<_> = shared
             .iter()
-            .map(|it| it.to.strip_prefix(&self.root).unwrap_or(&it.to).to_string_lossy())
+            .map(|it| it.to.strip_prefix(&self.sandboxes.root).unwrap_or(&it.to).to_string_lossy())
             .collect();
         if !names.is_empty() {
             limits.push(format!(
@@ -318,7 +311,7 @@ impl Environment {
 
     /// Lays children's work into the workspace, whose snapshot is `from`. Doing so twice does no harm.
     pub fn merge(&self, store: &Store, from: &GitId, to: &GitId) -> Result<(), Error> {
-        store.make_workspace(&self.inheritance)?;
+        store.make_workspace(&self.sandboxes.inheritance)?;
         store.advance_workspace(from, to)
     }
 
@@ -328,7 +321,7 @@ impl Environment {
         let size = |path: &Path| path.symlink_metadata().map(|found| (found.len(), found.is_file())).ok();
         let is_as_carried = |path: &String| {
             let copy = workspace.join(path);
-            self.inheritance.files.get(path).into_iter().chain(self.carried_earlier.get(path)).any(
+            self.sandboxes.inheritance.files.get(path).into_iter().chain(self.carried_earlier.get(path)).any(
                 |original| {
                     size(original) == size(&copy)
                         && (copy.is_symlink() || fs::read(original).ok() == fs::read(&copy).ok())
@@ -346,4 +339,10 @@ impl Environment {
         };
         Ok(store.beyond_snapshot()?.into_iter().filter(is_work).collect())
     }
+}
+
+fn rules<'a>(store: &'a Store, settings: &SandboxSettings, base: &'a Listing) -> Result<Rules<'a>, Problem> {
+    let carry = PathGlobs::new(&settings.carry)
+        .map_err(|error| Problem::new(ErrorCode::BadGlob, error.to_string(), ""))?;
+    Ok(Rules { base, carry, hidden: &store.hidden })
 }

@@ -16,7 +16,7 @@ const MIN_COPIED_BYTES: usize = 40;
 
 impl Environment {
     pub(super) fn is_carried(&self, path: &str) -> bool {
-        self.inheritance.files.contains_key(path) || self.carried_earlier.contains_key(path)
+        self.sandboxes.inheritance.files.contains_key(path) || self.carried_earlier.contains_key(path)
     }
 
     /// Whether `path` is hidden or carried, and so is a place where secrets belong.
@@ -27,8 +27,9 @@ impl Environment {
     /// The paths of those `changes` that add, in the clear, most of a private file or a long part of one. A file is
     /// private if `carry` names it or git encrypts it.
     pub fn private_copies(&self, store: &Store, changes: &[Change]) -> Result<Vec<String>, Error> {
-        let carry = PathGlobs::new(&self.settings.carry).unwrap_or_default();
-        let mut carried: Vec<_> = self.inheritance.files.iter().chain(&self.carried_earlier).collect();
+        let carry = PathGlobs::new(&self.sandboxes.settings.carry).unwrap_or_default();
+        let mut carried: Vec<_> =
+            self.sandboxes.inheritance.files.iter().chain(&self.carried_earlier).collect();
         carried.retain(|(path, _)| carry.matches(path));
         let unlocked = store.unlocked_files(&store.base.tree, |_| true)?;
         if carried.is_empty() && unlocked.is_empty() {

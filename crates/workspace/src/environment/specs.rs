@@ -7,12 +7,13 @@ use std::{
     sync::Arc,
 };
 
+use provost_broker::Broker;
 use provost_core::{Digest, Problem};
-use provost_ecosystems::{CacheUse, is_venv, names_in};
-use provost_sandbox::{Error, Mount, Network, RootFs, Spec};
+use provost_ecosystems::{CacheUse, Toolchains, is_venv, names_in};
+use provost_sandbox::{Error, Fallback, HOME, Mount, Network, Spec};
 
-use super::{Environment, Purpose, variables};
-use crate::{Store, disk::io_problem, environment::dependencies::PYTHON_PACKAGES, store::history};
+use super::{Purpose, Sandboxes, variables};
+use crate::{Store, disk::io_problem, store::history};
 
 /// A folder whose writes stay in the sandbox.
 pub(super) struct Layered {
@@ -21,7 +22,7 @@ pub(super) struct Layered {
     pub(super) usage: CacheUse,
 }
 
-impl Environment {
+impl Sandboxes {
     /// A sandbox for a tool server. It sees the workspace, which is made first if it does not exist, and can
     /// change nothing but caches of its own that end with `store`.
     pub fn tool_spec(&self, store: &Store) -> Result<Spec, Error> {
@@ -50,17 +51,19 @@ impl Environment {
     /// Gives `spec` a network, if there is one, and lets its package managers use it.
     pub fn connect(&self, spec: &mut Spec, network: Option<Arc<dyn Network>>) {
         if is_open(&network) {
-            variables::go_online(&mut spec.env, &self.settings, &self.toolchains);
+            variables::go_online(&mut spec.env, &self.toolchains);
+            spec.env.extend(self.settings.env.clone());
         }
         spec.network = network;
         self.toolchains.add_certificates(spec);
     }
 
     /// What goes before a command to have it try the network, if set-up has one that allows no host.
-    pub(crate) fn asking_prefix(&self) -> Option<Vec<String>> {
+    pub(super) fn asking_prefix(&self) -> Option<Vec<String>> {
         self.network.as_ref().filter(|network| !network.allows_any_host())?;
-        let (offline, mut online) = (&self.manifest.env, self.manifest.env.clone());
-        variables::go_online(&mut online, &self.settings, &self.toolchains);
+        let (offline, mut online) = (self.variables(), self.variables());
+        variables::go_online(&mut online, &self.toolchains);
+        online.extend(self.settings.env.clone());
         let unset = offline.keys().filter(|name| !online.contains_key(*name)).map(|name| format!("-u{name}"));
         let changed = online.iter().filter(|(name, value)| offline.get(*name) != Some(value));
         Some(
@@ -99,51 +102,47 @@ impl Environment {
     ) -> Result<Spec, Problem> {
         let mut mounts = vec![Mount::Writable { from: copy.into(), to: self.root.clone() }];
         mounts.extend(history::mounts(store));
-        mounts.extend_from_slice(&self.toolchains.mounts);
-        mounts.extend(
-            self.toolchains.build_mounts.iter().filter(|it| !it.to().starts_with(&self.root)).cloned(),
-        );
-        mounts.extend(self.settings.read.iter().map(Mount::same));
-        // A download cache can hold a package that was built from this repository.
-        for layered in self
-            .layered()
-            .into_iter()
-            .filter(|it| it.usage != CacheUse::Download || purpose != Purpose::Verifier)
-            .filter(|it| it.usage != CacheUse::Compiled || purpose != Purpose::Tool)
-        {
-            let compiled = self.compiled.as_ref().and_then(|kept| kept.layer(&layered.name()));
-            let is_cache = !layered.to.starts_with(&self.root);
-            let fetched = self.fetched.as_ref().map(|overlays| overlays.join(layered.name()).join("upper"));
-            let fetched = fetched.filter(|upper| {
-                is_cache && layered.usage == CacheUse::Installed && !names_in(upper).is_empty()
-            });
-            let on_host = layered.host.iter().filter_map(|dir| dir.canonicalize().ok());
-            let layers = on_host.chain(fetched).chain(compiled).collect();
-            let will_fetch = is_cache && purpose == Purpose::Setup && is_open(&self.network);
-            let (scratch, must_be_writable) =
-                (scratch.join(layered.name()), layered.usage != CacheUse::Installed || will_fetch);
-            mounts.push(Mount::Overlay { layers, scratch, to: layered.to, must_be_writable });
+        mounts.extend(self.toolchain_mounts(&self.toolchains));
+        let is_shown = |layered: &Layered| match layered.usage {
+            CacheUse::Installed => true,
+            // A download cache can hold a package that was built from this repository.
+            CacheUse::Download => !matches!(purpose, Purpose::Verifier | Purpose::Inspection),
+            CacheUse::Compiled => !matches!(purpose, Purpose::Tool | Purpose::Inspection),
+        };
+        let writes_dependencies = !matches!(purpose, Purpose::Tool | Purpose::Inspection);
+        let for_dependencies = if writes_dependencies { Fallback::Copy } else { Fallback::ReadOnly };
+        for layered in self.layered().into_iter().filter(is_shown) {
+            let fallback = match layered.usage {
+                CacheUse::Installed if layered.to.starts_with(&self.root) => for_dependencies,
+                CacheUse::Installed if purpose != Purpose::Setup || !is_open(&self.network) => {
+                    Fallback::ReadOnly
+                }
+                CacheUse::Installed if self.layers(&layered).len() > usize::from(layered.host.is_some()) => {
+                    Fallback::ReadOnly
+                }
+                CacheUse::Installed | CacheUse::Compiled | CacheUse::Download => Fallback::Empty,
+            };
+            let (layers, scratch) = (self.layers(&layered), scratch.join(layered.name()));
+            mounts.push(Mount::Overlay { layers, scratch, to: layered.to, fallback });
+        }
+        let parts =
+            self.installations.iter().flat_map(|it| [(it.kept(), &*it.kept_at), (it.dir.join("home"), HOME)]);
+        for (dir, to) in parts.filter(|(dir, _)| !names_in(dir).is_empty()) {
+            let fallback = if to == HOME { Fallback::Copy } else { for_dependencies };
+            let scratch = scratch.join(format!("{:.16}", Digest::of(dir.as_os_str().as_encoded_bytes())));
+            mounts.push(Mount::Overlay { layers: vec![dir], scratch, to: to.into(), fallback });
         }
         mounts.extend(self.mask_installed_copies(&store.dir)?);
 
-        let (mut env, mut files) = (self.manifest.env.clone(), self.toolchains.files.clone());
-        let has_venv = self.inheritance.folders.values().any(|dir| is_venv(dir));
+        let (mut env, mut files) = (self.variables(), self.toolchains.files.clone());
+        let kept = self.installations.iter().map(|made| made.kept());
+        let has_venv = self.inheritance.folders.values().cloned().chain(kept).any(|dir| is_venv(&dir));
         if purpose == Purpose::Setup || (purpose == Purpose::Worker && !has_venv) {
             env.retain(|name, _| name != "UV_NO_SYNC" || self.settings.env.contains_key(name));
-        } else if self.python_packages.is_some() {
-            env.insert("UV_NO_SYNC".into(), "1".into());
         }
-        if let Some(from) = self.python_packages.clone() {
-            fs::create_dir_all(&from).map_err(io_problem(&from))?;
-            let to = PYTHON_PACKAGES.into();
-            mounts.push(if purpose == Purpose::Setup {
-                Mount::Writable { from, to }
-            } else {
-                Mount::ReadOnly { from, to }
-            });
-            // The project's own folders stay ahead of any installed copy of it.
-            let search_path = env.entry("PYTHONPATH".into()).or_default();
-            *search_path = format!("{search_path}:{PYTHON_PACKAGES}").trim_start_matches(':').into();
+        if matches!(purpose, Purpose::Worker | Purpose::Verifier) {
+            let for_services = self.settings.services.iter().flat_map(|service| service.env.clone());
+            env.extend(for_services.filter(|(name, _)| !self.settings.env.contains_key(name)));
         }
         if !self.targets.is_empty() {
             // The wrapper's path is part of cargo's name for all that it builds from the workspace. With one
@@ -154,7 +153,7 @@ impl Environment {
             env.extend((purpose != Purpose::Worker).then(|| ("CARGO_INCREMENTAL".into(), "0".into())));
         }
         Ok(Spec {
-            root: RootFs::default(),
+            root: self.root_fs(),
             mounts,
             env,
             files,
@@ -162,6 +161,62 @@ impl Environment {
             network: None,
             caps: self.settings.caps.clone(),
         })
+    }
+
+    /// A sandbox for a package manager that has a network. It has the machine's toolchains, none of the repository's
+    /// variables, and of its files only a folder of manifests, if that is given. With the folder come a place for what is
+    /// written to the caches, and whether the caches of installed packages start as they are or empty.
+    pub(super) fn download_spec(&self, project: Option<(&Path, &Path, bool)>) -> Spec {
+        let mut spec = Spec {
+            root: self.root_fs(),
+            mounts: self.toolchain_mounts(&self.machine).collect(),
+            env: variables::variables(&self.settings, &self.machine, &[]),
+            files: self.machine.files.clone(),
+            workdir: "/tmp".into(),
+            network: None,
+            caps: self.settings.caps.clone(),
+        };
+        variables::go_online(&mut spec.env, &self.machine);
+        for layered in self.layered().into_iter().filter(|it| !it.to.starts_with(&self.root)) {
+            let Some((_, scratch, is_filled)) = project.filter(|_| layered.usage != CacheUse::Compiled)
+            else {
+                spec.mounts.push(Mount::Empty { to: layered.to });
+                continue;
+            };
+            // An installation that is cached must hold all that it needs, since the user's cache may be cleaned.
+            let layers = if is_filled || layered.usage == CacheUse::Download {
+                self.layers(&layered)
+            } else {
+                Vec::new()
+            };
+            let scratch = scratch.join(layered.name());
+            spec.mounts.push(Mount::Overlay { layers, scratch, to: layered.to, fallback: Fallback::Empty });
+        }
+        if let Some((manifests, ..)) = project {
+            spec.mounts.push(Mount::Writable { from: manifests.into(), to: self.root.clone() });
+            spec.workdir.clone_from(&self.root);
+        }
+        spec
+    }
+
+    pub(super) fn connect_downloads(&self, spec: &mut Spec, broker: &Broker) {
+        spec.network = Some(broker.network(None));
+        self.machine.add_certificates(spec);
+    }
+
+    fn toolchain_mounts(&self, toolchains: &Toolchains) -> impl Iterator<Item = Mount> {
+        let for_builds = toolchains.build_mounts.iter().filter(|it| !it.to().starts_with(&self.root));
+        toolchains.mounts.iter().chain(for_builds).cloned().chain(self.settings.read.iter().map(Mount::same))
+    }
+
+    /// What lies beneath a sandbox's own writes to a folder, lowest first.
+    fn layers(&self, layered: &Layered) -> Vec<PathBuf> {
+        let is_cache = !layered.to.starts_with(&self.root) && layered.usage == CacheUse::Installed;
+        let fetched =
+            self.installations.iter().map(|it| it.dir.join("overlays").join(layered.name()).join("upper"));
+        let fetched = fetched.filter(|upper| is_cache && !names_in(upper).is_empty());
+        let compiled = self.compiled.as_ref().and_then(|kept| kept.layer(&layered.name()));
+        layered.host.iter().filter_map(|dir| dir.canonicalize().ok()).chain(fetched).chain(compiled).collect()
     }
 
     /// An installed copy of the project's own Python code would be tested in place of the patch.

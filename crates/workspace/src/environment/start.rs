@@ -9,7 +9,7 @@ use provost_core::{ErrorCode, GitId, Problem, file_name};
 use provost_ecosystems::{CacheUse, names_in};
 use provost_sandbox::{Command, Error, Sandbox, Spec};
 
-use super::{Environment, Extras, Purpose, specs::is_open};
+use super::{Extras, Purpose, Sandboxes, services, specs::is_open};
 use crate::{
     Store,
     disk::{io_problem, remove_tree},
@@ -18,7 +18,7 @@ use crate::{
 /// Where the wheels in pip's cache are linked under their names.
 const CACHED_WHEELS: &str = "/provost/wheels";
 
-impl Environment {
+impl Sandboxes {
     /// Starts the worker's sandbox on its workspace, which is made first if it does not exist.
     pub fn start_worker(&self, store: &Store, extras: Extras) -> Result<Sandbox, Error> {
         store.make_workspace(&self.inheritance)?;
@@ -27,29 +27,45 @@ impl Environment {
         spec.mounts.extend(extras.mounts);
         spec.env.extend(extras.env);
         spec.files.extend(extras.files);
-        self.start(store, spec, Purpose::Worker)
+        let mut sandbox = self.start(store, spec, Purpose::Worker)?;
+        let hint = "mend it under [[sandbox.service]]; `provost setup` tries it";
+        self.start_services(&mut sandbox)?.map_err(|why| Problem::new(ErrorCode::SetupFailed, why, hint))?;
+        Ok(sandbox)
     }
 
-    /// Starts a fresh sandbox on a new copy of `tree` under `dir`. Also returns the copy's index.
-    pub fn start_copy(
+    /// Starts each service afresh in `sandbox`, and waits until it is ready. The inner error tells of one that is not.
+    pub fn start_services(&self, sandbox: &mut Sandbox) -> Result<Result<(), String>, Error> {
+        services::start(&self.settings.services, sandbox)
+    }
+
+    /// Makes a new copy of `tree` under `dir`, and gives the sandbox for it and the copy's index.
+    pub(super) fn copy_spec(
         &self,
         store: &Store,
         tree: &GitId,
         dir: &Path,
         purpose: Purpose,
-    ) -> Result<(Sandbox, PathBuf), Error> {
+    ) -> Result<(Spec, PathBuf), Error> {
         let copy = dir.join("tree");
         self.inheritance.copy_into(&copy)?;
         let index = store.check_out(tree, &copy)?;
         let mut spec = self.spec(store, &copy, &dir.join("overlays"), purpose)?;
         self.connect(&mut spec, self.network.clone().filter(|_| purpose == Purpose::Setup));
-        let mut sandbox = self.start(store, spec, purpose)?;
+        Ok((spec, index))
+    }
+
+    /// Starts a fresh sandbox for checks, on a new copy of `tree` under `dir`.
+    pub fn start_verifier(&self, store: &Store, tree: &GitId, dir: &Path) -> Result<Sandbox, Error> {
+        let mut sandbox =
+            self.start(store, self.copy_spec(store, tree, dir, Purpose::Verifier)?.0, Purpose::Verifier)?;
+        self.clean(&mut sandbox)?;
+        Ok(sandbox)
+    }
+
+    /// Removes from the inherited folders all that was built from the repository.
+    pub(super) fn clean(&self, sandbox: &mut Sandbox) -> Result<(), Error> {
         let packages = self.inheritance.folders.keys().filter(|path| file_name(path) == "node_modules");
-        let folders: Vec<&str> = packages
-            .filter(|_| store.launcher.has_overlays())
-            .chain(&self.targets)
-            .map(String::as_str)
-            .collect();
+        let folders: Vec<&str> = packages.chain(&self.targets).map(String::as_str).collect();
         if !folders.is_empty() {
             let script = ["bash", "-O", "extglob", "-c", include_str!("clean.sh"), "clean"];
             let cleaned = sandbox.run(Command::program([&script[..], &folders].concat()))?;
@@ -66,7 +82,7 @@ impl Environment {
                 .into());
             }
         }
-        Ok((sandbox, index))
+        Ok(())
     }
 
     /// Keeps the third-party code that a finished copy of the *base* under `dir` compiled, so that
@@ -80,8 +96,8 @@ impl Environment {
         }
     }
 
-    /// Removes from a finished copy under `dir` all but the packages that it fetched and that code needs to run.
-    pub(crate) fn drop_caches(&self, dir: &Path) {
+    /// Removes from a finished copy under `dir` what it wrote to caches, apart from the packages that code needs to run.
+    pub(super) fn drop_caches(&self, dir: &Path) {
         for layered in self.layered().iter().filter(|layered| layered.usage != CacheUse::Installed) {
             remove_tree(&dir.join("overlays").join(layered.name()));
         }
@@ -89,7 +105,7 @@ impl Environment {
 
     /// Removes from a finished copy of the base under `dir` the files that may hold secrets, and that later copies
     /// get from elsewhere: those that git filters, and the carried ones that are unchanged.
-    pub(crate) fn drop_private(&self, store: &Store, dir: &Path) -> Result<(), Error> {
+    pub(super) fn drop_private(&self, store: &Store, dir: &Path) -> Result<(), Error> {
         let tree = dir.join("tree").canonicalize().map_err(io_problem(dir))?;
         // A link that was made in the copy is not to be followed on the host.
         let is_plain = |copy: &Path| copy.canonicalize().is_ok_and(|real| real == copy && real.is_file());
@@ -108,7 +124,7 @@ impl Environment {
         Ok(())
     }
 
-    fn start(&self, store: &Store, mut spec: Spec, purpose: Purpose) -> Result<Sandbox, Error> {
+    pub(super) fn start(&self, store: &Store, mut spec: Spec, purpose: Purpose) -> Result<Sandbox, Error> {
         let installs_offline =
             !is_open(&spec.network) && purpose != Purpose::Verifier && self.languages.contains("python");
         let has_wheels = |cache: &String| {

@@ -1,36 +1,34 @@
 //! The variables that every sandbox of a repository has.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use provost_ecosystems::{Toolchains, offline_variables};
 
-use crate::{SandboxSettings, environment::python_layout::PythonLayout};
+use crate::SandboxSettings;
 
-const VARIABLES: [(&str, &str); 5] =
-    [("CI", "true"), ("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat"), ("GIT_EDITOR", "true")];
+/// The terminal and the locale are those of an ordinary shell, since tests read them.
+const VARIABLES: [(&str, &str); 5] = [
+    ("CI", "true"),
+    ("TERM", "xterm-256color"),
+    ("LANG", "C.UTF-8"),
+    ("PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+];
 
-/// Changes `env` for a sandbox that has a network. What the operator set stays.
-pub(super) fn go_online(
-    env: &mut BTreeMap<String, String>,
-    settings: &SandboxSettings,
-    toolchains: &Toolchains,
-) {
+/// Changes `env` for a sandbox that has a network.
+pub(super) fn go_online(env: &mut BTreeMap<String, String>, toolchains: &Toolchains) {
     env.retain(|name, _| offline_variables().all(|(switch, _)| switch != name));
     env.remove("UV_NO_SYNC");
     // The network may not reach the registry, and what is cached must still install.
     env.insert("npm_config_prefer_offline".into(), "true".into());
     env.extend(toolchains.online_env.clone());
-    env.extend(settings.env.clone());
 }
 
+/// These lack `env` of the settings, which a repository can set.
 pub(super) fn variables(
-    root: &Path,
     settings: &SandboxSettings,
     toolchains: &Toolchains,
-    python: &PythonLayout,
+    python_path: &[PathBuf],
 ) -> BTreeMap<String, String> {
     let fixed = VARIABLES.into_iter().chain(provost_ecosystems::variables()).chain(offline_variables());
     let mut env: BTreeMap<String, String> = fixed.map(|(name, value)| (name.into(), value.into())).collect();
@@ -38,14 +36,7 @@ pub(super) fn variables(
     let named: Vec<PathBuf> =
         settings.read.iter().map(|dir| dir.join("bin")).filter(|dir| dir.is_dir()).collect();
     env.insert("PATH".into(), toolchains.search_path(&named));
-    if !python.roots.is_empty() {
-        let roots: Vec<_> =
-            python.roots.iter().map(|folder| format!("{}/{folder}", root.display())).collect();
-        env.insert(
-            "PYTHONPATH".into(),
-            roots.iter().map(|dir| dir.trim_end_matches('/')).collect::<Vec<_>>().join(":"),
-        );
-    }
-    env.extend(settings.env.clone());
+    let folders: Vec<_> = python_path.iter().map(|dir| dir.to_string_lossy()).collect();
+    env.extend((!folders.is_empty()).then(|| ("PYTHONPATH".into(), folders.join(":"))));
     env
 }

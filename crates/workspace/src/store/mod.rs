@@ -107,7 +107,7 @@ impl Store {
             seed.chain(&start.trees).chain([&start.base.tree, &start.base.commit]).collect();
         repository.take(&checkout, &start.origin, &trees, cache)?;
         let origin = repository.commit()?;
-        let toolchains = find_toolchains(&checkout.host, Some(checkout.root()));
+        let toolchains = find_toolchains(&checkout.host, Some(checkout.root()), &[]);
         Ok(Self {
             dir: dir.into(),
             filter_indexes: RefCell::default(),

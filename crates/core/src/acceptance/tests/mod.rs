@@ -74,6 +74,8 @@ fn patch(sides: &[&str]) -> Patch {
         overwritten_secrets: Vec::new(),
         private_copies: Vec::new(),
         changed_submodules: Vec::new(),
+        unrun: Vec::new(),
+        dependencies: Vec::new(),
         unnoticed_hunks: None,
         not_checked: Vec::new(),
         deployments: Vec::new(),

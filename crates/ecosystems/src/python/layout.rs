@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::Listing;
+use crate::tree::{Tree, file_name};
 
-const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+pub(super) const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 const SOURCE_FOLDERS: [&str; 3] = ["src/", "lib/", "python/"];
 /// Names that are not what a project installs.
 const SIDE_NAMES: [&str; 14] = [
@@ -26,22 +26,27 @@ const SIDE_NAMES: [&str; 14] = [
 /// How deep in a monorepo a project is looked for, in folders.
 const MAX_PROJECT_DEPTH: usize = 2;
 
-#[derive(Debug, Default)]
-pub(crate) struct PythonLayout {
+#[derive(Clone, Debug, Default)]
+pub struct PythonLayout {
     /// The folders to import from, each empty or ending in `/`.
-    pub(crate) roots: Vec<String>,
+    pub roots: Vec<String>,
     /// The packages and modules below those folders, as an installation would name them.
-    pub(crate) names: BTreeSet<String>,
+    pub names: BTreeSet<String>,
 }
 
 impl PythonLayout {
-    pub(crate) fn of(tree: &Listing) -> Self {
+    pub fn of(tree: &dyn Tree) -> Self {
+        let folders_with = |name: &'static str| {
+            tree.paths()
+                .iter()
+                .filter(move |path| file_name(path) == name)
+                .filter_map(move |path| path.strip_suffix(name))
+        };
         let is_side = |path: &str| path.split('/').any(|part| SIDE_NAMES.contains(&part));
-        let mut projects: BTreeSet<&str> =
-            PROJECT_FILES.iter().flat_map(|name| tree.folders_with(name)).collect();
+        let mut projects: BTreeSet<&str> = PROJECT_FILES.iter().flat_map(|name| folders_with(name)).collect();
         projects.retain(|folder| folder.matches('/').count() <= MAX_PROJECT_DEPTH && !is_side(folder));
         projects.insert("");
-        let packages: BTreeSet<&str> = tree.folders_with("__init__.py").collect();
+        let packages: BTreeSet<&str> = folders_with("__init__.py").collect();
         let is_topmost = |package: &str| {
             let mut parents = package.match_indices('/').map(|(end, _)| &package[..=end]);
             parents.all(|parent| parent == package || !packages.contains(parent))

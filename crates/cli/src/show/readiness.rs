@@ -1,0 +1,90 @@
+//! What `setup` found: the plan, the counts, each test that is red, and whether a run could start.
+
+use provost::{
+    record::{CaseStatus, Ending, one_line},
+    views::{CheckSummary, Readiness, Source, wording::telling_lines},
+};
+
+use super::{Screen, Tone};
+
+const ERROR_WIDTH: usize = 100;
+
+pub(crate) fn readiness(screen: &Screen, found: &Readiness) {
+    let say = |label: &str, tone, text: &str| {
+        for (index, line) in text.lines().enumerate() {
+            screen.line(&[
+                (Tone::Faint, &format!("  {:11}", if index == 0 { label } else { "" })),
+                (tone, line),
+            ]);
+        }
+    };
+    screen.line(&[if found.ready { (Tone::Good, "Ready") } else { (Tone::Bad, "Not ready") }]);
+    say("Toolchains", Tone::Plain, &found.toolchains.join(", "));
+    say("Set-up", Tone::Plain, found.setup.as_deref().unwrap_or_default());
+    for provided in &found.dependencies {
+        let (tone, how) = match provided.source {
+            Source::Machine => (Tone::Plain, "this machine has them all"),
+            Source::Installed => (Tone::Plain, "installed"),
+            Source::Cached => (Tone::Plain, "installed earlier"),
+            Source::Failed => (Tone::Warning, "could not be installed"),
+        };
+        say("Packages", tone, &format!("{}: {how}", provided.what));
+        // Where it blocks a run, the obstacle has the installer's words.
+        if provided.source == Source::Failed && found.ready {
+            say("", Tone::Faint, &format!("The installer {}", provided.detail));
+        }
+    }
+    say("Services", Tone::Plain, &found.services.join(", "));
+    for check in &found.checks {
+        let place = if check.dir.is_empty() { String::new() } else { format!(" (in {})", check.dir) };
+        say("Check", Tone::Strong, &format!("{}{place}", check.command));
+        say("", Tone::Plain, &counts(check));
+        for (index, (id, error)) in check.red().enumerate() {
+            let error = one_line(&telling_lines(error, 1).concat(), ERROR_WIDTH);
+            say(if index == 0 { "Red" } else { "" }, Tone::Warning, &format!("{id}: {error}"));
+        }
+    }
+    found.lacks.iter().filter(|_| found.ready).for_each(|lack| say("Missing", Tone::Warning, &lack.message));
+    if !found.unrun_members.is_empty() {
+        let members = found.unrun_members.join(", ");
+        say(
+            "Not run",
+            Tone::Warning,
+            &format!("{members}\nA patch to one of these needs review, unless a [[check]] runs its tests."),
+        );
+    }
+    found
+        .limits
+        .iter()
+        .filter(|it| !it.contains("could not be installed"))
+        .for_each(|it| say("Note", Tone::Faint, it));
+    for proposal in &found.proposals {
+        say(
+            "Proposed",
+            Tone::Plain,
+            &format!("For provost.toml, going by {}:\n{}", proposal.because, proposal.toml),
+        );
+    }
+    for obstacle in &found.obstacles {
+        say("Blocked", Tone::Bad, &obstacle.message);
+        say("", Tone::Plain, &obstacle.hint);
+    }
+    match (found.ready, found.settings_are_uncommitted) {
+        (true, true) => say("Next", Tone::Strong, "commit provost.toml, which runs read from their base"),
+        (true, false) => say("Next", Tone::Strong, "provost run \"GOAL\""),
+        (false, _) => {}
+    }
+}
+
+fn counts(check: &CheckSummary) -> String {
+    let Some(run) = &check.tests else {
+        return check.exit.map_or("ran out of time".into(), |code| format!("exit code {code}"));
+    };
+    let (passed, skipped) =
+        (run.count(CaseStatus::Passed), run.count(CaseStatus::Skipped) + run.count(CaseStatus::KnownFailure));
+    let counts = format!("{passed} passed, {} failed, {skipped} skipped", check.red().count());
+    match &run.ending {
+        Ending::CutShort(why) => format!("{counts}, and then {why}"),
+        Ending::Complete | Ending::Unreadable(_) | Ending::Unavailable(_) => counts,
+    }
+}

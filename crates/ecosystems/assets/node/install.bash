@@ -1,0 +1,101 @@
+# shellcheck disable=SC2154
+# The steps of installing Node packages. The plan sets `manager`, `package`, `version`, `pinned`, `lock` and `folders`.
+set -e
+if [[ $1 == probe ]]; then exec npm config get registry; fi
+# shellcheck source=/dev/null
+source "$INSTALLER/plan"
+export COREPACK_ENABLE_NETWORK=0 HUSKY=0 npm_config_audit=false npm_config_fund=false
+
+has_manager() {
+    local found
+    if [[ -z $version ]]; then return; fi
+    found=$(cd / && "$manager" --version 2>/dev/null) && [[ $found. == "$version".* ]]
+}
+
+check() {
+    if [[ -n $pinned ]] && ! has_manager; then
+        echo "package.json pins $manager $pinned, which is not installed; run \`npm install -g $package@$pinned\`"
+        exit 69
+    fi
+    [[ -z $EXTEND ]] && node "$INSTALLER/node/installed.cjs" missing "$folders" "$lock"
+}
+
+# Runs $1 with its remaining arguments and, if there is a lock file, with $2 to hold it to that. A lock file of the base
+# that is out of date is mended, as people do. One that a patch has outdated is an error.
+locked() {
+    local install=$1 strict=$2 lenient=$3
+    if [[ -n $lock ]] && "$install" "$strict"; then return; fi
+    if [[ -n $lock && -n $PATCHED ]]; then return 1; fi
+    "$install" "$lenient"
+}
+
+by_npm() { npm "$1" --ignore-scripts --prefer-offline; }
+by_pnpm() { pnpm install --ignore-scripts --ignore-pnpmfile "$1"; }
+by_old_yarn() { yarn install --ignore-scripts --ignore-engines --non-interactive "$1"; }
+by_yarn() { YARN_ENABLE_IMMUTABLE_INSTALLS=$1 yarn install --mode=skip-build; }
+
+use_yarn_cache() { export YARN_ENABLE_GLOBAL_CACHE=true YARN_GLOBAL_FOLDER=$DOWNLOADS/yarn; }
+
+fetch() {
+    local registry
+    export npm_config_ignore_scripts=true
+    registry=$(npm config get registry)
+    if ! has_manager; then
+        (cd / && npm install --global --prefix "$KEPT" "$package@$version")
+        hash -r
+    fi
+    case $package in
+        npm) locked by_npm ci install ;;
+        pnpm)
+            # `pnpm fetch` reads only the lock file, so hooks that the project has do not matter to it.
+            if [[ -n $lock ]]; then pnpm fetch --ignore-scripts --config.ignore-pnpmfile=true; fi
+            if [[ -z $lock ]]; then by_pnpm --no-frozen-lockfile; fi
+            ;;
+        yarn)
+            # The lock file has each archive's checksum, so the operator's registry serves as well as the one in it.
+            if [[ -n $lock ]]; then
+                sed -Ei "s#^(  resolved \")https?://[^/]+/((@[^/]+/)?[^/]+/-/.*\#)#\1${registry%/}/\2#" yarn.lock
+            fi
+            YARN_REGISTRY=$registry locked by_old_yarn --frozen-lockfile --no-progress
+            ;;
+        *)
+            use_yarn_cache
+            if ! grep -qs ^npmRegistryServer .yarnrc.yml; then export YARN_NPM_REGISTRY_SERVER=${registry%/}; fi
+            YARN_ENABLE_SCRIPTS=false YARN_HTTPS_CA_FILE_PATH=$SSL_CERT_FILE YARN_UNSAFE_HTTP_WHITELIST='*' \
+                locked by_yarn true false
+            ;;
+    esac
+}
+
+note() { echo "$*" >>"$KEPT/notes"; }
+
+# An install script that wants the network fails here. That must not keep the others from running.
+rebuild_each() {
+    local name
+    for name in $(node "$INSTALLER/node/installed.cjs" scripted); do
+        "$1" rebuild "$name" || note "the install script of $name failed, with no network"
+    done
+}
+
+build() {
+    # Native modules are compiled against the headers that came with Node, which would otherwise be downloaded.
+    npm_config_nodedir=$(node -p 'path.resolve(process.execPath, "../..")')
+    export npm_config_nodedir
+    case $package in
+        npm | yarn)
+            npm rebuild --force || { npm rebuild --force --ignore-scripts && rebuild_each npm; }
+            npm run postinstall --if-present || note "the project's postinstall script failed, with no network"
+            ;;
+        pnpm)
+            pnpm install --offline --frozen-lockfile --ignore-scripts --config.confirm-modules-purge=false
+            pnpm rebuild --recursive --pending || rebuild_each pnpm
+            ;;
+        *)
+            use_yarn_cache
+            YARN_ENABLE_NETWORK=0 YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install ||
+                note "some install scripts failed, with no network"
+            ;;
+    esac
+}
+
+"$1"
