@@ -83,12 +83,13 @@ pub fn diagnose(home: &Home, cwd: &Path) -> Vec<Finding> {
     }
     if let Ok((_, layers)) = tried {
         findings.push(Finding::of("caps", Health::Warning, describe_layers(&layers)));
-        // Outside a repository, only the machine is being asked about.
-        let otherwise = if checkout.is_ok() { Health::Broken } else { Health::Warning };
+        let tests = checkout.map(|checkout| describe_tests(home, &checkout, cwd));
+        // Outside a repository only the machine is asked about, and tests that are not detected can be named with a flag.
+        let is_broken = matches!(&tests, Ok(Err(problem)) if problem.code != ErrorCode::NoTests);
         findings.push(Finding::of(
             "tests",
-            otherwise,
-            checkout.and_then(|checkout| describe_tests(home, &checkout, cwd)),
+            if is_broken { Health::Broken } else { Health::Warning },
+            tests.flatten(),
         ));
     }
     findings

@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use provost_config::{Flags, Layer, REPOSITORY_FILE, Settings, Uncommitted};
-use provost_core::{CaseStatus, Check, CheckResult, Ending, Problem, TestRun, Trial};
+use provost_core::{CaseStatus, Check, CheckResult, Ending, ErrorCode, Problem, TestRun, Trial};
 use provost_home::{
     home::Home,
     workspace::{RunWorkspace, open_workspace},
@@ -141,7 +141,10 @@ impl Rehearsal<'_> {
         let checks = resolve_checks(store, environment, environment.base(), &settings.criteria.checks);
         readiness.toolchains = verifier.toolchains()?;
         if let Baseline::Hopeless(judged) = verifier.baseline(&settings.criteria)? {
-            readiness.obstacles.push(judged.0.verdict().headline());
+            let hint = "name their command with --test, or under [[check]] in provost.toml";
+            let undetected = || Problem::new(ErrorCode::NoTests, "no tests were detected", hint);
+            let has_tests = checks.iter().any(Check::can_prove);
+            readiness.obstacles.push(if has_tests { judged.0.verdict().headline() } else { undetected() });
         }
         if let Some(trial) = verifier.base_trials.first() {
             readiness.checks = summaries(&checks, trial);

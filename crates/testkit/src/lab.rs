@@ -4,6 +4,7 @@ use std::{
     env, fmt, fs,
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
+    sync::LazyLock,
     thread,
     time::{Duration, Instant},
 };
@@ -11,12 +12,15 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{ModelServer, Repo};
+use crate::{ModelServer, Registry, Repo};
 
 /// Where toolchains are. Nothing else of the test's own environment reaches Provost.
 const TOOLCHAIN_VARIABLES: [&str; 3] = ["CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
 /// How long a test waits for something that must happen, before it fails.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Every lab's package managers are set to this, so that none asks a registry outside the machine.
+static EMPTY_REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::start(&[]));
 
 /// The folder in which `scripts/setup` installs `python/`, `uv/`, `node/` and `gitea/`.
 pub fn tools_dir() -> PathBuf {
@@ -50,12 +54,33 @@ impl Lab {
     pub fn new(binary: &str, files: &[(&str, &str)]) -> Self {
         let dir = tempfile::Builder::new().prefix("provost-test-").tempdir().unwrap();
         fs::create_dir(dir.path().join("home")).unwrap();
+        for (path, text) in EMPTY_REGISTRY.settings("") {
+            let file = dir.path().join("home").join(path);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, text).unwrap();
+        }
         Self {
             repo: Repo::create(&dir.path().join("mon dépôt"), files),
             binary: binary.into(),
             variables: Vec::new(),
             dir,
         }
+    }
+
+    /// Points each package manager at `registry` in the way that a user would, with logins where they can have them.
+    pub fn use_mirror(&mut self, registry: &Registry) {
+        let token = (".cargo/credentials.toml", format!("[registry]\ntoken = '{}'\n", Registry::PASSWORD));
+        for (path, text) in registry.settings(Registry::PASSWORD).into_iter().chain([token]) {
+            fs::write(self.path("home").join(path), text).unwrap();
+        }
+        self.set("CARGO_HOME", self.path("home/.cargo").to_str().unwrap());
+    }
+
+    /// Puts `dir` first on the PATH of every later command.
+    pub fn put_on_path(&mut self, dir: &Path) {
+        let earlier = self.variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        let usual = || format!("{}:{}", tools_dir().join("python/bin").display(), env::var("PATH").unwrap());
+        self.set("PATH", &format!("{}:{}", dir.display(), earlier.unwrap_or_else(usual)));
     }
 
     /// Adds a variable, such as a dummy token, to the environment of every later command.

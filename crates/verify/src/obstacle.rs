@@ -3,7 +3,7 @@
 use provost_core::{CaseStatus, Check, Ending, TestRun, name_some};
 use provost_workspace::{Environment, Listing, Provided};
 
-use crate::gaps::is_third_party;
+use crate::gaps::{is_third_party, lacks};
 
 /// How the message begins that says that a service did not start, to which no advice on commands applies.
 const SERVICE_FAILED: &str = "the service ";
@@ -32,6 +32,11 @@ pub(crate) fn obstacle(
         return Some(format!(
             "{why}\nInstall what is missing, or name another command with --test. Checks have no network.{carry}"
         ));
+    }
+    let unmet =
+        lacks(run, tree, environment).into_iter().find(|lack| lack.is_grave && lack.is_beyond_patches);
+    if let Some(lack) = unmet.filter(|_| run.count(CaseStatus::Failed) > 0 && check.must_pass.is_empty()) {
+        return Some(format!("{}{carry}", lack.message));
     }
     // An operator who names the tests that must pass knows that they may not even load yet.
     if run.count(CaseStatus::Passed) + run.count(CaseStatus::Failed) > 0 || !check.must_pass.is_empty() {

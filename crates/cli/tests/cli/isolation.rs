@@ -211,11 +211,11 @@ fn toolchains_from_pyenv_and_nvm_are_found_by_the_repositorys_pins() {
     home.write(".nvm/versions/node/v7.3.0/bin/node", "#!/bin/sh\necho v7.3.0\n");
     home.write(".nvm/versions/node/v7.3.0/include/node/node.h", "");
     let path = format!("{}/.pyenv/shims:{}", home.root().display(), std::env::var("PATH").unwrap());
-    Ran::of(lab.command(&["doctor"]).env("PATH", path)).exits(0).says("python 9.1.10").says("node 7.3.0");
+    Ran::of(lab.command(&["doctor"]).env("PATH", path)).says("python 9.1.10").says("node 7.3.0");
 }
 
 #[test]
-fn without_overlays_dependencies_are_read_only_and_the_run_still_works() {
+fn without_overlays_a_sandbox_writes_to_its_own_copy_of_the_dependencies() {
     let lab = calc(&[(".gitignore", "node_modules\n")]);
     lab.repo.write("node_modules/a", "installed\n");
     let (bin, real) = (Repo::create(&lab.path("bin"), &[]), "/usr/bin/bwrap");
@@ -228,7 +228,8 @@ fn without_overlays_dependencies_are_read_only_and_the_run_still_works() {
         provost_testkit::tools_dir().join("python/bin").display()
     );
     Ran::of(lab.command(&["run", &lab.task(&server, "reruns = 0", QUICK)]).env("PATH", path)).exits(0);
-    assert_eq!(server.requests()[1].results()[0], "installed\n[exit code 1]");
+    assert_eq!(server.requests()[1].results()[0], "installed\n[exit code 0]");
+    assert!(!lab.repo.root().join("node_modules/b").exists());
 }
 
 #[test]

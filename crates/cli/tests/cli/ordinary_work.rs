@@ -1,7 +1,5 @@
 //! Package managers, submodules and the like, with nothing configured for the sandbox.
 
-use std::{env, fs};
-
 use provost_testkit::{Lab, ModelServer, Ran, Registry, Repo, Turn, tools_dir};
 use serde_json::json;
 
@@ -38,35 +36,10 @@ const GO: Manager = Manager {
              go mod edit -require modules.test/$1@v1.0.0 && go mod tidy && go run .",
 };
 const IGNORED: (&str, &str) = (".gitignore", "node_modules\ntarget\n.venv\ngot\n");
-const PASSWORD: &str = "dummy-mirror-password";
 
-/// Points each package manager at `registry` in the way that a user would, with logins where they can have them.
 fn use_mirror(lab: &mut Lab, registry: &Registry) {
-    let (url, address) = (registry.url(), registry.address());
-    let with_login = format!("http://me:{PASSWORD}@{address}");
-    for (path, text) in [
-        (
-            ".config/pip/pip.conf",
-            format!("[global]\nindex-url = {with_login}/simple\ntrusted-host = {address}\n"),
-        ),
-        (".config/uv/uv.toml", format!("[[index]]\nurl = '{with_login}/simple'\ndefault = true\n")),
-        (".npmrc", format!("registry={url}/npm/\n//{address}/npm/:_authToken={PASSWORD}\n")),
-        (
-            ".cargo/config.toml",
-            format!(
-                "[source.crates-io]\nreplace-with = 'own'\n[source.own]\nregistry = 'sparse+{url}/cargo/'\n"
-            ),
-        ),
-        (".cargo/credentials.toml", format!("[registry]\ntoken = '{PASSWORD}'\n")),
-        (".config/go/env", format!("GOPROXY={url}/go\nGOSUMDB=off\nGOFLAGS=-modcacherw\n")),
-    ] {
-        let file = lab.path("home").join(path);
-        fs::create_dir_all(file.parent().unwrap()).unwrap();
-        fs::write(file, text).unwrap();
-    }
-    let tools = tools_dir().display().to_string();
-    lab.set("PATH", &format!("{tools}/python/bin:{tools}/uv/bin:{}", env::var("PATH").unwrap()));
-    lab.set("CARGO_HOME", lab.path("home/.cargo").to_str().unwrap());
+    lab.use_mirror(registry);
+    lab.put_on_path(&tools_dir().join("uv/bin"));
 }
 
 fn allowing(registry: &Registry) -> String {
@@ -91,11 +64,18 @@ fn installs_from_the_cache_and_then_the_registry(manager: &Manager) {
     registry.take_requests();
 
     let look = Turn::bash("env; cat ~/.npmrc ~/.config/*/* $CARGO_HOME/*.toml");
-    let (ran, results) =
-        play(&lab, vec![Turn::bash("bash add.sh cached"), Turn::bash("bash add.sh remote"), look], "");
+    let (ran, results) = play(
+        &lab,
+        vec![Turn::bash("bash add.sh cached"), Turn::bash("bash add.sh remote"), look],
+        "[sandbox]\ninstall = false",
+    );
     assert!(results[0].ends_with("cached\n[exit code 0]"), "{}\n{ran}", results[0]);
     assert!(!results[1].ends_with("[exit code 0]"), "{}", results[1]);
-    assert!(results[2].contains(&registry.address()) && !results[2].contains(PASSWORD), "{}", results[2]);
+    assert!(
+        results[2].contains(&registry.address()) && !results[2].contains(Registry::PASSWORD),
+        "{}",
+        results[2]
+    );
     assert_eq!(registry.take_requests(), [""; 0]);
 
     let (ran, results) = play(&lab, vec![Turn::bash("bash add.sh remote")], &allowing(&registry));

@@ -17,6 +17,8 @@ check() {
         echo "package.json pins $manager $pinned, which is not installed; run \`npm install -g $package@$pinned\`"
         exit 69
     fi
+    # Corepack's shims cannot work without a network.
+    if command -v "$manager" >/dev/null; then (cd / && "$manager" --version >/dev/null); fi
     [[ -z $EXTEND ]] && node "$INSTALLER/node/installed.cjs" missing "$folders" "$lock"
 }
 

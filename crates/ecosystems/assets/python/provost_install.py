@@ -114,6 +114,9 @@ def site_dirs() -> list[str]:
 def put_behind(folders: list[str]) -> None:
     """Lets the environment import from `folders` what it lacks itself."""
     (SITE / "provost.pth").write_text("".join(f"import site; site.addsitedir({it!r})\n" for it in folders))
+    if folders:
+        settings = KEPT / "pyvenv.cfg"
+        settings.write_text(settings.read_text().replace("site-packages = false", "site-packages = true"))
 
 
 def check(plan: dict[str, Any], state: dict[str, Any]) -> int:
@@ -200,7 +203,7 @@ def builders_of(source: Path) -> list[str]:
 
 def projects_to_install(plan: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
     every = plan["needs"]["projects"].items()
-    return {folder: it for folder, it in every if it["builders"] and state.get("needs_projects", True)}
+    return {folder: it for folder, it in every if it["is_package"] and state.get("needs_projects", True)}
 
 
 def check_hashes(plan: dict[str, Any]) -> None:
@@ -290,8 +293,6 @@ def around_setup(step: str) -> int:
     listing = DOWNLOADS / "seeded"
     if step == "before-setup":
         put_behind(site_dirs())
-        settings = KEPT / "pyvenv.cfg"
-        settings.write_text(settings.read_text().replace("site-packages = false", "site-packages = true"))
         listing.write_text(json.dumps([sorted(os.listdir(SITE)), os.listdir(KEPT / "bin")]))
         return 0
     packages, programs = json.loads(listing.read_text())

@@ -10,7 +10,10 @@ use crate::{
 
 pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     let mut tested = members(tree, "");
-    tested.retain(|member| runner(&Within::new(tree, member), installed).is_some());
+    let mut runners = Vec::new();
+    tested
+        .retain(|member| runner(&Within::new(tree, member), installed).map(|it| runners.push(it)).is_some());
+    runners.dedup();
     let tests = if tested.is_empty() {
         runner(tree, installed)?
     } else {
@@ -20,7 +23,9 @@ pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) ->
             tested.iter().map(|member| format!(" --ignore={}", shell_word(member))).collect();
         let has_own = own_files(tree).filter(is_own).any(|path| is_test_name(file_name(path)));
         let own = if has_own { format!("python3 -m pytest{ignored} || failed=1; ") } else { String::new() };
-        own + &in_each(&tested, "python3 -m pytest .")
+        // Without a folder, pytest would take the workspace's `testpaths`.
+        let only = runners.pop().filter(|it| runners.is_empty() && !it.contains("pytest"));
+        own + &in_each(&tested, only.as_deref().unwrap_or("python3 -m pytest ."))
     };
     // Nothing that was compiled from the repository is inherited, so each tree compiles its own.
     let build = "python3 -m pip install --quiet --no-index --no-deps --no-build-isolation --editable .; ";

@@ -16,7 +16,9 @@ const MAX_GROUP_DEPTH: usize = 8;
 pub(super) struct Project {
     pub(super) name: String,
     pub(super) extras: BTreeSet<String>,
-    /// What building it needs. Empty if it is no package.
+    /// False if it is only a list of dependencies, and cannot be built.
+    pub(super) is_package: bool,
+    /// What building it needs.
     pub(super) builders: Vec<String>,
     /// True if only its build can tell what it depends on.
     pub(super) is_dynamic: bool,
@@ -180,10 +182,11 @@ fn project(tree: &dyn Tree, dir: &str, manifest: &Value) -> Project {
         .any(|key| table[key].is_object() || poetry[key].is_object());
     let mut builders: Vec<String> =
         strings(&manifest["build-system"]["requires"]).map(str::to_owned).collect();
-    if builders.is_empty() && (has_older || has_scripts) {
+    let has_backend = manifest["build-system"].is_object();
+    if !has_backend {
         builders = vec!["setuptools".into(), "wheel".into()];
     }
-    builders.retain(|_| !is_declined && (has_older || !name.is_empty()));
+    let is_package = !is_declined && (has_older || (!name.is_empty() && (has_backend || has_scripts)));
     let is_listed = |key| strings(&table["dynamic"]).any(|field| field.contains(key));
     let is_dynamic = is_listed("dependencies") || (has_older && table.is_null());
     let mut entry_points = tree.paths().iter().filter(|path| {
@@ -195,11 +198,12 @@ fn project(tree: &dyn Tree, dir: &str, manifest: &Value) -> Project {
             .is_match(&tree::text(tree, path))
     });
     let has_extension = has_extension(tree, dir, manifest);
-    let needs_metadata = !builders.is_empty()
-        && (is_dynamic || is_listed("version") || has_scripts || reads_own || has_extension);
+    let needs_metadata =
+        is_package && (is_dynamic || is_listed("version") || has_scripts || reads_own || has_extension);
     Project {
         name: normalise(name),
         extras: BTreeSet::new(),
+        is_package,
         builders,
         is_dynamic,
         needs_metadata,

@@ -105,11 +105,13 @@ pub fn adopt_venv(found: &mut Toolchains, dir: &Path, inside: &Path, trusted: bo
     }
     if setting("include-system-site-packages") != Some("true") {
         found.site_dirs.retain(|(_, inside)| inside.ancestors().nth(3).is_some_and(is_venv));
+        found.module_dirs.clear();
     }
     for version in names_in(&dir.join("lib")) {
         let below = Path::new("lib").join(version).join("site-packages");
         // In a folder that set-up made, a link could lead anywhere.
         if dir.join(&below).canonicalize().is_ok_and(|real| trusted || real.starts_with(dir)) {
+            found.module_dirs.push(dir.join(&below));
             found.site_dirs.push((dir.join(&below), inside.join(&below)));
         }
     }
@@ -151,6 +153,7 @@ fn add_site_dirs(found: &mut Toolchains, python: &Path) {
             dirs.push(own);
         }
     }
+    found.module_dirs.clone_from(&dirs);
     found.site_dirs.extend(dirs.into_iter().filter(|dir| dir.is_dir()).map(|dir| (dir.clone(), dir)));
     found.witnesses.push((NAME, real.clone()));
 }

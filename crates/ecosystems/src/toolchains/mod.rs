@@ -62,6 +62,8 @@ pub struct Toolchains {
     pub caches: Vec<Cache>,
     /// Folders of installed Python packages, on the host and in the sandbox.
     pub site_dirs: Vec<(PathBuf, PathBuf)>,
+    /// Those of them, on the host, that the first Python on PATH imports from.
+    pub(crate) module_dirs: Vec<PathBuf>,
     /// Folders for PATH ahead of the system's, on the host and in the sandbox.
     pub(crate) bin_dirs: Vec<(PathBuf, PathBuf)>,
     pub(crate) witnesses: Vec<(&'static str, PathBuf)>,
@@ -175,9 +177,13 @@ impl Toolchains {
             Mount::ReadOnly { from, to } if *to == Path::new(LOOSE_PROGRAMS).join(name) => Some(from.clone()),
             _ => None,
         });
-        find_program(name, own).or(loose).or_else(|| {
-            find_program(name, SYSTEM_PATH.split(':').filter(|_| !self.is_image).map(PathBuf::from))
-        })
+        let alias = Path::new(ALIASES).join(name);
+        find_program(name, own)
+            .or(loose)
+            .or(self.files.iter().any(|(path, _)| Path::new(path) == alias).then_some(alias))
+            .or_else(|| {
+                find_program(name, SYSTEM_PATH.split(':').filter(|_| !self.is_image).map(PathBuf::from))
+            })
     }
 
     /// A sandbox with the toolchains and no repository.
@@ -196,7 +202,7 @@ impl Toolchains {
     pub fn has(&self, name: &str) -> bool {
         let is_module = |dir: &Path| dir.join(name).is_dir() || dir.join(format!("{name}.py")).is_file();
         // A `pytest` program that belongs to some other Python says nothing about this one's modules.
-        self.site_dirs.iter().any(|(dir, _)| is_module(dir))
+        self.module_dirs.iter().any(|dir| is_module(dir))
             || (name != "pytest" && self.program(name).is_some())
     }
 
@@ -230,6 +236,12 @@ impl Toolchains {
             && real_dir.parent().is_some_and(|prefix| self.mount_installation(prefix))
         {
             self.add_bin_dir(real_dir);
+        } else if let Some(package) =
+            real.ancestors().find(|dir| dir.join("package.json").is_file() && is_in_packages(dir))
+        {
+            // A program that npm installed loads the files beside it.
+            self.mount(package);
+            self.alias(&name.to_string_lossy(), &provost_core::shell_quote(&real.to_string_lossy()));
         } else {
             self.mounts.push(Mount::ReadOnly { from: real, to: Path::new(LOOSE_PROGRAMS).join(name) });
         }
@@ -293,6 +305,10 @@ pub(crate) fn newest_version(dir: &Path, wanted: &str) -> Option<PathBuf> {
         name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
     names_in(dir).into_iter().filter(fits).max_by_key(|name| numbers(name)).map(|name| dir.join(name))
+}
+
+fn is_in_packages(dir: &Path) -> bool {
+    dir.ancestors().skip(1).take(2).any(|above| above.ends_with("node_modules"))
 }
 
 fn is_python_installation(prefix: &Path) -> bool {

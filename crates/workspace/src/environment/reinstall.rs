@@ -56,7 +56,7 @@ impl Environment {
         let projects = Projects::of(&files, &self.reach.checks);
         let pins = projects.pins(&files);
         let is_repinned = !pins.iter().filter(|pin| pin.is_binding).eq(self.sandboxes.machine.binding_pins());
-        let plans = settings.setup.is_none() && !settings.never_installs;
+        let plans = settings.setup.is_none();
         let installs = if plans { projects.installs(&files, &self.sandboxes.machine) } else { Vec::new() };
         let mut because = Vec::new();
         for change in changes {
@@ -136,6 +136,9 @@ impl Environment {
             let may_be_whole = installer.extends || install.fills_cache;
             if !differs || (may_be_whole && matches!(installer.check()?, Own::Whole)) {
                 continue;
+            }
+            if settings.never_installs {
+                return Ok(Err("`install` under [sandbox] is false.".into()));
             }
             let dir = dir.join(index.to_string());
             fs::create_dir(&dir).map_err(io_problem(&dir))?;

@@ -101,7 +101,9 @@ impl Sandboxes {
         purpose: Purpose,
     ) -> Result<Spec, Problem> {
         let mut mounts = vec![Mount::Writable { from: copy.into(), to: self.root.clone() }];
-        mounts.extend(history::mounts(store));
+        if purpose != Purpose::Inspection {
+            mounts.extend(history::mounts(store));
+        }
         mounts.extend(self.toolchain_mounts(&self.toolchains));
         let is_shown = |layered: &Layered| match layered.usage {
             CacheUse::Installed => true,

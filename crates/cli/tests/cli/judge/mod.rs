@@ -3,6 +3,7 @@
 mod checks;
 mod environment;
 mod flakes;
+mod fresh;
 mod go;
 mod javascript;
 mod patches;

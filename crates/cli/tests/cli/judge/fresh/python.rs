@@ -1,0 +1,152 @@
+//! Python packages, from the manifests or from a `setup` command.
+
+use super::*;
+
+/// A build backend that needs nothing, for the package named in the file `NAME` beside it.
+const BACKEND: &str = r#"
+import os, zipfile
+NAME, *NEEDS = open('NAME').read().split()
+def wheel(folder, files):
+    facts, file = f'{NAME}-1.0.0.dist-info', f'{NAME}-1.0.0-py3-none-any.whl'
+    needs = ''.join(f'Requires-Dist: {need}\n' for need in NEEDS)
+    files[f'{facts}/METADATA'] = f'Metadata-Version: 2.1\nName: {NAME}\nVersion: 1.0.0\n{needs}'
+    files[f'{facts}/WHEEL'] = 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n'
+    files[f'{facts}/RECORD'] = ''
+    with zipfile.ZipFile(os.path.join(folder, file), 'w') as archive:
+        for path, text in files.items(): archive.writestr(path, text)
+    return file
+def build_editable(folder, *_, **__):
+    return wheel(folder, {f'{NAME}.pth': os.path.abspath('src')})
+def build_wheel(folder, *_, **__):
+    import second
+    proxies = [name for name in os.environ if name.lower().endswith('s_proxy')]
+    return wheel(folder, {f'{NAME}.py': f'BUILT_WITH = {second.name()!r}\nPROXIES = {proxies}\n'})
+"#;
+const BUILD_SYSTEM: &str = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+const PROJECT: &str = "[project]\nname = 'calc'\nversion = '1.0.0'\nrequires-python = '>=3.8'\n";
+const FIX_IN_SRC: Edit<'static> = ("src/calc/__init__.py", "a - b", "a + b");
+
+/// A `src/` package whose tests begin with `prelude`.
+fn project(manifest: &str, prelude: &str, more: &[(&str, &str)]) -> (Lab, Registry) {
+    let tests = format!("{prelude}\n{TESTS}");
+    let files = [("pyproject.toml", manifest), ("src/calc/__init__.py", BROKEN), ("test_calc.py", &tests)];
+    with_registry(&[&files, more].concat())
+}
+
+#[test]
+fn field_report_41_a_fresh_clone_gets_a_verdict_and_a_later_one_needs_no_registry() {
+    let manifest = format!("{PROJECT}[project.optional-dependencies]\ntest = ['first']\ndocs = ['absent']\n");
+    let (lab, registry) = project(&manifest, "import first", &[]);
+    judge(&lab, &[FIX_IN_SRC], &FIX).accepted("existing").has("/passed", 2);
+    assert_eq!(lab.repo.git(&["status", "--short", "--ignored"]).trim(), "M src/calc/__init__.py");
+
+    registry.take_requests();
+    assert_eq!(set_up(&lab, &[]).exits(0).json()["dependencies"][0]["source"], "cached");
+    assert_eq!(registry.take_requests(), [""; 0]);
+
+    // What a patch stops declaring is gone, and what it adds is there.
+    let swap = ("pyproject.toml", "'first'", "'second>=1'");
+    judge(&lab, &[FIX_IN_SRC, swap], &[])
+        .rejected(&["load_error"])
+        .has("/dependencies", ["removes first", "adds second >=1"]);
+}
+
+#[test]
+fn the_users_own_environment_is_used_if_it_is_whole_and_passed_over_if_it_is_not() {
+    let (lab, registry) =
+        project(PROJECT, "import first", &[("requirements.txt", "\u{feff}first==1.0.0  # pinned\r\n")]);
+    let install = "python3 -m venv --without-pip .venv && python3 -m pip --python .venv install -q first";
+    Ran::of(&mut lab.command_for("sh", &["-c", install])).exits(0);
+    registry.take_requests();
+    assert_eq!(set_up(&lab, &[]).exits(0).json()["dependencies"][0]["source"], "machine");
+    assert_eq!(registry.take_requests(), [""; 0]);
+
+    lab.repo.commit(&[("requirements.txt", "first\nsecond\n"), (".gitignore", ".venv\n")]);
+    let report = set_up(&lab, &[]).exits(0).json();
+    assert_eq!(report["dependencies"][0]["source"], "installed");
+    assert_eq!(report["dependencies"][0]["detail"], "missing or at another version: second");
+}
+
+#[test]
+fn a_source_package_is_fetched_with_its_build_requirements_and_built_with_no_network() {
+    let prelude = "import first, source\nassert (source.BUILT_WITH, source.PROXIES) == ('second', [])";
+    let (lab, registry) = project(&format!("{PROJECT}dependencies = ['source']\n"), prelude, &[]);
+    let manifest = BUILD_SYSTEM.replace("[]", "['second']");
+    registry.add_source(
+        "source",
+        &[("pyproject.toml", &manifest), ("backend.py", BACKEND), ("NAME", "source first")],
+    );
+    judge(&lab, &[FIX_IN_SRC], &[UNITTEST, FIX].concat()).accepted("existing");
+}
+
+#[test]
+fn dependencies_that_only_the_projects_build_knows_are_fetched_after_it() {
+    let manifest = format!("{BUILD_SYSTEM}{PROJECT}dynamic = ['dependencies']\n");
+    let prelude = "import first, importlib.metadata\nassert importlib.metadata.version('calc') == '1.0.0'";
+    let (lab, _registry) = project(&manifest, prelude, &[("backend.py", BACKEND), ("NAME", "calc first")]);
+    judge(&lab, &[FIX_IN_SRC], &[UNITTEST, FIX].concat()).accepted("existing");
+}
+
+#[test]
+fn a_host_that_only_the_repository_names_needs_the_operators_grant() {
+    let other = Registry::start(&["private"]);
+    let requirements = format!("--extra-index-url {}/simple\nprivate\n", other.url());
+    let settings = format!("[sandbox]\nenv = {{ PIP_INDEX_URL = '{}/simple' }}\n", other.url());
+    let files = [("requirements.txt", requirements.as_str()), ("provost.toml", &settings)];
+    let (lab, _registry) = project(PROJECT, "import private", &files);
+    set_up(&lab, &UNITTEST).exits(6).says(&format!("{} is not an allowed host", other.address()));
+    assert_eq!(other.take_requests(), [""; 0]);
+    set_up(&lab, &[UNITTEST, ["--allow-host", &other.address()]].concat()).exits(0);
+}
+
+#[test]
+fn a_wheel_that_is_not_the_locked_one_is_refused() {
+    let requirements = format!("first==1.0.0 \\\n    --hash=sha256:{}\n", "0".repeat(64));
+    let (lab, _registry) = project(PROJECT, "import first", &[("requirements.txt", &requirements)]);
+    set_up(&lab, &UNITTEST).exits(6).says("has none of the hashes that the lock file lists");
+}
+
+#[test]
+fn nothing_is_fetched_if_the_operator_has_turned_installing_off() {
+    let (lab, registry) = project(PROJECT, "import first", &[("requirements.txt", "first\n")]);
+    fs::write(lab.path("task.toml"), "[sandbox]\ninstall = false\n").unwrap();
+    set_up(&lab, &["--task", lab.path("task.toml").to_str().unwrap()]).exits(6).says("the tests need first");
+    assert_eq!(registry.take_requests(), [""; 0]);
+}
+
+#[test]
+fn every_member_of_a_uv_workspace_runs_with_the_locked_packages() {
+    let member =
+        |name: &str, needs: &str| format!("{}dependencies = [{needs}]\n", PROJECT.replace("calc", name));
+    let root = format!(
+        "{PROJECT}[tool.uv.workspace]\nmembers = ['parts/*']\n[tool.uv.sources]\nalpha = {{ workspace = true }}\n"
+    );
+    let test = |claim| {
+        format!("import alpha, unittest\nclass T(unittest.TestCase):\n    def test(self): assert {claim}\n")
+    };
+    let (mut lab, _registry) = with_registry(&[
+        ("pyproject.toml", &root),
+        ("parts/a/pyproject.toml", &member("alpha", "'first'")),
+        ("parts/a/alpha.py", "import first\nONE = 1\n"),
+        ("parts/a/test_it.py", &test("False")),
+        ("parts/b/pyproject.toml", &member("beta", "'alpha'")),
+        ("parts/b/test_it.py", &test("alpha.ONE == 1")),
+    ]);
+    lab.put_on_path(&tools_dir().join("uv/bin"));
+    Ran::of(&mut lab.command_for("sh", &["-c", "uv lock -q"])).exits(0);
+    lab.repo.commit(&[]);
+    judge(&lab, &[("parts/a/alpha.py", "= 1", "= 2")], &[])
+        .rejected(&["regression"])
+        .has("/regressions", ["parts/b > test_it.T.test"]);
+}
+
+#[test]
+fn field_report_42_what_setup_installs_is_kept_wherever_it_puts_it() {
+    let prelude = "import first, os, subprocess\nsubprocess.run('own-tool', check=True)\nopen(os.path.expanduser('~/.data'))";
+    let files = [("backend.py", BACKEND), ("NAME", "calc first")];
+    let (lab, registry) = project(&format!("{BUILD_SYSTEM}{PROJECT}"), prelude, &files);
+    let setup = "pip install -e . && touch ~/.data && install -D /bin/true ~/.local/bin/own-tool";
+    let host = registry.address();
+    let flags = [UNITTEST, FIX, ["--setup", setup], ["--allow-host", &host]].concat();
+    judge(&lab, &[FIX_IN_SRC], &flags).accepted("existing").says("which a patch does not change: own-tool");
+}
