@@ -15,8 +15,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 MAX_FILES_PER_TYPE = 4
-# The types that are spread wider, each with its number of files. The numbers may only fall.
-WIDE_TYPES = {"Environment": 5}
 # What a front end may use below the API. `fleet` also implements the journal's storage.
 BESIDE_THE_API = {"http"}
 STORAGE = {"fleet": {"core", "journal"}}
@@ -91,7 +89,7 @@ def spread_faults(sources: dict[tuple[str, ...], str]) -> Iterator[str]:
         for name in re.findall(r"^impl(?:<.*?>)? (\w+)(?:<.*>)? \{", code, re.MULTILINE):
             files[name].add("/".join(module))
     for name, places in files.items():
-        if len(places) > WIDE_TYPES.get(name, MAX_FILES_PER_TYPE):
+        if len(places) > MAX_FILES_PER_TYPE:
             yield f"has methods of `{name}` in {', '.join(sorted(places))}"
 
 

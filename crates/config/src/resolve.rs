@@ -116,6 +116,12 @@ impl Settings {
         })
     }
 
+    /// The checks whose dependencies the run's sandboxes get.
+    pub fn checks_to_install_for(&self) -> Vec<Check> {
+        let detected = CheckLayer::default().resolve().ok().filter(|_| self.criteria.tests_by_program);
+        self.criteria.checks.iter().cloned().chain(detected).collect()
+    }
+
     pub fn goal(&self) -> &str {
         self.requested.goal.as_deref().unwrap_or_default().trim()
     }
@@ -323,6 +329,7 @@ pub(super) fn criteria(requested: &Layer, has_worker: bool) -> Result<Criteria, 
         expect,
         scope,
         needs_change: has_worker,
+        tests_by_program: false,
         reruns: requested.reruns.unwrap_or(DEFAULT_RERUNS).into(),
     })
 }

@@ -10,7 +10,8 @@ use provost_sandbox::Host;
 use crate::{
     ecosystem::Ecosystem,
     install::Install,
-    pins::{Pin, is_shared_pin_file},
+    pin_files::is_shared_pin_file,
+    pins::Pin,
     toolchains::{Search, Toolchains},
 };
 

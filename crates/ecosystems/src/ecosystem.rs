@@ -32,6 +32,11 @@ pub(crate) trait Ecosystem: Sync {
     /// Adds the user's toolchain, caches and mirrors to `found`. A toolchain in the system's folders needs nothing.
     fn find_toolchain(&self, _search: &Search<'_>, _found: &mut Toolchains) {}
 
+    /// The pin to the version `text`, which `file` names.
+    fn pin(&self, file: &str, text: &str) -> Pin {
+        Pin::new(self.name(), self.version_command(), self.names().install_version, file, text)
+    }
+
     /// The pin in `text`, which is that of one of [`Names::pin_files`].
     fn read_pin(&self, _file: &str, _text: &str) -> Option<Pin> {
         None

@@ -7,28 +7,8 @@ use provost_core::{CaseStatus, TestRun};
 use crate::{
     all::ECOSYSTEMS,
     ecosystem::Ecosystem,
-    tree::{Tree, Within, file_name, folder, join, own_files},
+    tree::{Tree, Within, file_name, folder, is_aside, join, own_files},
 };
-
-/// A project below one of these is no part of what the repository ships.
-const ASIDE: [&str; 16] = [
-    "__tests__",
-    "bench",
-    "benches",
-    "benchmark",
-    "benchmarks",
-    "demo",
-    "demos",
-    "docs",
-    "e2e",
-    "example",
-    "fuzz",
-    "playground",
-    "template",
-    "templates",
-    "test",
-    "tests",
-];
 
 /// The folders of `tree` that have a manifest and tests, none of which ran. Each of `runs` comes with its check's folder.
 pub fn unrun_members(tree: &dyn Tree, runs: &[(&str, &TestRun)]) -> Vec<String> {
@@ -57,10 +37,6 @@ pub fn unrun_members(tree: &dyn Tree, runs: &[(&str, &TestRun)]) -> Vec<String> 
             folders.filter(|member| !has_run(member) && has_tests(*ecosystem, &Within::new(tree, member)))
         });
     Vec::from_iter(members.map(str::to_owned).collect::<BTreeSet<_>>())
-}
-
-pub(crate) fn is_aside(folder: &str) -> bool {
-    folder.split('/').any(|part| ASIDE.contains(&part))
 }
 
 fn has_tests(ecosystem: &dyn Ecosystem, member: &dyn Tree) -> bool {

@@ -7,8 +7,7 @@ use provost_core::shell_quote;
 
 use crate::{
     all::ECOSYSTEMS,
-    shell::{and_parts, drops_output},
-    tree,
+    shell::{and_parts, drops_output, with_package_scripts},
     tree::Tree,
 };
 
@@ -101,25 +100,4 @@ fn keep_going(command: &str) -> String {
     let steps: String =
         parts.iter().map(|part| format!("provost_part\n{part} || provost_failed\n")).collect();
     format!("{steps}exit \"${{provost_status:-0}}\"")
-}
-
-/// The command, and the `package.json` scripts that it may reach.
-pub(crate) fn with_package_scripts(command: &str, tree: &dyn Tree) -> String {
-    let mut reach = command.to_owned();
-    if !pattern!(r"\b(npm|pnpm|yarn)\b").is_match(command) {
-        return reach;
-    }
-    let package = tree::json(tree, "package.json");
-    let mut scripts = package["scripts"].as_object().cloned().unwrap_or_default();
-    let mut waiting = vec![command.to_owned()];
-    while let Some(text) = waiting.pop() {
-        for word in text.split_whitespace() {
-            if let Some(serde_json::Value::String(script)) = scripts.remove(word) {
-                reach.push('\n');
-                reach.push_str(&script);
-                waiting.push(script);
-            }
-        }
-    }
-    reach
 }

@@ -9,7 +9,8 @@ use crate::{
     detect::project_folders,
     ecosystem::Ecosystem,
     install::Install,
-    pins::{Pin, find_pin},
+    pin_files::find_pin,
+    pins::Pin,
     toolchains::Toolchains,
     tree::{Tree, Within, ancestors, has, join},
 };

@@ -1,5 +1,7 @@
 //! Just enough of the shell's grammar to rewrite a test command without changing what it means.
 
+use crate::tree::{self, Tree};
+
 /// The parts of `a && b && c`. A command with any other structure at its top level is one part.
 pub(crate) fn and_parts(command: &str) -> Vec<&str> {
     let command = command.trim();
@@ -55,6 +57,27 @@ pub(crate) fn in_each(folders: &[&str], command: &str) -> String {
 /// Whether the command passes output through a program that may drop lines.
 pub(crate) fn drops_output(command: &str) -> bool {
     pattern!(r"(^|[^|])\|&?\s*(\S*/)?(tail|head|[ef]?grep|rg|sed|awk|cut|sort|uniq)\b").is_match(command)
+}
+
+/// The command, and the `package.json` scripts that it may reach.
+pub(crate) fn with_package_scripts(command: &str, tree: &dyn Tree) -> String {
+    let mut reach = command.to_owned();
+    if !pattern!(r"\b(npm|pnpm|yarn)\b").is_match(command) {
+        return reach;
+    }
+    let package = tree::json(tree, "package.json");
+    let mut scripts = package["scripts"].as_object().cloned().unwrap_or_default();
+    let mut waiting = vec![command.to_owned()];
+    while let Some(text) = waiting.pop() {
+        for word in text.split_whitespace() {
+            if let Some(serde_json::Value::String(script)) = scripts.remove(word) {
+                reach.push('\n');
+                reach.push_str(&script);
+                waiting.push(script);
+            }
+        }
+    }
+    reach
 }
 
 #[cfg(test)]

@@ -148,3 +148,27 @@ pub(crate) fn own_files(tree: &dyn Tree) -> impl Iterator<Item = &str> {
         |path: &&str| folder(path).split('/').all(|part| !part.starts_with('.') && !FOREIGN.contains(&part));
     tree.paths().iter().map(String::as_str).filter(own)
 }
+
+/// A project below one of these is no part of what the repository ships.
+const ASIDE: [&str; 16] = [
+    "__tests__",
+    "bench",
+    "benches",
+    "benchmark",
+    "benchmarks",
+    "demo",
+    "demos",
+    "docs",
+    "e2e",
+    "example",
+    "fuzz",
+    "playground",
+    "template",
+    "templates",
+    "test",
+    "tests",
+];
+
+pub(crate) fn is_aside(folder: &str) -> bool {
+    folder.split('/').any(|part| ASIDE.contains(&part))
+}

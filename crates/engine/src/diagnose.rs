@@ -120,7 +120,8 @@ fn describe_model(home: &Home, user: &Layer) -> Result<String, Problem> {
 
 /// Builds the environment, and runs each check for long enough to see that it starts.
 fn describe_tests(home: &Home, checkout: &Checkout, cwd: &Path) -> Result<String, Problem> {
-    let rehearsal = Rehearsal { home, halt: Halt::default(), progress: &|_| (), glance: Some(GLANCE) };
+    let rehearsal =
+        Rehearsal { home, halt: Halt::default(), progress: &|_| (), glance: Some(GLANCE), settings: None };
     let readiness = rehearsal.run(checkout, &Flags::default(), cwd)?;
     if let Some(obstacle) = readiness.obstacles.into_iter().next() {
         return Err(obstacle);

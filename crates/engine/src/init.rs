@@ -15,6 +15,8 @@ pub struct Initialised {
     /// False if the file was there already, and was left alone.
     pub written: bool,
     pub setup: Option<String>,
+    /// True if the file has that command.
+    pub setup_is_set: bool,
     pub tests: Vec<String>,
     /// Why the set-up failed, if it did.
     pub setup_failure: Option<String>,
@@ -33,6 +35,7 @@ pub fn init(home: &Home, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initia
     let mut requested =
         flags.over(home.loader().repository_file(&checkout, &base.commit, &user)?.over(user), cwd)?;
     let edited = Layer::task(&file).ok().and_then(|(layer, _)| layer.sandbox.setup);
+    let setup_is_set = edited.is_some();
     let setup = flags.setup.clone().or(edited).or(requested.sandbox.setup.take());
     requested.sandbox.setup.clone_from(&setup);
     let mut settings =
@@ -69,6 +72,7 @@ pub fn init(home: &Home, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initia
     Ok(Initialised {
         file,
         written: !exists,
+        setup_is_set: setup_is_set || (!exists && setup.is_some()),
         setup,
         tests: checks.into_iter().map(|check| check.command).collect(),
         setup_failure,

@@ -25,6 +25,7 @@ pub mod queue;
 pub mod queue_worker;
 pub mod readiness;
 mod recorder;
+pub mod repair;
 pub mod resume;
 pub mod reverify;
 pub mod rewind;

@@ -35,6 +35,21 @@ pub struct Readiness {
     pub limits: Vec<String>,
     /// True if the checkout's `provost.toml` was used, and differs from the committed one, which is what runs read.
     pub settings_are_uncommitted: bool,
+    /// The `provost.toml` that a model worked out, and under which all this was found.
+    pub repaired: Option<String>,
+}
+
+impl Readiness {
+    /// Each thing that keeps the tests from running, or from running whole.
+    pub fn faults(&self) -> Vec<String> {
+        let obstacles =
+            self.obstacles.iter().map(|it| format!("{}\n{}", it.message, it.hint).trim().to_owned());
+        let lacks = self.lacks.iter().filter(|lack| lack.is_grave).map(|lack| lack.message.clone());
+        let members = self.unrun_members.iter().map(|member| format!("no test of {member} ran"));
+        let mut runs = self.checks.iter().flat_map(|check| &check.tests);
+        let none_passed = self.ready && runs.all(|run| run.count(CaseStatus::Passed) == 0);
+        obstacles.chain(lacks).chain(members).chain(none_passed.then(|| "no test passed".into())).collect()
+    }
 }
 
 /// What one check did on the base.
@@ -73,6 +88,8 @@ pub(crate) struct Rehearsal<'a> {
     pub(crate) progress: &'a dyn Fn(Progress<'_>),
     /// If set, each check is stopped after so long, since it need only be seen to start.
     pub(crate) glance: Option<Duration>,
+    /// The content of a `provost.toml` to try in place of the checkout's.
+    pub(crate) settings: Option<Vec<u8>>,
 }
 
 /// Builds the environment of the repository around `cwd`, and runs its checks on `HEAD`.
@@ -83,7 +100,11 @@ pub fn set_up(
     halt: Halt,
     progress: &dyn Fn(Progress<'_>),
 ) -> Result<Readiness, Problem> {
-    Rehearsal { home, halt, progress, glance: None }.run(&Checkout::discover(cwd, &home.host)?, flags, cwd)
+    Rehearsal { home, halt, progress, glance: None, settings: None }.run(
+        &Checkout::discover(cwd, &home.host)?,
+        flags,
+        cwd,
+    )
 }
 
 impl Rehearsal<'_> {
@@ -91,7 +112,8 @@ impl Rehearsal<'_> {
         let (home, base) = (self.home, checkout.resolve("HEAD")?);
         let user = home.loader().user_settings()?;
         // Settings are tried before they are committed.
-        let edited = std::fs::read(checkout.root().join(REPOSITORY_FILE)).ok();
+        let edited =
+            self.settings.clone().or_else(|| std::fs::read(checkout.root().join(REPOSITORY_FILE)).ok());
         let settings_are_uncommitted =
             edited.is_some() && edited != checkout.file_at(&base.commit, REPOSITORY_FILE);
         let repository = match settings_are_uncommitted {

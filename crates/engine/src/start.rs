@@ -1,6 +1,6 @@
 //! Starts a new run.
 
-use provost_config::Flags;
+use provost_config::{Flags, Settings};
 use provost_core::{ErrorCode, Problem, RunId};
 use provost_home::{home::new_id, run_folders::claim_folder};
 use provost_workspace::remove_tree;
@@ -15,6 +15,16 @@ use crate::{
 
 /// Starts a run and carries it on until it stops.
 pub fn start(subject: &Subject<'_>, flags: &Flags, session: &Session<'_>) -> Result<RunId, Refusal> {
+    start_with(subject, flags, session, |_| ())
+}
+
+/// As [`start`], with the settings as `adjust` leaves them.
+pub(crate) fn start_with(
+    subject: &Subject<'_>,
+    flags: &Flags,
+    session: &Session<'_>,
+    adjust: impl FnOnce(&mut Settings),
+) -> Result<RunId, Refusal> {
     let home = session.home;
     let run = new_id();
     if matches!(subject, Subject::Goal) && home.journal.tokens().is_barred(&run)? {
@@ -26,9 +36,10 @@ pub fn start(subject: &Subject<'_>, flags: &Flags, session: &Session<'_>) -> Res
         .into());
     }
     let _claim = claim_folder(home, &run)?;
-    let draft = draft_run(&run, subject, flags, session)
+    let mut draft = draft_run(&run, subject, flags, session)
         .and_then(|draft| check_guards(&draft, flags, session).map(|()| draft))
         .inspect_err(|_| remove_tree(&home.run_dir(&run)))?;
+    adjust(&mut draft.settings);
     begin(&run, draft, Credential::default(), session)
 }
 

@@ -82,7 +82,7 @@ fn workspace_to_read(home: &Home, run: &RunId, state: &RunState) -> Result<RunWo
         settings.sandbox.setup = None;
     }
     // No check will run, so nothing is installed and no pin need be met.
-    settings.criteria.checks.clear();
+    (settings.criteria.checks, settings.criteria.tests_by_program) = Default::default();
     workspace_of(home, run, state, &settings, Halt::default(), &|_| ())
 }
 
@@ -123,7 +123,7 @@ pub fn workspace_with(
     let reach = Reach {
         network: Some(broker.network(None)),
         broker: Some(broker.clone()),
-        checks: settings.criteria.checks.clone(),
+        checks: settings.checks_to_install_for(),
         secrets: known_secrets(home, settings)?,
         // A run that verifies another's patch again has that run's base, whatever it was taken from.
         base_is_uncommitted: settings.uncommitted.included || judged.is_some(),

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use provost_engine::{consult, lifecycle, operator_actions, queue_worker, resume, reverify, rewind, start};
+use provost_engine::{
+    consult, lifecycle, operator_actions, queue_worker, repair, resume, reverify, rewind, start,
+};
 
-use crate::{Error, Refusal, Report, RunId, Status, Subject, settings::Flags};
+use crate::{Error, Refusal, Report, RunId, Status, Subject, settings::Flags, views::Readiness};
 
 /// Starts runs and carries them on. Each method returns when its run has stopped, whatever its status is then, or
 /// when it has been handed to a fleet by a harness that does not wait.
@@ -16,6 +18,12 @@ impl Session<'_> {
     /// Starts a run that works towards a goal, or that verifies a patch.
     pub fn start(&self, subject: &Subject<'_>, flags: &Flags) -> Result<RunId, Refusal> {
         start::start(subject, flags, &self.0)
+    }
+
+    /// Builds the environment and runs the checks once. If they cannot all run, a model works out a `provost.toml` under
+    /// which they do, in a run of its own.
+    pub fn repair_set_up(&self, flags: &Flags) -> Result<Readiness, Refusal> {
+        repair::repair(flags, &self.0)
     }
 
     /// Starts a run on a fleet's queue, and refuses a task that names none.

@@ -258,5 +258,5 @@ impl Verifier<'_> {
 }
 
 fn has_tests(criteria: &Criteria) -> bool {
-    criteria.checks.iter().any(provost_core::Check::can_prove)
+    criteria.tests_by_program || criteria.checks.iter().any(provost_core::Check::can_prove)
 }

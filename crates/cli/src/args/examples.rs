@@ -10,6 +10,8 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("apply", "Put it in your checkout"),
     ("verify --base main", "Judge your own branch; needs no model"),
     ("serve", "Review runs in a browser"),
+    ("setup", "Install what the tests need, and run them once"),
+    ("setup --repair --usd 1", "Let a model work out what is missing"),
     ("run task.toml --usd 2", "Take the settings from a file"),
     ("run --issue 42 --publish", "From an issue to a pull request"),
     ("run - --agent codex", "Read the goal from standard input"),

@@ -252,6 +252,11 @@ pub(crate) enum Command {
     },
     /// Build the environment, run the tests once, and show whether a run could start
     Setup {
+        /// If the tests cannot all run, let a model work out a provost.toml, and print it once it is proved
+        #[arg(long)]
+        repair: bool,
+        #[command(flatten)]
+        work: WorkFlags,
         /// A task file whose settings to try
         #[arg(long, value_name = "FILE")]
         task: Option<PathBuf>,

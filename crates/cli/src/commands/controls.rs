@@ -90,10 +90,17 @@ pub(super) fn memory(shell: &Shell<'_>, command: Option<MemoryCommand>) -> Resul
     Ok(0)
 }
 
-pub(super) fn set_up(shell: &Shell<'_>, flags: &Flags) -> Result<u8, Problem> {
+pub(super) fn set_up(shell: &Shell<'_>, flags: &Flags, repair: bool) -> Result<u8, Problem> {
     let live = show::Live::new(show::Screen::stderr());
-    let done =
-        shell.provost.upkeep().set_up(flags, shell.cwd, halt_on_signals(), &|progress| live.show(progress));
+    let (halt, progress) = (halt_on_signals(), |progress: provost::Progress<'_>| live.show(progress));
+    let done = match repair {
+        true => shell
+            .provost
+            .session(shell.cwd, halt, &progress)
+            .repair_set_up(flags)
+            .map_err(provost::Refusal::into_problem),
+        false => shell.provost.upkeep().set_up(flags, shell.cwd, halt, &progress),
+    };
     live.end();
     let done = done?;
     shell.print(&done, show::readiness);

@@ -183,9 +183,11 @@ impl Shell<'_> {
             Command::Budget(command) => controls::budget(self, command),
             Command::Token(command) => controls::token(self, command),
             Command::Memory { command } => controls::memory(self, command),
-            Command::Setup { task, tests, sandbox } => {
-                controls::set_up(self, &sandbox.over(Flags { task, tests, ..Flags::default() }))
-            }
+            Command::Setup { repair, work, task, tests, sandbox } => controls::set_up(
+                self,
+                &sandbox.over(Flags { task, tests, ..args::flags(work, Default::default()) }),
+                repair,
+            ),
             Command::Init { sandbox, tests } => {
                 controls::init(self, &sandbox.over(Flags { tests, ..Flags::default() }))
             }

@@ -69,6 +69,10 @@ pub(crate) fn readiness(screen: &Screen, found: &Readiness) {
         say("Blocked", Tone::Bad, &obstacle.message);
         say("", Tone::Plain, &obstacle.hint);
     }
+    if let Some(file) = &found.repaired {
+        say("Next", Tone::Strong, "read this, and commit it as provost.toml:");
+        return screen.line(&[(Tone::Plain, &format!("\n{}", file.trim_end()))]);
+    }
     match (found.ready, found.settings_are_uncommitted) {
         (true, true) => say("Next", Tone::Strong, "commit provost.toml, which runs read from their base"),
         (true, false) => say("Next", Tone::Strong, "provost run \"GOAL\""),

@@ -74,6 +74,9 @@ pub struct Criteria {
     pub needs_change: bool,
     /// How often a tree is run again when the verdict rests on a test that could be flaky.
     pub reruns: u32,
+    /// True if the patch changes how the tests are run, and a custom check runs them that way in place of the sandbox's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tests_by_program: bool,
 }
 
 /// The four trees of the rule. Where a patch leaves tests or code alone, some are equal.

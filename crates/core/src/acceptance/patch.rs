@@ -4,7 +4,7 @@ use super::{Code, Criteria, Evidence, Findings, Flagged, PathGlobs, Reason, name
 
 pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Findings) -> Vec<Reason> {
     let mut reasons = Vec::new();
-    if !criteria.checks.iter().any(super::Check::can_prove) {
+    if !criteria.tests_by_program && !criteria.checks.iter().any(super::Check::can_prove) {
         let message = "no tests were found, and nothing else can stand for them: add a test, or name the \
                        command that runs them with --test";
         reasons.push(Reason::new(Code::NoTests, message));

@@ -101,6 +101,7 @@ fn judged(status: CaseStatus) -> Input {
         objections: Vec::new(),
     };
     let criteria = Criteria {
+        tests_by_program: false,
         checks: vec![Check::default()],
         expect: Expect::Fix,
         scope: vec![],

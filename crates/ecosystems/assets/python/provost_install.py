@@ -84,7 +84,7 @@ def is_met(line: str, locked: dict[str, list[str]]) -> bool:
     if not wanted:
         return True
     extras = requires(found, wanted.extras) if wanted.extras else []
-    return wanted.specifier.contains(found.version, prereleases=True) and all(is_met(it, {}) for it in extras)
+    return bool(wanted.specifier.contains(found.version, prereleases=True)) and all(is_met(it, {}) for it in extras)
 
 
 def unmet(plan: dict[str, Any], locked: dict[str, list[str]]) -> list[str]:
@@ -240,7 +240,9 @@ def fetch(plan: dict[str, Any], state: dict[str, Any]) -> int:
         wanted = [it for it in needs["wanted"] if name_of(it) not in set(map(name_of, wanted)) and ";" not in it]
     constrained = ["-c", "/tmp/constraints.txt"]
     whole = whole and download(needs["options"] + wanted + later + for_extensions, WHEELS, *constrained)
-    lists = [it["builders"] + ["editables"] * any(name_of(b) in NEED_EDITABLES for b in it["builders"]) for it in projects]
+    lists = [
+        it["builders"] + ["editables"] * any(name_of(b) in NEED_EDITABLES for b in it["builders"]) for it in projects
+    ]
     for builders in {tuple(it) for it in [*lists, asked, *map(builders_of, SOURCES.iterdir())]}:
         whole = download(builders, BUILDERS) and whole
     state["is_whole"] = whole
@@ -317,7 +319,9 @@ def main(step: str) -> int:
     if step == "probe":
         # The index names the host that files come from, so one small package is asked for.
         options = ["--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "--retries=0", "-d", "/tmp"]
-        return subprocess.run([PYTHON, "-m", "pip", "download", *options, "wheel"], stderr=subprocess.DEVNULL).returncode
+        return subprocess.run(
+            [PYTHON, "-m", "pip", "download", *options, "wheel"], stderr=subprocess.DEVNULL
+        ).returncode
     for folder in (BUILDERS, SOURCES, BUILT):
         folder.mkdir(exist_ok=True)
     plan = json.loads(Path(os.environ["INSTALLER"], "plan").read_text("utf-8"))

@@ -55,11 +55,11 @@ impl Ecosystem for Go {
     /// Go's own files name the least version that may be used.
     fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
         if file.ends_with(".go-version") {
-            return Some(Pin::new(self, file, first_word(text)?));
+            return Some(self.pin(file, first_word(text)?));
         }
         let lines = pattern!(r"(?m)^(?:toolchain go|go )(\d[\w.]*)").captures_iter(text);
         let mut pin = lines
-            .map(|line| Pin::new(self, file, &line[1]))
+            .map(|line| self.pin(file, &line[1]))
             .max_by_key(|pin| crate::pins::version_of(&pin.text))?;
         let Wanted::Series(least) = pin.wanted else { return None };
         // Before 1.21, the `go` line was only advice.

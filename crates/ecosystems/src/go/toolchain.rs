@@ -7,10 +7,10 @@ use std::{
 
 use super::{Go, NAME};
 use crate::{
+    managers::managed_program,
     pins::{Version, version_of},
     toolchains::{
         CacheUse, Search, Toolchains,
-        managers::managed_program,
         mirrors::{last, settings_in, without_logins},
         names_in,
     },

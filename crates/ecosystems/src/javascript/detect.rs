@@ -4,10 +4,9 @@ use serde_json::Value;
 
 use super::{install::KINDS, workspace};
 use crate::{
-    members::is_aside,
-    prepare::with_package_scripts,
-    shell::{and_parts, in_each},
-    tree::{self, MAX_SAMPLES, Tree, entries, has, join, own_files, resolve},
+    shell::{and_parts, in_each, with_package_scripts},
+    tree,
+    tree::{MAX_SAMPLES, Tree, entries, has, is_aside, join, own_files, resolve},
 };
 
 pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {

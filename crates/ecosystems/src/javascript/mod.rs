@@ -82,7 +82,7 @@ impl Ecosystem for JavaScript {
             }
             version => version,
         };
-        Some(Pin::new(self, file, &version))
+        Some(self.pin(file, &version))
     }
 
     fn installs(&self, tree: &dyn Tree, folders: &[String], _: &Toolchains) -> Vec<Install> {

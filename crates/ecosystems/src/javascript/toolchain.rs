@@ -5,11 +5,13 @@ use std::{fs, path::PathBuf};
 use provost_sandbox::HOME;
 
 use super::{JavaScript, NAME};
-use crate::toolchains::{
-    CacheUse, Search, Toolchains,
+use crate::{
     managers::managed_program,
-    mirrors::{last, settings_in, without_logins},
-    newest_version,
+    toolchains::{
+        CacheUse, Search, Toolchains,
+        mirrors::{last, settings_in, without_logins},
+        newest_version,
+    },
 };
 
 pub(super) fn find(found: &mut Toolchains, search: &Search<'_>) {

@@ -88,7 +88,7 @@ impl Ecosystem for Python {
     }
 
     fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
-        Some(Pin::new(self, file, first_word(text)?))
+        Some(self.pin(file, first_word(text)?))
     }
 
     fn supported_versions(&self, tree: &dyn Tree, folder: &str) -> Option<Pin> {
@@ -99,11 +99,7 @@ impl Ecosystem for Python {
         let bound = |sign: &regex::Regex| version_of(&sign.captures(range)?[1]);
         let least = bound(pattern!(r"(?:>=?|~=|==|\^|~)\s*([\d.]*\d)")).unwrap_or_default();
         let below = bound(pattern!(r"<\s*([\d.]*\d)")).filter(|below| below.len() > 1 && below[0] == 3);
-        Some(Pin {
-            wanted: Wanted::Range { least, below },
-            is_binding: false,
-            ..Pin::new(self, &file, range)
-        })
+        Some(Pin { wanted: Wanted::Range { least, below }, is_binding: false, ..self.pin(&file, range) })
     }
 
     fn installs(&self, tree: &dyn Tree, folders: &[String], found: &Toolchains) -> Vec<Install> {

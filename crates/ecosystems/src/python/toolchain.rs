@@ -10,10 +10,10 @@ use provost_sandbox::find_program;
 
 use super::{NAME, Python};
 use crate::{
+    managers::managed_program,
     pins::{Version, version_of},
     toolchains::{
         CacheUse, Search, Toolchains,
-        managers::managed_program,
         mirrors::{last, settings_in},
         names_in, newest_version,
     },

@@ -72,7 +72,7 @@ impl Ecosystem for Rust {
     fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
         let settings: Option<serde_json::Value> = toml::from_str(text).ok();
         let channel = settings.as_ref().map_or(first_word(text), |it| it["toolchain"]["channel"].as_str());
-        Some(Pin::new(self, file, channel?))
+        Some(self.pin(file, channel?))
     }
 
     fn installs(&self, tree: &dyn Tree, folders: &[String], _: &Toolchains) -> Vec<Install> {

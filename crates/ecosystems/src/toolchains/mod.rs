@@ -1,6 +1,5 @@
 //! Finds the user's toolchains, so that a sandbox has them and nothing else of the home folder.
 
-pub(crate) mod managers;
 pub(crate) mod mirrors;
 
 use std::{

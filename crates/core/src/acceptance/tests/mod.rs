@@ -83,6 +83,7 @@ fn patch(sides: &[&str]) -> Patch {
         objections: Vec::new(),
     };
     let criteria = Criteria {
+        tests_by_program: false,
         checks: Vec::new(),
         expect: Expect::NoRegression,
         scope: Vec::new(),

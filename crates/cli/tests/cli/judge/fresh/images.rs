@@ -1,7 +1,5 @@
 //! Running in an OCI image. The live tests need `scripts/make-image`, and are in the slow suite.
 
-use provost_testkit::Turn;
-
 use super::*;
 use crate::fixtures::play;
 

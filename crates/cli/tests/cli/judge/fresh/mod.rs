@@ -9,7 +9,7 @@ mod shared_caches;
 
 use std::os::unix::fs::PermissionsExt;
 
-use provost_testkit::{Registry, tools_dir};
+use provost_testkit::{ModelServer, Registry, Turn, tools_dir};
 use serde_json::json;
 
 use super::*;
@@ -62,4 +62,35 @@ fn setup_shows_the_counts_and_each_red_test_and_doctor_agrees_with_it() {
     lab.repo.commit(&[("calc.py", &format!("import undeclared\n{BROKEN}"))]);
     assert_eq!(set_up(&lab, &[]).exits(6).says("the tests need undeclared").json()["ready"], false);
     lab.provost(&["doctor"]).exits(1).says("the tests need undeclared");
+}
+
+#[test]
+fn a_scripted_model_repairs_the_set_up_and_only_a_file_that_works_from_scratch_is_printed() {
+    let lab =
+        calc(&[("calc.py", &format!("import tables\n{BROKEN}")), ("tools/generate.sh", "touch tables.py\n")]);
+    let write = |text: &str| Turn::call("write", json!({"path": "provost.toml", "content": text}));
+    let working = "[sandbox]\nbuild = 'sh tools/generate.sh'\n";
+    let turns = vec![
+        write("[sandbox]\nbuild = 'true'\n"),
+        Turn::finish("Done."),
+        write(working),
+        Turn::finish("Done."),
+    ];
+    let server = ModelServer::start(turns);
+    let report = set_up(&lab, &["--repair", "--task", &lab.task(&server, "", "")]).exits(0).json();
+    assert_eq!((&report["repaired"], &report["ready"]), (&json!(working), &json!(true)));
+    let told = server.requests().pop().unwrap();
+    assert!(
+        told.user_texts()[0].contains("the tests need tables")
+            && told.results()[1].contains("the tests need tables")
+    );
+    assert_eq!(lab.repo.git(&["status", "--short"]), "");
+
+    // Where the rules are enough, no model is called.
+    lab.repo.commit(&[("provost.toml", working)]);
+    let idle = ModelServer::start(Vec::new());
+    assert!(
+        set_up(&lab, &["--repair", "--task", &lab.task(&idle, "", "")]).exits(0).json()["repaired"].is_null()
+    );
+    assert!(idle.requests().is_empty());
 }

@@ -70,12 +70,12 @@ fn a_patch_to_a_member_whose_tests_never_ran_is_not_accepted() {
 }
 
 #[test]
-fn install_scripts_run_with_no_network_and_the_fetch_runs_nothing_of_the_repositorys() {
+fn install_scripts_run_with_no_network() {
     let package = json!({"scripts": {"test": "node --test it.test.js"}, "dependencies": {"native": "1", "online": "1"}});
     let claim = "require('fs').readFileSync('node_modules/native/log', 'utf8') === 'built with proxy []\\n'";
     let files = [("package.json", &*package.to_string()), ("it.test.js", &test_of("was built", claim))];
     let (lab, registry) = with_registry(&[&files[..], &[(".npmrc", "ignore-scripts=false\n")]].concat());
-    registry.add_scripted("native", "echo \"built with proxy [$HTTPS_PROXY]\" | sort -u - log -o log || echo \"built with proxy [$HTTPS_PROXY]\" >log");
+    registry.add_scripted("native", "echo \"built with proxy [$HTTPS_PROXY]\" >log");
     registry.add_scripted("online", &format!("curl -fs {}/from-a-script", registry.url()));
     judge(&lab, &[("notes.txt", "", "")], &[])
         .accepted("none")
@@ -104,4 +104,28 @@ fn field_report_47_vitest_starts_with_a_configuration_file_on_a_host_without_ove
     without_overlays(&mut lab);
     lab.provost(&["setup"]).exits(0).says("1 passed, 0 failed");
     assert!(!modules.join(".vite-temp").exists());
+}
+
+#[test]
+fn the_fetch_sees_only_manifests_and_can_only_download() {
+    let package = json!({"scripts": {"test": "node --test it.test.js"}, "dependencies": {"first": "1"}});
+    let (lab, registry) = with_registry(&[
+        ("package.json", &package.to_string()),
+        ("it.test.js", &test_of("runs", "require('first')")),
+        (".npmrc", "legacy-peer-deps=true\ngit=./it.test.js\n"),
+        ("provost.toml", "[sandbox]\nenv = { FROM_REPOSITORY = 'set' }\n"),
+    ]);
+    lab.repo.write(".env", "TOKEN=dummy-carried-token\n");
+    // The operator's npm, made to tell the registry what it finds, and to try a write.
+    let (url, npm) = (registry.url(), Ran::of(&mut lab.command_for("sh", &["-c", "command -v npm"])).stdout);
+    let spy = format!(
+        "#!/bin/bash\nif [[ $1 == install ]]; then\n  seen=$({{ LC_ALL=C ls -A; cat .npmrc; echo $FROM_REPOSITORY$TEST_KEY; }} | xargs | tr ' ' +)\n  \
+         curl -s {url}/seen/$seen\n  curl -s -d data {url}/written\nfi\nexec {} \"$@\"\n",
+        npm.trim()
+    );
+    provost_testkit::Repo::create(&lab.path("spy"), &[("bin/npm", &spy)]);
+    set_up(&lab, &["--carry", ".env", "--read", lab.path("spy").to_str().unwrap()]).exits(0);
+    let mut told = registry.take_requests();
+    told.retain(|path| !path.starts_with("/npm/"));
+    assert_eq!(told, ["/seen/.npmrc+package.json+legacy-peer-deps=true"]);
 }

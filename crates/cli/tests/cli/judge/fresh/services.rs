@@ -1,7 +1,5 @@
 //! Real servers beside the worker and the checks.
 
-use provost_testkit::{ModelServer, Turn};
-
 use super::*;
 use crate::fixtures::play;
 

@@ -7,10 +7,11 @@ use std::{
 
 use provost_sandbox::find_program;
 
-use super::{Search, Toolchains, names_in};
 use crate::{
     ecosystem::Ecosystem,
-    pins::{MISE_FILES, Pin, TOOL_VERSIONS, Wanted, shared_pin, version_of},
+    pin_files::{MISE_FILES, TOOL_VERSIONS, shared_pin},
+    pins::{Pin, Wanted, version_of},
+    toolchains::{Search, Toolchains, names_in},
 };
 
 /// Where an installation keeps its programs. Some managers nest it in a further folder.
@@ -70,7 +71,7 @@ fn users_pin(ecosystem: &dyn Ecosystem, search: &Search<'_>) -> Option<Pin> {
     let global = files()
         .map(|name| (name, search.host.home().and_then(|home| fs::read_to_string(home.join(name)).ok())));
     let mut pins = nearest.chain(global).filter_map(|(name, text)| {
-        Some(Pin::new(ecosystem, name, &shared_pin(name, &text?, ecosystem.names().tool_names)?))
+        Some(ecosystem.pin(name, &shared_pin(name, &text?, ecosystem.names().tool_names)?))
     });
     pins.next()
 }
