@@ -9,6 +9,9 @@ use crate::{
     tree::{MAX_SAMPLES, Tree, entries, has, is_aside, join, own_files, resolve},
 };
 
+/// How many test files are searched for an import of what the build makes.
+const MAX_FILES_SEARCHED: usize = 100;
+
 pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     let package = tree::json(tree, "package.json");
     let manager = Some(workspace::manager(tree, "").name).filter(|name| installed(name)).unwrap_or("npm");
@@ -95,15 +98,20 @@ fn bare_runner(tree: &dyn Tree, package: &Value) -> Option<String> {
 
 /// The untracked folder that the package in `folder` is built into, if it has a script for that.
 fn output_folder(tree: &dyn Tree, folder: &str, package: &Value) -> Option<String> {
-    fn first_path(value: &Value) -> Option<&str> {
-        value.as_str().or_else(|| entries(value).find_map(|(_, inner)| first_path(inner)))
+    fn paths(value: &Value) -> Vec<&str> {
+        value.as_str().into_iter().chain(entries(value).flat_map(|(_, inner)| paths(inner))).collect()
     }
-    let entry = resolve("", first_path(&package["exports"]).or(package["main"].as_str())?)?;
-    let top = entry.split('/').next()?;
-    let prefix = format!("{}/", join(folder, top));
-    let is_tracked = [&entry, &format!("{entry}.js")].iter().any(|path| has(tree, &join(folder, path)))
-        || tree.paths().iter().any(|path| path.starts_with(&prefix));
-    (package["scripts"]["build"].is_string() && !is_tracked).then(|| top.into())
+    let untracked_top = |entry: &str| {
+        let entry =
+            resolve("", entry).filter(|entry| !entry.ends_with(".d.ts") && !entry.starts_with('*'))?;
+        let top = entry.split('/').next()?;
+        let prefix = format!("{}/", join(folder, top));
+        let is_tracked = [&entry, &format!("{entry}.js")].iter().any(|path| has(tree, &join(folder, path)))
+            || tree.paths().iter().any(|path| path.starts_with(&prefix));
+        (!is_tracked).then(|| top.to_owned())
+    };
+    let mut entry_points = paths(&package["exports"]).into_iter().chain(package["main"].as_str());
+    entry_points.find_map(untracked_top).filter(|_| package["scripts"]["build"].is_string())
 }
 
 /// Whether tests import what the build makes, by its folder or through the package's entry point.
@@ -115,6 +123,9 @@ fn tests_need_build(tree: &dyn Tree, package: &Value) -> bool {
         path == package["name"]
             || (path.starts_with('.') && parts.next().is_none_or(|top| top == output || top.is_empty()))
     };
-    let mut samples = test_files(tree).filter(|path| !path.starts_with("src/")).take(MAX_SAMPLES);
+    let mut files: Vec<_> = test_files(tree).filter(|path| !path.starts_with("src/")).collect();
+    // A test of the package as a whole lies near the top.
+    files.sort_by_key(|path| path.matches('/').count());
+    let mut samples = files.into_iter().take(MAX_FILES_SEARCHED);
     samples.any(|path| imports.captures_iter(&tree::text(tree, path)).any(|found| is_built(&found[1])))
 }

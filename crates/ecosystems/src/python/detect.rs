@@ -2,7 +2,7 @@
 
 use provost_core::shell_word;
 
-use super::{install::members, is_test_name, requirements::has_extension};
+use super::{install::members, is_test_name, requirements::has_extension, tox::Tox};
 use crate::{
     shell::in_each,
     tree::{self, MAX_SAMPLES, Tree, Within, extension, file_name, has, own_files},
@@ -44,6 +44,12 @@ fn runner(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     let needs_pytest =
         |text: &String| pattern!(r"(?m)^(import pytest|from pytest|(async )?def test)").is_match(text);
     let has_tests = |text: &String| pattern!(r"def test|unittest|pytest").is_match(text);
+    let starts_unittest = |script: &&str| pattern!(r"unittest|django").is_match(&tree::text(tree, script));
+    if let Some(script) =
+        ["runtests.py", "run_tests.py"].into_iter().filter(|_| !configured).find(starts_unittest)
+    {
+        return Some(format!("python3 {script}"));
+    }
     if !configured && tests.len() <= MAX_SAMPLES && !samples.iter().any(has_tests) {
         return None;
     }
@@ -53,12 +59,17 @@ fn runner(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     // A package under `src` can be imported only if it is installed, and an installed copy may be stale.
     let in_src = !has(tree, "src/__init__.py")
         && own_files(tree).any(|path| path.starts_with("src/") && extension(path) == "py");
-    let python = if in_src { "PYTHONPATH=src python3" } else { "python3" };
+    let tox = Tox::of(tree, "");
+    let variables: String =
+        tox.variables().iter().map(|(name, value)| format!("{name}={} ", shell_word(value))).collect();
+    let python = variables + if in_src { "PYTHONPATH=src python3" } else { "python3" };
     let pytest_finds = |path: &&str| file_name(path).starts_with("test_") || path.ends_with("_test.py");
     let found_by_pytest = tests.iter().any(pytest_finds);
     if configured || samples.iter().any(needs_pytest) || (found_by_pytest && installed("pytest")) {
         let named = if configured || found_by_pytest { "" } else { " -o 'python_files=test*.py'" };
-        return Some(format!("{python} -m pytest{named}"));
+        let places: String = tox.doctested(tree).iter().map(|it| format!(" {}", shell_word(it))).collect();
+        let examples = if places.is_empty() { "" } else { " --doctest-modules" };
+        return Some(format!("{python} -m pytest{named}{examples}{places}"));
     }
     let mut options = String::new();
     // Discovery enters only packages.

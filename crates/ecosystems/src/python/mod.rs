@@ -10,6 +10,7 @@ mod poetry;
 mod requirements;
 mod syntax;
 pub(crate) mod toolchain;
+mod tox;
 mod unittest;
 
 use crate::{

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{layout::PROJECT_FILES, poetry};
+use super::{layout::PROJECT_FILES, poetry, tox::Tox};
 use crate::tree::{self, Tree, entries, folder, has, join, resolve, strings};
 
 /// How deep dependency groups may include each other.
@@ -56,13 +56,48 @@ impl Requirements {
     pub(super) fn add_tested(&mut self, tree: &dyn Tree, dir: &str) {
         self.add_project(tree, dir);
         self.add_file(tree, &join(dir, "requirements.txt"), false);
-        let (for_tests, others): (Vec<_>, Vec<_>) =
+        let (for_tests, mut others): (Vec<_>, Vec<_>) =
             sources(tree, dir).into_iter().partition(|(name, _)| is_for_tests(name));
-        // A list for development also has linters and the like, so it serves only where no list is for tests.
-        let is_for_development = |name: &str| ["default", "dev", "develop", "development"].contains(&name);
-        let fallback = others.into_iter().filter(|(name, _)| is_for_development(name));
-        let chosen = if for_tests.is_empty() { fallback.collect() } else { for_tests };
-        for (_, source) in chosen {
+        let before = self.wanted.len();
+        self.add_sources(tree, dir, for_tests);
+        // A list for development also has linters and the like, so it serves only where no other names the runner.
+        if !self.wanted.iter().any(|line| line.to_lowercase().starts_with("pytest")) {
+            others.retain(|(name, _)| ["default", "dev", "develop", "development"].contains(&name.as_str()));
+            self.add_sources(tree, dir, others);
+        }
+        if dir.is_empty()
+            && self.wanted.len() == before
+            && self.projects.get(dir).is_none_or(|it| it.extras.is_empty())
+        {
+            self.add_workflows(tree);
+        }
+        self.inputs.extend(Some(join(dir, "tox.ini")).filter(|path| has(tree, path)));
+    }
+
+    /// Adds what the CI workflows for tests install by name, for a project that lists it nowhere else.
+    fn add_workflows(&mut self, tree: &dyn Tree) {
+        let is_for_tests = pattern!(r"^\.github/workflows/([\w-]*tests?|ci)\.ya?ml$");
+        let is_tooling =
+            pattern!(r"^(pip|wheel|build|twine|tox.*|nox|uv|poetry|hatch|pdm|codecov|coveralls|pre-commit)$");
+        for path in
+            tree.paths().iter().filter(|path| path.starts_with(".github/") && is_for_tests.is_match(path))
+        {
+            self.inputs.insert(path.clone());
+            for command in
+                pattern!(r"(?m)pip3? install ([^$#&|;\n\\]+)$").captures_iter(&tree::text(tree, path))
+            {
+                let joined = command[1].replace("-r ", "-r");
+                let words = joined.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+                let named = words.filter(|word| {
+                    !is_tooling.is_match(word) && (word.starts_with("-r") || !word.starts_with('-'))
+                });
+                named.for_each(|word| self.add_line(tree, "", "", word));
+            }
+        }
+    }
+
+    fn add_sources(&mut self, tree: &dyn Tree, dir: &str, sources: Vec<(String, Source)>) {
+        for (_, source) in sources {
             match source {
                 Source::Extra(name) => self.add_extra(tree, dir, &name),
                 Source::Group(name) => self.add_group(tree, dir, &name, 0),
@@ -70,7 +105,6 @@ impl Requirements {
                 Source::File(path) => self.add_file(tree, &path, false),
             }
         }
-        self.inputs.extend(Some(join(dir, "tox.ini")).filter(|path| has(tree, path)));
     }
 
     pub(super) fn add_project(&mut self, tree: &dyn Tree, dir: &str) {
@@ -257,21 +291,10 @@ fn sources(tree: &dyn Tree, dir: &str) -> Vec<(String, Source)> {
             add(&extra[1], Source::Extra(extra[1].into()));
         }
     }
-    let tox = tree::text(tree, &join(dir, "tox.ini"));
-    let words = |key| {
-        tox_lines(&tox, key)
-            .join(",")
-            .split(',')
-            .map(|it| it.trim().to_owned())
-            .filter(|it| !it.is_empty())
-            .collect::<Vec<_>>()
-    };
-    words("extras").into_iter().for_each(|extra| add("test", Source::Extra(extra)));
-    words("dependency_groups").into_iter().for_each(|group| add("test", Source::Group(group)));
-    Some(tox_lines(&tox, "deps"))
-        .filter(|lines| !lines.is_empty())
-        .into_iter()
-        .for_each(|it| add("test", Source::Lines(it)));
+    let tox = Tox::of(tree, dir);
+    tox.names("extras").into_iter().for_each(|extra| add("test", Source::Extra(extra)));
+    tox.names("dependency_groups").into_iter().for_each(|group| add("test", Source::Group(group)));
+    add("test", Source::Lines(tox.requirements()));
     let file = pattern!(r"^(?:requirements[-_./](\w+)|(\w+)[-_/]requirements)\.txt$");
     for path in tree.paths() {
         let inner = if dir.is_empty() {
@@ -286,17 +309,4 @@ fn sources(tree: &dyn Tree, dir: &str) -> Vec<(String, Source)> {
         purpose.inspect(|purpose| add(purpose.as_str(), Source::File(path.clone())));
     }
     found
-}
-
-/// The lines of `key` under `[testenv]` that hold for every environment.
-fn tox_lines(settings: &str, key: &str) -> Vec<String> {
-    let section = settings.lines().skip_while(|line| line.trim_end() != "[testenv]").skip(1);
-    let mut lines = section.take_while(|line| !line.starts_with('['));
-    let first = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix('='));
-    let all = first
-        .into_iter()
-        .chain(lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t', '#'])));
-    let plain = all
-        .map(|line| pattern!(r"\{(toxinidir|tox_root)\}/|(^|\s)#.*").replace_all(line, "").trim().to_owned());
-    plain.filter(|line| !line.is_empty() && !pattern!(r"\{|^[\w!,.-]+:\s").is_match(line)).collect()
 }

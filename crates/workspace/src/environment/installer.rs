@@ -106,7 +106,8 @@ impl Installer<'_> {
             }
             let index = self.store.check_out(self.tree, &made.tree())?;
             self.hand_over(&fetched, &made.tree());
-            let sandboxes = self.sandboxes.while_building(&made);
+            let mut sandboxes = self.sandboxes.while_building(&made);
+            sandboxes.ignores_caches_of = (!is_patched).then_some(self.install.language);
             let finished = self.run(
                 "build",
                 sandboxes.spec(self.store, &made.tree(), &built, Purpose::Setup)?,

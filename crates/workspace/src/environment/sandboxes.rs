@@ -50,6 +50,8 @@ pub struct Sandboxes {
     pub(super) compiled: Option<Arc<CacheEntry>>,
     /// The network for `setup`. Checks never have it.
     pub(super) network: Option<Arc<dyn Network>>,
+    /// The language whose packages in the user's caches are out of sight.
+    pub(super) ignores_caches_of: Option<&'static str>,
     activated: Option<PathBuf>,
 }
 
@@ -92,6 +94,7 @@ impl Sandboxes {
             installations: Vec::new(),
             compiled: None,
             network,
+            ignores_caches_of: None,
             activated: checkout.host.dir("VIRTUAL_ENV"),
         }
         .with_programs()

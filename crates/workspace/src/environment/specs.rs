@@ -85,12 +85,18 @@ impl Sandboxes {
         let targets =
             self.targets.iter().map(|path| (self.root.join(path), self.root.join(path), CacheUse::Compiled));
         let caches = self.toolchains.caches.iter().filter(|cache| self.languages.contains(cache.language));
-        let caches = caches.map(|cache| (cache.dir.clone(), cache.dir.clone(), cache.usage));
-        folders
-            .chain(targets)
-            .chain(caches)
-            .map(|(to, host, usage)| Layered { to, host: existing(&host), usage })
-            .collect()
+        let caches = caches.map(|cache| {
+            let is_ignored =
+                cache.usage == CacheUse::Installed && self.ignores_caches_of == Some(cache.language);
+            Layered {
+                to: cache.dir.clone(),
+                host: existing(&cache.dir).filter(|_| !is_ignored),
+                usage: cache.usage,
+            }
+        });
+        let in_copy =
+            folders.chain(targets).map(|(to, host, usage)| Layered { to, host: existing(&host), usage });
+        in_copy.chain(caches).collect()
     }
 
     pub(super) fn spec(
