@@ -16,10 +16,10 @@ use provost_testkit::{Lab, Ran};
 use serde_json::Value;
 
 /// A file, text in it, and what replaces that. If the text is empty, the rest is added at the file's end.
-type Edit<'a> = (&'a str, &'a str, &'a str);
+pub(crate) type Edit<'a> = (&'a str, &'a str, &'a str);
 
 const UNITTEST: [&str; 2] = ["--test", "python3 -m unittest"];
-const FIX: [&str; 2] = ["--expect", "fix"];
+pub(crate) const FIX: [&str; 2] = ["--expect", "fix"];
 /// Repairs [`crate::fixtures::calc`].
 const REPAIR: Edit<'static> = ("calc.py", "a - b", "a + b");
 
@@ -38,13 +38,13 @@ fn patch(lab: &Lab, edits: &[Edit<'_>]) {
 }
 
 /// Judges `edits`, running each tree once unless `flags` say otherwise.
-fn judge(lab: &Lab, edits: &[Edit<'_>], flags: &[&str]) -> Judged {
+pub(crate) fn judge(lab: &Lab, edits: &[Edit<'_>], flags: &[&str]) -> Judged {
     patch(lab, edits);
     let once: &[&str] = if flags.contains(&"--reruns") { &[] } else { &["--reruns", "0"] };
     Judged(lab.provost(&[&["verify", "--json"], once, flags].concat()))
 }
 
-struct Judged(Ran);
+pub(crate) struct Judged(Ran);
 
 impl Judged {
     /// Asserts the outcome, the exit code that goes with it, and the codes of the reasons.
@@ -55,28 +55,28 @@ impl Judged {
     }
 
     #[track_caller]
-    fn accepted(self, evidence: &str) -> Self {
+    pub(crate) fn accepted(self, evidence: &str) -> Self {
         self.is("accepted", 0, &[]).has("/evidence", evidence)
     }
 
     #[track_caller]
-    fn needs_review(self, reasons: &[&str]) -> Self {
+    pub(crate) fn needs_review(self, reasons: &[&str]) -> Self {
         self.is("needs_review", 1, reasons)
     }
 
     #[track_caller]
-    fn rejected(self, reasons: &[&str]) -> Self {
+    pub(crate) fn rejected(self, reasons: &[&str]) -> Self {
         self.is("rejected", 1, reasons)
     }
 
     #[track_caller]
-    fn could_not_run(self) -> Self {
+    pub(crate) fn could_not_run(self) -> Self {
         self.is("could_not_run", 6, &["could_not_run"])
     }
 
     /// Asserts the member of the verdict at a JSON pointer.
     #[track_caller]
-    fn has(self, pointer: &str, value: impl Into<Value>) -> Self {
+    pub(crate) fn has(self, pointer: &str, value: impl Into<Value>) -> Self {
         assert_eq!(
             self.0.json()["verdict"].pointer(pointer),
             Some(&value.into()),
@@ -87,7 +87,7 @@ impl Judged {
     }
 
     #[track_caller]
-    fn says(self, text: &str) -> Self {
+    pub(crate) fn says(self, text: &str) -> Self {
         Self(self.0.says(text))
     }
 }
