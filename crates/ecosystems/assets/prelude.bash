@@ -32,6 +32,7 @@ export PROVOST_REPORTS=$provost_scratch/reports
 provost_add PATH "$provost_scratch/bin" :
 provost_add PYTHONPATH "$provost_scratch/python" :
 provost_add NODE_OPTIONS "--require \"$provost_scratch/node/preload.cjs\"" ' '
+provost_add RUBYOPT "-r$provost_scratch/ruby/preload.rb" ' '
 # The reporter takes these out again. They serve a pytest that PYTHONPATH did not reach.
 provost_add PYTEST_ADDOPTS "--maxfail=0 --continue-on-collection-errors $provost_junit" ' '
 # tox passes on only the variables that it is told to.

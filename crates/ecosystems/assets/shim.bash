@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Stands on PATH under a program's name. For cargo and go it adds options to a test run and keeps a copy
 # of the output. For Python and Node it puts back what `PYTHONPATH=…` or `NODE_OPTIONS=…` displaced.
+# Other programs are handled by a file in their language's folder, which this one sources.
 
 name=${0##*/}
 here=${0%/*}
@@ -26,8 +27,26 @@ else
 fi
 if [[ -z $PROVOST_REPORTS ]]; then exec "$program" "$@"; fi
 
+new_report() {
+    echo "$PROVOST_REPORTS/$(date +%s%N)-$$.report"
+}
+
+# Prints the first line of a session of the runner $1.
+header() {
+    local dir=${PWD//\\/\\\\}
+    printf '{"provost":"%s","dir":"%s"}\n' "$1" "${dir//\"/\\\"}"
+}
+
+# Runs after the program. A language's file replaces it to add the runner's own reports to the session.
+attach() { :; }
+
+# Adds the report in the file $2, which is of the tests in the folder $1.
+attach_report() {
+    { printf '\nprovost: report %s\n' "$1" && cat "$2"; } >>"$report"
+}
+
 capture() {
-    printf '{"provost":"%s","dir":"%s"}\n' "$runner" "${dir//\"/\\\"}" >"$report"
+    header "$runner" >"$report"
     # Not through a pipe, which a process that a test leaves running would hold open.
     "$program" "$@" >>"$report" 2>&1
     status=$?
@@ -43,9 +62,9 @@ has_nested_tests() {
 
 # Runs the program with no instrumentation left in its environment, so that nested runners run as usual.
 record() {
-    local runner=$1 report marker variable rest status dir=${PWD//\\/\\\\}
+    local runner=$1 report marker variable rest status
     shift
-    report=$PROVOST_REPORTS/$(date +%s%N)-$$.report
+    report=$(new_report)
     for marker in "${!PROVOST_ADDED_@}"; do
         variable=${marker#PROVOST_ADDED_}
         rest=${!variable}
@@ -58,6 +77,7 @@ record() {
     capture "$@"
     if [[ $runner == cargo ]] && has_nested_tests; then RUST_TEST_THREADS=1 capture "$@"; fi
     grep -av -e '^{"provost":"' -e '^{"reason":"' "$report"
+    attach
     printf '\nprovost: exit %s\n' "$status" >>"$report"
     exit "$status"
 }
@@ -119,9 +139,13 @@ run_go() {
     exec "$program" "${all[@]}"
 }
 
+# shellcheck source=/dev/null
 case $name in
     cargo) run_cargo "$@" ;;
     go) run_go "$@" ;;
+    mvn) . "$here/../java/mvn.bash" ;;
+    cmake | ctest) . "$here/../c/$name.bash" ;;
+    php | phpunit) . "$here/../php/php.bash" ;;
 esac
 if [[ $PYTHONPATH != "$PROVOST_ADDED_PYTHONPATH"* ]]; then
     export PYTHONPATH=$PROVOST_ADDED_PYTHONPATH${PYTHONPATH:+:$PYTHONPATH}

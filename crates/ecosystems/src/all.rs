@@ -15,17 +15,23 @@ use crate::{
 };
 
 /// Every ecosystem, in the order in which their tests run.
-pub(crate) const ECOSYSTEMS: &[&dyn Ecosystem] =
-    &[&crate::python::Python, &crate::rust::Rust, &crate::go::Go, &crate::javascript::JavaScript];
-/// The lock files of languages that have no [`Ecosystem`].
-const OTHER_LOCK_FILES: [&str; 2] = ["Gemfile.lock", "composer.lock"];
+pub(crate) const ECOSYSTEMS: &[&dyn Ecosystem] = &[
+    &crate::python::Python,
+    &crate::rust::Rust,
+    &crate::go::Go,
+    &crate::javascript::JavaScript,
+    &crate::java::Java,
+    &crate::c::C,
+    &crate::ruby::Ruby,
+    &crate::php::Php,
+];
 
 pub fn is_manifest(name: &str) -> bool {
     ECOSYSTEMS.iter().any(|ecosystem| ecosystem.names().manifests.contains(&name))
 }
 
 pub fn is_lock_file(name: &str) -> bool {
-    OTHER_LOCK_FILES.contains(&name) || ECOSYSTEMS.iter().any(|it| it.names().lock_files.contains(&name))
+    ECOSYSTEMS.iter().any(|it| it.names().lock_files.contains(&name))
 }
 
 pub fn is_pin_file(path: &str) -> bool {

@@ -3,7 +3,8 @@
 use provost_core::shell_quote;
 
 use crate::{
-    all::{ECOSYSTEMS, is_manifest},
+    all::ECOSYSTEMS,
+    ecosystem::Ecosystem,
     tree,
     tree::{Tree, Within, file_name, folder, own_files},
 };
@@ -16,16 +17,14 @@ const MAX_PROJECTS: usize = 8;
 /// `installed` says whether a Python module or a program of that name is there.
 pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
     let mut commands = Vec::new();
-    if !tree.paths().iter().any(|path| is_manifest(path)) {
-        for project in project_folders(tree) {
-            let found = in_folder(&Within::new(tree, project), installed);
-            let plain = project.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_.".contains(&byte));
-            let project = if plain { project.to_owned() } else { shell_quote(&format!("./{project}")) };
-            commands.extend(found.iter().map(|command| format!("cd {project} && {command}")));
-        }
+    for project in inner_projects(tree) {
+        let found = in_folder(&Within::new(tree, project), installed);
+        let plain = project.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_.".contains(&byte));
+        let project = if plain { project.to_owned() } else { shell_quote(&format!("./{project}")) };
+        commands.extend(found.iter().map(|(_, command)| format!("cd {project} && {command}")));
     }
     if commands.is_empty() {
-        commands = in_folder(tree, installed);
+        commands.extend(in_folder(tree, installed).into_iter().map(|(_, command)| command));
     }
     if commands.is_empty() {
         let makefile = ["GNUmakefile", "makefile", "Makefile"].map(|name| tree::text(tree, name)).concat();
@@ -35,22 +34,49 @@ pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> 
     commands
 }
 
-fn in_folder(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
-    let found: Vec<_> =
-        ECOSYSTEMS.iter().filter_map(|it| Some((it, it.test_command(tree, installed)?))).collect();
+fn in_folder(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<(&'static dyn Ecosystem, String)> {
+    let mut found: Vec<_> =
+        ECOSYSTEMS.iter().filter_map(|it| Some((*it, it.test_command(tree, installed)?))).collect();
+    if found.iter().any(|(it, _)| !it.is_often_incidental() || !it.seems_untested(tree)) {
+        found.retain(|(it, _)| !it.is_often_incidental() || !it.seems_untested(tree));
+    }
     // An extension module is often tested only from the language that it extends.
-    let is_alone = found.len() == 1;
+    if found.len() > 1 {
+        found.retain(|(it, _)| !it.seems_untested(tree));
+    }
     found
-        .into_iter()
-        .filter(|(it, _)| is_alone || !it.seems_untested(tree))
-        .map(|(_, command)| command)
-        .collect()
 }
 
-/// The outermost folders that hold a manifest.
-pub(crate) fn project_folders(tree: &dyn Tree) -> Vec<&str> {
-    let mut folders: Vec<_> =
-        own_files(tree).filter(|path| is_manifest(file_name(path))).map(folder).collect();
+/// Whether the tests of `ecosystem` are among those that would be run at the top of `tree`.
+pub(crate) fn is_tested(ecosystem: &dyn Ecosystem, tree: &dyn Tree) -> bool {
+    ecosystem.test_command(tree, &|_| true).is_some()
+        && in_folder(tree, &|_| true).iter().any(|(it, _)| it.name() == ecosystem.name())
+}
+
+/// The ecosystem of which the file at `path` makes its folder a project.
+fn project_of(tree: &dyn Tree, path: &str) -> Option<&'static dyn Ecosystem> {
+    let ecosystem = *ECOSYSTEMS.iter().find(|it| it.names().manifests.contains(&file_name(path)))?;
+    (!ecosystem.is_often_incidental() || is_tested(ecosystem, &Within::new(tree, folder(path))))
+        .then_some(ecosystem)
+}
+
+/// The projects below the top of `tree`, unless the top is one itself.
+pub(crate) fn inner_projects(tree: &dyn Tree) -> Vec<&str> {
+    let mut at_top = tree.paths().iter().filter(|path| !path.contains('/'));
+    if at_top.any(|path| project_of(tree, path).is_some()) {
+        return Vec::new();
+    }
+    // Python and JavaScript need no manifest to have tests.
+    let has_own_tests = || in_folder(tree, &|_| true).iter().any(|(it, _)| !it.is_often_incidental());
+    let found: Vec<_> =
+        own_files(tree).filter_map(|path| Some((folder(path), project_of(tree, path)?))).collect();
+    if !found.is_empty() && found.iter().all(|(_, it)| it.is_often_incidental()) && has_own_tests() {
+        return Vec::new();
+    }
+    outermost(found.into_iter().map(|(folder, _)| folder).collect())
+}
+
+fn outermost(mut folders: Vec<&str>) -> Vec<&str> {
     folders.retain(|folder| folder.split('/').all(|part| !["test", "tests", "docs"].contains(&part)));
     folders.sort_by_key(|folder| (folder.len(), *folder));
     let mut outermost: Vec<&str> = Vec::new();

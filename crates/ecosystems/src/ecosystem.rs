@@ -29,6 +29,12 @@ pub(crate) trait Ecosystem: Sync {
         false
     }
 
+    /// True if its manifests often lie in other languages' repositories, as a Gemfile does for a documentation site.
+    /// A folder is then its project only if it has tests there.
+    fn is_often_incidental(&self) -> bool {
+        false
+    }
+
     /// Adds the user's toolchain, caches and mirrors to `found`. A toolchain in the system's folders needs nothing.
     fn find_toolchain(&self, _search: &Search<'_>, _found: &mut Toolchains) {}
 

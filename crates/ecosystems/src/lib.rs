@@ -20,6 +20,7 @@ macro_rules! assets {
 }
 
 mod all;
+mod c;
 mod detect;
 mod ecosystem;
 mod edit;
@@ -27,9 +28,11 @@ mod go;
 mod graft;
 mod graft_toml;
 mod install;
+mod java;
 mod javascript;
 mod mask;
 mod members;
+mod php;
 mod pins;
 mod prepare;
 mod projects;
@@ -37,6 +40,7 @@ mod python;
 mod read;
 mod report;
 mod role;
+mod ruby;
 mod rule;
 mod rust;
 mod shell;

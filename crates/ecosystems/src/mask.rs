@@ -61,6 +61,16 @@ pub(crate) fn quoted(source: &str, at: usize, width: usize, multiline: bool) -> 
     Some(Span::String(closing(bytes, at + width, &bytes[at..at + width], multiline)))
 }
 
+/// The comment or string that begins at `at`, in a language that writes them as C does.
+pub(crate) fn c_like(source: &str, at: usize) -> Option<Span> {
+    match &source.as_bytes()[at..] {
+        [b'/', b'/', ..] => Some(Span::Comment(until(source, at, "\n"))),
+        [b'/', b'*', ..] => Some(Span::Comment(until(source, at + 2, "*/"))),
+        [b'"' | b'\'', ..] => quoted(source, at, 1, false),
+        _ => None,
+    }
+}
+
 fn closing(bytes: &[u8], mut at: usize, quote: &[u8], multiline: bool) -> usize {
     while at < bytes.len() {
         match bytes[at] {

@@ -87,6 +87,9 @@ fn keep_instrumented(command: &str) -> String {
     let by_path = pattern!(r"(^|[\s(;&|])([/$.][\w./${}-]*/(cargo|go))((?: +\+\S+)? +(?:test|nextest)\b)");
     let command =
         by_path.replace_all(command, r#"${1}"$${PROVOST_ADDED_PATH%/bin}"/shims/$3 --provost-program=$2$4"#);
+    let wrapper = pattern!(r"(^|[\s(;&|])([/$.][\w./${}-]*/mvnw?)( )");
+    let command = wrapper
+        .replace_all(&command, r#"${1}"$${PROVOST_ADDED_PATH%/bin}"/shims/mvn --provost-program=$2$3"#);
     let python = pattern!(r"(^|[\s(;&|])PYTHONPATH=(\S)");
     let command = python.replace_all(&command, "${1}PYTHONPATH=$${PROVOST_ADDED_PYTHONPATH}:$2");
     command.into_owned()

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use provost_core::{Check, CheckKind};
 
 use crate::{
-    all::{ECOSYSTEMS, is_manifest},
-    detect::project_folders,
+    all::ECOSYSTEMS,
+    detect::{inner_projects, is_tested},
     ecosystem::Ecosystem,
     install::Install,
     pins::{Pin, find_pin},
@@ -59,20 +59,24 @@ fn needed_in(ecosystem: &dyn Ecosystem, tree: &dyn Tree, check: &Check) -> Vec<S
             check.command.split(|letter: char| !letter.is_alphanumeric() && !"._-".contains(letter));
         words.any(|word| ecosystem.names().programs.contains(&word))
     };
-    if !names(ecosystem) && ECOSYSTEMS.iter().any(|other| names(*other)) {
+    let within = Within::new(tree, &check.dir);
+    let is_meant =
+        |other: &dyn Ecosystem| names(other) && (!other.is_often_incidental() || is_tested(other, &within));
+    if !names(ecosystem) && ECOSYSTEMS.iter().any(|other| is_meant(*other)) {
         return Vec::new();
     }
     let entered = pattern!(r#"\bcd\s+['"]?(?:\./)?([\w./-]*\w)"#).captures_iter(&check.command);
     let mut folders: Vec<String> = entered.map(|found| join(&check.dir, &found[1])).collect();
     if folders.is_empty() {
-        let within = Within::new(tree, &check.dir);
-        let has_manifest = within.paths().iter().any(|path| is_manifest(path));
-        let inner = if has_manifest { Vec::new() } else { project_folders(&within) };
+        let inner = inner_projects(&within);
         folders = inner.into_iter().chain([""]).map(|folder| join(&check.dir, folder)).collect();
         // The tests of the inner projects would count for the folder around them too.
         folders.truncate(if names(ecosystem) { folders.len() } else { (folders.len() - 1).max(1) });
     }
     folders.retain(|folder| {
+        if ecosystem.is_often_incidental() {
+            return names(ecosystem) || is_tested(ecosystem, &Within::new(tree, folder));
+        }
         let has_manifest = || ecosystem.names().manifests.iter().any(|name| has(tree, &join(folder, name)));
         names(ecosystem)
             || (!check.command.is_empty() && has_manifest())

@@ -24,7 +24,7 @@ const TEST_FOLDERS: [&str; 13] = [
 /// Deeper down these names often belong to the product, as in `numpy/testing`.
 const TOP_TEST_FOLDERS: [&str; 4] = ["test", "testing", "e2e", "fixtures"];
 
-const RUNNER_FILES: [&str; 10] = [
+const RUNNER_FILES: [&str; 9] = [
     "Makefile",
     "makefile",
     "GNUmakefile",
@@ -34,7 +34,6 @@ const RUNNER_FILES: [&str; 10] = [
     "Taskfile.yml",
     "Taskfile.yaml",
     ".proverc",
-    "phpunit.xml",
 ];
 
 pub fn role(path: &str) -> Role {
@@ -57,6 +56,10 @@ fn is_runner_config(path: &str) -> bool {
 
 /// The conventions that hold across languages.
 fn is_test(path: &str) -> bool {
+    // Maven's and Gradle's layout says that this is product, whatever its packages are called.
+    let path = pattern!(r"(^|/)src/main/(java|kotlin|groovy|scala)/")
+        .find(path)
+        .map_or(path, |found| &path[..found.end()]);
     let (extension, folders) = (extension(path), || folder(path).split('/'));
     let top = folders().next().unwrap_or_default();
     folders().any(|folder| TEST_FOLDERS.contains(&folder))

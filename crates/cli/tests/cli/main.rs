@@ -19,6 +19,7 @@ mod homes;
 mod installing;
 mod isolation;
 mod judge;
+mod languages;
 mod leaks;
 mod logging;
 mod long;

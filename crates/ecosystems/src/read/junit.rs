@@ -2,10 +2,10 @@
 
 use provost_core::CaseStatus;
 
-use super::{junit_xml, junit_xml::TestCase};
 use crate::{
     report::{
         findings::{Findings, Read, qualified, titled_id},
+        junit_xml::{self, TestCase, family},
         tap::node_file,
     },
     rust::{cargo, nextest},
@@ -41,13 +41,7 @@ pub(super) fn read(xml: &str, output: &str, found: &mut Findings) -> Read {
     for case in &document.cases {
         let TestCase { suites, class, name, status, message, text, .. } = case;
         let failed = *status == CaseStatus::Failed;
-        let detail = if !failed && !message.is_empty() || text.trim().is_empty() {
-            message.clone()
-        } else if text.contains(message.lines().next().unwrap_or_default()) {
-            text.clone()
-        } else {
-            format!("{message}\n{text}")
-        };
+        let detail = case.detail();
         let id = match runner {
             "pytest" if class == "pytest" && name == "internal" => {
                 found.cut_short(format!(
@@ -82,12 +76,6 @@ pub(super) fn read(xml: &str, output: &str, found: &mut Findings) -> Read {
         found.case(&id, *status, &detail, family(&id, name))?;
     }
     Ok(())
-}
-
-/// The id without its parameters, as in `test_add[1-2]` and `testAdd(int)[3]`.
-fn family<'a>(id: &'a str, name: &str) -> Option<&'a str> {
-    let parameters = &name[name.find('[').filter(|&at| at > 0 && name.ends_with(']'))?..];
-    id.strip_suffix(parameters)
 }
 
 /// pytest writes a well-formed report even when it stops early, and says so only in its output.

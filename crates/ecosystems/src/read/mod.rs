@@ -1,7 +1,6 @@
 //! Chooses the reader for each report, or for the bare output, and settles how the run ended.
 
 mod junit;
-mod junit_xml;
 
 use provost_core::{Ending, TestRun};
 use serde::Deserialize;
@@ -142,7 +141,7 @@ fn read_session(report: &str, found: &mut Findings) -> Read {
     let recognised = read(body, found)?;
     match exit {
         // The shell adds 128 to the number of a signal.
-        None | Some(129..) => found.cut_short(format!("{runner} was stopped before its end")),
+        None | Some(129..=192) => found.cut_short(format!("{runner} was stopped before its end")),
         Some(0) => {}
         Some(_) if recognised => {}
         Some(_) => match diagnose::absent_toolchain(body) {

@@ -34,6 +34,9 @@ pub(crate) fn absent_program(exit: i32, output: &str, silent: bool) -> Option<St
         r"|Cannot find module '[^']*node_modules/(\.bin|jest|vitest|mocha)\b|pyenv: version .* is not installed",
         r"|EROFS: read-only file system|OSError: \[Errno 30\]|Cannot find native binding|Cannot find module @rollup/rollup-",
         r"|Failed to load native binding|error while loading shared libraries|version `GLIBC_",
+        r"|Bundler::(GemNotFound|GitError|RubyVersionMismatch)|Could not find .* in (locally installed gems|any of the sources)",
+        r"|Your Ruby version is|Could not open input file: \S*phpunit|PHPUnit requires the",
+        r"|java\.net\.UnknownHostException|JAVA_HOME is (not set|set to an invalid)",
     ));
     let said =
         module.find(output).or_else(|| silent.then(|| runner.find(output).or_else(|| shell.find(output)))?);
@@ -76,6 +79,7 @@ pub(crate) fn crash(output: &str, found: &mut Findings) -> bool {
     let error = pattern!(concat!(
         r"(?m)^(E +)?(ModuleNotFound|Import|Syntax|Indentation)Error: ",
         r"|^Error( \[\w+\])?: Cannot find (module|package) |^\S+\(\d+,\d+\): error TS\d+",
+        r"|^\S+\.rb:\d+:.* \((Load|Syntax|Name)Error\)$",
     ));
     error.is_match(output) && found.load_error("the test command", output).is_ok()
 }
@@ -85,7 +89,7 @@ pub(crate) fn missing_modules(error: &str) -> impl Iterator<Item = String> {
     let missing = pattern!(concat!(
         r"No module named '?([\w.]+)",
         r#"|(?:Cannot find (?:module|package)|Failed to resolve import|Could not resolve) ['"]([^'"\s]+)['"]"#,
-        r"|Failed to load url (\S+)",
+        r"|Failed to load url (\S+)|cannot load such file -- (\S+)",
         r"|(?:can't find crate for|unlinked crate|undeclared crate or module|a missing crate) `(\w+)`",
         r#"|(?:no required module provides package|providing package|cannot find package) "?([\w./~-]*\w)"#,
         r"|package (\S+) is not in (?:std|GOROOT)",

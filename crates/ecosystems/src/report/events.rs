@@ -1,4 +1,4 @@
-//! Reads the JSON lines that Provost's own reporters write for pytest, unittest, node:test and Mocha.
+//! Reads the JSON lines that Provost's own reporters write inside a runner.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -20,6 +20,8 @@ enum Kind {
     LoadError,
     /// The runner refused its options.
     Misused,
+    /// A dependency or a toolchain is absent.
+    Unavailable,
     Stopped,
     End,
 }
@@ -94,6 +96,7 @@ pub(crate) fn read(runner: &'static str, body: &str, found: &mut Findings) -> Re
                 ));
             }
             Kind::Misused => found.load_error(runner, &event.detail)?,
+            Kind::Unavailable => found.unavailable(&event.detail),
             Kind::Stopped => found.cut_short(event.detail),
             Kind::End => ended = true,
         }

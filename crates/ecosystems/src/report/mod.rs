@@ -4,6 +4,7 @@ pub(crate) mod diagnose;
 pub(crate) mod events;
 pub(crate) mod findings;
 pub(crate) mod json;
+pub(crate) mod junit_xml;
 pub(crate) mod tap;
 pub(crate) mod text;
 pub(crate) mod wants;

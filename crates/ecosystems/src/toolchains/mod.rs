@@ -19,9 +19,9 @@ const LOOSE_PROGRAMS: &str = "/provost/bin";
 /// Where the scripts go that stand for programs.
 const ALIASES: &str = "/provost/aliases";
 /// Programs beyond each language's own that tests and builds commonly start.
-const COMPANIONS: &[&str] = &["git", "bash", "pytest", "uv", "pnpm", "yarn", "java", "cmake", "just"];
+const COMPANIONS: &[&str] = &["git", "bash", "pytest", "uv", "pnpm", "yarn", "just"];
 /// Any of these marks a folder as one program's installation, and so as fit to mount whole.
-const INSTALLATION_MARKS: [&str; 7] = [
+const INSTALLATION_MARKS: [&str; 10] = [
     "conda-meta",
     "pyvenv.cfg",
     "include/node",
@@ -29,6 +29,9 @@ const INSTALLATION_MARKS: [&str; 7] = [
     "pkg/tool",
     "libexec/git-core",
     "lib/modules",
+    "lib/ruby",
+    "include/php",
+    "doc/cmake",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@ mod corpus;
 mod detect;
 mod formats;
 mod graft;
+mod languages;
 mod limits;
 mod prepare;
 mod properties;

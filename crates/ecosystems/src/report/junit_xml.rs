@@ -14,7 +14,7 @@ use crate::report::{
     findings::{Findings, Read, Refusal},
 };
 
-pub(super) struct TestCase {
+pub(crate) struct TestCase {
     /// The names of the enclosing `testsuite` elements.
     pub suites: Vec<String>,
     pub class: String,
@@ -26,8 +26,37 @@ pub(super) struct TestCase {
     pub text: String,
 }
 
+impl TestCase {
+    /// Why the case failed or was skipped.
+    pub(crate) fn detail(&self) -> String {
+        let Self { status, message, text, .. } = self;
+        if *status != CaseStatus::Failed && !message.is_empty() || text.trim().is_empty() {
+            message.clone()
+        } else if text.contains(message.lines().next().unwrap_or_default()) {
+            text.clone()
+        } else {
+            format!("{message}\n{text}")
+        }
+    }
+}
+
+/// The id without its parameters, as in `test_add[1-2]` and `testAdd(int)[3]`.
+pub(crate) fn family<'a>(id: &'a str, name: &str) -> Option<&'a str> {
+    let parameters = &name[name.find('[').filter(|&at| at > 0 && name.ends_with(']'))?..];
+    id.strip_suffix(parameters)
+}
+
+/// What a runner printed, and then each report that its shim attached, with the folder of its tests.
+pub(crate) fn attached(session: &str) -> (&str, Vec<(&str, &str)>) {
+    let mut parts = session.split("\nprovost: report ");
+    (
+        parts.next().unwrap_or_default(),
+        parts.map(|part| part.split_once('\n').unwrap_or((part, ""))).collect(),
+    )
+}
+
 #[derive(Default)]
-pub(super) struct Document {
+pub(crate) struct Document {
     /// The name of the root element's suite, by which some runners are known.
     pub name: String,
     pub cases: Vec<TestCase>,
@@ -47,7 +76,7 @@ fn malformed(error: impl std::fmt::Display) -> Refusal {
     Refusal::malformed("XML report", error)
 }
 
-pub(super) fn parse(xml: &str, found: &mut Findings) -> Read<Document> {
+pub(crate) fn parse(xml: &str, found: &mut Findings) -> Read<Document> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     let mut document = Document::default();
