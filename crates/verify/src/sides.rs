@@ -73,7 +73,9 @@ pub(crate) fn split(
         let (old, new) = ((&change.before, before.as_deref()), (&change.after, after.as_deref()));
         let (with_base_tests, with_new_tests) = (mix(new, old)?, mix(old, new)?);
         if with_base_tests != change.after {
-            let is_manifest = [".toml", ".cfg", ".json"].iter().any(|ending| path.ends_with(ending));
+            let is_manifest = [".toml", ".cfg", ".json", ".xml", ".gradle", ".kts", ".txt", ".cmake"]
+                .iter()
+                .any(|ending| path.ends_with(ending));
             let is_config = role == Role::RunnerConfig || (role == Role::Mixed && is_manifest);
             if change.before.is_some() || role == Role::RunnerConfig {
                 edited_tests.push(path.clone());

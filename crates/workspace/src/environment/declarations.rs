@@ -9,6 +9,7 @@ use crate::{Change, Store};
 
 /// The parts of a manifest that say what is installed have one of these in their names.
 const DECLARING: &[&str] = &[
+    "autoload",
     "build-system",
     "dependenc",
     "deps",
