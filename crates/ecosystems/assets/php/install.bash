@@ -3,6 +3,7 @@ set -e
 inert=(--no-plugins --no-scripts --no-progress)
 case $1 in
     check)
+        test -z "$PATCHED" || { echo 'the autoloader was written for another composer.json' && exit 1; }
         test -f vendor/autoload.php || { echo 'there is no vendor folder' && exit 1; }
         composer install --dry-run "${inert[@]}" 2>&1 | grep -q '^Nothing to install' ||
             { echo 'the vendor folder does not match composer.lock' && exit 1; }
