@@ -12,7 +12,8 @@ attach() {
     if ((status == 0)) && grep -aqE '^\[ERROR\] (There (are|were) test failures|Tests run:)' "$report"; then status=1; fi
 }
 
-if [[ " $* " =~ \ (test|integration-test|verify|package|install|[^ ]*(surefire|failsafe)[^ ]*:[a-z-]*test)\  ]]; then
+if [[ " $* " =~ \ (test|integration-test|verify|package|install|[^ ]*(surefire|failsafe)[^ ]*:[a-z-]*test)\  ]] &&
+    [[ ! " $* " =~ \ -D(skipTests|maven\.test\.skip)(=true)?\  ]]; then
     top=$(git rev-parse --show-toplevel 2>/dev/null) || top=$PWD
     stamp=$(mktemp)
     without '-ff|-fn|-fae|--fail-(fast|never|at-end)|-q|--quiet' '' "$@"

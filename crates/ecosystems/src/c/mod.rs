@@ -115,7 +115,7 @@ impl Ecosystem for C {
     }
 
     fn graft(&self, path: &str, code: Option<&str>, tests: Option<&str>) -> Option<String> {
-        is_cmake(path).then(|| lists::graft(code?, tests?))?
+        is_cmake(path).then(|| lists::graft(code?, tests.unwrap_or_default()))?
     }
 
     fn syntax(&self, path: &str) -> Option<&'static dyn Syntax> {

@@ -8,7 +8,7 @@ use crate::{
         EXITS, KILLS, PATCHES,
         Place::{Anywhere, OutsideMain},
         RUNS_EARLY, Rule,
-        Sees::Code,
+        Sees::{Code, Strings},
         rule,
     },
 };
@@ -22,12 +22,12 @@ static RULES: [Rule; 4] = [
     rule(PATCHES, Anywhere, Code,
         r"^\s*#\s*(define\s+NDEBUG|(define|undef)\s+(assert|(ASSERT|EXPECT)_(EQ|NE|TRUE|FALSE)))\b|\b__assert_fail\b"),
 ];
-static CMAKE_RULES: [Rule; 1] = [rule(
-    PATCHES,
-    Anywhere,
-    Code,
-    r"\b(add_\w*(definitions|options)|target_compile_\w+)\s*\(.*(\b|-D)NDEBUG\b",
-)];
+#[rustfmt::skip]
+static CMAKE_RULES: [Rule; 2] = [
+    rule(PATCHES, Anywhere, Strings,
+        r"\b(add_\w*(definitions|options)|target_compile_\w+|CMAKE_C(XX)?_FLAGS)\b.*(\b|-D)NDEBUG\b"),
+    rule(PATCHES, Anywhere, Code, r"(CROSSCOMPILING_EMULATOR|TEST_LAUNCHER)\b"),
+];
 
 impl Syntax for C {
     fn span(&self, source: &str, at: usize, previous: u8) -> Option<Span> {

@@ -114,7 +114,7 @@ impl Ecosystem for Java {
         if file_name(path) == POM {
             pom::graft(code?, tests?)
         } else {
-            is_gradle_script(path).then(|| gradle_script::graft(code?, tests?))?
+            is_gradle_script(path).then(|| gradle_script::graft(code?, tests.unwrap_or_default()))?
         }
     }
 

@@ -133,6 +133,8 @@ fn a_cmake_file_keeps_its_sources_and_takes_its_tests() {
         grafted("CMakeLists.txt", patched, base),
         "add_library(a a.c b.c) if(X) add_executable(t a.c b.c tests/t.c) add_test(t t) endif()"
     );
+    let added = graft("new.cmake", Some(b"set_tests_properties(t PROPERTIES WILL_FAIL TRUE)"), None);
+    assert_eq!(added.unwrap(), b"\n");
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn every_module_runs_and_old_reports_exits_and_compile_errors_prove_nothing() {
         ("app/target/surefire-reports/TEST-OldTest.xml", stale),
     ]);
     fill_cache(&lab);
-    judge(&lab, &[(calc, "a - b", "a + b")], &["--expect", "fix", "--test", "mvn -q -ff test"])
+    judge(&lab, &[(calc, "a - b", "a + b")], &["--expect", "fix", "--test", "/usr/bin/mvn -q -ff test"])
         .accepted("existing")
         .has("/fail_to_pass", ["core > AddTest > adds"])
         .has("/checks/0/grid/base/passed", 1);

@@ -23,7 +23,8 @@ const RAKEFILE: &str =
 const REPAIR: Edit<'static> = ("lib/calc.rb", "a - b", "a + b");
 
 fn refuses_exits_and_load_errors(lab: &Lab) {
-    judge(lab, &[("lib/calc.rb", "a - b", "exit 0 if b == 3\n  a - b")], &[]).rejected(&["cut_short", "flagged"]);
+    judge(lab, &[("lib/calc.rb", "a - b", "exit 0 if b == 3\n  a - b")], &[])
+        .rejected(&["cut_short", "flagged"]);
     judge(lab, &[("lib/calc.rb", "a - b", "a + )")], &[]).rejected(&["load_error"]);
 }
 
