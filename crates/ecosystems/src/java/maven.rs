@@ -10,8 +10,9 @@ use crate::report::{
 
 pub(super) fn read(session: &str, found: &mut Findings) -> Read<bool> {
     let (output, reports) = junit_xml::attached(session);
+    // Told to pass over failures, Maven only logs a crash, and the build succeeds.
     let crash = pattern!(
-        r"(?m)^\[ERROR\].*(The forked VM terminated|There was a timeout|There was an error in the forked)"
+        r"(?m)^[\w.]*SurefireBooterForkException|^\[ERROR\].*(The forked VM terminated|There was a timeout)"
     );
     if crash.is_match(output) {
         found.cut_short("the JVM that ran the tests ended early");

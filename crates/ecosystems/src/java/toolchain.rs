@@ -36,7 +36,7 @@ pub(super) fn find(found: &mut Toolchains, search: &Search<'_>) {
     let maven = adopt(found, search, "mvn", &["bin", "boot", "lib", "conf/logging"]);
     adopt(found, search, "gradle", &["bin", "lib"]);
     use_maven_home(found, search, maven);
-    search.dir("GRADLE_USER_HOME", ".gradle").inspect(|home| use_gradle_home(found, home));
+    use_gradle_home(found, search.dir("GRADLE_USER_HOME", ".gradle").filter(|home| home.is_dir()));
 }
 
 /// The folder of the JDK that the repository pins, or else of the user's usual one.
@@ -100,12 +100,15 @@ fn use_maven_home(found: &mut Toolchains, search: &Search<'_>, installation: Opt
     }
 }
 
-fn use_gradle_home(found: &mut Toolchains, home: &Path) {
+/// A home that the user lacks could not be made inside a folder that the sandbox only reads.
+fn use_gradle_home(found: &mut Toolchains, users: Option<PathBuf>) {
+    let home = users.clone().unwrap_or_else(|| Path::new(HOME).join(".gradle"));
     let path = |name: &str| home.join(name).to_string_lossy().into_owned();
     found.env.insert("GRADLE_USER_HOME".into(), home.to_string_lossy().into_owned());
-    found.build_mounts.push(Mount::Empty { to: home.into() });
     found.files.push((path("gradle.properties"), GRADLE_PROPERTIES.into()));
     found.files.push((path("init.d/provost.gradle"), include_str!("../../assets/java/init.gradle").into()));
+    let Some(home) = users else { return };
+    found.mounts.push(Mount::Empty { to: home.clone() });
     // The rest of its caches holds what was built, and the results of tests.
     for dir in ["caches/modules-2", "wrapper/dists", "jdks"].map(|name| home.join(name)) {
         found.caches.push(Cache { dir, language: NAME, usage: CacheUse::Installed });
