@@ -20,6 +20,7 @@ macro_rules! assets {
 }
 
 mod all;
+mod c;
 mod detect;
 mod ecosystem;
 mod edit;
@@ -27,10 +28,12 @@ mod go;
 mod graft;
 mod graft_toml;
 mod install;
+mod java;
 mod javascript;
 mod managers;
 mod mask;
 mod members;
+mod php;
 mod pin_files;
 mod pins;
 mod prepare;
@@ -39,6 +42,7 @@ mod python;
 mod read;
 mod report;
 mod role;
+mod ruby;
 mod rule;
 mod rust;
 mod shell;
