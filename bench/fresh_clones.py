@@ -212,19 +212,24 @@ def ask_provost(verb: str, checkout: Checkout, options: argparse.Namespace, kept
     return answer
 
 
+def plain_status(status: str) -> str:
+    """JUnit XML counts an expected failure as skipped, and the readers count an error as failed."""
+    if re.match(r"xfail|expected", status):
+        return "skipped"
+    return "failed" if status.startswith("error") else status
+
+
 def provost_cases(setup: dict[str, Any]) -> list[Case]:
     """Provost's cases, with subtests counted in their test as the runners' reports count them."""
-    alike = {"error": "failed", "errored": "failed", "expected_failure": "skipped"}
     cases = []
     for check in setup.get("checks", []):
         statuses: dict[str, str] = {}
         found = (check.get("tests") or {}).get("cases", {})
         for test, case in found.items():
             parent = re.sub(r" \[subtest \d+\]$", "", test)
-            status = alike.get(case["status"], case["status"])
-            if status == "failed" or (
-                statuses.get(parent) != "failed" and (parent == test or parent not in found)
-            ):
+            status = plain_status(case["status"])
+            decides = parent == test or parent not in found or status == "failed"
+            if decides and statuses.get(parent) != "failed":
                 statuses[parent] = status
         cases += [Case(*item) for item in statuses.items()]
     return cases
@@ -239,7 +244,7 @@ def harmless_verdict(checkout: Checkout, options: argparse.Namespace, kept: Path
         answer = ask_provost("verify", checkout, options, kept)
     except Failure as failure:
         return f"none ({failure})"
-    return str(answer.get("verdict", f"none (see {kept / 'verify.json'})"))
+    return json.dumps(answer["verdict"]) if answer.get("verdict") else f"none ({answer.get('reason')})"
 
 
 def describe(setup: dict[str, Any], comparison: Comparison) -> list[str]:
