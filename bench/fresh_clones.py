@@ -214,7 +214,7 @@ def ask_provost(verb: str, checkout: Checkout, options: argparse.Namespace, kept
 
 def plain_status(status: str) -> str:
     """JUnit XML counts an expected failure as skipped, and the readers count an error as failed."""
-    if re.match(r"xfail|expected", status):
+    if re.match(r"known_failure", status):
         return "skipped"
     return "failed" if status.startswith("error") else status
 

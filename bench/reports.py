@@ -57,7 +57,7 @@ def vitest(text: str) -> Iterator[Case]:
 
 
 def tap(text: str) -> Iterator[Case]:
-    point = r"^ *(not )?ok \d+(?: -)? ?(.*)\n( +---\n(?:.*\n)*? +\.\.\.$)?"
+    point = r"^ *(not )?ok \d+(?: - | ?)(.*)\n( +---\n(?:.*\n)*? +\.\.\.$)?"
     for failed, title, details in re.findall(point, text, re.MULTILINE):
         if re.search(r"^ +type: 'suite'$", details, re.MULTILINE):
             continue
