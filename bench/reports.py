@@ -53,7 +53,7 @@ def vitest(text: str) -> Iterator[Case]:
         for test in file["assertionResults"]:
             path = [file["name"].rpartition("/")[2], *test["ancestorTitles"], test["title"]]
             status = test["status"] if test["status"] in ("passed", "failed") else "skipped"
-            yield Case(" > ".join(path), status)
+            yield Case(" > ".join(filter(None, path)), status)
 
 
 def tap(text: str) -> Iterator[Case]:
@@ -92,7 +92,7 @@ READERS: dict[str, Callable[[str], Iterator[Case]]] = {
 
 def last_name(test: str, report: str) -> str:
     """The part of an id that the runner and Provost spell alike."""
-    test = re.sub(r"(?: #\d+)+$", "", test.strip())
+    test = re.sub(r"(?<!>)(?: #\d+)+$", "", test.strip())
     if report in ("pytest", "unittest"):
         path, bracket, parameters = test.partition("[")
         return re.split(r"::|\.", path)[-1] + bracket + parameters

@@ -10,7 +10,7 @@ use crate::tree::{Tree, has};
 ///
 /// | Step | Has | Does |
 /// | --- | --- | --- |
-/// | `check` | `shown`, and what the user has installed | Exits with 0 if that is whole, and with [`Self::UNUSABLE`] if tests may not use it even for want of better |
+/// | `check` | `shown`, and what the user has installed | Exits with 0 if that is whole, with [`Self::PARTIAL`] if the rest is to be installed over it, and with [`Self::UNUSABLE`] if tests may not use it even for want of better |
 /// | `probe` | Any host, and nothing of the repository, not even `plan` | Asks the registry for something, or prints its address, which grants it |
 /// | `fetch` | `shown`, and downloads from those hosts | Gets packages, and runs no code of theirs or of the repository's |
 /// | `build` | The whole tree, and no network | Runs install scripts. It exits with [`Self::FETCH_AGAIN`] if it has found that more is needed |
@@ -41,12 +41,16 @@ pub struct Install {
     pub env: Vec<(&'static str, String)>,
     /// The dependencies that the manifests name, each with the versions that it may have.
     pub packages: BTreeMap<String, String>,
+    /// A script that each sandbox runs first, at the root and with no network, to renew what the installed packages hold of
+    /// the repository's own files. It is empty if they hold nothing.
+    pub refresh: String,
     /// True if packages go into a cache that projects share, where further ones do no harm.
     pub fills_cache: bool,
 }
 
 impl Install {
     pub const UNUSABLE: i32 = 69;
+    pub const PARTIAL: i32 = 70;
     pub const FETCH_AGAIN: i32 = 75;
 
     /// Makes `path` an input that the fetch sees as it is, if `tree` has it.

@@ -15,6 +15,8 @@ const MAX_QUOTED_BYTES: usize = 800;
 pub(crate) struct Installs {
     made: RefCell<Vec<Rc<Install>>>,
     used: RefCell<Vec<(GitId, Digest)>>,
+    /// The trees on which the project's own install scripts failed.
+    pub(crate) unrefreshed: RefCell<Vec<GitId>>,
 }
 
 pub(crate) struct Install {

@@ -61,8 +61,20 @@ impl Bench<'_> {
             None => None,
         };
         let own = install.as_ref().and_then(|install| install.sandboxes.as_ref().ok());
-        let sandbox = own.unwrap_or(self.environment.sandboxes()).start_verifier(self.store, tree, &dir.0)?;
+        let sandboxes = own.unwrap_or(self.environment.sandboxes());
+        let mut sandbox = sandboxes.start_verifier(self.store, tree, &dir.0)?;
+        if !sandboxes.refresh(&mut sandbox)? {
+            self.installs.unrefreshed.borrow_mut().push(tree.clone());
+        }
         Ok(Stand { tree: tree.clone(), listing, sandbox, dir })
+    }
+
+    /// Whether the project's install scripts fail on `tree`, which has been set up, and not on the base.
+    pub(crate) fn breaks_install_scripts(&self, tree: &GitId) -> Result<bool, Error> {
+        let (base, fails) =
+            (&self.store.base().tree, |tree| self.installs.unrefreshed.borrow().contains(tree));
+        // A base whose results were cached has not been set up.
+        Ok(fails(tree) && !fails(base) && self.set_up(base).map(|_| !fails(base))?)
     }
 
     pub(crate) fn versions(&self) -> Result<Vec<String>, Error> {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use provost_core::{
-    Artifact, CaseStatus, Check, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, GitId,
-    Judgement, Outcome, TestRun, Trees, Trial, judge, judge_sandboxed, name_some, shell_word,
+    Artifact, CaseStatus, Check, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, Flagged,
+    GitId, Judgement, Outcome, TestRun, Trees, Trial, judge, judge_sandboxed, name_some, shell_word,
 };
 use provost_ecosystems::unrun_members;
 use provost_sandbox::Error;
@@ -156,6 +156,12 @@ impl Verifier<'_> {
             ..self.evidence(sides.trees)
         };
         trials.bench.installs.describe(&mut evidence);
+        if let Some(path) = evidence.changed_paths.first().filter(|_| !checks.is_empty()).cloned()
+            && trials.bench.breaks_install_scripts(tree)?
+        {
+            let what = "the project's install script fails with the patch, so tests may have used what it made for the base";
+            evidence.flagged.push(Flagged { path, line: 1, what: what.into() });
+        }
         let listing = store.list(tree)?;
         gaps::describe(checks, &mut evidence, &Folder::new(store, &listing, ""), &listing, self.environment);
         if judge_sandboxed(criteria, &evidence).0.outcome >= Outcome::Rejected {

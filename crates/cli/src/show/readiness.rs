@@ -40,11 +40,22 @@ pub(crate) fn readiness(screen: &Screen, found: &Readiness) {
         say("Check", Tone::Strong, &format!("{}{place}", check.command));
         say("", Tone::Plain, &counts(check));
         for (index, (id, error)) in check.red().enumerate() {
-            let error = one_line(&telling_lines(error, 1).concat(), ERROR_WIDTH);
+            let mut lines = error.lines().filter(|line| !line.trim_start().starts_with("at "));
+            let named = lines.rfind(|line| line.contains("Error:") || line.contains("Error ["));
+            let error = one_line(named.or(telling_lines(error, 1).pop()).unwrap_or_default(), ERROR_WIDTH);
             say(if index == 0 { "Red" } else { "" }, Tone::Warning, &format!("{id}: {error}"));
         }
     }
     found.lacks.iter().filter(|_| found.ready).for_each(|lack| say("Missing", Tone::Warning, &lack.message));
+    if found.ready
+        && found.checks.iter().flat_map(|check| &check.tests).all(|run| run.count(CaseStatus::Passed) == 0)
+    {
+        say(
+            "Warning",
+            Tone::Warning,
+            "No test passes. Unless that is what a run is to mend, the set-up is not whole.",
+        );
+    }
     if !found.unrun_members.is_empty() {
         let members = found.unrun_members.join(", ");
         say(

@@ -40,7 +40,8 @@ use_yarn_cache() { export YARN_ENABLE_GLOBAL_CACHE=true YARN_GLOBAL_FOLDER=$DOWN
 
 fetch() {
     local registry
-    export npm_config_ignore_scripts=true
+    # With no shell, not even the `prepare` script of a git dependency runs.
+    export npm_config_ignore_scripts=true npm_config_script_shell=/bin/true
     registry=$(npm config get registry)
     if ! has_manager; then
         (cd / && npm install --global --prefix "$KEPT" "$package@$version")
@@ -86,7 +87,6 @@ build() {
     case $package in
         npm | yarn)
             npm rebuild --force || { npm rebuild --force --ignore-scripts && rebuild_each npm; }
-            npm run postinstall --if-present || note "the project's postinstall script failed, with no network"
             ;;
         pnpm)
             pnpm install --offline --frozen-lockfile --ignore-scripts --config.confirm-modules-purge=false

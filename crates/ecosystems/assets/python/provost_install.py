@@ -25,7 +25,7 @@ import zipfile
 from pathlib import Path
 from typing import Any, Iterable
 
-FETCH_AGAIN = 75
+PARTIAL, FETCH_AGAIN = 70, 75
 KEPT, DOWNLOADS, ROOT = (Path(os.environ[name]) for name in ("KEPT", "DOWNLOADS", "ROOT"))
 PYTHON = str(KEPT / "bin/python")
 SITE = KEPT / "lib" / "python{}.{}".format(*sys.version_info) / "site-packages"
@@ -96,10 +96,18 @@ def unmet(plan: dict[str, Any], locked: dict[str, list[str]]) -> list[str]:
         found = next((it for it in importlib.metadata.distributions() if is_project(it, folder, project)), None)
         if found and (project["is_dynamic"] or project["extras"]):
             wanted += requires(found, project["extras"])
-        elif project["needs_metadata"] and not found:
+        if is_stray_copy(found, plan) and project["is_package"] if found else project["needs_metadata"]:
             absent.append(f"<the project in ./{folder}>")
     local = {project["name"] for project in projects.values()}
     return [it for it in dict.fromkeys(wanted) if name_of(it) not in local and not is_met(it, locked)] + absent
+
+
+def is_stray_copy(distribution: importlib.metadata.Distribution, plan: dict[str, Any]) -> bool:
+    """Whether an installed project has code of its own that no sandbox would hide behind the repository's."""
+    if json.loads(distribution.read_text("direct_url.json") or "{}").get("dir_info", {}).get("editable"):
+        return False
+    code = [file for file in distribution.files or [] if file.suffix == ".py" and "-packages" in str(file.locate())]
+    return any(not any(name in file.parts or f"{file}".startswith(f"{name}/") for name in plan["importable"]) for file in code)
 
 
 def is_project(distribution: importlib.metadata.Distribution, folder: str, project: dict[str, Any]) -> bool:
@@ -121,13 +129,17 @@ def put_behind(folders: list[str]) -> None:
 
 def check(plan: dict[str, Any], state: dict[str, Any]) -> int:
     lacking = unmet(plan, plan["locked"])
-    if os.environ.get("EXTEND"):
-        # The user's packages serve on, and only what they lack is installed in front of them.
-        state["only"] = [it for it in lacking if not it.startswith("<")]
-        state["behind"], state["version"] = site_dirs(), SITE.parent.name
-        state["needs_projects"] = lacking != state["only"]
+    is_patched = "EXTEND" in os.environ
+    # What is installed of such a project is the base's word on its dependencies.
+    if is_patched and any(project["is_dynamic"] for project in plan["needs"]["projects"].values()):
+        lacking.append("<the project's own list>")
     print("missing or at another version:", ", ".join(lacking))
-    return 1 if lacking else 0
+    packages = [it for it in lacking if not it.startswith("<")]
+    is_set_apart = sys.prefix != sys.base_prefix or Path(sys.prefix, "conda-meta").exists()
+    # An environment that was made for the project may hold packages that no manifest names.
+    if is_patched or is_set_apart or len(packages) * 2 < len(plan["needs"]["wanted"]):
+        state.update(only=packages, behind=site_dirs(), version=SITE.parent.name, needs_projects=lacking != packages)
+    return (PARTIAL if "only" in state else 1) if lacking else 0
 
 
 def make_venv() -> None:
@@ -270,12 +282,14 @@ def build(plan: dict[str, Any], state: dict[str, Any]) -> int:
     if not state["is_whole"]:
         return FETCH_AGAIN if all(done) or before != (json.dumps(state), len(os.listdir(BUILT))) else 1
     for folder, project in projects_to_install(plan, state).items():
-        if not offline_pip(state, "install", "--use-pep517", "--editable", str(ROOT / folder)):
+        if not offline_pip(state, "install", "--use-pep517", "--ignore-installed", "--editable", str(ROOT / folder)):
             if before[0] != json.dumps(state):
                 return FETCH_AGAIN
             if project["needs_metadata"]:
                 return 1
-    wheels = [str(wheel) for wheel in WHEELS.glob("*.whl")]
+    # A test dependency may depend on the project, whose release must not take the place of this tree.
+    local = {project["name"] for project in plan["needs"]["projects"].values() if project["is_package"]}
+    wheels = [str(wheel) for wheel in WHEELS.glob("*.whl") if name_of(wheel.name.split("-")[0]) not in local]
     if wheels and not offline_pip(state, "install", "--quiet", *wheels):
         return 1
     put_behind(state.get("behind", []))

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use provost_core::shell_quote;
+
 use super::{
     NAME,
     workspace::{LOCK_FILES, Manager, manager, members, root_of},
@@ -48,6 +50,7 @@ fn plan(tree: &dyn Tree, root: &str) -> Option<Install> {
         let kept = keep(&tree::text(tree, &join(root, file)));
         install.show_as(tree, &join(root, file), |_| kept.into());
     }
+    install.refresh = refresh(tree, root, &packages);
     install.set("manager", manager.name);
     install.set("package", package);
     install.set("version", &version);
@@ -63,17 +66,68 @@ fn add_package(install: &mut Install, tree: &dyn Tree, folder: &str) {
     if install.shown.contains_key(&manifest) || !has(tree, &manifest) {
         return;
     }
-    install.show(tree, &manifest);
-    let package = tree::json(tree, &manifest);
+    let mut package = tree::json(tree, &manifest);
+    // Some package managers run a member's `prepare` script whatever they are told.
+    let scripts = package.as_object_mut().and_then(|members| members.remove("scripts"));
+    install.show_as(
+        tree,
+        &manifest,
+        |bytes| if scripts.is_some() { package.to_string().into() } else { bytes },
+    );
     for (name, wanted) in KINDS.iter().flat_map(|kind| entries(&package[kind])) {
         let wanted = wanted.as_str().unwrap_or_default();
         install.packages.insert(name.clone(), wanted.into());
-        let local = pattern!(r"^(?:file:|link:|portal:)(.*)|^(\.\.?/.*)").captures(wanted);
-        if let Some(path) = local.and_then(|it| resolve(folder, it.get(1).or(it.get(2))?.as_str())) {
+        if let Some(path) = local_path(folder, wanted) {
             install.show(tree, &path);
             add_package(install, tree, &path);
         }
     }
+}
+
+/// The script that copies the local packages that were installed as copies again, and runs the `postinstall` scripts of
+/// `folders`, which may generate code into `node_modules`.
+fn refresh(tree: &dyn Tree, root: &str, folders: &[&str]) -> String {
+    let manifests: Vec<_> =
+        folders.iter().map(|folder| (*folder, tree::json(tree, &join(folder, "package.json")))).collect();
+    let settings = [".npmrc", "pnpm-workspace.yaml"].map(|name| tree::text(tree, &join(root, name))).concat();
+    let installs_more = pattern!(
+        r"\b(npm|pnpm|yarn|bun|lerna|playwright|cypress)\b.*\b(ci|i|install|bootstrap)\b|husky|yarn$"
+    );
+    let (mut copies, mut scripts) = (String::new(), String::new());
+    for (folder, package) in &manifests {
+        for (name, wanted) in KINDS.iter().flat_map(|kind| entries(&package[kind])) {
+            let is_injected =
+                settings.contains("inject") || package["dependenciesMeta"][name]["injected"] == true;
+            let member = || {
+                manifests
+                    .iter()
+                    .find(|(_, other)| is_injected && other["name"] == **name)
+                    .map(|(at, _)| (*at).into())
+            };
+            let local = local_path(folder, wanted.as_str().unwrap_or_default()).or_else(member);
+            if let Some(source) = local.filter(|source| has(tree, &join(source, "package.json"))) {
+                let places = [&source, &join(folder, "node_modules"), &join(root, "node_modules"), name];
+                copies += &format!(
+                    "renew_copy {}\n",
+                    places.map(|place| shell_quote(&format!("./{place}"))).join(" ")
+                );
+            }
+        }
+        if package["scripts"]["postinstall"].as_str().is_some_and(|script| !installs_more.is_match(script)) {
+            scripts += &format!(
+                "(cd ./{} && npm run --ignore-scripts postinstall) || failed=1\n",
+                shell_quote(folder)
+            );
+        }
+    }
+    let function = if copies.is_empty() { "" } else { include_str!("../../assets/node/renew_copy.bash") };
+    [function, &copies, &scripts].concat()
+}
+
+/// The path from the root of a dependency that the package in `folder` takes from the repository.
+fn local_path(folder: &str, wanted: &str) -> Option<String> {
+    let found = pattern!(r"^(?:file:|link:|portal:)(.*)|^(\.\.?/.*)").captures(wanted)?;
+    resolve(folder, found.get(1).or(found.get(2))?.as_str())
 }
 
 /// The package and version of the manager that wrote the lock file, for a machine that lacks it.
@@ -128,7 +182,7 @@ fn npm_settings(text: &str) -> String {
         r"^\s*((@[\w.-]+:)?registry|[\w-]*(peer|hoist|workspace|dedupe|lockfile)[\w-]*(\[\])?",
         r"|node-linker|install-(links|strategy)|resolution-mode|package-lock|force)\s*=",
     ));
-    text.lines().filter(|line| harmless.is_match(line)).map(|line| format!("{line}\n")).collect()
+    text.split(['\r', '\n']).filter(|line| harmless.is_match(line)).map(|line| format!("{line}\n")).collect()
 }
 
 fn yarn_settings(text: &str) -> String {
@@ -136,9 +190,24 @@ fn yarn_settings(text: &str) -> String {
         r"^(nm\w+|npm(RegistryServer|Scopes)|packageExtensions|catalogs?|compressionLevel|supportedArchitectures|enableTransparentWorkspaces):"
     );
     let mut keeps = false;
-    let lines = text.lines().filter(|line| {
-        keeps = if line.starts_with(char::is_alphabetic) { harmless.is_match(line) } else { keeps };
+    let filled = text
+        .split(['\r', '\n'])
+        .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+    let lines = filled.filter(|line| {
+        keeps = if line.starts_with(' ') { keeps } else { harmless.is_match(line) };
         keeps && !line.contains("npmAuth")
     });
     lines.map(|line| format!("{line}\n")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_brings_a_setting_that_names_code_to_the_fetch() {
+        let yarn = "nmMode: classic\n\"plugins\":\n  - ./p\nnpmScopes:\n  a:\n    npmAuthToken: dummy\r? plugins\n: [./p]\n";
+        assert_eq!(yarn_settings(yarn), "nmMode: classic\nnpmScopes:\n  a:\n");
+        assert_eq!(npm_settings("hoist=true\rgit=./p\r\nnode-options=-r ./p\n"), "hoist=true\n");
+    }
 }

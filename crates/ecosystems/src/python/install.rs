@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{
     NAME, detect,
-    layout::PROJECT_FILES,
-    requirements::{Requirements, normalise},
+    layout::{PROJECT_FILES, PythonLayout},
+    requirements::{Project, Requirements, normalise},
 };
 use crate::{
     install::Install,
@@ -39,7 +39,15 @@ pub(super) fn plan(tree: &dyn Tree, folders: &[String], found: &Toolchains) -> O
         detect::test_command(&Within::new(tree, dir), &|_| false).is_some_and(|it| it.contains("pytest"))
     };
     let lacks_runner = !needs.wanted.iter().any(|line| name_of(line) == "pytest") && roots.iter().any(pytest);
-    let is_empty = needs.wanted.is_empty() && !needs.projects.values().any(|project| project.needs_metadata);
+    let importable = PythonLayout::of(tree).names;
+    // Such a copy would be tested in the project's place, since sandboxes hide only the packages that they know of.
+    let has_copy = |name: String| {
+        found.has(&name) && !importable.contains(&name) && !importable.contains(&format!("{name}.py"))
+    };
+    let must_be_installed = |project: &Project| {
+        project.needs_metadata || (project.is_package && has_copy(project.name.replace('-', "_")))
+    };
+    let is_empty = needs.wanted.is_empty() && !needs.projects.values().any(must_be_installed);
     if is_empty && (!lacks_runner || found.has("pytest")) {
         return None;
     }
@@ -48,7 +56,7 @@ pub(super) fn plan(tree: &dyn Tree, folders: &[String], found: &Toolchains) -> O
             "Python packages, with pip{}",
             locks.first().map(|lock| format!(" from {lock}")).unwrap_or_default()
         ),
-        inputs: needs.inputs.iter().cloned().collect(),
+        inputs: needs.inputs.union(&needs.read_by_builds).cloned().collect(),
         packages: needs.wanted.iter().map(|line| (name_of(line), versions_of(line))).collect(),
         env: vec![("UV_PROJECT_ENVIRONMENT", "$KEPT".into())],
         ..installer()
@@ -81,7 +89,7 @@ pub(super) fn plan(tree: &dyn Tree, folders: &[String], found: &Toolchains) -> O
     });
     let hashed: Vec<_> = install.shown.keys().filter(|path| !path.ends_with(".whl")).collect();
     install.plan =
-        json!({"needs": needs, "locked": versions, "export": export, "hashed": hashed}).to_string();
+        json!({"needs": needs, "locked": versions, "export": export, "hashed": hashed, "importable": importable}).to_string();
     Some(install)
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{layout::PROJECT_FILES, poetry, tox::Tox};
-use crate::tree::{self, Tree, entries, folder, has, join, resolve, strings};
+use crate::tree::{self, Tree, entries, file_name, folder, has, join, resolve, strings};
 
 /// How deep dependency groups may include each other.
 const MAX_GROUP_DEPTH: usize = 8;
@@ -38,6 +38,9 @@ pub(super) struct Requirements {
     pub(super) projects: BTreeMap<String, Project>,
     #[serde(skip)]
     pub(super) inputs: BTreeSet<String>,
+    /// Files from which a build may read the project's dependencies.
+    #[serde(skip)]
+    pub(super) read_by_builds: BTreeSet<String>,
     /// The dependency groups that were chosen.
     #[serde(skip)]
     pub(super) groups: BTreeSet<String>,
@@ -115,6 +118,22 @@ impl Requirements {
         self.inputs.extend(manifests.iter().filter(|path| has(tree, path)).cloned());
         let manifest = tree::toml(tree, &manifests[0]);
         self.projects.insert(dir.into(), project(tree, dir, &manifest));
+        if self.projects[dir].is_dynamic {
+            let text = manifests.iter().map(|path| tree::text(tree, path)).collect::<String>();
+            let named = pattern!(r"[\w./-]+\.(txt|in|pip|json|ya?ml)\b")
+                .find_iter(&text)
+                .map(|found| file_name(found.as_str()));
+            let named: BTreeSet<&str> = named.collect();
+            let is_list = |path: &str| {
+                path.contains("requirements")
+                    || (named.contains(file_name(path)) && !path.contains("LICENSE"))
+            };
+            let own = tree
+                .paths()
+                .iter()
+                .filter(|path| path.starts_with(dir) && is_list(path) && !path.ends_with(".py"));
+            self.read_by_builds.extend(own.cloned());
+        }
         // These come first, so that their names are known not to be for an index.
         let locals = entries(&manifest["tool"]["uv"]["sources"])
             .chain(entries(&manifest["tool"]["poetry"]["dependencies"]));

@@ -46,7 +46,9 @@ pub fn wants(run: &TestRun) -> BTreeMap<Want, Vec<&str>> {
     for (id, detail, status) in cases.chain(unloaded) {
         let want = match status {
             CaseStatus::Failed | CaseStatus::CutOff => refused(detail).or_else(|| other_want(detail)),
-            CaseStatus::Skipped => refused(detail).or_else(|| said_absent(detail)),
+            CaseStatus::Skipped => {
+                refused(detail).or_else(|| said_absent(detail)).or_else(|| other_want(detail))
+            }
             CaseStatus::Passed | CaseStatus::KnownFailure => None,
         };
         want.into_iter().for_each(|want| found.entry(want).or_default().push(id));

@@ -16,6 +16,7 @@ use provost_sandbox::{Command, Error, Finished, Mount, Spec};
 use super::{
     Purpose, Sandboxes,
     installation::{Attempt, Installation, MAX_OUTPUT_BYTES, TIMEOUT, failure},
+    manifest::witness,
 };
 use crate::{
     Listing, Store,
@@ -34,6 +35,8 @@ pub(super) enum Own {
     Whole,
     /// The text says what they lack.
     Lacking(String),
+    /// As `Lacking`, but they are the project's own environment, and serve on beneath the rest.
+    Partial(String),
     /// Tests may not use them even if nothing better can be had. The text says why.
     Unusable(String),
 }
@@ -59,7 +62,9 @@ impl Installer<'_> {
         let inputs: Vec<_> =
             inputs.iter().map(|path| (path, listing.get(path), shown.get(path).map(Digest::of))).collect();
         let toolchain = self.sandboxes.toolchain_marks(language);
-        Artifact::json(&(folder, script, helpers, plan, inputs, env, toolchain)).digest()
+        let beneath =
+            self.extends.then(|| witness(self.sandboxes.toolchains.witnesses(|name| name == *language)));
+        Artifact::json(&(folder, script, helpers, plan, inputs, env, toolchain, beneath)).digest()
     }
 
     pub(super) fn check(&self) -> Result<Own, Error> {
@@ -74,6 +79,7 @@ impl Installer<'_> {
         let said = checked.output.text().lines().last().unwrap_or_default().to_owned();
         Ok(match checked.exit {
             Some(0) => Own::Whole,
+            Some(Install::PARTIAL) => Own::Partial(said),
             Some(Install::UNUSABLE) => Own::Unusable(said),
             _ => Own::Lacking(said),
         })

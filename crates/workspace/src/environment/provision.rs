@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     Purpose, Sandboxes,
-    installation::Installation,
+    installation::{Attempt, Installation},
     installer::{Installer, Own},
 };
 use crate::{Store, disk::remove_tree, inherit::Rules};
@@ -68,31 +68,20 @@ impl Provision<'_> {
     ) -> Result<(Sandboxes, Vec<Provided>), Error> {
         let mut provided = Vec::new();
         for install in installs {
-            let installer = self.installer(&sandboxes, &install, &self.store.base.tree, false)?;
-            let (own, key) = (installer.check()?, installer.key(self.rules.base));
-            let (source, detail, installation) = match (own, Installation::cached(cache, key)?) {
-                (Own::Whole, _) => (Source::Machine, String::new(), None),
-                (Own::Lacking(why) | Own::Unusable(why), Some(made)) => (Source::Cached, why, Some(made)),
-                (own, None) => {
-                    progress(&install.summary);
-                    let made = Installation::made_once(self.store, cache, key, |dir| {
-                        let made = installer.install(dir)?;
-                        made.iter().try_for_each(|_| sandboxes.drop_private(self.store, dir))?;
-                        Ok(made)
-                    })?;
-                    match (made, own) {
-                        (Ok(made), Own::Lacking(why) | Own::Unusable(why)) => {
-                            (Source::Installed, why, Some(made))
+            let mut installer = self.installer(&sandboxes, &install, &self.store.base.tree, false)?;
+            let own = installer.check()?;
+            installer.extends = matches!(own, Own::Partial(_));
+            let (source, detail, installation) = match &own {
+                Own::Whole => (Source::Machine, String::new(), None),
+                Own::Lacking(why) | Own::Partial(why) | Own::Unusable(why) => {
+                    match self.obtain(&installer, cache, progress)? {
+                        (source, Ok(made)) => (source, why.clone(), Some(made)),
+                        (_, Err(said)) if matches!(own, Own::Unusable(_)) => {
+                            let message =
+                                format!("{} could not be installed: the installer {said}", install.summary);
+                            return Err(Problem::new(ErrorCode::PinNotMet, message, why).into());
                         }
-                        (Err(said), Own::Unusable(why)) => {
-                            return Err(Problem::new(
-                                ErrorCode::PinNotMet,
-                                why,
-                                format!("the installer {said}"),
-                            )
-                            .into());
-                        }
-                        (made, _) => (Source::Failed, made.err().unwrap_or_default(), None),
+                        (_, Err(said)) => (Source::Failed, said, None),
                     }
                 }
             };
@@ -100,9 +89,29 @@ impl Provision<'_> {
             if let Some(made) = installation.clone() {
                 sandboxes = sandboxes.with(made, self.rules);
             }
+            sandboxes.refresh += &install.refresh;
             provided.push(Provided { what: install.summary.clone(), source, detail, install, installation });
         }
         Ok((sandboxes, provided))
+    }
+
+    fn obtain(
+        &self,
+        installer: &Installer<'_>,
+        cache: &Path,
+        progress: &dyn Fn(&str),
+    ) -> Result<(Source, Attempt), Error> {
+        let key = installer.key(self.rules.base);
+        if let Some(made) = Installation::cached(cache, key)? {
+            return Ok((Source::Cached, Ok(made)));
+        }
+        progress(&installer.install.summary);
+        let made = Installation::made_once(self.store, cache, key, |dir| {
+            let made = installer.install(dir)?;
+            made.iter().try_for_each(|_| installer.sandboxes.drop_private(self.store, dir))?;
+            Ok(made)
+        });
+        Ok((Source::Installed, made?))
     }
 
     pub(super) fn installer<'a>(

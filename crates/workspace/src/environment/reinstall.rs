@@ -19,7 +19,7 @@ use super::{
     rules,
     setup::{self, Setup},
 };
-use crate::{Listing, Store, disk::io_problem};
+use crate::{Change, Listing, Store, disk::io_problem};
 
 /// What a tree needs installed.
 pub struct Reinstall {
@@ -46,9 +46,10 @@ impl Environment {
     ) -> Result<Option<Reinstall>, Error> {
         let (settings, mut changes) = (&self.sandboxes.settings, store.changes(&store.base.tree, tree)?);
         let of_base = |path: &String| self.provided.iter().any(|it| it.install.inputs.contains(path));
-        changes.retain(|it| {
-            setup::is_input(&it.path, settings.setup.as_deref().unwrap_or_default()) || of_base(&it.path)
-        });
+        // A new file can be an input that the base's plans do not know.
+        let may_be_new = |change: &Change| change.before.is_none() && !self.provided.is_empty();
+        let command = settings.setup.as_deref().unwrap_or_default();
+        changes.retain(|it| setup::is_input(&it.path, command) || of_base(&it.path) || may_be_new(it));
         if changes.is_empty() {
             return Ok(None);
         }
@@ -111,7 +112,12 @@ impl Environment {
             self.from_checkout.clone(),
             network.clone(),
         );
-        let mut sandboxes = own.without_folders(|path| settings.setup.is_some() || listing.occupies(path));
+        let mut sandboxes = own.without_folders(|path| {
+            let is_of = |install: &Install| install.handed_over.iter().any(|folder| folder == path);
+            let is_spent = self.provided.iter().any(|it| is_of(&it.install))
+                && !needed.installs.iter().any(|it| is_of(&it.1));
+            settings.setup.is_some() || listing.occupies(path) || is_spent
+        });
         sandboxes.compiled.clone_from(compiled);
         if let Some(made) = self.created.clone() {
             sandboxes = sandboxes.with(made, &rules);
@@ -132,6 +138,7 @@ impl Environment {
             if let Some(made) = of_base.filter(|_| !differs || install.fills_cache) {
                 sandboxes = sandboxes.with(made, &rules);
             }
+            sandboxes.refresh += &install.refresh;
             let installer = provision.installer(&sandboxes, install, tree, self.is_own(install))?;
             let may_be_whole = installer.extends || install.fills_cache;
             if !differs || (may_be_whole && matches!(installer.check()?, Own::Whole)) {
@@ -158,7 +165,7 @@ impl Environment {
 
     /// Whether the base has the user's own packages for the project of `install`.
     fn is_own(&self, install: &Install) -> bool {
-        self.provided_like(install).is_none_or(|it| it.installation.is_none())
+        self.provided_like(install).is_none_or(|it| it.installation.as_ref().is_none_or(|made| made.extends))
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Sandboxes {
     pub(super) network: Option<Arc<dyn Network>>,
     /// The language whose packages in the user's caches are out of sight.
     pub(super) ignores_caches_of: Option<&'static str>,
+    /// The installs' scripts that renew what dependency folders hold of the repository's own files.
+    pub(super) refresh: String,
     activated: Option<PathBuf>,
 }
 
@@ -95,6 +97,7 @@ impl Sandboxes {
             compiled: None,
             network,
             ignores_caches_of: None,
+            refresh: String::new(),
             activated: checkout.host.dir("VIRTUAL_ENV"),
         }
         .with_programs()

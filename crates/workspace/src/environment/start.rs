@@ -9,7 +9,7 @@ use provost_core::{ErrorCode, GitId, Problem, file_name};
 use provost_ecosystems::{CacheUse, names_in};
 use provost_sandbox::{Command, Error, Sandbox, Spec};
 
-use super::{Extras, Purpose, Sandboxes, services, specs::is_open};
+use super::{Extras, Purpose, Sandboxes, installation::TIMEOUT, services, specs::is_open};
 use crate::{
     Store,
     disk::{io_problem, remove_tree},
@@ -28,9 +28,18 @@ impl Sandboxes {
         spec.env.extend(extras.env);
         spec.files.extend(extras.files);
         let mut sandbox = self.start(store, spec, Purpose::Worker)?;
+        // If this fails, the worker meets the same failure when it runs the tests.
+        self.refresh(&mut sandbox)?;
         let hint = "mend it under [[sandbox.service]]; `provost setup` tries it";
         self.start_services(&mut sandbox)?.map_err(|why| Problem::new(ErrorCode::SetupFailed, why, hint))?;
         Ok(sandbox)
+    }
+
+    /// Renews, from the tree in `sandbox`, what its dependency folders hold of the repository's own files. False if one of
+    /// the project's install scripts failed, which may have left what it wrote for the base.
+    pub fn refresh(&self, sandbox: &mut Sandbox) -> Result<bool, Error> {
+        let script = format!("{}\ntest -z \"$failed\"", self.refresh);
+        Ok(self.refresh.is_empty() || sandbox.run(Command::shell(&script, TIMEOUT, 0))?.exit == Some(0))
     }
 
     /// Starts each service afresh in `sandbox`, and waits until it is ready. The inner error tells of one that is not.

@@ -129,3 +129,36 @@ fn the_fetch_sees_only_manifests_and_can_only_download() {
     told.retain(|path| !path.starts_with("/npm/"));
     assert_eq!(told, ["/seen/.npmrc+package.json+legacy-peer-deps=true"]);
 }
+
+#[test]
+fn what_was_installed_from_the_repositorys_own_files_is_made_again_for_each_tree() {
+    let package = json!({
+        "scripts": {"test": "node --test it.test.js", "postinstall": "node schema.js && cp schema.js node_modules/generated.js"},
+        "dependencies": {"lib": "file:./lib"},
+    });
+    let tests =
+        test_of("copied", "require('lib') === 1") + &test_of("generated", "require('generated') === 1");
+    let (lab, _registry) = with_registry(&[
+        ("package.json", &package.to_string()),
+        (".npmrc", "install-links=true\n"),
+        ("lib/package.json", r#"{"name": "lib", "version": "1.0.0", "scripts": {"prepare": "false"}}"#),
+        ("lib/index.js", "module.exports = 1;\n"),
+        ("schema.js", "module.exports = 1;\n"),
+        ("it.test.js", &tests),
+    ]);
+    judge(&lab, &[("lib/index.js", "1", "2"), ("schema.js", "1", "2")], &[])
+        .rejected(&["regression"])
+        .has("/regressions", ["it.test.js > copied", "it.test.js > generated"]);
+}
+
+#[test]
+fn a_dependency_that_a_patch_removes_or_patches_is_not_taken_from_the_checkout() {
+    let package = json!({"scripts": {"test": "node --test it.test.js"}, "dependencies": {"first": "1"}});
+    let files =
+        [("package.json", &*package.to_string()), ("it.test.js", &test_of("runs", "require('first')"))];
+    let (lab, _registry) = with_registry(&[&files[..], &[(".gitignore", "node_modules\n")]].concat());
+    lab.repo.write("node_modules/first/index.js", "");
+    judge(&lab, &[("package.json", r#""first":"1""#, "")], &[]).rejected(&["regression"]);
+    judge(&lab, &[("patches/first.patch", "", "\n")], &[])
+        .says("the patch changes patches/first.patch, so its dependencies");
+}

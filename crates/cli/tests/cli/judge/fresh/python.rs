@@ -33,10 +33,16 @@ fn project(manifest: &str, prelude: &str, more: &[(&str, &str)]) -> (Lab, Regist
     with_registry(&[&files, more].concat())
 }
 
+/// Takes the test runners' virtual environment off PATH, so that the lab has only a bare Python.
+fn leave_venv(lab: &mut Lab) {
+    lab.set("PATH", &std::env::var("PATH").unwrap());
+}
+
 #[test]
 fn field_report_41_a_fresh_clone_gets_a_verdict_and_a_later_one_needs_no_registry() {
     let manifest = format!("{PROJECT}[project.optional-dependencies]\ntest = ['first']\ndocs = ['absent']\n");
-    let (lab, registry) = project(&manifest, "import first", &[]);
+    let (mut lab, registry) = project(&manifest, "import first", &[]);
+    leave_venv(&mut lab);
     judge(&lab, &[FIX_IN_SRC], &FIX).accepted("existing").has("/passed", 2);
     assert_eq!(lab.repo.git(&["status", "--short", "--ignored"]).trim(), "M src/calc/__init__.py");
 
@@ -52,7 +58,7 @@ fn field_report_41_a_fresh_clone_gets_a_verdict_and_a_later_one_needs_no_registr
 }
 
 #[test]
-fn the_users_own_environment_is_used_if_it_is_whole_and_passed_over_if_it_is_not() {
+fn the_users_own_environment_is_used_if_it_is_whole_and_serves_beneath_what_it_lacks() {
     let (lab, registry) =
         project(PROJECT, "import first", &[("requirements.txt", "\u{feff}first==1.0.0  # pinned\r\n")]);
     let install = "python3 -m venv --without-pip .venv && python3 -m pip --python .venv install -q first";
@@ -61,10 +67,11 @@ fn the_users_own_environment_is_used_if_it_is_whole_and_passed_over_if_it_is_not
     assert_eq!(set_up(&lab, &[]).exits(0).json()["dependencies"][0]["source"], "machine");
     assert_eq!(registry.take_requests(), [""; 0]);
 
-    lab.repo.commit(&[("requirements.txt", "first\nsecond\n"), (".gitignore", ".venv\n")]);
+    lab.repo.commit(&[("requirements.txt", "second\n"), (".gitignore", ".venv\n")]);
     let report = set_up(&lab, &[]).exits(0).json();
     assert_eq!(report["dependencies"][0]["source"], "installed");
     assert_eq!(report["dependencies"][0]["detail"], "missing or at another version: second");
+    assert_eq!(report["checks"][0]["tests"]["load_errors"], json!({}));
 }
 
 #[test]
@@ -84,7 +91,15 @@ fn dependencies_that_only_the_projects_build_knows_are_fetched_after_it() {
     let manifest = format!("{BUILD_SYSTEM}{PROJECT}dynamic = ['dependencies']\n");
     let prelude = "import first, importlib.metadata\nassert importlib.metadata.version('calc') == '1.0.0'";
     let (lab, _registry) = project(&manifest, prelude, &[("backend.py", BACKEND), ("NAME", "calc first")]);
+    lab.repo.commit(&[
+        ("backend.py", &BACKEND.replace("'NAME'", "'requirements/base.in'")),
+        ("requirements/base.in", "calc first"),
+    ]);
     judge(&lab, &[FIX_IN_SRC], &[UNITTEST, FIX].concat()).accepted("existing");
+    let absent = ("requirements/base.in", "first", "first absent");
+    judge(&lab, &[FIX_IN_SRC, absent], &UNITTEST)
+        .needs_review(&["flagged"])
+        .says("could not be installed afresh");
 }
 
 #[test]
@@ -132,6 +147,7 @@ fn every_member_of_a_uv_workspace_runs_with_the_locked_packages() {
         ("parts/b/pyproject.toml", &member("beta", "'alpha'")),
         ("parts/b/test_it.py", &test("alpha.ONE == 1")),
     ]);
+    leave_venv(&mut lab);
     lab.put_on_path(&tools_dir().join("uv/bin"));
     Ran::of(&mut lab.command_for("sh", &["-c", "uv lock -q"])).exits(0);
     lab.repo.commit(&[]);
@@ -149,4 +165,31 @@ fn field_report_42_what_setup_installs_is_kept_wherever_it_puts_it() {
     let host = registry.address();
     let flags = [UNITTEST, FIX, ["--setup", setup], ["--allow-host", &host]].concat();
     judge(&lab, &[FIX_IN_SRC], &flags).accepted("existing").says("which a patch does not change: own-tool");
+}
+
+#[test]
+fn a_release_of_the_project_that_a_test_dependency_needs_never_stands_in_for_the_tree() {
+    let manifest = format!("{BUILD_SYSTEM}{}dependencies = ['plugin']\n", PROJECT.replace("calc", "first"));
+    let backend = BACKEND.replace("abspath('src')", "abspath('unusual/place')");
+    let test = "import first, unittest\nclass T(unittest.TestCase):\n    def test(self): assert first.name() == 'first'\n";
+    let (lab, registry) = with_registry(&[
+        ("pyproject.toml", &format!("{manifest}scripts = {{}}\n")),
+        ("backend.py", &backend),
+        ("NAME", "first"),
+        ("unusual/place/first.py", "def name(): return 'first'\n"),
+        ("test_first.py", test),
+    ]);
+    let plugin = BUILD_SYSTEM.replace("[]", "['second']");
+    registry.add_source(
+        "plugin",
+        &[("pyproject.toml", &plugin), ("backend.py", BACKEND), ("NAME", "plugin first")],
+    );
+    judge(&lab, &[("unusual/place/first.py", "'first'", "'broken'")], &UNITTEST).rejected(&["regression"]);
+}
+
+#[test]
+fn tests_that_skip_for_want_of_a_module_have_not_run() {
+    let test = "import pytest\ndef test_sum(): pytest.importorskip('arrays')\n";
+    let judged = judge(&calc(&[("test_arrays.py", test)]), &[REPAIR], &[]);
+    judged.needs_review(&["untested_change"]).says("1 test could not run for want of the module arrays");
 }
