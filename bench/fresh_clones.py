@@ -37,6 +37,8 @@ from xml.etree.ElementTree import ParseError
 
 from reports import READERS, Case, Comparison, compare
 
+# Tests of permissions fail or skip as root, and in Provost's sandbox nobody is root.
+SHELL = ["unshare", "--map-user=1000", "--map-group=1000"] * (os.geteuid() == 0) + ["sh", "-c"]
 CERTIFICATES = (
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
@@ -164,14 +166,14 @@ def run_documented(repository: Repository, options: argparse.Namespace, kept: Pa
         checkout.environment["PATH"] = ":".join(str(part) for part in path if part)
         for number, command in enumerate(repository.install):
             log = kept / f"install-{number}.log"
-            if checkout.run(["sh", "-c", command], log, deadline):
+            if checkout.run([*SHELL, command], log, deadline):
                 raise Failure(f"`{command}` failed; see {log}")
         if repository.service:
             services.enter_context(redis(checkout.tree.parent, kept / "redis.log"))
         codes = []
         for number, command in enumerate(repository.test):
             checkout.environment["REPORT"] = str(kept / f"test-{number}.report")
-            codes.append(checkout.run(["sh", "-c", command], kept / f"test-{number}.log", deadline))
+            codes.append(checkout.run([*SHELL, command], kept / f"test-{number}.log", deadline))
     return {"inputs": repository.inputs, "exit_codes": codes, "seconds": time.monotonic() - start}
 
 

@@ -6,6 +6,9 @@ if [[ $1 == probe ]]; then exec npm config get registry; fi
 source "$INSTALLER/plan"
 export COREPACK_ENABLE_NETWORK=0 HUSKY=0 npm_config_audit=false npm_config_fund=false
 
+# From version 11, pnpm would ask the registry about every locked package again, and do so even when offline.
+export pnpm_config_trust_lockfile=true
+
 has_manager() {
     local found
     if [[ -z $version ]]; then return; fi
@@ -83,7 +86,7 @@ rebuild_each() {
 build() {
     # Native modules are compiled against the headers that came with Node, which would otherwise be downloaded.
     npm_config_nodedir=$(node -p 'path.resolve(process.execPath, "../..")')
-    export npm_config_nodedir
+    export npm_config_nodedir npm_config_fetch_retries=0 pnpm_config_fetch_retries=0
     case $package in
         npm | yarn)
             npm rebuild --force || { npm rebuild --force --ignore-scripts && rebuild_each npm; }

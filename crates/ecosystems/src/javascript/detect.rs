@@ -118,9 +118,13 @@ fn output_folder(tree: &dyn Tree, folder: &str, package: &Value) -> Option<Strin
 fn tests_need_build(tree: &dyn Tree, package: &Value) -> bool {
     let Some(output) = output_folder(tree, "", package) else { return false };
     let imports = pattern!(r#"(?:from |require\(|import\()['"]([^'"]+)['"]"#);
+    let mut configs =
+        tree.paths().iter().filter(|path| pattern!(r"^(vitest|vite|jest)\.config\.").is_match(path));
+    let has_aliases =
+        configs.any(|path| pattern!(r"\balias\b|moduleNameMapper").is_match(&tree::text(tree, path)));
     let is_built = |path: &str| {
         let mut parts = path.split('/').skip_while(|part| part.starts_with('.'));
-        path == package["name"]
+        (path == package["name"] && !has_aliases)
             || (path.starts_with('.') && parts.next().is_none_or(|top| top == output || top.is_empty()))
     };
     let mut files: Vec<_> = test_files(tree).filter(|path| !path.starts_with("src/")).collect();

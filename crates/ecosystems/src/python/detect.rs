@@ -2,7 +2,12 @@
 
 use provost_core::shell_word;
 
-use super::{install::members, is_test_name, requirements::has_extension, tox::Tox};
+use super::{
+    install::members,
+    is_test_name,
+    requirements::{has_extension, test_workflows},
+    tox::Tox,
+};
 use crate::{
     shell::in_each,
     tree::{self, MAX_SAMPLES, Tree, Within, extension, file_name, has, own_files},
@@ -48,7 +53,18 @@ fn runner(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     if let Some(script) =
         ["runtests.py", "run_tests.py"].into_iter().filter(|_| !configured).find(starts_unittest)
     {
-        return Some(format!("python3 {script}"));
+        // Such a script often leaves tests out unless it has the options that CI gives it.
+        let with_options = |workflow: &str| {
+            let text = tree::text(tree, workflow);
+            Some(
+                pattern!(r"(?m)python3? run_?tests\.py((?: +[\w=.-]+)*) *\r?$").captures(&text)?[1]
+                    .to_owned(),
+            )
+        };
+        return Some(format!(
+            "python3 {script}{}",
+            test_workflows(tree).find_map(with_options).unwrap_or_default()
+        ));
     }
     if !configured && tests.len() <= MAX_SAMPLES && !samples.iter().any(has_tests) {
         return None;

@@ -79,13 +79,10 @@ impl Requirements {
 
     /// Adds what the CI workflows for tests install by name, for a project that lists it nowhere else.
     fn add_workflows(&mut self, tree: &dyn Tree) {
-        let is_for_tests = pattern!(r"^\.github/workflows/([\w-]*tests?|ci)\.ya?ml$");
         let is_tooling =
             pattern!(r"^(pip|wheel|build|twine|tox.*|nox|uv|poetry|hatch|pdm|codecov|coveralls|pre-commit)$");
-        for path in
-            tree.paths().iter().filter(|path| path.starts_with(".github/") && is_for_tests.is_match(path))
-        {
-            self.inputs.insert(path.clone());
+        for path in test_workflows(tree) {
+            self.inputs.insert(path.into());
             for command in
                 pattern!(r"(?m)pip3? install ([^$#&|;\n\\]+)$").captures_iter(&tree::text(tree, path))
             {
@@ -211,6 +208,15 @@ impl Requirements {
             }
         }
     }
+}
+
+/// The CI workflows whose names say that they run the tests.
+pub(super) fn test_workflows(tree: &dyn Tree) -> impl Iterator<Item = &str> {
+    let is_for_tests = |name: &str| pattern!(r"^([\w-]*tests?|ci)\.ya?ml$").is_match(name);
+    tree.paths()
+        .iter()
+        .map(String::as_str)
+        .filter(move |path| path.strip_prefix(".github/workflows/").is_some_and(is_for_tests))
 }
 
 /// A package's name as indexes compare it.

@@ -72,3 +72,24 @@ fn a_repository_with_no_tests_gets_no_command() {
     ];
     assert_eq!(commands(&files, &["pytest"]), [""; 0]);
 }
+
+#[test]
+fn a_projects_own_way_of_running_python_tests_is_followed() {
+    let tox = "[testenv]\nsetenv =\n    SLOW=1\n    COVERAGE_FILE=x\n    py38: OLD=1\n\
+               commands = pytest --doctest-modules {env_site_packages_dir}/a {tox_root}/tests {posargs}\n";
+    let files = [("tox.ini", tox), ("a/__init__.py", ""), ("tests/test_a.py", PLAIN)];
+    assert_eq!(commands(&files, &[]), ["SLOW=1 python3 -m pytest --doctest-modules a tests"]);
+    let workflow = (".github/workflows/tests.yml", "      run: python runtests.py -v 2 --slow\r\n");
+    assert_eq!(
+        commands(&[("runtests.py", "import unittest"), workflow], &[]),
+        ["python3 runtests.py -v 2 --slow"]
+    );
+}
+
+#[test]
+fn a_package_is_built_first_only_if_its_tests_import_what_is_built() {
+    let package =
+        ("package.json", r#"{"name":"a","main":"dist/a.js","scripts":{"test":"mocha","build":"rollup"}}"#);
+    assert_eq!(commands(&[package, ("test/a.js", "require('a')")], &[]), ["npm run build; npm test"]);
+    assert_eq!(commands(&[package, ("test/a.js", "require('../src/a')")], &[]), ["npm test"]);
+}
