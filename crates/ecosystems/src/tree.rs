@@ -172,3 +172,12 @@ const ASIDE: [&str; 16] = [
 pub(crate) fn is_aside(folder: &str) -> bool {
     folder.split('/').any(|part| ASIDE.contains(&part))
 }
+
+/// The CI workflows whose names say that they run the tests.
+pub(crate) fn test_workflows(tree: &dyn Tree) -> impl Iterator<Item = &str> {
+    let is_for_tests = |name: &str| pattern!(r"^([\w-]*tests?|ci)\.ya?ml$").is_match(name);
+    tree.paths()
+        .iter()
+        .map(String::as_str)
+        .filter(move |path| path.strip_prefix(".github/workflows/").is_some_and(is_for_tests))
+}

@@ -51,7 +51,10 @@ fetch() {
         hash -r
     fi
     case $package in
-        npm) locked by_npm ci install ;;
+        npm)
+            # Older projects often have peer dependencies that only npm's older rules can meet.
+            locked by_npm ci install || npm_config_legacy_peer_deps=true locked by_npm ci install
+            ;;
         pnpm)
             # `pnpm fetch` reads only the lock file, so hooks that the project has do not matter to it.
             if [[ -n $lock ]]; then pnpm fetch --ignore-scripts --config.ignore-pnpmfile=true; fi

@@ -78,6 +78,22 @@ function mocha(folder) {
   setArguments(args, ["--require", plugin, ...(majorVersion(folder) >= 6 ? ["--no-watch"] : [])]);
 }
 
+/** AVA takes no reporter of ours, so it is asked for TAP, and what it prints is copied to the report. */
+function ava() {
+  const given = process.argv.slice(2);
+  if (given.some((arg) => /^(debug|reset-cache|-h|--help|--version)$/.test(arg))) return;
+  const unwanted = /^(-[tuvw]|--(no-)?(tap|verbose|watch|fail-fast|update-snapshots))(=|$)/;
+  setArguments(without(given, unwanted, SWITCH_VALUE), ["--tap", "--no-fail-fast"]);
+  const file = fs.openSync(claim("ava"), "a");
+  const stdout = /** @type {any} */ (process.stdout);
+  const { write } = stdout;
+  stdout.write = (/** @type {string} */ text, /** @type {unknown[]} */ ...rest) => {
+    fs.writeSync(file, text);
+    return write.call(stdout, text, ...rest);
+  };
+  process.on("exit", (code) => fs.writeSync(file, `\nprovost: exit ${code}\n`));
+}
+
 /** Node has read its own options by now, so it is started again with the reporter among them. */
 function nodeTest() {
   const options = without(process.execArgv, /^--watch$/);
@@ -131,6 +147,7 @@ function main() {
   } else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(script)) jest();
   else if (script.endsWith("/vitest/vitest.mjs")) vitest(path.dirname(script));
   else if (/\/mocha\/bin\/_?mocha(\.js)?$/.test(script)) mocha(path.join(script, "../.."));
+  else if (/\/ava\/(entrypoints\/)?cli\.m?js$/.test(script)) ava();
   else if (/\/yarn[^/]*\.c?js$/.test(script)) keepShimsFirst();
   else if (script && hasReporters && !process.env.NODE_TEST_CONTEXT && usesNodeTest(script)) nodeTest();
 }

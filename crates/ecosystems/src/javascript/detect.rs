@@ -6,7 +6,7 @@ use super::{install::KINDS, workspace};
 use crate::{
     shell::{and_parts, in_each, with_package_scripts},
     tree,
-    tree::{MAX_SAMPLES, Tree, entries, has, is_aside, join, own_files, resolve},
+    tree::{MAX_SAMPLES, Tree, entries, has, is_aside, join, own_files, resolve, test_workflows},
 };
 
 /// How many test files are searched for an import of what the build makes.
@@ -49,8 +49,13 @@ pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) ->
         |name: &str| members.iter().any(|(_, other)| KINDS.iter().any(|kind| other[kind][name].is_string()));
     let mut unbuilt =
         members.iter().filter(|(member, package)| output_folder(tree, member, package).is_some());
-    let needs_members =
-        runs_members && unbuilt.any(|(_, package)| package["name"].as_str().is_some_and(is_needed));
+    // A runner at the root often maps the members to their sources, so there a build is needed only if CI has one.
+    let ci_builds = || {
+        test_workflows(tree)
+            .any(|path| pattern!(r"\b(npm|pnpm|yarn) (run )?build\s").is_match(&tree::text(tree, path)))
+    };
+    let needs_members = (runs_members || (!members.is_empty() && ci_builds()))
+        && unbuilt.any(|(_, package)| package["name"].as_str().is_some_and(is_needed));
     let build = match (package["scripts"]["build"].is_string(), manager) {
         _ if is_built_first || !(needs_members || tests_need_build(tree, &package)) => return Some(tests),
         (true, _) => format!("{manager} run build"),

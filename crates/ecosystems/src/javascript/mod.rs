@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript on Node.js, with Jest, Vitest, Mocha and node:test.
+//! JavaScript and TypeScript on Node.js, with Jest, Vitest, Mocha, AVA and node:test.
 
 mod detect;
 mod install;
@@ -12,7 +12,7 @@ use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
     install::Install,
     pins::{Pin, first_word},
-    report::events,
+    report::{events, tap},
     toolchains::{Search, Toolchains},
     tree::{Tree, extension, file_name},
 };
@@ -97,6 +97,7 @@ impl Ecosystem for JavaScript {
         match runner {
             "mocha" => Some(Reader::Reporter("mocha", events::read)),
             "node" => Some(Reader::Reporter("node:test", events::read)),
+            "ava" => Some(Reader::Output("ava", tap::read)),
             "jest" => Some(Reader::Reporter("jest", jest::read_session)),
             "vitest" => Some(Reader::Reporter("vitest", jest::read_session)),
             _ => None,

@@ -2,15 +2,10 @@
 
 use provost_core::shell_word;
 
-use super::{
-    install::members,
-    is_test_name,
-    requirements::{has_extension, test_workflows},
-    tox::Tox,
-};
+use super::{install::members, is_test_name, requirements::has_extension, tox::Tox};
 use crate::{
     shell::in_each,
-    tree::{self, MAX_SAMPLES, Tree, Within, extension, file_name, has, own_files},
+    tree::{self, MAX_SAMPLES, Tree, Within, extension, file_name, has, own_files, test_workflows},
 };
 
 pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {

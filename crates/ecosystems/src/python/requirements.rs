@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{layout::PROJECT_FILES, poetry, tox::Tox};
-use crate::tree::{self, Tree, entries, file_name, folder, has, join, resolve, strings};
+use crate::tree::{self, Tree, entries, file_name, folder, has, join, resolve, strings, test_workflows};
 
 /// How deep dependency groups may include each other.
 const MAX_GROUP_DEPTH: usize = 8;
@@ -208,15 +208,6 @@ impl Requirements {
             }
         }
     }
-}
-
-/// The CI workflows whose names say that they run the tests.
-pub(super) fn test_workflows(tree: &dyn Tree) -> impl Iterator<Item = &str> {
-    let is_for_tests = |name: &str| pattern!(r"^([\w-]*tests?|ci)\.ya?ml$").is_match(name);
-    tree.paths()
-        .iter()
-        .map(String::as_str)
-        .filter(move |path| path.strip_prefix(".github/workflows/").is_some_and(is_for_tests))
 }
 
 /// A package's name as indexes compare it.

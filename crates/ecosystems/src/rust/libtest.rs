@@ -107,6 +107,11 @@ fn header<'a>(line: &'a str, build: &Build, dir: &str) -> Option<(&'a str, Binar
     Some((&line[..parts.get(0)?.start()], Binary { target, announced: true, ..Binary::default() }))
 }
 
+/// Whether `name` is that of a file for which trybuild, inside one test, prints a line that looks like a test's.
+fn is_compiled_file(name: &str) -> bool {
+    pattern!(r"^\S+\.rs( \[should [\w ]+\])?$").is_match(name)
+}
+
 fn outcome(word: &str) -> Option<Outcome> {
     match word {
         "ok" => Some((CaseStatus::Passed, String::new())),
@@ -162,7 +167,10 @@ impl<'a> Binary<'a> {
             (None, _) => return false,
         };
         let Some(result) = result else {
-            if self.nested == 0 && line.starts_with("test ") {
+            if self.nested == 0
+                && line.starts_with("test ")
+                && !(self.pending.is_some() && is_compiled_file(name))
+            {
                 self.pending = Some(name);
             }
             return false;
@@ -211,6 +219,9 @@ impl<'a> Binary<'a> {
                     Ok(())
                 }
             };
+        }
+        if self.tests.len() > self.expected {
+            self.tests.retain(|name, _| !is_compiled_file(name));
         }
         // Our own lines may have fallen inside a child's block. They are taken only if that is certain.
         self.nested_tests.retain(|name, _| !self.tests.contains_key(name));

@@ -196,3 +196,11 @@ fn output_that_passed_through_a_terminal_reads_the_same() {
         assert_eq!(Recording { output, ..recording.clone() }.read(), recording.read(), "{}", recording.name);
     }
 }
+
+#[test]
+fn the_lines_that_trybuild_prints_for_its_files_are_not_tests() {
+    let output = "running 1 test\ntest ui ... \ntest tests/ui/a.rs ... ok\ntest tests/ui/b.rs [should fail to compile] ... ok\n\n\
+                  ok\n\ntest result: ok. 1 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; finished in 1.00s\n";
+    let run = from_output(0, output);
+    assert_eq!((&run.ending, ids(&run, Passed)), (&Ending::Complete, vec!["ui"]));
+}

@@ -91,3 +91,14 @@ fn tap_is_read_directly_and_behind_npm() {
     judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").has("/fail_to_pass", ["adds"]);
     judge(&lab, &[PATCHES.exit.0], &[]).rejected(PATCHES.exit.1);
 }
+
+#[test]
+fn ava_is_read_case_by_case() {
+    let lab =
+        project("ava", "const it = (title, body) => require('ava')(title, (t) => { body(); t.pass(); });\n");
+    judge(&lab, &[PATCHES.fix], &FIX)
+        .accepted("existing")
+        .has("/fail_to_pass", ["adds"])
+        .has("/checks/0/runner", "ava, tap");
+    judge(&lab, &[PATCHES.delete], &[]).needs_review(&["test_removed"]);
+}
