@@ -61,6 +61,7 @@ def tap(text: str) -> Iterator[Case]:
     for failed, title, details in re.findall(point, text, re.MULTILINE):
         if re.search(r"^ +type: 'suite'$", details, re.MULTILINE):
             continue
+        title = re.sub(r" # time=\S+$", "", title)
         title, *directive = re.split(r"(?:^| )# (?:SKIP|TODO)\b", title, flags=re.IGNORECASE)
         status = "skipped" if directive else "failed" if failed else "passed"
         yield Case(re.sub(r"\\([#\\])", r"\1", title), status)

@@ -31,7 +31,7 @@ pub(crate) fn find_pin(ecosystem: &dyn Ecosystem, tree: &dyn Tree, folder: &str)
 /// The version of the first of `tools` in asdf's or mise's file.
 pub(crate) fn shared_pin(file: &str, text: &str, tools: &[&str]) -> Option<String> {
     if file.ends_with(TOOL_VERSIONS) {
-        let mut lines = text.lines().map(str::split_whitespace);
+        let mut lines = text.split(['\r', '\n']).map(str::split_whitespace);
         let found =
             lines.find_map(|mut words| words.next().filter(|tool| tools.contains(tool)).and(words.next()));
         return found.map(str::to_owned);

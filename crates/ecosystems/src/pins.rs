@@ -90,5 +90,5 @@ pub(crate) fn version_of(name: &str) -> Option<Version> {
 
 /// The first word of a file that holds only a version and comments.
 pub(crate) fn first_word(text: &str) -> Option<&str> {
-    text.lines().find_map(|line| line.split('#').next()?.split_whitespace().next())
+    text.split(['\r', '\n']).find_map(|line| line.split('#').next()?.split_whitespace().next())
 }

@@ -6,6 +6,7 @@ const path = require("path");
 const { claim, without, writer } = require("./session.cjs");
 
 const MAX_SCRIPT_BYTES = 1 << 20;
+const WRAPPER = /\/\.node-spawn-wrap-/;
 const SWITCH_VALUE = /^(\d+|true|false)$/;
 
 /**
@@ -138,13 +139,24 @@ function keepShimsFirst() {
   };
 }
 
+/** Before version 15, nyc starts a wrapper in each program's place, which then runs the program in the same process. */
+function lookAgainWhenUnwrapped() {
+  const modules = /** @type {any} */ (require("module"));
+  const { runMain } = modules;
+  modules.runMain = (/** @type {unknown[]} */ ...given) => {
+    if (!WRAPPER.test(process.argv[1] || "")) main();
+    return runMain(...given);
+  };
+}
+
 function main() {
   const entry = process.argv[1] || "";
   const script = fs.existsSync(entry) && fs.statSync(entry).isFile() ? fs.realpathSync(entry) : "";
   const hasReporters = process.allowedNodeEnvironmentFlags.has("--test-reporter");
   if (process.execArgv.includes("--test")) {
     if (hasReporters) nodeTest();
-  } else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(script)) jest();
+  } else if (WRAPPER.test(entry)) lookAgainWhenUnwrapped();
+  else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(script)) jest();
   else if (script.endsWith("/vitest/vitest.mjs")) vitest(path.dirname(script));
   else if (/\/mocha\/bin\/_?mocha(\.js)?$/.test(script)) mocha(path.join(script, "../.."));
   else if (/\/ava\/(entrypoints\/)?cli\.m?js$/.test(script)) ava();

@@ -107,12 +107,15 @@ def is_stray_copy(distribution: importlib.metadata.Distribution, plan: dict[str,
     if json.loads(distribution.read_text("direct_url.json") or "{}").get("dir_info", {}).get("editable"):
         return False
     code = [file for file in distribution.files or [] if file.suffix == ".py" and "-packages" in str(file.locate())]
-    return any(not any(name in file.parts or f"{file}".startswith(f"{name}/") for name in plan["importable"]) for file in code)
+    return any(
+        not any(name in file.parts or f"{file}".startswith(f"{name}/") for name in plan["importable"]) for file in code
+    )
 
 
 def is_project(distribution: importlib.metadata.Distribution, folder: str, project: dict[str, Any]) -> bool:
     origin = json.loads(distribution.read_text("direct_url.json") or "{}").get("url")
-    return origin == (ROOT / folder).as_uri() or name_of(distribution.metadata["Name"] or "?") == project["name"]
+    is_named = name_of(distribution.metadata["Name"] or "?") == project["name"]
+    return bool(is_named or origin == (ROOT / folder).as_uri())
 
 
 def site_dirs() -> list[str]:

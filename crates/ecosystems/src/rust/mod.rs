@@ -55,8 +55,19 @@ impl Ecosystem for Rust {
     fn test_command(&self, tree: &dyn Tree, _: &dyn Fn(&str) -> bool) -> Option<String> {
         // Tests may sit in any source file, so a crate is taken to have some.
         let workspace = || pattern!(r"(?m)^\s*\[workspace[\].]").is_match(&tree::text(tree, "Cargo.toml"));
-        has(tree, "Cargo.toml")
-            .then(|| if workspace() { "cargo test --workspace" } else { "cargo test" }.to_owned())
+        // Cargo would turn on a fuzzer's features for every member, and they often need a nightly compiler.
+        let is_fuzzer = |path: &&String| {
+            path.ends_with("fuzz/Cargo.toml") && tree::toml(tree, path)["workspace"].is_null()
+        };
+        let fuzzers = tree.paths().iter().filter(is_fuzzer).map(|path| tree::toml(tree, path));
+        let names =
+            fuzzers.filter_map(|manifest| manifest["package"]["name"].as_str().map(provost_core::shell_word));
+        let all = || {
+            names.fold("cargo test --workspace".to_owned(), |command, name| {
+                format!("{command} --exclude {name}")
+            })
+        };
+        has(tree, "Cargo.toml").then(|| if workspace() { all() } else { "cargo test".into() })
     }
 
     fn seems_untested(&self, tree: &dyn Tree) -> bool {

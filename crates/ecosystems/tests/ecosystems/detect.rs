@@ -93,3 +93,9 @@ fn a_package_is_built_first_only_if_its_tests_import_what_is_built() {
     assert_eq!(commands(&[package, ("test/a.js", "require('a')")], &[]), ["npm run build; npm test"]);
     assert_eq!(commands(&[package, ("test/a.js", "require('../src/a')")], &[]), ["npm test"]);
 }
+
+#[test]
+fn a_workspaces_fuzzer_is_left_out() {
+    let files = [("Cargo.toml", "[workspace]"), ("fuzz/Cargo.toml", "[package]\nname = 'a-fuzz'")];
+    assert_eq!(commands(&files, &[]), ["cargo test --workspace --exclude a-fuzz"]);
+}

@@ -139,6 +139,14 @@ fn surroundings(settings: &Settings, workspace: &RunWorkspace, max_bytes: usize)
         }
         false => format!("\n# Network\nOnly these hosts can be reached: {}\n", hosts.join(", ")),
     };
+    for service in &settings.sandbox.services {
+        let variables: String = service.env.keys().map(|name| format!(" ${name}")).collect();
+        let _ = writeln!(
+            text,
+            "The service {} runs on localhost, and each check gets a fresh one.{variables}",
+            service.name
+        );
+    }
     for brokered in &settings.services {
         let _ = writeln!(text, "{}", brokered.describe());
     }

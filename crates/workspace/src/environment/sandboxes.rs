@@ -109,6 +109,9 @@ impl Sandboxes {
         inheritance.add(&made.tree(), &made.untracked, &made.ignored, rules);
         // In the installer's copy, a folder that was inherited is only an empty place to mount it on.
         inheritance.folders.retain(|_, dir| !provost_ecosystems::names_in(dir).is_empty());
+        inheritance
+            .left_out
+            .retain(|path| !self.inheritance.folders.contains_key(path) && !self.targets.contains(path));
         let mut all = self.without_folders(|path| made.replaces.iter().any(|replaced| replaced == path));
         all.inheritance.folders.append(&mut inheritance.folders);
         all.inheritance.files.append(&mut inheritance.files);

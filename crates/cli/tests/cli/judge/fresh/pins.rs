@@ -57,6 +57,7 @@ fn each_kind_of_pin_that_cannot_be_met_names_the_command_that_mends_it() {
     let (crate_file, go_test) = (("Cargo.toml", "[package]\nname = 'calc'\n"), ("a_test.go", "package a\n"));
     for (project, pin, remedy) in [
         (("test_calc.py", TESTS), (".python-version", "\u{feff}3.99\n"), "uv python install 3.99"),
+        (("test_calc.py", TESTS), (".tool-versions", "# tools\rpython 3.99.1\r"), "asdf install"),
         (("test_calc.py", TESTS), ("mise.toml", "[tools]\npython = { version = '3.99' }\n"), "mise install"),
         (node, (".nvmrc", "lts/argon\n"), "nvm install 4"),
         (
