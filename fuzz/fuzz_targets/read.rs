@@ -13,7 +13,7 @@ fuzz_target!(|bytes: &[u8]| {
     ];
     let tree: MemoryTree = files.into_iter().collect();
     let command = String::from_utf8_lossy(&bytes[..bytes.len().min(60)]);
-    let invocation = prepare(&command, None, &tree, "/project", "/scratch");
+    let invocation = prepare(&command, None, &tree, "/project", "/scratch", &Default::default());
     let as_output = Captured { exit: Some(1), output: bytes.to_vec(), ..Captured::default() };
     let as_report = Captured { exit: Some(0), reports: vec![bytes.to_vec()], ..Captured::default() };
     for captured in [as_output, as_report] {

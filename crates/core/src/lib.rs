@@ -72,7 +72,7 @@ pub use state::{Errand, RunState, Seed, agent_name};
 pub use status::Status;
 pub use stop::{Fault, Stop, Text};
 pub use terms::{Base, Job, JobKind, ModelTerms, Origin, Strategy, Terms};
-pub use test_run::{Case, CaseStatus, Ending, TestRun};
+pub use test_run::{Case, CaseStatus, Ending, LineHits, Lines, Selection, TestRun};
 pub use text::{decode_lossily, decode_text, read_within, syntax_hint};
 pub use window::{MAX_SUMMARY_REQUEST_BYTES, Window};
 pub use words::{counted, file_name, name_some, one_line, shell_quote, shell_word};

@@ -28,10 +28,11 @@ pub struct Case {
 }
 
 /// How far the run got. Each text is a phrase for a person, such as "the test binary ended early".
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// The runner reached its own end, even if that was to say that nothing built or nothing was found.
+    #[default]
     Complete,
     /// The runner started and did not finish, so tests may be missing from `cases`.
     CutShort(String),
@@ -41,7 +42,29 @@ pub enum Ending {
     Unavailable(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Line numbers, counted from 1, by the path of their file in the repository.
+pub type Lines = BTreeMap<String, BTreeSet<u32>>;
+
+/// Which of one file's watched lines ran. A watched line that is in neither set holds nothing to run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineHits {
+    pub run: BTreeSet<u32>,
+    pub not_run: BTreeSet<u32>,
+    /// True if lines that only failing tests ran are counted in `not_run`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub omits_failures: bool,
+}
+
+/// The part of a suite to run: the tests in `files`, and those that `tests` names. A runner may run more.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// Paths in the repository.
+    pub files: BTreeSet<String>,
+    /// Ids, as [`TestRun::cases`] has them.
+    pub tests: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
     /// The name of the runner whose report was read, such as `pytest`. Empty if none was recognised.
     pub runner: String,
@@ -54,6 +77,9 @@ pub struct TestRun {
     pub load_errors: BTreeMap<String, String>,
     /// Modules that the load errors say could not be found, as the code names them.
     pub missing_modules: BTreeSet<String>,
+    /// An entry for each watched file whose lines this run could measure, whether or not it was loaded.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub coverage: BTreeMap<String, LineHits>,
 }
 
 impl TestRun {

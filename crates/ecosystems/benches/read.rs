@@ -61,7 +61,7 @@ fn report(format: &str, count: usize) -> String {
 
 fn fastest(format: &str, count: usize) -> Duration {
     let tree = MemoryTree::default();
-    let invocation = prepare("test", None, &tree, "/p", "/s");
+    let invocation = prepare("test", None, &tree, "/p", "/s", &Default::default());
     let captured =
         Captured { exit: Some(0), reports: vec![report(format, count).into()], ..Captured::default() };
     let once = |_| {

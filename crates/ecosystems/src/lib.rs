@@ -60,7 +60,7 @@ pub use graft::graft;
 pub use install::Install;
 pub use members::unrun_members;
 pub use pins::Pin;
-pub use prepare::{Invocation, prepare};
+pub use prepare::{Focus, Invocation, prepare};
 pub use projects::Projects;
 pub use python::{
     layout::PythonLayout,

@@ -3,7 +3,7 @@
 //! A wrapper can hide any runner, so all of them are instrumented for every command, by environment
 //! variables and shims that are inert until a runner starts. `assets/` holds the code that does it.
 
-use provost_core::shell_quote;
+use provost_core::{Lines, Selection, shell_quote};
 
 use crate::{
     all::ECOSYSTEMS,
@@ -13,6 +13,17 @@ use crate::{
 
 const PRELUDE: &str = include_str!("../assets/prelude.bash");
 const SHIM: &str = include_str!("../assets/shim.bash");
+
+/// What is asked of one run of a test command, beyond the results of its tests.
+#[derive(Clone, Debug, Default)]
+pub struct Focus {
+    /// The absolute folder of the repository, to which the paths here are relative.
+    pub repository: String,
+    /// The lines of which to learn whether they run.
+    pub watched: Lines,
+    /// `None` runs the whole suite.
+    pub selection: Option<Selection>,
+}
 
 /// How to run one test command, and what is needed to read its results.
 #[derive(Clone, Debug)]
@@ -41,6 +52,7 @@ pub fn prepare(
     tree: &dyn Tree,
     root: &str,
     scratch: &str,
+    _focus: &Focus,
 ) -> Invocation {
     let scratch = scratch.trim_end_matches('/');
     let place = |path: &str, text: &str| (format!("{scratch}/{path}"), text.as_bytes().to_vec());

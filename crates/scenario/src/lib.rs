@@ -9,11 +9,9 @@ mod devtools;
 mod exchange;
 mod page;
 
-use std::collections::BTreeMap;
-
 pub use app::run_in_sandbox;
 pub use exchange::{AppResponse, Sent, run_exchanges};
-use provost_core::{Artifact, Case, CaseStatus, Ending, TestRun};
+use provost_core::{Artifact, Case, CaseStatus, TestRun};
 
 /// What a scenario showed.
 pub struct Played {
@@ -26,15 +24,7 @@ pub struct Played {
 
 impl Played {
     pub fn new(runner: &str) -> Self {
-        let (cases, load_errors, missing_modules) = (BTreeMap::new(), BTreeMap::new(), Default::default());
-        let run = TestRun {
-            runner: runner.into(),
-            exit: Some(0),
-            ending: Ending::Complete,
-            cases,
-            load_errors,
-            missing_modules,
-        };
+        let run = TestRun { runner: runner.into(), exit: Some(0), ..TestRun::default() };
         Self { run, log: String::new(), screenshots: Vec::new() }
     }
 

@@ -1,7 +1,6 @@
 //! Runs the build and every check on one tree, in a sandbox that nothing else has used.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
     thread,
     time::{Duration, Instant},
 };
@@ -211,6 +210,7 @@ impl Session<'_> {
             &folder,
             &root.to_string_lossy(),
             &scratch,
+            &Default::default(),
         );
         for (path, bytes) in &invocation.files {
             let written = self.sandbox.write(path, bytes.clone(), true)?;
@@ -325,14 +325,7 @@ fn summary(finished: &Finished) -> CommandRun {
 }
 
 fn without_cases(exit: Option<i32>, ending: Ending) -> TestRun {
-    TestRun {
-        runner: String::new(),
-        exit,
-        ending,
-        cases: BTreeMap::new(),
-        load_errors: BTreeMap::new(),
-        missing_modules: BTreeSet::new(),
-    }
+    TestRun { exit, ending, ..TestRun::default() }
 }
 
 /// What stands for a check that was never reached because the build failed.

@@ -67,8 +67,15 @@ fn judged(status: CaseStatus) -> Input {
     let trial = |tree, status| {
         let cases = [("test".to_owned(), Case { status, detail: String::new(), family: None })].into();
         let (runner, load_errors, missing_modules) = Default::default();
-        let run =
-            TestRun { runner, exit: Some(0), ending: Ending::Complete, cases, load_errors, missing_modules };
+        let run = TestRun {
+            runner,
+            exit: Some(0),
+            ending: Ending::Complete,
+            cases,
+            load_errors,
+            missing_modules,
+            coverage: Default::default(),
+        };
         Trial {
             tree,
             results: vec![CheckResult::Tests(run)],

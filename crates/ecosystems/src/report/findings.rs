@@ -222,7 +222,15 @@ impl<'a> Findings<'a> {
 
     pub(crate) fn into_run(self, exit: Option<i32>, ending: Ending) -> TestRun {
         let Self { runners, cases, load_errors, missing_modules, .. } = self;
-        TestRun { runner: runners.join(", "), exit, ending, cases, load_errors, missing_modules }
+        TestRun {
+            runner: runners.join(", "),
+            exit,
+            ending,
+            cases,
+            load_errors,
+            missing_modules,
+            coverage: Default::default(),
+        }
     }
 }
 

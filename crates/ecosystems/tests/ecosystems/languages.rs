@@ -24,7 +24,7 @@ fn grafted(path: &str, code: &str, tests: &str) -> String {
 fn session(runner: &str, body: &str, exit: i32) -> TestRun {
     let report = format!("{{\"provost\":\"{runner}\",\"dir\":\"/repo\"}}\n{body}\nprovost: exit {exit}\n");
     let captured = Captured { exit: Some(exit), reports: vec![report.into()], ..Captured::default() };
-    prepare("true", None, &tree(&[]), "/repo", "/scratch").read(&captured, &tree(&[]))
+    prepare("true", None, &tree(&[]), "/repo", "/scratch", &Default::default()).read(&captured, &tree(&[]))
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn entities_are_not_expanded() {
 #[test]
 fn a_report_or_output_over_the_limit_is_refused() {
     let tree = MemoryTree::default();
-    let read = |captured| prepare("t", None, &tree, "/p", "/s").read(&captured, &tree);
+    let read = |captured| prepare("t", None, &tree, "/p", "/s", &Default::default()).read(&captured, &tree);
     let huge =
         Captured { exit: Some(0), reports: vec![vec![0; MAX_REPORT_BYTES + 1]], ..Captured::default() };
     assert_ending(&read(huge), "Unreadable", "128 MiB");

@@ -26,7 +26,8 @@ fn run(command: &str) -> (i32, Vec<String>) {
     for program in ["cargo", "go", "pytest"] {
         write(&root.join("tools").join(program), STAND_IN.as_bytes());
     }
-    let invocation = prepare(command, None, &MemoryTree::default(), root.to_str().unwrap(), scratch);
+    let invocation =
+        prepare(command, None, &MemoryTree::default(), root.to_str().unwrap(), scratch, &Default::default());
     for (path, bytes) in &invocation.files {
         assert!(path.starts_with(scratch));
         write(Path::new(path), bytes);

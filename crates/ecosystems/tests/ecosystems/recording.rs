@@ -33,7 +33,8 @@ impl Recording {
             output_truncated: false,
             reports,
         };
-        prepare(&self.command, self.report.as_deref(), &tree, "/project", "/scratch").read(&captured, &tree)
+        prepare(&self.command, self.report.as_deref(), &tree, "/project", "/scratch", &Default::default())
+            .read(&captured, &tree)
     }
 }
 

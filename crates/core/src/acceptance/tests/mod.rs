@@ -15,10 +15,7 @@ fn run(words: &str) -> TestRun {
     let mut run = TestRun {
         runner: "runner".into(),
         exit: Some(words.contains(['!', '%', '#', '…']).into()),
-        ending: Ending::Complete,
-        cases: [].into(),
-        load_errors: [].into(),
-        missing_modules: [].into(),
+        ..TestRun::default()
     };
     for word in words.split_whitespace() {
         let id = word.trim_end_matches(['!', '~', '?', '%']);
