@@ -36,6 +36,7 @@ use crate::{
     certificates::Certificates,
     destination::{Destination, Host, Origin},
     message::{self, Body},
+    pool::Pool,
     refusal::Refusal,
 };
 
@@ -77,6 +78,7 @@ pub(crate) struct Egress {
     pub learnt: Option<Mutex<Vec<HostRule>>>,
     /// The operator's own proxies.
     proxies: Matcher,
+    downloads: Pool,
 }
 
 impl Egress {
@@ -85,7 +87,14 @@ impl Egress {
             |scheme| provost_http::proxy(scheme, env).map(|url| url.map(String::from).unwrap_or_default());
         let exempt = provost_http::proxy_exemptions(env).unwrap_or_default();
         let proxies = Matcher::builder().http(proxy("http")?).https(proxy("https")?).no(exempt).build();
-        Ok(Self { allow, certificates: Certificates::new(env), outside, learnt: None, proxies })
+        Ok(Self {
+            allow,
+            certificates: Certificates::new(env),
+            outside,
+            learnt: None,
+            proxies,
+            downloads: Pool::default(),
+        })
     }
 
     pub(crate) fn allows(&self, destination: &Destination) -> bool {
@@ -165,32 +174,73 @@ impl Egress {
         mut request: Request<Incoming>,
         reached: impl FnOnce(),
     ) -> Result<Response<Body>, Refusal> {
-        let Origin { tls, destination } = origin;
-        let (stream, uri) = match self.proxy_for("http", destination).filter(|_| !tls) {
-            Some(proxy) => {
-                request
-                    .headers_mut()
-                    .extend(proxy.basic_auth().map(|value| (PROXY_AUTHORIZATION, value.clone())));
-                (within_time(destination, self.open_proxy(&proxy)).await?, format!("{origin}{target}"))
+        self.address(origin, target, &mut request)?;
+        let stream = self.open_origin(origin).await?;
+        reached();
+        boxed(origin, exchange(stream, request).await)
+    }
+
+    /// As [`Self::send`], for a request that has no body and changes nothing. It goes on an idle connection if there is
+    /// one, and is sent again on a new one if the server has closed that meanwhile.
+    pub(crate) async fn download(
+        &self,
+        origin: &Origin,
+        target: &str,
+        request: Request<Incoming>,
+        reached: impl FnOnce(),
+    ) -> Result<Response<Body>, Refusal> {
+        let mut request = request.map(drop);
+        self.address(origin, target, &mut request)?;
+        let request = request.map(|()| Empty::<Bytes>::new());
+        let mut reached = Some(reached);
+        let mut note = || reached.take().map(|reached| reached());
+        if let Some(mut idle) = self.downloads.take(origin) {
+            note();
+            if let Ok(response) = idle.send_request(request.clone()).await {
+                self.downloads.keep(origin, idle);
+                return boxed(origin, Ok(response));
             }
+        }
+        let opened = handshake(self.open_origin(origin).await?).await;
+        let mut connection = opened.map_err(|error| Refusal::unreachable(&origin.destination, &error))?;
+        note();
+        let response = connection.send_request(request).await;
+        self.downloads.keep(origin, connection);
+        boxed(origin, response)
+    }
+
+    /// The operator's proxy, if requests for `origin` are handed to it whole and not tunnelled.
+    fn forwarding_proxy(&self, origin: &Origin) -> Option<Intercept> {
+        self.proxy_for("http", &origin.destination).filter(|_| !origin.tls)
+    }
+
+    /// Words `request` for the connection that [`Self::open_origin`] makes.
+    fn address<B>(&self, origin: &Origin, target: &str, request: &mut Request<B>) -> Result<(), Refusal> {
+        let proxy = self.forwarding_proxy(origin);
+        let uri = if proxy.is_some() { format!("{origin}{target}") } else { target.into() };
+        *request.uri_mut() =
+            uri.parse().map_err(|_| Refusal::forbidden("the request's target is malformed"))?;
+        *request.version_mut() = hyper::Version::HTTP_11;
+        let password = proxy.as_ref().and_then(Intercept::basic_auth);
+        request.headers_mut().extend(password.map(|value| (PROXY_AUTHORIZATION, value.clone())));
+        request.headers_mut().insert(HOST, origin.authority().parse().expect("a host is written in ASCII"));
+        Ok(())
+    }
+
+    async fn open_origin(&self, origin: &Origin) -> Result<Stream, Refusal> {
+        let Origin { tls, destination } = origin;
+        match self.forwarding_proxy(origin) {
+            Some(proxy) => within_time(destination, self.open_proxy(&proxy)).await,
             None if *tls => {
                 let stream = self.open(destination).await?;
-                (within_time(destination, self.secure(destination, stream)).await?, target.into())
+                within_time(destination, self.secure(destination, stream)).await
             }
             None => {
                 let found =
                     self.checked(destination, within_time(destination, self.resolve(destination)).await?)?;
-                (within_time(destination, self.connect(destination, found)).await?, target.into())
+                within_time(destination, self.connect(destination, found)).await
             }
-        };
-        *request.uri_mut() =
-            uri.parse().map_err(|_| Refusal::forbidden("the request's target is malformed"))?;
-        *request.version_mut() = hyper::Version::HTTP_11;
-        request.headers_mut().insert(HOST, origin.authority().parse().expect("a host is written in ASCII"));
-        reached();
-        let response =
-            exchange(stream, request).await.map_err(|error| Refusal::unreachable(destination, &error))?;
-        Ok(response.map(|body| body.map_err(message::BodyError::from).boxed_unsync()))
+        }
     }
 
     pub(crate) fn proxy_for(&self, scheme: &str, destination: &Destination) -> Option<Intercept> {
@@ -272,7 +322,19 @@ async fn exchange<B>(stream: Stream, request: Request<B>) -> hyper::Result<Respo
 where
     B: hyper::body::Body<Data = Bytes, Error: Into<message::BodyError>> + Send + 'static,
 {
-    let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+    handshake(stream).await?.send_request(request).await
+}
+
+async fn handshake<B>(stream: Stream) -> hyper::Result<http1::SendRequest<B>>
+where
+    B: hyper::body::Body<Data = Bytes, Error: Into<message::BodyError>> + Send + 'static,
+{
+    let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
-    sender.send_request(request).await
+    Ok(sender)
+}
+
+fn boxed(origin: &Origin, response: hyper::Result<Response<Incoming>>) -> Result<Response<Body>, Refusal> {
+    let response = response.map_err(|error| Refusal::unreachable(&origin.destination, &error))?;
+    Ok(response.map(|body| body.map_err(message::BodyError::from).boxed_unsync()))
 }

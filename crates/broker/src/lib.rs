@@ -13,6 +13,7 @@ mod guard;
 mod intercept;
 mod message;
 mod path;
+mod pool;
 mod proxy;
 mod refusal;
 mod replier;

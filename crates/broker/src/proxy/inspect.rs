@@ -74,8 +74,7 @@ impl Visit {
         request: Request<Incoming>,
     ) -> Result<Response<Body>, Refusal> {
         let (destination, method) = (&origin.destination, request.method());
-        let is_read = matches!(*method, Method::GET | Method::HEAD) && request.body().is_end_stream();
-        if !(is_read || is_git_fetch(&request)) || overrides(request.headers()) {
+        if !(is_plain_read(&request) || is_git_fetch(&request)) || overrides(request.headers()) {
             let why =
                 format!("an installer may only download, so its `{method}` to {destination} was not sent");
             return Err(Refusal::forbidden(why));
@@ -102,7 +101,12 @@ impl Visit {
             headers.remove(RANGE);
             headers.remove("request-range");
         }
-        let mut response = self.shared.egress.send(origin, target, request, reached).await?;
+        let egress = &self.shared.egress;
+        let mut response = if self.shared.only_downloads && credential.is_none() && is_plain_read(&request) {
+            egress.download(origin, target, request, reached).await?
+        } else {
+            egress.send(origin, target, request, reached).await?
+        };
         if credential.is_some() && is_encoded(response.headers()) {
             let why = format!("{origin} compressed its reply, so it cannot be searched for the credential");
             return Err(Refusal::new(StatusCode::BAD_GATEWAY, why));
@@ -154,6 +158,10 @@ fn plain_path(services: &[&Service], request: &Request<Incoming>) -> Result<Stri
 /// Some servers read `_` in a header's name as `-`.
 fn overrides(headers: &HeaderMap) -> bool {
     headers.keys().any(|name| OVERRIDES.contains(&name.as_str().replace('_', "-").as_str()))
+}
+
+fn is_plain_read(request: &Request<Incoming>) -> bool {
+    matches!(*request.method(), Method::GET | Method::HEAD) && request.body().is_end_stream()
 }
 
 fn is_git_fetch(request: &Request<Incoming>) -> bool {

@@ -1,6 +1,7 @@
 //! The broker, with real clients and a network that leads only to the test's own listeners.
 
 mod allowed;
+mod downloads;
 mod guarded;
 mod intercept;
 mod rules;
