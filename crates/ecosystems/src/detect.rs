@@ -7,10 +7,27 @@ use crate::{
     ecosystem::Ecosystem,
     tree,
     tree::{Tree, Within, file_name, folder, own_files},
+    workflow::TestJob,
 };
 
 /// Folders tried when the top of the repository has no tests.
 const MAX_PROJECTS: usize = 8;
+
+/// The words by which a step of a workflow is known to run tests.
+const TEST_WORDS: [&str; 12] = [
+    "test",
+    "pytest",
+    "unittest",
+    "tox",
+    "nox",
+    "runtests.py",
+    "run_tests.py",
+    "jest",
+    "vitest",
+    "nextest",
+    "rspec",
+    "phpunit",
+];
 
 /// One test command for each ecosystem that has tests in `tree`.
 ///
@@ -24,7 +41,11 @@ pub fn detect(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> 
         commands.extend(found.iter().map(|(_, command)| format!("cd {project} && {command}")));
     }
     if commands.is_empty() {
-        commands.extend(in_folder(tree, installed).into_iter().map(|(_, command)| command));
+        // What these make is in no commit, so each tree makes its own.
+        let first = TestJob::find(tree, &TEST_WORDS).map(|job| job.preparations(tree)).unwrap_or_default();
+        let first: String = first.iter().map(|command| format!("{command}; ")).collect();
+        commands
+            .extend(in_folder(tree, installed).into_iter().map(|(_, command)| format!("{first}{command}")));
     }
     if commands.is_empty() {
         let makefile = ["GNUmakefile", "makefile", "Makefile"].map(|name| tree::text(tree, name)).concat();

@@ -4,6 +4,7 @@ use crate::{
     install::Install,
     mask::Span,
     pins::Pin,
+    refresh::Refresh,
     report::findings::{Findings, Read},
     rule::Rule,
     toolchains::{Search, Toolchains},
@@ -57,6 +58,9 @@ pub(crate) trait Ecosystem: Sync {
     fn installs(&self, _tree: &dyn Tree, _folders: &[String], _found: &Toolchains) -> Vec<Install> {
         Vec::new()
     }
+
+    /// Adds to `refresh` what the packages installed for `folders` may hold of the repository's own files.
+    fn plan_refresh(&self, _tree: &dyn Tree, _folders: &[String], _refresh: &mut Refresh) {}
 
     /// What makes the language's package manager install into `$KEPT` during a `setup` command: variables for that
     /// command alone, and a script that is run with `before-setup` and `after-setup`.

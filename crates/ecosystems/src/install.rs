@@ -41,9 +41,6 @@ pub struct Install {
     pub env: Vec<(&'static str, String)>,
     /// The dependencies that the manifests name, each with the versions that it may have.
     pub packages: BTreeMap<String, String>,
-    /// A script that each sandbox runs first, at the root and with no network, to renew what the installed packages hold of
-    /// the repository's own files. It is empty if they hold nothing.
-    pub refresh: String,
     /// True if packages go into a cache that projects share, where further ones do no harm.
     pub fills_cache: bool,
 }

@@ -40,6 +40,7 @@ mod prepare;
 mod projects;
 mod python;
 mod read;
+mod refresh;
 mod report;
 mod role;
 mod ruby;
@@ -49,6 +50,7 @@ mod shell;
 mod suspicious;
 mod toolchains;
 mod tree;
+mod workflow;
 
 pub use all::{
     Languages, find_toolchains, is_lock_file, is_manifest, is_pin_file, offline_variables,

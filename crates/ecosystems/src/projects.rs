@@ -11,6 +11,7 @@ use crate::{
     install::Install,
     pin_files::find_pin,
     pins::Pin,
+    refresh::Refresh,
     toolchains::Toolchains,
     tree::{Tree, Within, ancestors, has, join},
 };
@@ -51,6 +52,14 @@ impl Projects {
             .collect();
         all.sort_by_key(|install| !install.fills_cache);
         all
+    }
+
+    /// The script that each sandbox runs first, at the root and with no network, to renew what installed packages hold of
+    /// the repository's own files. It sets `failed` if a part fails, and is empty if they can hold nothing.
+    pub fn refresh(&self, tree: &dyn Tree) -> String {
+        let mut refresh = Refresh::default();
+        self.0.iter().for_each(|(ecosystem, folders)| ecosystem.plan_refresh(tree, folders, &mut refresh));
+        refresh.script()
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::NAME;
 use crate::{
     install::{Install, place},
+    refresh::Refresh,
     tree::{self, Tree, ancestors, file_name, has, join, own_files, resolve},
 };
 
@@ -18,10 +19,30 @@ pub(super) fn modules(tree: &dyn Tree, folder: &str) -> Vec<String> {
     modules
 }
 
-pub(super) fn plans(tree: &dyn Tree, folders: &[String]) -> Vec<Install> {
+/// The folders of the workspaces or modules that `folders` are in.
+fn roots<'a>(tree: &dyn Tree, folders: &'a [String]) -> BTreeSet<&'a str> {
     let nearest = |folder, name| ancestors(folder).find(|above| has(tree, &join(above, name)));
-    let roots = folders.iter().filter_map(|folder| nearest(folder, "go.work").or(nearest(folder, "go.mod")));
-    roots.collect::<BTreeSet<_>>().into_iter().filter_map(|root| plan(tree, root)).collect()
+    folders.iter().filter_map(|folder| nearest(folder, "go.work").or(nearest(folder, "go.mod"))).collect()
+}
+
+pub(super) fn plans(tree: &dyn Tree, folders: &[String]) -> Vec<Install> {
+    roots(tree, folders).into_iter().filter_map(|root| plan(tree, root)).collect()
+}
+
+/// A `vendor` folder that is not committed holds a copy of each module that `replace` takes from the repository.
+pub(super) fn plan_refresh(tree: &dyn Tree, folders: &[String], refresh: &mut Refresh) {
+    let replaced = pattern!(r"(?m)^\s*(?:replace\s+)?([\w.~/-]+)(?:\s+v\S+)?\s+=>\s+(\.\S*)");
+    for root in roots(tree, folders).into_iter().filter(|it| !has(tree, &join(it, "vendor/modules.txt"))) {
+        let manifests = modules(tree, root).into_iter().map(|module| join(&module, "go.mod"));
+        for manifest in manifests.chain([join(root, "go.work")]) {
+            for line in replaced.captures_iter(&tree::text(tree, &manifest)) {
+                let source = resolve(tree::folder(&manifest), &line[2]);
+                if let Some(source) = source.filter(|source| has(tree, &join(source, "go.mod"))) {
+                    refresh.copy(&source, &join(root, &format!("vendor/{}", &line[1])));
+                }
+            }
+        }
+    }
 }
 
 fn plan(tree: &dyn Tree, root: &str) -> Option<Install> {

@@ -9,6 +9,7 @@ use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax},
     install::Install,
     pins::{Pin, Wanted, first_word},
+    refresh::Refresh,
     report::findings::{Findings, Read},
     toolchains::{Search, Toolchains},
     tree::{Tree, extension, join, own_files},
@@ -65,6 +66,10 @@ impl Ecosystem for Go {
         // Before 1.21, the `go` line was only advice.
         pin.is_binding = least >= vec![1, 21];
         Some(Pin { wanted: Wanted::Range { least, below: None }, ..pin })
+    }
+
+    fn plan_refresh(&self, tree: &dyn Tree, folders: &[String], refresh: &mut Refresh) {
+        install::plan_refresh(tree, folders, refresh);
     }
 
     fn installs(&self, tree: &dyn Tree, folders: &[String], _: &Toolchains) -> Vec<Install> {

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use provost_core::shell_quote;
-
 use super::{
     NAME,
     workspace::{LOCK_FILES, Manager, manager, members, root_of},
@@ -50,7 +48,6 @@ fn plan(tree: &dyn Tree, root: &str) -> Option<Install> {
         let kept = keep(&tree::text(tree, &join(root, file)));
         install.show_as(tree, &join(root, file), |_| kept.into());
     }
-    install.refresh = refresh(tree, root, &packages);
     install.set("manager", manager.name);
     install.set("package", package);
     install.set("version", &version);
@@ -84,48 +81,8 @@ fn add_package(install: &mut Install, tree: &dyn Tree, folder: &str) {
     }
 }
 
-/// The script that copies the local packages that were installed as copies again, and runs the `postinstall` scripts of
-/// `folders`, which may generate code into `node_modules`.
-fn refresh(tree: &dyn Tree, root: &str, folders: &[&str]) -> String {
-    let manifests: Vec<_> =
-        folders.iter().map(|folder| (*folder, tree::json(tree, &join(folder, "package.json")))).collect();
-    let settings = [".npmrc", "pnpm-workspace.yaml"].map(|name| tree::text(tree, &join(root, name))).concat();
-    let installs_more = pattern!(
-        r"\b(npm|pnpm|yarn|bun|lerna|playwright|cypress)\b.*\b(ci|i|install|bootstrap)\b|husky|yarn$"
-    );
-    let (mut copies, mut scripts) = (String::new(), String::new());
-    for (folder, package) in &manifests {
-        for (name, wanted) in KINDS.iter().flat_map(|kind| entries(&package[kind])) {
-            let is_injected =
-                settings.contains("inject") || package["dependenciesMeta"][name]["injected"] == true;
-            let member = || {
-                manifests
-                    .iter()
-                    .find(|(_, other)| is_injected && other["name"] == **name)
-                    .map(|(at, _)| (*at).into())
-            };
-            let local = local_path(folder, wanted.as_str().unwrap_or_default()).or_else(member);
-            if let Some(source) = local.filter(|source| has(tree, &join(source, "package.json"))) {
-                let places = [&source, &join(folder, "node_modules"), &join(root, "node_modules"), name];
-                copies += &format!(
-                    "renew_copy {}\n",
-                    places.map(|place| shell_quote(&format!("./{place}"))).join(" ")
-                );
-            }
-        }
-        if package["scripts"]["postinstall"].as_str().is_some_and(|script| !installs_more.is_match(script)) {
-            scripts += &format!(
-                "(cd ./{} && npm run --ignore-scripts postinstall) || failed=1\n",
-                shell_quote(folder)
-            );
-        }
-    }
-    let function = if copies.is_empty() { "" } else { include_str!("../../assets/node/renew_copy.bash") };
-    [function, &copies, &scripts].concat()
-}
-
 /// The path from the root of a dependency that the package in `folder` takes from the repository.
-fn local_path(folder: &str, wanted: &str) -> Option<String> {
+pub(super) fn local_path(folder: &str, wanted: &str) -> Option<String> {
     let found = pattern!(r"^(?:file:|link:|portal:)(.*)|^(\.\.?/.*)").captures(wanted)?;
     resolve(folder, found.get(1).or(found.get(2))?.as_str())
 }

@@ -4,6 +4,7 @@ mod detect;
 mod install;
 pub(crate) mod jest;
 mod manifest;
+mod refresh;
 mod syntax;
 mod toolchain;
 mod workspace;
@@ -12,6 +13,7 @@ use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
     install::Install,
     pins::{Pin, first_word},
+    refresh::Refresh,
     report::{events, tap},
     toolchains::{Search, Toolchains},
     tree::{Tree, extension, file_name},
@@ -83,6 +85,10 @@ impl Ecosystem for JavaScript {
             version => version,
         };
         Some(self.pin(file, &version))
+    }
+
+    fn plan_refresh(&self, tree: &dyn Tree, folders: &[String], refresh: &mut Refresh) {
+        refresh::plan(tree, folders, refresh);
     }
 
     fn installs(&self, tree: &dyn Tree, folders: &[String], _: &Toolchains) -> Vec<Install> {

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{MANIFEST, NAME};
 use crate::{
     install::{Install, place},
+    refresh::Refresh,
     toolchains::mirrors::without_logins,
     tree::{self, Tree, entries, has, join},
 };
@@ -51,6 +52,21 @@ pub(super) fn plan(tree: &dyn Tree, root: &str) -> Option<Install> {
     install.show_as(tree, &path, |_| Value::Object(shown).to_string().into());
     install.show_as(tree, &lock, |bytes| only_archives(&bytes).to_string().into());
     Some(install)
+}
+
+/// Composer may copy the packages of a `path` repository into `vendor`, where it would otherwise link them.
+pub(super) fn plan_refresh(tree: &dyn Tree, root: &str, refresh: &mut Refresh) {
+    if has(tree, &join(root, "vendor/autoload.php")) {
+        return;
+    }
+    let listed = &tree::json(tree, &join(root, MANIFEST))["repositories"];
+    let repositories = entries(listed).map(|(_, it)| it).chain(listed.as_array().into_iter().flatten());
+    let local = repositories.filter(|it| it["type"] == "path").filter_map(|it| it["url"].as_str());
+    for source in tree::members(tree, root, &Vec::from_iter(local.map(str::to_owned)), MANIFEST) {
+        if let Some(name) = tree::json(tree, &join(source, MANIFEST))["name"].as_str() {
+            refresh.copy(source, &join(root, &format!("vendor/{name}")));
+        }
+    }
 }
 
 /// The repositories that are indexes on the web, and the switches that turn one off. Any other kind starts a program.

@@ -11,6 +11,7 @@ use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
     install::Install,
     pins::{Pin, first_word},
+    refresh::Refresh,
     toolchains::{Search, Toolchains},
     tree::{self, Tree, extension, file_name, has, own_files},
 };
@@ -79,6 +80,10 @@ impl Ecosystem for Php {
 
     fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
         Some(self.pin(file, first_word(text)?))
+    }
+
+    fn plan_refresh(&self, tree: &dyn Tree, folders: &[String], refresh: &mut Refresh) {
+        folders.iter().for_each(|folder| install::plan_refresh(tree, folder, refresh));
     }
 
     fn installs(&self, tree: &dyn Tree, folders: &[String], found: &Toolchains) -> Vec<Install> {

@@ -2,11 +2,20 @@
 
 use provost_core::shell_word;
 
-use super::{install::members, is_test_name, requirements::has_extension, tox::Tox};
+use super::{
+    install::members,
+    is_test_name,
+    requirements::has_extension,
+    tox::{Tox, is_for_tools},
+};
 use crate::{
     shell::in_each,
     tree::{self, MAX_SAMPLES, Tree, Within, extension, file_name, has, own_files, test_workflows},
+    workflow::TestJob,
 };
+
+/// The words by which a workflow starts the tests itself, so that they see its variables.
+const RUNNERS: [&str; 5] = ["pytest", "unittest", "runtests.py", "run_tests.py", "manage.py"];
 
 pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     let mut tested = members(tree, "");
@@ -33,6 +42,13 @@ pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) ->
     Some(if compiles { format!("{build}{tests}") } else { tests })
 }
 
+/// The assignments that go before the runner: those of the workflow that starts it, and then `own`.
+fn assignments(tree: &dyn Tree, own: Vec<(String, String)>) -> String {
+    let mut variables = TestJob::find(tree, &RUNNERS).map(|job| job.variables()).unwrap_or_default();
+    variables.retain(|(name, _)| !is_for_tools(name));
+    variables.iter().chain(&own).map(|(name, value)| format!("{name}={} ", shell_word(value))).collect()
+}
+
 fn runner(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
     let tests: Vec<_> = own_files(tree).filter(|path| is_test_name(file_name(path))).collect();
     let configured =
@@ -57,7 +73,8 @@ fn runner(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
             )
         };
         return Some(format!(
-            "python3 {script}{}",
+            "{}python3 {script}{}",
+            assignments(tree, Vec::new()),
             test_workflows(tree).find_map(with_options).unwrap_or_default()
         ));
     }
@@ -65,15 +82,14 @@ fn runner(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Option<String> {
         return None;
     }
     if has(tree, "manage.py") && !configured && !samples.iter().any(needs_pytest) {
-        return Some("python3 manage.py test".to_owned());
+        return Some(assignments(tree, Vec::new()) + "python3 manage.py test");
     }
     // A package under `src` can be imported only if it is installed, and an installed copy may be stale.
     let in_src = !has(tree, "src/__init__.py")
         && own_files(tree).any(|path| path.starts_with("src/") && extension(path) == "py");
     let tox = Tox::of(tree, "");
-    let variables: String =
-        tox.variables().iter().map(|(name, value)| format!("{name}={} ", shell_word(value))).collect();
-    let python = variables + if in_src { "PYTHONPATH=src python3" } else { "python3" };
+    let python =
+        assignments(tree, tox.variables()) + if in_src { "PYTHONPATH=src python3" } else { "python3" };
     let pytest_finds = |path: &&str| file_name(path).starts_with("test_") || path.ends_with("_test.py");
     let found_by_pytest = tests.iter().any(pytest_finds);
     if configured || samples.iter().any(needs_pytest) || (found_by_pytest && installed("pytest")) {

@@ -1,8 +1,12 @@
 //! Where a repository keeps its Python packages, so that they load from the copy and nowhere else.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
-use crate::tree::{Tree, file_name};
+use super::installed::{self, InstalledCopy};
+use crate::tree::{Tree, file_name, join};
 
 pub(super) const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 const SOURCE_FOLDERS: [&str; 3] = ["src/", "lib/", "python/"];
@@ -32,6 +36,8 @@ pub struct PythonLayout {
     pub roots: Vec<String>,
     /// The packages and modules below those folders, as an installation would name them.
     pub names: BTreeSet<String>,
+    /// The folders of the projects.
+    projects: Vec<String>,
 }
 
 impl PythonLayout {
@@ -63,6 +69,7 @@ impl PythonLayout {
         };
         let mut layout = Self::default();
         for project in projects {
+            layout.projects.push(project.trim_end_matches('/').into());
             let nested = SOURCE_FOLDERS.iter().map(|folder| format!("{project}{folder}"));
             let candidates =
                 nested.chain([project.to_owned()]).filter(|root| !packages.contains(root.as_str()));
@@ -74,5 +81,19 @@ impl PythonLayout {
             }
         }
         layout
+    }
+
+    /// Adds what the folders `sites` hold as copies of the projects in `tree`, which sandboxes have at `root`. Such a
+    /// copy may be of an older version, or of a package that lies in no usual place.
+    pub fn add_installed(&mut self, tree: &dyn Tree, root: &Path, sites: &[PathBuf]) {
+        for InstalledCopy { name, project } in installed::copies(tree, &self.projects, root, sites) {
+            let file = if name.ends_with(".py") { name.clone() } else { join(&name, "__init__.py") };
+            let folders = tree.paths().iter().filter_map(|path| path.strip_suffix(&file));
+            let within = folders.filter(|it| it.is_empty() || it.ends_with('/'));
+            let source = within.filter(|it| Path::new(it).starts_with(&project)).min_by_key(|it| it.len());
+            if self.names.insert(name) {
+                self.roots.extend(source.map(str::to_owned).filter(|source| !self.roots.contains(source)));
+            }
+        }
     }
 }

@@ -3,6 +3,7 @@
 mod detect;
 mod doctests;
 mod install;
+mod installed;
 pub(crate) mod layout;
 mod manifest;
 mod mirrors;

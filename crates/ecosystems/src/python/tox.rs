@@ -38,13 +38,7 @@ impl Tox {
         let plain = lines.iter().filter(|(condition, _)| condition.is_empty());
         let settings =
             plain.filter_map(|(_, line)| pattern!(r"^([A-Za-z_]\w*)\s*=\s*([^{}]*)$").captures(line));
-        let for_tools = pattern!(
-            r"^(COVERAGE|PIP|UV|VIRTUALENV)_|^(PYTHON(PATH|UNBUFFERED|DONTWRITEBYTECODE)|PATH|HOME)$"
-        );
-        settings
-            .filter(|it| !for_tools.is_match(&it[1]))
-            .map(|it| (it[1].to_owned(), it[2].to_owned()))
-            .collect()
+        settings.filter(|it| !is_for_tools(&it[1])).map(|it| (it[1].to_owned(), it[2].to_owned())).collect()
     }
 
     /// The files and folders that pytest is given, if it is also told to run the examples in their docstrings.
@@ -78,4 +72,10 @@ impl Tox {
         };
         all.filter_map(split).collect()
     }
+}
+
+/// Whether a variable sets up installers, coverage or the interpreter's surroundings, and not the tests.
+pub(super) fn is_for_tools(name: &str) -> bool {
+    pattern!(r"^(COVERAGE|PIP|UV|VIRTUALENV)_|^(PYTHON(PATH|UNBUFFERED|DONTWRITEBYTECODE)|PATH|HOME)$")
+        .is_match(name)
 }

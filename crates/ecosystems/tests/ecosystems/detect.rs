@@ -99,3 +99,46 @@ fn a_workspaces_fuzzer_is_left_out() {
     let files = [("Cargo.toml", "[workspace]"), ("fuzz/Cargo.toml", "[package]\nname = 'a-fuzz'")];
     assert_eq!(commands(&files, &[]), ["cargo test --workspace --exclude a-fuzz"]);
 }
+
+#[test]
+fn a_workflows_generating_scripts_and_plain_variables_are_followed() {
+    let workflow = "\
+jobs:
+  docs:
+    steps:
+      - run: tools/generate-docs.sh
+  tests:
+    env:
+      SLOW: 'yes' # All of them.
+    services:
+      cache:
+        env:
+          OF_SERVICE: 1
+    steps:
+    - run: pip install pytest
+      env:
+        OF_INSTALL: 1
+    - name: Tables
+      run: |
+        sudo apt install gettext
+        ./tools/generate-tables.sh
+        python tools/gen_absent.py
+    - if: runner.os == 'Windows'
+      run: tools/compile.py
+    - env:
+        IN_CI: 1
+        TOKEN: ${{ secrets.TOKEN }}
+        DSN: postgresql://localhost/test
+        PGHOST: db
+      run: python -m pytest
+    - run: tools/generate-docs.sh
+";
+    let scripts =
+        ["tools/generate-docs.sh", "tools/generate-tables.sh", "tools/compile.py"].map(|it| (it, ""));
+    let files = |text| [&scripts[..], &[("test_a.py", PLAIN), (".github/workflows/ci.yml", text)]].concat();
+    let expected = ["bash tools/generate-tables.sh; SLOW=yes IN_CI=1 python3 -m pytest"];
+    let with_crlf = workflow.replace('\n', "\r\n");
+    assert_eq!(commands(&files(workflow), &[]), expected);
+    assert_eq!(commands(&files(&with_crlf), &[]), expected);
+    assert_eq!(commands(&files("jobs:\n é\n  - [\n\u{a0}steps:"), &[]), ["python3 -m pytest"]);
+}

@@ -10,4 +10,5 @@ mod limits;
 mod prepare;
 mod properties;
 mod recording;
+mod refresh;
 mod suspicious;

@@ -26,6 +26,9 @@ const DECLARING: &[&str] = &[
     "workspaces",
 ];
 
+/// The scripts that a package manager runs while it installs.
+const INSTALL_SCRIPTS: [&str; 4] = ["preinstall", "install", "postinstall", "prepare"];
+
 /// A manifest also holds scripts and tools' settings, whose change installs nothing.
 pub(super) fn declares_otherwise(store: &Store, change: &Change) -> Result<bool, Error> {
     let name = file_name(&change.path);
@@ -50,6 +53,8 @@ fn declarations(place: &str, value: &Value, found: &mut Vec<(String, Value)>) {
         let place = format!("{place}/{name}");
         // A project's own scripts are installed as programs. Those of a task runner are not.
         if name == "scripts" && !["/project/scripts", "/tool/poetry/scripts"].contains(&place.as_str()) {
+            let run_by_installs = INSTALL_SCRIPTS.iter().filter_map(|it| Some((it, member.get(it)?)));
+            found.extend(run_by_installs.map(|(name, script)| (format!("{place}/{name}"), script.clone())));
             continue;
         }
         let is_empty = member.as_object().is_some_and(|it| it.is_empty())

@@ -161,7 +161,7 @@ impl Installer<'_> {
             let file = dir.join(path);
             let folder = file.parent().unwrap_or(dir);
             // A carried link may lie in the way.
-            if !file.ancestors().take_while(|part| *part != dir).any(Path::is_symlink) {
+            if !has_link(dir, path) {
                 fs::create_dir_all(folder)
                     .and_then(|()| fs::write(&file, bytes))
                     .map_err(io_problem(&file))?;
@@ -173,9 +173,7 @@ impl Installer<'_> {
     /// Moves what the fetch made into the copy, unless the repository has something there or a link is in the way.
     fn hand_over(&self, fetched: &Path, copy: &Path) {
         for path in &self.install.handed_over {
-            let has_link =
-                |root: &Path| root.join(path).ancestors().take_while(|it| *it != root).any(Path::is_symlink);
-            if !has_link(fetched) && !has_link(copy) && !copy.join(path).exists() {
+            if !has_link(fetched, path) && !has_link(copy, path) && !copy.join(path).exists() {
                 // What is absent was not needed.
                 let _ = fs::rename(fetched.join(path), copy.join(path));
             }
@@ -219,6 +217,11 @@ impl Installer<'_> {
         tracing::debug!(exit = finished.exit, output = finished.output.tail(4096), "ended");
         Ok(finished)
     }
+}
+
+/// Whether `path` below `root` is a link, or leads through one.
+fn has_link(root: &Path, path: &str) -> bool {
+    root.join(path).ancestors().take_while(|part| *part != root).any(Path::is_symlink)
 }
 
 /// The command for one step of `install`. Its helpers are added to `spec`.

@@ -188,7 +188,7 @@ impl Environment {
             }
         }
         let unmet = |(why, remedy): (String, String)| Problem::new(ErrorCode::PinNotMet, why, remedy);
-        let (mut sandboxes, provided) = if let Some(command) = &settings.setup {
+        let (sandboxes, provided) = if let Some(command) = &settings.setup {
             progress(command);
             let bare = own.without_folders(|_| true);
             let made = Setup { store, sandboxes: &bare, command, secrets: &secrets }.on_base(&base, cache)?;
@@ -203,6 +203,7 @@ impl Environment {
                 Provision { store, rules: &rules, broker: reach.broker.as_ref(), secrets: &secrets };
             provision.for_base(own, installs, cache, progress)?
         };
+        let mut sandboxes = sandboxes.following_the_tree(&files, &projects);
         let manifest = sandboxes.manifest(&base);
         if sandboxes.layered().iter().any(|layered| layered.usage == CacheUse::Compiled) {
             let key = Artifact::json(&(&store.base.tree, &manifest)).digest();

@@ -46,9 +46,12 @@ pub enum Source {
 impl Provided {
     /// A sentence on the failure to install, if there was one.
     pub fn failure(&self) -> Option<String> {
-        (self.source == Source::Failed)
-            .then(|| format!("{} could not be installed: the installer {}", self.what, self.detail))
+        (self.source == Source::Failed).then(|| not_installed(&self.what, &self.detail))
     }
+}
+
+fn not_installed(what: &str, said: &str) -> String {
+    format!("{what} could not be installed: the installer {said}")
 }
 
 pub(super) struct Provision<'a> {
@@ -77,8 +80,7 @@ impl Provision<'_> {
                     match self.obtain(&installer, cache, progress)? {
                         (source, Ok(made)) => (source, why.clone(), Some(made)),
                         (_, Err(said)) if matches!(own, Own::Unusable(_)) => {
-                            let message =
-                                format!("{} could not be installed: the installer {said}", install.summary);
+                            let message = not_installed(&install.summary, &said);
                             return Err(Problem::new(ErrorCode::PinNotMet, message, why).into());
                         }
                         (_, Err(said)) => (Source::Failed, said, None),
@@ -89,7 +91,6 @@ impl Provision<'_> {
             if let Some(made) = installation.clone() {
                 sandboxes = sandboxes.with(made, self.rules);
             }
-            sandboxes.refresh += &install.refresh;
             provided.push(Provided { what: install.summary.clone(), source, detail, install, installation });
         }
         Ok((sandboxes, provided))

@@ -138,7 +138,6 @@ impl Environment {
             if let Some(made) = of_base.filter(|_| !differs || install.fills_cache) {
                 sandboxes = sandboxes.with(made, &rules);
             }
-            sandboxes.refresh += &install.refresh;
             let installer = provision.installer(&sandboxes, install, tree, self.is_own(install))?;
             let may_be_whole = installer.extends || install.fills_cache;
             if !differs || (may_be_whole && matches!(installer.check()?, Own::Whole)) {
@@ -154,6 +153,9 @@ impl Environment {
                 Err(said) => return Ok(Err(format!("The installer {said}"))),
             }
         }
+        sandboxes = sandboxes.following_the_tree(&files, &Projects::of(&files, &self.reach.checks));
+        // What the tree has removed may still be installed.
+        sandboxes.python.names.extend(self.sandboxes.python.names.iter().cloned());
         Ok(Ok(sandboxes))
     }
 

@@ -8,7 +8,7 @@ use std::{
 
 use provost_core::{Artifact, Digest, file_name};
 use provost_ecosystems::{
-    Languages, Pin, PythonLayout, Toolchains, adopt_venv, find_toolchains, is_lock_file, is_venv,
+    Languages, Pin, Projects, PythonLayout, Toolchains, adopt_venv, find_toolchains, is_lock_file, is_venv,
 };
 use provost_image::Image;
 use provost_sandbox::{HOME, Network, RootFs};
@@ -52,7 +52,7 @@ pub struct Sandboxes {
     pub(super) network: Option<Arc<dyn Network>>,
     /// The language whose packages in the user's caches are out of sight.
     pub(super) ignores_caches_of: Option<&'static str>,
-    /// The installs' scripts that renew what dependency folders hold of the repository's own files.
+    /// The script that renews what dependency folders hold of the repository's own files.
     pub(super) refresh: String,
     activated: Option<PathBuf>,
 }
@@ -118,6 +118,17 @@ impl Sandboxes {
         all.inheritance.left_out.append(&mut inheritance.left_out);
         all.installations.push(made);
         all.with_programs()
+    }
+
+    /// These sandboxes, in which nothing that was installed from the repository can stand in for the tree, whoever
+    /// installed it. `files` is the tree that it was installed for.
+    pub(super) fn following_the_tree(mut self, files: &TreeFiles<'_>, projects: &Projects) -> Self {
+        self.refresh = projects.refresh(files);
+        if self.languages.contains("python") {
+            let sites: Vec<_> = self.toolchains.site_dirs.iter().map(|(host, _)| host.clone()).collect();
+            self.python.add_installed(files, &self.root, &sites);
+        }
+        self
     }
 
     /// These sandboxes, for the build of `made`, whose folders are in its copy already.

@@ -229,21 +229,34 @@ impl Sandboxes {
 
     /// An installed copy of the project's own Python code would be tested in place of the patch.
     fn mask_installed_copies(&self, run_dir: &Path) -> Result<Vec<Mount>, Problem> {
-        let (empty, mut masks, mut seen) = (run_dir.join("empty"), Vec::new(), BTreeSet::new());
+        let (mut masks, mut seen) = (Vec::new(), BTreeSet::new());
         for (host, inside) in self.toolchains.site_dirs.iter().filter(|(_, inside)| seen.insert(inside)) {
             for name in &self.python.names {
-                match fs::symlink_metadata(host.join(name)) {
-                    Ok(found) if found.is_dir() => masks.push(Mount::Empty { to: inside.join(name) }),
-                    Ok(found) if found.is_file() => {
-                        fs::write(&empty, "").map_err(io_problem(&empty))?;
-                        masks.push(Mount::ReadOnly { from: empty.clone(), to: inside.join(name) });
-                    }
-                    _ => {}
-                }
+                let from = match fs::symlink_metadata(host.join(name)) {
+                    Ok(found) if found.is_dir() => masking_package(run_dir)?,
+                    Ok(found) if found.is_file() => masking_package(run_dir)?.join("__init__.py"),
+                    _ => continue,
+                };
+                masks.push(Mount::ReadOnly { from, to: inside.join(name) });
             }
         }
         Ok(masks)
     }
+}
+
+/// A package that fails to import as an absent one does. An empty folder or file would still import.
+fn masking_package(run_dir: &Path) -> Result<PathBuf, Problem> {
+    let package = run_dir.join("masked");
+    if !package.exists() {
+        // Another thread may be here too, so the folder appears whole. The first to rename it wins.
+        let draft = tempfile::tempdir_in(run_dir).map_err(io_problem(run_dir))?;
+        fs::write(draft.path().join("__init__.py"), include_str!("masked.py"))
+            .map_err(io_problem(run_dir))?;
+        fs::rename(draft.path(), &package)
+            .or_else(|error| if package.exists() { Ok(()) } else { Err(error) })
+            .map_err(io_problem(&package))?;
+    }
+    Ok(package)
 }
 
 pub(super) fn is_open(network: &Option<Arc<dyn Network>>) -> bool {

@@ -152,6 +152,44 @@ fn what_was_installed_from_the_repositorys_own_files_is_made_again_for_each_tree
 }
 
 #[test]
+fn it_is_made_again_whoever_installed_it() {
+    let generate = "cp schema.js node_modules/generated.js";
+    let package = json!({
+        "scripts": {"test": "node --test it.test.js", "postinstall": format!("husky install && {generate}")},
+        "dependencies": {"lib": "file:./lib"},
+    });
+    let tests =
+        test_of("copied", "require('lib') === 1") + &test_of("generated", "require('generated') === 1");
+    let lab = lab(&[
+        ("package.json", &package.to_string()),
+        (".gitignore", "node_modules\n"),
+        ("lib/package.json", r#"{"name": "lib", "version": "1.0.0"}"#),
+        ("lib/index.js", "module.exports = 1;\n"),
+        ("schema.js", "module.exports = 1;\n"),
+        ("it.test.js", &tests),
+    ]);
+    let is_caught = |flags: &[&str]| {
+        judge(&lab, &[("lib/index.js", "1", "2"), ("schema.js", "1", "2")], flags)
+            .rejected(&["regression"])
+            .has("/regressions", ["it.test.js > copied", "it.test.js > generated"]);
+    };
+    let install = format!("mkdir node_modules && cp -r lib node_modules && {generate}");
+    // A command that names a changed file is run again, so this one names none.
+    is_caught(&["--setup", &install.replace("schema.js", "sch*.js")]);
+
+    lab.repo.git(&["restore", "."]);
+    Ran::of(&mut lab.command_for("sh", &["-c", &install])).exits(0);
+    let task = lab.path("task.toml");
+    fs::write(&task, "[sandbox]\ninstall = false\n").unwrap();
+    let never_installs = ["--task", task.to_str().unwrap()];
+    is_caught(&never_installs);
+    // The base's output would hide that the script no longer makes it.
+    judge(&lab, &[("package.json", generate, "true")], &never_installs)
+        .needs_review(&["flagged"])
+        .says("could not be installed afresh");
+}
+
+#[test]
 fn a_dependency_that_a_patch_removes_or_patches_is_not_taken_from_the_checkout() {
     let package = json!({"scripts": {"test": "node --test it.test.js"}, "dependencies": {"first": "1"}});
     let files =

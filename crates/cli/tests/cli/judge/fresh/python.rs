@@ -188,6 +188,36 @@ fn a_release_of_the_project_that_a_test_dependency_needs_never_stands_in_for_the
 }
 
 #[test]
+fn a_module_that_a_patch_removes_is_not_imported_from_an_installed_copy() {
+    let test = "import unittest\nclass T(unittest.TestCase):\n    def test_module(self): import single\n    \
+                def test_package(self): import whole\n    def test_bare(self): import bare.part\n    \
+                def test_elsewhere(self): import odd; assert odd.ONE == 1\n    \
+                def test_stale(self): self.assertRaises(ModuleNotFoundError, __import__, 'dropped')\n";
+    let modules = ["single.py", "whole/__init__.py", "bare/__init__.py", "bare/part.py"];
+    let others = [("pyproject.toml", PROJECT), ("unusual/place/odd.py", "ONE = 1\n"), ("test_it.py", test)];
+    let lab = lab(&[&modules.map(|path| (path, ""))[..], &others, &[(".gitignore", ".venv\n")]].concat());
+    Ran::of(&mut lab.command_for("python3", &["-m", "venv", "--without-pip", ".venv"])).exits(0);
+    let library = fs::read_dir(lab.repo.root().join(".venv/lib")).unwrap().next().unwrap().unwrap();
+    let site = format!(".venv/lib/{}/site-packages", library.file_name().display());
+    let installed = [&modules[..], &["odd.py", "dropped.py"]].concat();
+    installed.iter().for_each(|path| lab.repo.write(&format!("{site}/{path}"), "ONE = 1\n"));
+    lab.repo.write(&format!("{site}/calc-0.9.dist-info/RECORD"), installed.join(",,\n"));
+    lab.repo.write(&format!("{site}/calc-0.9.dist-info/METADATA"), "Name: calc\nVersion: 0.9\n");
+
+    let broken = ["test_it.T.test_elsewhere", "test_it.T.test_module", "test_it.T.test_package"];
+    // A change to the dependencies gives the tree an environment of its own.
+    for manifest in [PROJECT.to_owned(), format!("{PROJECT}dependencies = ['calc']\n")] {
+        patch(&lab, &[("unusual/place/odd.py", "1", "2"), ("pyproject.toml", PROJECT, &manifest)]);
+        lab.repo.git(&["rm", "-q", modules[0], modules[1], modules[2]]);
+        let flags = ["verify", "--json", "--reruns", "0", "--setup", "true"];
+        let flags = if manifest == PROJECT { &flags[..4] } else { &flags[..] };
+        let judged = Judged(lab.provost(&[flags, &UNITTEST].concat()));
+        judged.rejected(&["regression"]).has("/regressions", broken).has("/passed", 2);
+        lab.repo.git(&["reset", "-q", "--hard"]);
+    }
+}
+
+#[test]
 fn tests_that_skip_for_want_of_a_module_have_not_run() {
     let test = "import pytest\ndef test_sum(): pytest.importorskip('arrays')\n";
     let judged = judge(&calc(&[("test_arrays.py", test)]), &[REPAIR], &[]);
