@@ -33,6 +33,12 @@ const DEFAULT_TOKEN_TTL_MS: u64 = 15 * 60 * 1000;
 pub struct Uncommitted {
     pub paths: Vec<String>,
     pub included: bool,
+    /// True if the index is judged. `paths` are then the changes that were not staged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_staged: bool,
+    /// True if the working tree has a `provost.toml` other than the base's, which is the one in force.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_unused_settings: bool,
 }
 
 /// Stored as an artifact: add members with a default, and never rename or remove one.

@@ -1,9 +1,9 @@
 //! Turns what the operator asked for into all that a run starts from. Bad input is refused here,
 //! before anything is recorded.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
-use provost_config::{Flags, Settings, Uncommitted};
+use provost_config::{Flags, REPOSITORY_FILE, Settings, Uncommitted};
 use provost_core::{Base, ErrorCode, GitId, Job, Origin, Problem, RunId};
 use provost_home::{
     home::Home,
@@ -47,7 +47,7 @@ pub(crate) fn draft_run(
         .unwrap_or("HEAD".into());
     let named_head = if let Subject::Patch { head, .. } = subject { *head } else { None };
     let (mut base, head) = (checkout.resolve(&named_base)?, checkout.resolve(named_head.unwrap_or("HEAD"))?);
-    if matches!(subject, Subject::Patch { .. }) {
+    if !matches!(subject, Subject::Goal) {
         base = checkout.resolve(checkout.merge_base(&base.commit, &head.commit)?.as_str())?;
     }
     let repository = home.loader().repository_file(&checkout, &base.commit, &user)?;
@@ -62,8 +62,11 @@ pub(crate) fn draft_run(
     }
     session.extensions.add_checks(&mut requested)?;
 
-    let paths = checkout.uncommitted()?.into_iter().take(MAX_UNCOMMITTED_PATHS).collect();
-    let Subject::Patch { command_line, .. } = subject else {
+    let only_staged = matches!(subject, Subject::Staged { .. });
+    let mut paths = if only_staged { checkout.unstaged()? } else { checkout.uncommitted()? };
+    paths.truncate(MAX_UNCOMMITTED_PATHS);
+    let has_unused_settings = has_unused_settings(&checkout, &base.commit, flags);
+    let (Subject::Patch { command_line, .. } | Subject::Staged { command_line }) = subject else {
         let mut settings = resolve_work_settings(
             home,
             requested,
@@ -72,6 +75,7 @@ pub(crate) fn draft_run(
             paths,
             chooses_model,
         )?;
+        settings.uncommitted.has_unused_settings = has_unused_settings;
         let objects = Store::create(&home.run_dir(run), &checkout)?;
         base.tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { base.tree };
         take_repository(home, run, &base, &base.tree, &settings)?;
@@ -109,13 +113,25 @@ pub(crate) fn draft_run(
             briefing: None,
         });
     };
-    let uncommitted = Uncommitted { paths, included: named_head.is_none() };
+    let included = named_head.is_none() && !only_staged;
+    let uncommitted = Uncommitted { paths, included, only_staged, has_unused_settings };
     let mut settings = Settings::resolve(requested, checkout.root(), None, uncommitted, &home.host)?;
     settings.command_line = (*command_line).into();
     let objects = Store::create(&home.run_dir(run), &checkout)?;
-    let tree = if settings.uncommitted.included { checkout.capture(&objects)? } else { head.tree };
+    let (tree, judged) = match named_head {
+        Some(name) => (head.tree, name),
+        None if only_staged => (checkout.capture_staged(&objects)?, "the staged changes"),
+        None => {
+            let tree = checkout.capture_whole(&objects)?;
+            add_unlisted(
+                &mut settings.uncommitted.paths,
+                checkout.differing_paths([&head.tree, &tree], &objects)?,
+            );
+            (tree, "the working tree")
+        }
+    };
     take_repository(home, run, &base, &tree, &settings)?;
-    let title = format!("verify {} against {named_base}", named_head.unwrap_or("the working tree"));
+    let title = format!("verify {judged} against {named_base}");
     Ok(Draft {
         settings,
         origin: origin(&checkout, base, Job::Judge { tree }, &objects)?,
@@ -123,6 +139,31 @@ pub(crate) fn draft_run(
         artifacts: Vec::new(),
         briefing: None,
     })
+}
+
+/// Whether the working tree has a `provost.toml` that is neither the one of `base` nor given as the task file.
+fn has_unused_settings(checkout: &Checkout, base: &GitId, flags: &Flags) -> bool {
+    let file = checkout.root().join(REPOSITORY_FILE);
+    let is_task =
+        flags.task.as_ref().is_some_and(|task| task.canonicalize().ok() == file.canonicalize().ok());
+    // Git may have converted the line endings.
+    let lines = |mut bytes: Vec<u8>| {
+        bytes.retain(|byte| *byte != b'\r');
+        bytes
+    };
+    let differs = |edited| Some(lines(edited)) != checkout.file_at(base, REPOSITORY_FILE).map(lines);
+    !is_task && file.is_file() && fs::read(&file).is_ok_and(differs)
+}
+
+/// Adds to `listed`, which may name whole folders, those of `changed` that `git status` overlooked.
+fn add_unlisted(listed: &mut Vec<String>, changed: Vec<String>) {
+    for path in changed {
+        if listed.len() < MAX_UNCOMMITTED_PATHS
+            && !listed.iter().any(|known| Path::new(&path).starts_with(known))
+        {
+            listed.push(path);
+        }
+    }
 }
 
 /// Gives the run all that it needs of the checkout, and refuses if `base` or `tree` has a filter that it could
@@ -158,4 +199,6 @@ pub enum Subject<'a> {
     Goal,
     /// The patch from the merge base to `head`, or to the working tree, is judged.
     Patch { head: Option<&'a str>, command_line: &'a str },
+    /// The patch from the merge base to what `git commit` would hold is judged.
+    Staged { command_line: &'a str },
 }

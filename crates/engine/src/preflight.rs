@@ -92,7 +92,7 @@ pub(crate) fn resolve_work_settings(
         requested,
         checkout.root(),
         Some(model),
-        Uncommitted { paths, included },
+        Uncommitted { paths, included, ..Uncommitted::default() },
         &home.host,
     )?;
     settings.resolve_effects(|| Ok(checkout.clone()), None, &home.host)?;

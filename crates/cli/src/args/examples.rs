@@ -18,6 +18,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("run task.toml --queue nightly --detach", "Hand it to a fleet"),
     ("worker --queue nightly --slots 8 --listen 9464", "Carry a fleet's runs"),
     ("verify", "Judge your uncommitted changes"),
+    ("verify --staged", "Judge what you are about to commit"),
     ("verify --base main --expect fix", "Require a test that the branch mends"),
     ("resume --usd 10", "Go on with a higher limit"),
     ("resume -m \"Also cover an empty cache\"", "Follow up on the latest run"),

@@ -81,6 +81,9 @@ pub(crate) enum Command {
         /// The commit to judge [default: the working tree, with its untracked files]
         #[arg(long, value_name = "REV")]
         head: Option<String>,
+        /// Judge only what `git commit` would hold
+        #[arg(long, conflicts_with = "head")]
+        staged: bool,
         /// Take the checks and sandbox settings from a task file
         #[arg(long, value_name = "TASK.toml")]
         task: Option<PathBuf>,

@@ -138,13 +138,14 @@ impl Shell<'_> {
                 }
                 self.work(self.cwd, |session| session.start(&Subject::Goal, &flags))
             }
-            Command::Verify { base, head, task, checks, .. } => {
+            Command::Verify { base, head, staged, task, checks, .. } => {
                 let flags = Flags { task, base, ..args::flags(WorkFlags::default(), checks) };
                 let words =
                     env::args_os().skip(1).map(|word| format!(" {}", shell_word(&word.to_string_lossy())));
-                let subject = Subject::Patch {
-                    head: head.as_deref(),
-                    command_line: &format!("provost{}", words.collect::<String>()),
+                let command_line = &format!("provost{}", words.collect::<String>());
+                let subject = match staged {
+                    true => Subject::Staged { command_line },
+                    false => Subject::Patch { head: head.as_deref(), command_line },
                 };
                 self.work(self.cwd, |session| session.start(&subject, &flags))
             }

@@ -152,19 +152,8 @@ impl Live {
             (Tone::Strong, run.as_str()),
             (Tone::Plain, &format!(": {}", facts.join(", "))),
         ]);
-        if !resumed && !uncommitted.paths.is_empty() {
-            let (changes, paths) =
-                (counted(uncommitted.paths.len(), "uncommitted change"), name_some(&uncommitted.paths));
-            let fate = if uncommitted.included { "includes" } else { "does not include" };
-            let advice = if uncommitted.included || state.kind() == JobKind::Judge {
-                ""
-            } else {
-                " They stay as they are; --include-uncommitted starts from them."
-            };
-            self.line(&[
-                (Tone::Warning, "note  "),
-                (Tone::Plain, &format!("This run {fate} your {changes} ({paths}).{advice}")),
-            ]);
+        for note in if resumed { Vec::new() } else { opening_notes(state, uncommitted) } {
+            self.line(&[(Tone::Warning, "note  "), (Tone::Plain, &note)]);
         }
     }
 
@@ -219,4 +208,33 @@ fn results(trial: &Trial) -> String {
         .filter(|result: &String| !result.is_empty())
         .collect::<Vec<_>>()
         .join("; ")
+}
+
+/// What a person may wrongly take to be part of a run that has just begun.
+fn opening_notes(state: &RunState, uncommitted: &Uncommitted) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !uncommitted.paths.is_empty() {
+        let kind = if uncommitted.only_staged { "unstaged change" } else { "uncommitted change" };
+        let (changes, paths) = (counted(uncommitted.paths.len(), kind), name_some(&uncommitted.paths));
+        let fate = if uncommitted.included { "includes" } else { "does not include" };
+        let advice = if uncommitted.included || state.kind() == JobKind::Judge {
+            ""
+        } else {
+            " They stay as they are; --include-uncommitted starts from them."
+        };
+        notes.push(format!("This run {fate} your {changes} ({paths}).{advice}"));
+    }
+    if uncommitted.has_unused_settings {
+        let note = "The provost.toml in your working tree is not being used, apart from `hide`: settings come from the base \
+                    commit. To use it now, pass `--task provost.toml`.";
+        notes.push(note.into());
+    }
+    if state.base.as_ref().is_some_and(|base| state.given_tree() == Some(&base.tree)) {
+        let advice = match uncommitted.only_staged {
+            true => "`git add` stages a change",
+            false => "to judge commits, name an earlier base, as in `--base main`",
+        };
+        notes.push(format!("The patch is empty, so only the base is tested; {advice}."));
+    }
+    notes
 }

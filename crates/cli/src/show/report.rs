@@ -33,6 +33,8 @@ pub(crate) fn report(screen: &Screen, report: &Report) {
     }
     let patch = format!("{}: {}", counted(report.changed.len(), "file"), name_some(&report.changed));
     page.field("Patch", Tone::Plain, Some(patch).filter(|_| !report.changed.is_empty()));
+    let judged_nothing = report.goal.is_none() && report.verdict.is_some() && report.changed.is_empty();
+    page.field("Patch", Tone::Warning, judged_nothing.then_some("empty: no file differs from the base"));
     for (index, operation) in report.operations.iter().enumerate() {
         page.operation(if index == 0 { "Operations" } else { "" }, operation);
     }

@@ -3,10 +3,11 @@
 pub(crate) mod history_cache;
 pub(crate) mod packs;
 pub(crate) mod remote;
+mod uncommitted;
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    io::{self, Write},
+    io::Write,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     thread,
@@ -18,7 +19,7 @@ use provost_sandbox::Error;
 
 use crate::{
     Host, Listing, disk,
-    git::{Git, failure, lossy, records, staging},
+    git::{Git, failure, lossy, records},
     inherit,
 };
 
@@ -162,51 +163,6 @@ impl Checkout {
         let tracked = self.run(&["ls-files", "-z", "--recurse-submodules"], b"")?;
         let untracked = self.untracked_matching(&PathGlobs::new(&["**".into()]).expect("it is a glob"))?;
         Ok(records(&committed).chain(records(&tracked)).map(lossy).chain(untracked).collect())
-    }
-
-    /// The paths that differ from HEAD, and the new files that are not ignored.
-    pub fn uncommitted(&self) -> Result<Vec<String>, Problem> {
-        let status = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=normal",
-            "--ignore-submodules=all",
-        ];
-        let output = self.run(&status, b"")?;
-        let is_work = |record: &&[u8]| {
-            let path = lossy(&record[3..]);
-            !record.starts_with(b"??")
-                || !(staging::is_litter(file_name(&path)) || inherit::is_generated_folder(&self.root, &path))
-        };
-        Ok(records(&output)
-            .filter(|record| record.len() > 3)
-            .filter(is_work)
-            .map(|record| lossy(&record[3..]))
-            .collect())
-    }
-
-    /// The working tree with its untracked files, as a tree whose new objects go to the folder `objects`.
-    pub fn capture(&self, objects: &Path) -> Result<GitId, Problem> {
-        let scratch = tempfile::tempdir_in(objects).map_err(disk::io_problem(objects))?;
-        let index = scratch.path().join("index");
-        match disk::copy_index(&self.git_dir.join("index"), &index) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                return Err(disk::io_problem(&index)(error));
-            }
-            _ => {}
-        }
-        let redirected = self.with_objects(objects).setting("GIT_INDEX_FILE", &index);
-        let mut folders = inherit::untracked_roots(self)?;
-        folders.retain(|path| inherit::is_generated_folder(&self.root, path));
-        let generated = |path: &str| folders.iter().any(|folder| Path::new(path).starts_with(folder));
-        Ok(staging::stage(&redirected, &generated, &|_| Ok(Default::default()))?)
-    }
-
-    /// The id that the working tree would have, with its untracked files.
-    pub fn working_tree(&self) -> Result<GitId, Problem> {
-        self.capture(scratch_objects()?.path())
     }
 
     /// The digests of the lock files in `tree`, whose objects may be in the folder `objects`.

@@ -10,6 +10,7 @@ mod patches;
 mod python;
 mod reports;
 mod rust;
+mod working_tree;
 
 use std::fs;
 
