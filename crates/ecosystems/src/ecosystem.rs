@@ -3,7 +3,7 @@
 use crate::{
     install::Install,
     mask::Span,
-    pins::Pin,
+    pins::{Pin, first_word},
     refresh::Refresh,
     report::findings::{Findings, Read},
     rule::Rule,
@@ -45,8 +45,8 @@ pub(crate) trait Ecosystem: Sync {
     }
 
     /// The pin in `text`, which is that of one of [`Names::pin_files`].
-    fn read_pin(&self, _file: &str, _text: &str) -> Option<Pin> {
-        None
+    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
+        Some(self.pin(file, first_word(text)?))
     }
 
     /// The versions that the project in `folder` says it works with, which guide the choice where nothing is pinned.

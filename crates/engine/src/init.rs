@@ -6,8 +6,10 @@ use provost_config::{Flags, Layer, REPOSITORY_FILE, Settings, Uncommitted, broke
 use provost_core::Problem;
 use provost_home::{home::Home, workspace::workspace_with};
 use provost_sandbox::Halt;
-use provost_workspace::{Checkout, Start, Store, io_problem};
+use provost_workspace::{Checkout, Start, io_problem};
 use serde::Serialize;
+
+use crate::temporary_store::TemporaryStore;
 
 #[derive(Debug, Serialize)]
 pub struct Initialised {
@@ -41,8 +43,7 @@ pub fn init(home: &Home, flags: &Flags, cwd: &Path, halt: Halt) -> Result<Initia
     let mut settings =
         Settings::resolve(requested, checkout.root(), None, Uncommitted::default(), &home.host)?;
 
-    let dir = tempfile::tempdir_in(&home.state).map_err(io_problem(&home.state))?;
-    Store::create(dir.path(), &checkout)?;
+    let dir = TemporaryStore::create(home, &checkout)?;
     let start = Start::at(base);
     let broker = broker_for(&home.host, &settings)?;
     let open = |settings: &Settings| {

@@ -31,5 +31,6 @@ pub mod reverify;
 pub mod rewind;
 pub mod session;
 pub mod start;
+mod temporary_store;
 #[cfg(test)]
 mod tests;

@@ -10,10 +10,10 @@ use provost_home::{
 };
 use provost_sandbox::{Error, Halt};
 use provost_verify::{Baseline, Lack, Verifier, resolve_checks};
-use provost_workspace::{Checkout, Provided, SandboxService, Start, Store, io_problem};
+use provost_workspace::{Checkout, Provided, SandboxService, Start};
 use serde::Serialize;
 
-use crate::{progress::Progress, recorder::Recorder};
+use crate::{progress::Progress, recorder::Recorder, temporary_store::TemporaryStore};
 
 /// Whether a run could start on a repository's `HEAD`, and what it would find there.
 #[derive(Default, Serialize)]
@@ -129,8 +129,7 @@ impl Rehearsal<'_> {
         {
             check.timeout_ms = check.timeout_ms.min(glance.as_millis() as u64);
         }
-        let dir = tempfile::tempdir_in(&home.state).map_err(io_problem(&home.state))?;
-        Store::create(dir.path(), checkout)?;
+        let dir = TemporaryStore::create(home, checkout)?;
         let mut readiness = Readiness {
             setup: settings.sandbox.setup.clone(),
             services: settings.sandbox.services.iter().map(|service| service.name.clone()).collect(),
@@ -145,7 +144,6 @@ impl Rehearsal<'_> {
             Err(Error::Unavailable(problem)) => readiness.obstacles.push(problem),
             Err(other) => return Err(other.into()),
         }
-        provost_workspace::remove_tree(dir.path());
         Ok(Readiness { ready: readiness.obstacles.is_empty(), ..readiness })
     }
 

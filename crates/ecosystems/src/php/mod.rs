@@ -10,7 +10,6 @@ use serde_json::Value;
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
     install::Install,
-    pins::{Pin, first_word},
     refresh::Refresh,
     toolchains::{Search, Toolchains},
     tree::{self, Tree, extension, file_name, has, own_files},
@@ -76,10 +75,6 @@ impl Ecosystem for Php {
 
     fn find_toolchain(&self, search: &Search<'_>, found: &mut Toolchains) {
         toolchain::find(found, search);
-    }
-
-    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
-        Some(self.pin(file, first_word(text)?))
     }
 
     fn plan_refresh(&self, tree: &dyn Tree, folders: &[String], refresh: &mut Refresh) {

@@ -17,7 +17,7 @@ mod unittest;
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
     install::Install,
-    pins::{Pin, Wanted, first_word, version_of},
+    pins::{Pin, Wanted, version_of},
     report::{
         events,
         findings::{Findings, Read},
@@ -87,10 +87,6 @@ impl Ecosystem for Python {
         toolchain::find(found, search);
         mirrors::find_pip_mirror(found, search);
         mirrors::find_uv_mirror(found, search);
-    }
-
-    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
-        Some(self.pin(file, first_word(text)?))
     }
 
     fn supported_versions(&self, tree: &dyn Tree, folder: &str) -> Option<Pin> {

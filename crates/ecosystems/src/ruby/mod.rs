@@ -7,7 +7,6 @@ mod toolchain;
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax},
     install::Install,
-    pins::{Pin, first_word},
     report::events,
     toolchains::{Search, Toolchains},
     tree::{self, Tree, extension, file_name, has, own_files},
@@ -77,10 +76,6 @@ impl Ecosystem for Ruby {
 
     fn find_toolchain(&self, search: &Search<'_>, found: &mut Toolchains) {
         toolchain::find(found, search);
-    }
-
-    fn read_pin(&self, file: &str, text: &str) -> Option<Pin> {
-        Some(self.pin(file, first_word(text)?))
     }
 
     fn installs(&self, tree: &dyn Tree, folders: &[String], found: &Toolchains) -> Vec<Install> {

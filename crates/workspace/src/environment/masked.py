@@ -1,13 +1,25 @@
-"""Stands in place of an installed copy of the repository's own code, which must never be what is tested."""
+"""Stands in place of an installed copy of the repository's own code, and imports as if that copy were not there."""
 
 import os
 import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 
-# A folder that has lost its `__init__.py` is still a package, but Python would prefer this one to it.
-_parent, _, _name = __name__.rpartition(".")
-_above = sys.modules[_parent].__path__ if _parent else sys.path
-_own = os.path.dirname(__file__)
-__path__ = [_it for _it in (os.path.join(_place, _name) for _place in _above) if _it != _own and os.path.isdir(_it)]
-__path__ = [_it for _it in __path__ if not os.path.exists(os.path.join(_it, "__init__.py"))]
-if not __path__:
-    raise ModuleNotFoundError(f"No module named {__name__!r}", name=__name__)
+
+def is_masked(folder: str, name: str) -> bool:
+    files = [os.path.join(folder, name + ending) for ending in (".py", "/__init__.py")]
+    return any(os.path.exists(file) and os.path.samefile(file, __file__) for file in files)
+
+
+def import_from_elsewhere() -> None:
+    parent, _, name = __name__.rpartition(".")
+    folders = sys.modules[parent].__path__ if parent else sys.path
+    spec = PathFinder.find_spec(__name__, [folder for folder in folders if not is_masked(folder, name)])
+    if spec is None:
+        raise ModuleNotFoundError(f"No module named {__name__!r}", name=__name__)
+    module = sys.modules[__name__] = module_from_spec(spec)
+    if spec.loader:
+        spec.loader.exec_module(module)
+
+
+import_from_elsewhere()

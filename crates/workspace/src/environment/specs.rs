@@ -244,7 +244,7 @@ impl Sandboxes {
     }
 }
 
-/// A package that fails to import as an absent one does. An empty folder or file would still import.
+/// A package that imports as if it were absent, which an empty folder or file would not.
 fn masking_package(run_dir: &Path) -> Result<PathBuf, Problem> {
     let package = run_dir.join("masked");
     if !package.exists() {
