@@ -1,11 +1,17 @@
 //! The interface between Provost and one language.
 
+use provost_core::Lines;
+
 use crate::{
+    focus::Selected,
     install::Install,
     mask::Span,
     pins::{Pin, first_word},
     refresh::Refresh,
-    report::findings::{Findings, Read},
+    report::{
+        findings::{Findings, Read},
+        lines::{self, Record},
+    },
     rule::Rule,
     toolchains::{Search, Toolchains},
     tree::Tree,
@@ -76,6 +82,22 @@ pub(crate) trait Ecosystem: Sync {
     /// Reads what an uninstrumented runner printed. False if nothing in it is recognised.
     fn read_output(&self, _output: &str, _found: &mut Findings) -> Read<bool> {
         Ok(false)
+    }
+
+    /// What the language's shim needs to run only the selected tests, which it finds in `focus/LANGUAGE.selected`.
+    /// `root` is the absolute folder of `tree`.
+    fn plan_selection(&self, _selected: &Selected, _tree: &dyn Tree, _root: &str) -> Option<String> {
+        None
+    }
+
+    /// True if the language's instrumentation can tell which lines of the file at `path` run.
+    fn measures(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// Reads what the instrumentation added to `coverage/LANGUAGE`. `watched` has absolute paths.
+    fn read_coverage(&self, text: &str, _watched: &Lines, _found: &mut Findings) -> Option<Vec<Record>> {
+        lines::parse(text)
     }
 
     /// What the language's conventions say of a path.

@@ -24,6 +24,7 @@ mod c;
 mod detect;
 mod ecosystem;
 mod edit;
+mod focus;
 mod go;
 mod graft;
 mod graft_toml;
@@ -58,11 +59,12 @@ pub use all::{
 };
 pub use detect::detect;
 pub use ecosystem::Role;
+pub use focus::Focus;
 pub use graft::graft;
 pub use install::Install;
 pub use members::unrun_members;
 pub use pins::Pin;
-pub use prepare::{Focus, Invocation, prepare};
+pub use prepare::{Invocation, prepare};
 pub use projects::Projects;
 pub use python::{
     layout::PythonLayout,

@@ -3,27 +3,19 @@
 //! A wrapper can hide any runner, so all of them are instrumented for every command, by environment
 //! variables and shims that are inert until a runner starts. `assets/` holds the code that does it.
 
-use provost_core::{Lines, Selection, shell_quote};
+use provost_core::shell_quote;
 
 use crate::{
     all::ECOSYSTEMS,
+    focus::Focus,
     shell::{and_parts, drops_output, with_package_scripts},
     tree::Tree,
 };
 
 const PRELUDE: &str = include_str!("../assets/prelude.bash");
 const SHIM: &str = include_str!("../assets/shim.bash");
-
-/// What is asked of one run of a test command, beyond the results of its tests.
-#[derive(Clone, Debug, Default)]
-pub struct Focus {
-    /// The absolute folder of the repository, to which the paths here are relative.
-    pub repository: String,
-    /// The lines of which to learn whether they run.
-    pub watched: Lines,
-    /// `None` runs the whole suite.
-    pub selection: Option<Selection>,
-}
+/// Begins a file of coverage records, ahead of the language's name.
+pub(crate) const COVERAGE_HEADER: &str = "provost: coverage of ";
 
 /// How to run one test command, and what is needed to read its results.
 #[derive(Clone, Debug)]
@@ -32,7 +24,7 @@ pub struct Invocation {
     pub script: String,
     /// Executable files to write first, with their folders, by absolute path.
     pub files: Vec<(String, Vec<u8>)>,
-    /// Paths or globs to delete before the run and to collect after it, in the order of their names.
+    /// Paths or globs to collect after the run, in the order of their names. Delete those outside the scratch folder first.
     pub reports: Vec<String>,
     pub(crate) root: String,
     pub(crate) scratch: String,
@@ -40,6 +32,7 @@ pub struct Invocation {
     pub(crate) drops_output: bool,
     /// The command names a runner that speaks TAP, so the output counts even beside other reports.
     pub(crate) expects_tap: bool,
+    pub(crate) focus: Focus,
 }
 
 /// How to run `command` in the absolute folder `root` so that it reports every case.
@@ -52,9 +45,9 @@ pub fn prepare(
     tree: &dyn Tree,
     root: &str,
     scratch: &str,
-    _focus: &Focus,
+    focus: &Focus,
 ) -> Invocation {
-    let scratch = scratch.trim_end_matches('/');
+    let (root, scratch) = (root.trim_end_matches('/'), scratch.trim_end_matches('/'));
     let place = |path: &str, text: &str| (format!("{scratch}/{path}"), text.as_bytes().to_vec());
     let names = || ECOSYSTEMS.iter().map(|ecosystem| ecosystem.names());
     let mut files: Vec<_> =
@@ -65,6 +58,10 @@ pub fn prepare(
     files.extend([place("prelude.bash", PRELUDE), place("bin/.keep", ""), place("reports/.keep", "")]);
 
     let mut reports = vec![format!("{scratch}/reports/*.report")];
+    let focused = focus_files(focus, tree, root);
+    let records = focused.iter().filter(|(path, _)| path.starts_with("coverage/"));
+    reports.extend(records.map(|(path, _)| format!("{scratch}/{path}")));
+    files.extend(focused.iter().map(|(path, text)| place(path, text)));
     let setting = if let Some(report) = report {
         reports.push(report.to_owned());
         "export PROVOST_OPERATOR_REPORT=1".to_owned()
@@ -84,12 +81,35 @@ pub fn prepare(
         script,
         files,
         reports,
-        root: root.trim_end_matches('/').to_owned(),
+        root: root.to_owned(),
         scratch: scratch.to_owned(),
         operator_report: report.map(str::to_owned),
         drops_output: drops_output(&reach),
         expects_tap: pattern!(r"(^|[\s;&|(/])(tape|tap|bats|prove)(\s|$)|--tap\b").is_match(&reach),
+        focus: focus.clone(),
     }
+}
+
+/// The files that tell the instrumentation which tests to run and which lines to watch, by their paths in the scratch
+/// folder. Each language that has lines to watch adds its records to `coverage/LANGUAGE`.
+fn focus_files(focus: &Focus, tree: &dyn Tree, root: &str) -> Vec<(String, String)> {
+    let mut files =
+        Vec::from_iter(focus.selection_file(root).map(|text| ("focus/selection.json".to_owned(), text)));
+    let selected = focus.selected(root);
+    for ecosystem in ECOSYSTEMS {
+        let name = ecosystem.name();
+        if let Some(plan) =
+            selected.as_ref().and_then(|selected| ecosystem.plan_selection(selected, tree, root))
+        {
+            files.push((format!("focus/{name}.selected"), plan));
+        }
+        let watched = focus.watched_where(|path| ecosystem.measures(path));
+        if !watched.is_empty() {
+            files.push((format!("focus/{name}.watched"), focus.watched_file(&watched)));
+            files.push((format!("coverage/{name}"), format!("{COVERAGE_HEADER}{name}\n")));
+        }
+    }
+    files
 }
 
 /// Rewrites the two things in a command that would get past the shims: a program named by its path,

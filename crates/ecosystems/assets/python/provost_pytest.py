@@ -7,7 +7,8 @@ import sys
 import traceback
 from typing import Any
 
-from provost_session import Session, claim, shorten
+import provost_pytest_focus
+from provost_session import Session, claim, reach_children, recorder, shorten
 
 OVERRIDES = ["--maxfail=0", "--continue-on-collection-errors"]
 # Options that stop a run, wait for a person, skip tests that passed before, or write snapshots.
@@ -15,6 +16,9 @@ SWITCHED_OFF = (
     "failedfirst", "lf", "looponfail", "snapshot_update", "stepwise", "stepwise_reset", "stepwise_skip",
     "trace", "update_snapshots", "usepdb",
 )  # fmt: skip
+# An option that does nothing. pytest-xdist hands it on to its workers, which tells them from the tests' own runs.
+WORKER_MARK = "-pno:provost-worker"
+WORKERS = "PROVOST_PYTEST_WORKERS"
 USAGE_ERROR = 4
 SEVERITY = ["passed", "known_failure", "skipped", "failed"]
 
@@ -31,8 +35,9 @@ def outcome(report: Any) -> tuple[str, str]:
 
 
 class Reporter:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, is_focused: bool) -> None:
         self.session = session
+        self.is_focused = is_focused
         self.root = os.getcwd()
         self.stopped: str | None = None
         self.running: dict[str, tuple[str, str]] = {}
@@ -49,6 +54,11 @@ class Reporter:
         for option in SWITCHED_OFF:
             if getattr(config.option, option, False):
                 setattr(config.option, option, False)
+        if self.is_focused and getattr(config.option, "dist", "no") != "no" and getattr(config.option, "tx", None):
+            reach_children()
+            os.environ[WORKERS] = "1"
+            if recorder:
+                recorder.share("-")
 
     def pytest_collectreport(self, report: Any) -> None:
         file, name = self.place(report.nodeid)
@@ -112,13 +122,19 @@ def attach(module: Any) -> None:
     def prepare_with_reporter(args: Any = None, plugins: Any = None, **options: Any) -> Any:
         session = claim("pytest")
         if session is None:
+            if isinstance(args, (list, tuple)) and WORKER_MARK in args and os.environ.pop(WORKERS, ""):
+                plugins = [*(plugins or []), *provost_pytest_focus.plugins(module)]
+                if recorder:
+                    recorder.share()
             return prepare(args, plugins, **options)
         args = sys.argv[1:] if args is None else [os.fspath(args)] if isinstance(args, os.PathLike) else list(args)
         # The last option wins, and pytest-xdist hands these same arguments to its workers.
         end = args.index("--") if "--" in args else len(args)
-        reporter = Reporter(session)
+        focus = provost_pytest_focus.plugins(module)
+        reporter = Reporter(session, bool(focus))
+        added = [*OVERRIDES, WORKER_MARK] if focus else OVERRIDES
         try:
-            config = prepare([*args[:end], *OVERRIDES, *args[end:]], [*(plugins or []), reporter], **options)
+            config = prepare([*args[:end], *added, *args[end:]], [*(plugins or []), reporter, *focus], **options)
         except Exception as error:
             cause = error.__cause__ or error
             detail = "".join(traceback.format_exception(type(cause), cause, cause.__traceback__, limit=-3))

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import os
+import sys
 from json import JSONEncoder
 from os import getpid, write
 from time import time_ns
+from typing import Any
 
 ADDED = "PROVOST_ADDED_"
 MAX_DETAIL_CHARS = 8000
 # Bound here, like `write` above, because tests replace such functions with mocks.
 encode = JSONEncoder().encode
+HERE = os.path.dirname(os.path.abspath(__file__))
+# The `Recorder` of this process, or None if no lines are watched.
+recorder: Any = getattr(sys.modules.get("provost_coverage"), "recorder", None)
 
 
 def shorten(text: str) -> str:
@@ -18,8 +23,15 @@ def shorten(text: str) -> str:
     return text if len(text) <= MAX_DETAIL_CHARS else f"{text[:half]}\n...\n{text[-half:]}"
 
 
+def reach_children() -> None:
+    """Has each Python that this process starts load `sitecustomize`. It attaches no reporter there."""
+    paths = os.environ.get("PYTHONPATH", "")
+    if HERE not in paths.split(":"):
+        os.environ["PYTHONPATH"] = f"{HERE}:{paths}" if paths else HERE
+
+
 class Session:
-    """While one is open the environment is free of instrumentation, so nested runners run as usual."""
+    """While one is open the environment has no instrumentation but coverage, so nested runners run as usual."""
 
     def __init__(self, runner: str, folder: str) -> None:
         self.pid = getpid()
@@ -35,6 +47,10 @@ class Session:
         path = os.path.join(folder, f"{time_ns()}-{self.pid}.report")
         self.file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self.write(provost=runner, dir=os.getcwd())
+        self.omits_failures = True
+        if recorder:
+            reach_children()
+            recorder.share()
 
     def write(self, **event: object) -> None:
         # A test that forks leaves a second copy of the runner, whose word does not count.
@@ -44,6 +60,9 @@ class Session:
     def close(self, stopped: str | None) -> None:
         if stopped:
             self.write(event="stopped", detail=shorten(stopped))
+        if recorder and getpid() == self.pid:
+            recorder.load("provost_lines").report(recorder, self.omits_failures)
+            recorder.unshare()
         self.write(event="end")
         os.close(self.file)
         os.environ.update(self.saved)

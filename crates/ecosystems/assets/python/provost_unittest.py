@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from provost_session import Session, claim, shorten
+import provost_selection
+from provost_session import Session, claim, recorder, shorten
+from provost_unittest_focus import Selector, leaves
 
 STATUSES = {
     "addSuccess": "passed",
@@ -20,14 +22,6 @@ STATUSES = {
 }
 
 
-def leaves(test: Any) -> Iterator[Any]:
-    if isinstance(test, Iterable):
-        for child in test:
-            yield from leaves(child)
-    else:
-        yield test
-
-
 def script_module() -> str:
     """The name that the running script would have if it were imported."""
     path = os.path.relpath(getattr(sys.modules["__main__"], "__file__", "__main__"))
@@ -37,10 +31,14 @@ def script_module() -> str:
 class Observed:
     """Stands in for a suite, to see the result object of whichever runner calls it."""
 
-    def __init__(self, suite: Any, session: Session) -> None:
+    def __init__(self, suite: Any, session: Session, selector: Selector | None) -> None:
         self.suite = suite
         self.session = session
         self.script = script_module()
+        if selector:
+            selector.prune(suite, self.name)
+        # Django's parallel suite tells of each test some time after another process has run it.
+        session.omits_failures = not hasattr(suite, "subsuites")
         # A suite lets go of each test once it has run.
         self.waiting = dict.fromkeys(self.name(test) for test in leaves(suite) if hasattr(test, "id"))
         self.current: Any = None
@@ -90,9 +88,12 @@ class Observed:
         elif method == "startTest":
             self.current, self.outcome, self.implied, self.subtests = test, None, ("cut_off", ""), 0
             self.session.write(event="start", name=[self.name(test)])
+            self.settle(keep=True)
         elif method == "stopTest":
             if test is self.current:
-                self.finish(self.name(test), *(self.outcome or self.implied))
+                status, detail = self.outcome or self.implied
+                self.finish(self.name(test), status, detail)
+                self.settle(keep=status == "passed")
             self.current = None
         elif method == "addSubTest":
             self.subtest(args[0], "failed" if args[1] else "passed", self.explain(args[1] or "", test))
@@ -104,10 +105,16 @@ class Observed:
                 self.subtest(test, status, detail)
             elif type(test).__name__ == "_ErrorHolder":
                 self.fixture(self.name(test), status, detail)
+                self.settle(keep=False)
             elif test is not self.current:
                 self.finish(self.name(test), status, detail)
             elif self.outcome is None or self.outcome[0] != "failed":
                 self.outcome = status, detail
+
+    def settle(self, keep: bool) -> None:
+        """Keeps or drops the lines that have run since the last call."""
+        if recorder and self.session.omits_failures:
+            recorder.hits.settle(keep)
 
     def finish(self, name: str, status: str, detail: str) -> None:
         self.waiting.pop(name, None)
@@ -140,9 +147,16 @@ class Observed:
 def attach(unittest: Any) -> None:
     """Wraps both entry points: `unittest.main`, which also loads the tests, and a runner used directly."""
     start, run_tests, run = unittest.TestProgram.__init__, unittest.TestProgram.runTests, unittest.TextTestRunner.run
+    selection = provost_selection.load()
+    selector = Selector(selection) if selection else None
+    # Holds the session of `unittest.main` while that loads the tests.
+    loading: list[Session] = []
+    if selector:
+        selector.attach(unittest.TestLoader, lambda: bool(loading) or "PROVOST_REPORTS" in os.environ)
 
     def start_in_session(program: Any, *args: Any, **named: Any) -> None:
         session = program.provost_session = claim("unittest")
+        loading[:] = [session] if session else []
         try:
             start(program, *args, **named)
         except Exception:
@@ -156,7 +170,8 @@ def attach(unittest: Any) -> None:
         if session is None:
             run_tests(program)
             return
-        observed = program.test = Observed(program.test, session)
+        loading.clear()
+        observed = program.test = Observed(program.test, session, selector)
         try:
             run_tests(program)
         finally:
@@ -167,7 +182,7 @@ def attach(unittest: Any) -> None:
         session = claim("unittest")
         if session is None:
             return run(runner, test)
-        observed = Observed(test, session)
+        observed = Observed(test, session, selector)
         try:
             return run(runner, observed)
         finally:

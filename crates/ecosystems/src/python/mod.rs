@@ -67,7 +67,15 @@ impl Ecosystem for Python {
                 "python/sitecustomize.py",
                 "python/provost_session.py",
                 "python/provost_pytest.py",
-                "python/provost_unittest.py"
+                "python/provost_unittest.py",
+                "python/provost_selection.py",
+                "python/provost_pytest_focus.py",
+                "python/provost_unittest_focus.py",
+                "python/provost_coverage.py",
+                "python/provost_hits.py",
+                "python/provost_probes.py",
+                "python/provost_children.py",
+                "python/provost_lines.py",
             ],
             // Python trusts a cached module whose source has the same size and second, as it has after a quick edit.
             variables: &[("PYTHONDONTWRITEBYTECODE", "1")],
@@ -117,6 +125,10 @@ impl Ecosystem for Python {
 
     fn read_output(&self, output: &str, found: &mut Findings) -> Read<bool> {
         unittest::read(output, found)
+    }
+
+    fn measures(&self, path: &str) -> bool {
+        extension(path) == "py"
     }
 
     fn role(&self, path: &str) -> Role {

@@ -1,5 +1,6 @@
 //! Chooses the reader for each report, or for the bare output, and settles how the run ended.
 
+mod coverage;
 mod junit;
 
 use provost_core::{Ending, TestRun};
@@ -41,23 +42,27 @@ struct Header {
 impl Invocation {
     pub fn read(&self, captured: &Captured, tree: &dyn Tree) -> TestRun {
         let mut found = Findings::new(&self.root, &self.scratch, tree);
+        found.selected = self.focus.selected(&self.root);
+        let (records, reports): (Vec<&[u8]>, Vec<&[u8]>) =
+            captured.reports.iter().map(Vec::as_slice).partition(|report| coverage::is_records(report));
         let output = text::plain(&captured.output[..captured.output.len().min(MAX_REPORT_BYTES)]);
-        let ending = match self.gather(captured, &output, &mut found) {
+        let ending = match self.gather(captured, &reports, &output, &mut found) {
             Ok(()) => self.ending(captured, &output, &mut found),
             Err(Refusal(reason)) => {
                 found.forget_cases();
                 Ending::Unreadable(reason)
             }
         };
-        found.into_run(captured.exit, ending)
+        let coverage = coverage::read(&records, &self.focus, &ending, &mut found);
+        TestRun { coverage, ..found.into_run(captured.exit, ending) }
     }
 
-    fn gather(&self, captured: &Captured, output: &str, found: &mut Findings) -> Read {
+    fn gather(&self, captured: &Captured, reports: &[&[u8]], output: &str, found: &mut Findings) -> Read {
         if captured.reports.iter().map(Vec::len).sum::<usize>() > MAX_REPORT_BYTES {
             return Err(Refusal(format!("the reports are over the limit of {} MiB", MAX_REPORT_BYTES >> 20)));
         }
-        let (sessions, others): (Vec<_>, Vec<_>) =
-            captured.reports.iter().partition(|report| report.starts_with(b"{\"provost\":"));
+        let (sessions, others): (Vec<&[u8]>, Vec<&[u8]>) =
+            reports.iter().partition(|report| report.starts_with(b"{\"provost\":"));
         for session in &sessions {
             read_session(&text::plain(session), found)?;
         }
@@ -71,7 +76,7 @@ impl Invocation {
                 return Err(Refusal("a report is not JUnit XML, TAP, or the JSON of Jest or Go".to_owned()));
             }
         }
-        let only_source = captured.reports.is_empty();
+        let only_source = reports.is_empty();
         let counted = if only_source {
             read_output(output, found)?
         } else {

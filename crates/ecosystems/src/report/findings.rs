@@ -8,6 +8,7 @@ use std::{
 use provost_core::{Case, CaseStatus, Ending, TestRun};
 
 use crate::{
+    focus::{self, Selected},
     report::{MAX_DEPTH, diagnose, text},
     tree,
     tree::Tree,
@@ -47,6 +48,7 @@ pub(crate) struct Findings<'a> {
     pub tree: &'a dyn Tree,
     /// The folder in which the runner being read was started, relative to the root.
     pub dir: String,
+    pub selected: Option<Selected>,
     pub cut: Option<String>,
     pub unavailable: Option<String>,
     runners: Vec<&'static str>,
@@ -65,6 +67,7 @@ impl<'a> Findings<'a> {
             scratch,
             tree,
             dir: String::new(),
+            selected: None,
             cut: None,
             unavailable: None,
             runners: Vec::new(),
@@ -101,15 +104,7 @@ impl<'a> Findings<'a> {
         if !path.starts_with('/') {
             return tree::join(&self.dir, path.strip_prefix("./").unwrap_or(path));
         }
-        let mut base = self.root;
-        let mut up = String::new();
-        loop {
-            match path.strip_prefix(base) {
-                Some("") => return up.trim_end_matches('/').to_owned(),
-                Some(rest) if rest.starts_with('/') => return up + &rest[1..],
-                _ => (base, up) = (tree::folder(base), up + "../"),
-            }
-        }
+        focus::relative(self.root, path)
     }
 
     /// A file of the tree, read at most once.
@@ -185,6 +180,9 @@ impl<'a> Findings<'a> {
             *generated.entry(site).or_insert(0) += 1;
         }
         for (case, id) in cases.iter().zip(&ids) {
+            if case.status == CaseStatus::Skipped && self.is_left_out(&case.file, id) {
+                continue;
+            }
             let parent = titled_id(&case.file, case.titles.split_last().map_or(&[], |(_, outer)| outer));
             let family = if case.titles.len() > 1 && tests.contains(parent.as_str()) {
                 Some(parent)
@@ -194,6 +192,12 @@ impl<'a> Findings<'a> {
             self.case(id, case.status, &case.detail, family.as_deref())?;
         }
         Ok(())
+    }
+
+    /// Whether a test of `file` was not selected. Some runners report such a test as skipped.
+    fn is_left_out(&self, file: &str, id: &str) -> bool {
+        let asked = |it: &Selected| it.files.contains(file) || it.tests.contains(&self.portable(id));
+        !file.is_empty() && self.selected.as_ref().is_some_and(|selected| !asked(selected))
     }
 
     pub(crate) fn load_error(&mut self, what: &str, detail: &str) -> Read {

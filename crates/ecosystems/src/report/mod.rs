@@ -5,6 +5,7 @@ pub(crate) mod events;
 pub(crate) mod findings;
 pub(crate) mod json;
 pub(crate) mod junit_xml;
+pub(crate) mod lines;
 pub(crate) mod tap;
 pub(crate) mod text;
 pub(crate) mod wants;

@@ -1,13 +1,15 @@
-//! Tests of the public API. None needs a runner to be installed.
+//! Tests of the public API. Those of a focus start the real runners that `scripts/setup` installs.
 
 mod captures;
 mod corpus;
 mod detect;
+mod focus_python;
 mod formats;
 mod graft;
 mod languages;
 mod limits;
 mod prepare;
+mod project;
 mod properties;
 mod recording;
 mod refresh;
