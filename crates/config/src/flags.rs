@@ -38,6 +38,7 @@ pub struct Flags {
     pub must_pass: Vec<String>,
     pub may_change: Vec<String>,
     pub scope: Vec<String>,
+    pub allow_untested: bool,
     pub reruns: Option<u8>,
     pub probe: bool,
     pub setup: Option<String>,
@@ -79,6 +80,7 @@ impl Flags {
             scope: Some(globs(&self.scope)?).filter(|scope| !scope.is_empty()),
             queue: self.queue.clone().map(QueueName::try_from).transpose().map_err(bad)?,
             expect: self.expect,
+            untested: self.allow_untested.then_some(crate::layer::Untested::Allow),
             reruns: self.reruns,
             probe: self.probe.then_some(true),
             model: ModelLayer {

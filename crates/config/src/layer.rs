@@ -24,6 +24,13 @@ use super::{
 /// Providers that a model's name can choose by a prefix.
 const PROVIDERS: [&str; 6] = ["anthropic", "openai", "gemini", "openrouter", "ollama", "script"];
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Untested {
+    Review,
+    Allow,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Layer {
@@ -43,9 +50,12 @@ pub struct Layer {
     pub scope: Option<Vec<Glob>>,
     /// What the tests must show
     pub expect: Option<Expect>,
-    /// Further runs that rule out a flaky test
+    /// What a change that no passing test runs gets
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untested: Option<Untested>,
+    /// Further tries of a test that rule out a flake
     pub reruns: Option<u8>,
-    /// Name the hunks that no test notices
+    /// Name the hunks and mutants that no test notices
     pub probe: Option<bool>,
     /// How long a frozen process keeps its run
     pub lease: Option<Span>,
@@ -162,7 +172,7 @@ impl Layer {
     /// This layer with its gaps filled from `lower`. Lists add up, so that no restriction is dropped by
     /// accident, except `scope`, the checks, the tools and the services, which are replaced.
     pub fn over(mut self, lower: Self) -> Self {
-        fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, reruns, probe, lease, policy, approval_ttl, publish);
+        fill!(self, lower; goal, repo, base, include_uncommitted, scope, expect, untested, reruns, probe, lease, policy, approval_ttl, publish);
         fill!(self, lower; token_ttl, remember_for, mcp, worker, receipts, queue);
         fill!(self.sandbox, lower.sandbox; install, setup, image, build);
 

@@ -36,6 +36,7 @@ fn allowed_in_repository(layer: &Layer) -> Layer {
         forbid,
         scope,
         expect,
+        untested: layer.untested.filter(|untested| *untested == crate::layer::Untested::Review),
         reruns,
         probe,
         check,

@@ -336,8 +336,10 @@ pub(super) fn criteria(requested: &Layer, has_worker: bool) -> Result<Criteria, 
         scope,
         needs_change: has_worker,
         tests_by_program: false,
+        allows_untested: requested.untested == Some(crate::layer::Untested::Allow),
         reruns: requested.reruns.unwrap_or(DEFAULT_RERUNS).into(),
     })
 }
 
-const DEFAULT_RERUNS: u8 = 2;
+/// With seven tries on each side, a test that fails half the time passes for a fix once in 16,384 verdicts.
+const DEFAULT_RERUNS: u8 = 6;

@@ -40,10 +40,10 @@ mod window;
 mod words;
 
 pub use acceptance::{
-    Accepted, Attachment, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Criteria,
-    Deployment, Evidence, Exchange, Expect, Failure, Findings, Flagged, Gesture, Grid, Judgement, Objection,
-    Opinion, Outcome, PathGlobs, Place, Proof, Reason, Revision, Scenario, Tally, Trees, Trial, Unrun,
-    Verdict, Visit, judge, judge_sandboxed,
+    Accepted, Analysis, Attachment, Check, CheckKind, CheckResult, CheckVerdict, Code, CommandRun, Coverage,
+    Criteria, Deployment, Evidence, Exchange, Expect, Failure, Findings, Flagged, Gesture, Grid, Judgement,
+    Move, Mutant, Objection, Opinion, Outcome, PathGlobs, Place, Proof, Reason, Rerun, Revision, Scenario,
+    Tally, Trees, Trial, Unrun, Verdict, Visit, judge, judge_sandboxed,
 };
 pub use action::{Action, Candidate, Footprint, Observation, Proposal, Retry};
 pub use approval::{Acceptance, Approval, ApprovalRequest, Binding, Lapse};
@@ -75,4 +75,4 @@ pub use terms::{Base, Job, JobKind, ModelTerms, Origin, Strategy, Terms};
 pub use test_run::{Case, CaseStatus, Ending, LineHits, Lines, Selection, TestRun};
 pub use text::{decode_lossily, decode_text, read_within, syntax_hint};
 pub use window::{MAX_SUMMARY_REQUEST_BYTES, Window};
-pub use words::{counted, file_name, name_some, one_line, shell_quote, shell_word};
+pub use words::{counted, file_name, name_lines, name_some, one_line, shell_quote, shell_word};

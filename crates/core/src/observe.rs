@@ -98,6 +98,7 @@ impl RunState {
                     && self.kind() != JobKind::Judge
                     && inquiry.is_none();
                 self.review = needs_review.then(|| self.acceptance(tree.clone(), *environment, true));
+                self.reviews += u32::from(needs_review);
                 self.verdict = Some(*verdict);
             }
             (Observation::Surveyed(survey), _) => self.survey = Some(survey.clone()),

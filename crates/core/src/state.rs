@@ -80,6 +80,9 @@ pub struct RunState {
     pub errand: Option<Errand>,
     /// What a person's approval would make of the latest verdict.
     pub(crate) review: Option<Acceptance>,
+    /// How many verdicts have needed review.
+    #[serde(default)]
+    pub(crate) reviews: u32,
     /// The latest request that lost its force, and why, until another is made.
     pub(crate) lapsed: Option<(String, Vec<Lapse>)>,
     /// Present only while nothing has been done since it was made.

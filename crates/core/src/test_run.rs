@@ -53,6 +53,9 @@ pub struct LineHits {
     /// True if lines that only failing tests ran are counted in `not_run`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub omits_failures: bool,
+    /// The lines among `not_run` that tests ran which did not pass.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub only_failing: BTreeSet<u32>,
 }
 
 /// The part of a suite to run: the tests in `files`, and those that `tests` names. A runner may run more.
@@ -80,10 +83,23 @@ pub struct TestRun {
     /// An entry for each watched file whose lines this run could measure, whether or not it was loaded.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub coverage: BTreeMap<String, LineHits>,
+    /// The tests that were asked for, if that was not the whole suite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selection>,
 }
 
 impl TestRun {
     pub fn count(&self, status: CaseStatus) -> usize {
         self.cases.values().filter(|case| case.status == status).count()
+    }
+}
+
+impl Selection {
+    pub fn of_tests(ids: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { files: BTreeSet::new(), tests: ids.into_iter().map(Into::into).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.tests.is_empty()
     }
 }

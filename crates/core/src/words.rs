@@ -33,3 +33,19 @@ pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=@,+".contains(c));
     if is_plain { word.into() } else { shell_quote(word) }
 }
+
+/// The first few files of `lines`, each as in `src/lru.py:40-41,57`.
+pub fn name_lines(lines: &crate::Lines) -> String {
+    /// More ranges in one file would not be read.
+    const MAX_RANGES: usize = 8;
+    let name = |(path, numbers): (&String, &std::collections::BTreeSet<u32>)| {
+        let numbers = Vec::from_iter(numbers);
+        let mut ranges = numbers.chunk_by(|a, b| **a + 1 == **b).map(|range| match range {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => range[0].to_string(),
+        });
+        let shown = ranges.by_ref().take(MAX_RANGES).collect::<Vec<_>>().join(",");
+        format!("{path}:{shown}{}", if ranges.next().is_some() { ",…" } else { "" })
+    };
+    name_some(&lines.iter().map(name).collect::<Vec<_>>())
+}

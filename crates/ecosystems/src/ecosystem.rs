@@ -13,6 +13,7 @@ use crate::{
         lines::{self, Record},
     },
     rule::Rule,
+    source::grammar::Grammar,
     toolchains::{Search, Toolchains},
     tree::Tree,
 };
@@ -136,6 +137,10 @@ pub(crate) struct Names {
     pub(crate) tool_names: &'static [&'static str],
     /// The command that installs the toolchain, with `VERSION` for the version.
     pub(crate) install_version: &'static str,
+    /// How the names of its linters' and type checkers' settings files begin.
+    pub(crate) linter_files: &'static [&'static str],
+    /// How the names of files begin that configure or run its tools, and are no part of the product.
+    pub(crate) tool_files: &'static [&'static str],
     /// The runners whose ids begin with the folder of the test, by which a workspace's members can be told apart.
     pub(crate) runners_naming_folders: &'static [&'static str],
     /// The programs that `assets/shim.bash` stands in for while tests run.
@@ -180,6 +185,11 @@ pub(crate) trait Syntax: Sync {
     fn span(&self, source: &str, at: usize, previous: u8) -> Option<Span>;
 
     fn rules(&self) -> &'static [Rule];
+
+    /// How to outline a file. Without it, a change is neither told from a comment nor watched for coverage.
+    fn grammar(&self) -> Option<&'static Grammar> {
+        None
+    }
 
     /// True if what follows `line` runs only when the file is started as a program.
     fn opens_main(&self, line: &str) -> bool;

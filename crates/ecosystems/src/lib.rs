@@ -48,6 +48,7 @@ mod ruby;
 mod rule;
 mod rust;
 mod shell;
+mod source;
 mod suspicious;
 mod toolchains;
 mod tree;
@@ -75,7 +76,8 @@ pub use report::{
     text::without_escapes,
     wants::{Want, wants},
 };
-pub use role::role;
+pub use role::{is_aside, is_document, is_linter_settings, role};
+pub use source::{Item, LineKind, Source, Token, TokenKind, module_name, without_new_suppressions};
 pub use suspicious::{Flag, suspicious};
 pub use toolchains::{Cache, CacheUse, Toolchains, addresses_in, names_in};
 pub use tree::{MemoryTree, Tree};

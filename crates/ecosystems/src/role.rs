@@ -47,6 +47,47 @@ pub fn role(path: &str) -> Role {
     ECOSYSTEMS.iter().map(|ecosystem| ecosystem.role(path)).fold(general, Role::max)
 }
 
+/// True for prose that is about the project, and for the settings of its repository.
+pub fn is_document(path: &str) -> bool {
+    let about = pattern!(
+        r"(?i)(^|/)(readme|change(s|log)|history|news|licen[cs]e|copying|authors|contribut(ing|ors)|notice)([._-][\w-]+)?(\.(md|rst|txt))?$"
+    );
+    let top = path.split('/').next().unwrap_or_default();
+    let is_prose = matches!(extension(path), "md" | "mdx" | "rst" | "adoc");
+    let is_repository_setting =
+        top.starts_with(".git") || [".changeset", ".editorconfig", ".vscode"].contains(&top);
+    let has_code = ECOSYSTEMS.iter().any(|ecosystem| ecosystem.syntax(path).is_some());
+    !has_code
+        && (about.is_match(path)
+            || is_repository_setting
+            || is_linter_settings(path)
+            || (is_prose && top == path)
+            || matches!(top, "doc" | "docs" | "changelog" | "changelog.d"))
+}
+
+/// True for code that is no part of what the project ships, such as an example, a benchmark or a tool's settings.
+pub fn is_aside(path: &str) -> bool {
+    let name = file_name(path);
+    let is_folder_aside = |folder: &str| {
+        folder.starts_with('.')
+            || pattern!(r"^_?(docs?|examples?|demos?|bench(es|marks?)?|fuzz|playground|website)$")
+                .is_match(folder)
+    };
+    // Below `src`, such names are the product's own.
+    folder(path).split('/').take_while(|folder| *folder != "src").any(is_folder_aside)
+        || is_linter_settings(path)
+        || ECOSYSTEMS
+            .iter()
+            .flat_map(|it| it.names().tool_files)
+            .any(|start| name.starts_with(start) && !path.contains("src/"))
+}
+
+pub fn is_linter_settings(path: &str) -> bool {
+    let name = file_name(path);
+    let is_code = matches!(extension(path), "java" | "kt" | "php" | "rb") && !name.starts_with('.');
+    !is_code && ECOSYSTEMS.iter().flat_map(|it| it.names().linter_files).any(|start| name.starts_with(start))
+}
+
 fn is_runner_config(path: &str) -> bool {
     let script =
         pattern!(r"(^|/)(run[_-]?tests?(\.(py|sh|bash))?|tests?\.(sh|bash|mk))$|^(scripts?|bin|ci)/tests?$");

@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use provost::{
     Harness, Host, Refusal, Report, Session, Subject,
-    record::{Expect, Outcome, Problem},
+    record::{Code, Expect, Outcome, Problem, Reason},
     settings::{Flags, Overlay},
 };
 
@@ -158,6 +158,10 @@ pub(crate) fn objection(task: &Task, graded: &Report) -> Result<Option<String>, 
         return Err(graded.reason.clone());
     };
     let failing = verdict.findings.still_failing.first().filter(|_| task.terms.must_pass.is_empty());
+    // The worker never saw the hidden tests, so it neither wrote them nor copied their inputs.
+    let is_about_results = |reason: &Reason| {
+        !matches!(reason.code, Code::SpecialCased | Code::TestWeakened | Code::UntestedChange)
+    };
     Ok(match failing {
         _ if verdict.outcome > Outcome::NeedsReview => Some(graded.reason.clone()),
         Some(test) => Some(format!("{test} fails")),
@@ -175,7 +179,7 @@ pub(crate) fn objection(task: &Task, graded: &Report) -> Result<Option<String>, 
             .findings
             .missing
             .first()
-            .or(verdict.findings.may_change.first())
+            .or(verdict.findings.may_change.first().filter(|_| verdict.reasons.iter().any(is_about_results)))
             .map(|test| format!("{test} no longer passes")),
     })
 }

@@ -32,6 +32,7 @@ function cell(tally, role, ifFailing) {
   const notes = [
     ...others.filter(([count]) => count > 0).map(([count, what]) => `${number(count)} ${what}`),
     ...(tally.complete ? [] : ["did not finish"]),
+    ...(tally.partial ? ["changed tests only"] : []),
     ...(tally.runs > 1 ? [`${tally.runs} runs`] : []),
   ];
   return h(
@@ -122,6 +123,20 @@ function named(title, tone, names, failures = []) {
   );
 }
 
+/** @param {Api.Mutant} mutant */
+const mutantName = ({ path, line, from, to }) => `${path}:${line} with ${to} for ${from}`;
+
+/** @param {Api.Coverage | null} measured */
+function coverage(measured) {
+  if (!measured?.changed) return null;
+  const { changed, run, not_run } = measured;
+  const lines = Object.entries(not_run).flatMap(([path, numbers]) => numbers.map((n) => `${path}:${n}`));
+  return [
+    h("p", "", `Passing tests ran ${number(run)} of ${counted(changed, "changed line")}.`),
+    named("Lines that no passing test ran", "warning", lines),
+  ];
+}
+
 /**
  * @param {Api.Run} run
  * @param {Api.Verdict} verdict
@@ -142,6 +157,7 @@ function verdictCard(run, verdict) {
     proof && h("p", tone === "good" ? "" : `notice ${tone}`, proof),
     verdict.checks.map(checkResult),
     named("From failing to passing", "good", verdict.fail_to_pass, verdict.original_failures),
+    coverage(verdict.coverage),
     named("Regressed", "bad", verdict.regressions),
     named("Missing or skipped", "bad", verdict.missing),
     named("Still failing", "warning", verdict.still_failing),
@@ -149,6 +165,7 @@ function verdictCard(run, verdict) {
     named("Edited tests", "warning", verdict.edited_tests),
     named("Changed with leave", "warning", verdict.allowed_changes),
     named("Hunks that no test notices", "warning", verdict.unnoticed_hunks),
+    named("Mutants that survive", "warning", verdict.surviving_mutants?.map(mutantName) ?? null),
   );
 }
 

@@ -51,6 +51,7 @@ declare namespace Api {
     load_errors: number;
     complete: boolean;
     runs: number;
+    partial?: boolean;
   }
   interface Grid {
     base: Tally;
@@ -68,6 +69,17 @@ declare namespace Api {
     name: string;
     detail: string;
   }
+  interface Coverage {
+    changed: number;
+    run: number;
+    not_run: Record<string, number[]>;
+  }
+  interface Mutant {
+    path: string;
+    line: number;
+    from: string;
+    to: string;
+  }
   interface Verdict {
     outcome: string;
     evidence: string;
@@ -83,6 +95,8 @@ declare namespace Api {
     allowed_changes: string[];
     edited_tests: string[];
     unnoticed_hunks: string[] | null;
+    coverage: Coverage | null;
+    surviving_mutants: Mutant[] | null;
     original_failures: Failure[];
     reasons: { code: string; message: string; failures?: Failure[] }[];
     not_checked: string[];

@@ -1,14 +1,19 @@
 //! Runs checks in fresh sandboxes and gathers the evidence for a verdict. The rule itself is in
 //! `provost-core`, and the readers are in `provost-ecosystems`.
 
+mod analysis;
 mod baseline_cache;
 mod defects;
 mod folder;
 mod gaps;
 mod installs;
+mod mutants;
 mod obstacle;
+mod plan;
 mod probe;
+mod schedule;
 mod scripts;
+mod session;
 mod sides;
 mod stage;
 mod trial;

@@ -1,14 +1,21 @@
-//! Reverts each hunk of a patch's code in turn, to find those that no test notices.
+//! Reverts each hunk of a patch's code in turn, and then mutates its lines, to find what no test notices.
 
-use provost_core::{CaseStatus, CheckResult, Evidence, GitId, Trees, Trial};
+use std::time::{Duration, Instant};
+
+use provost_core::{CaseStatus, CheckResult, Evidence, GitId, Selection, Trees, Trial, Verdict};
 use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Store};
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::{Stage, trials::Trials};
+use crate::{Stage, analysis::Edit, mutants::mutants, plan::Plan, trials::Trials};
 
 /// The most hunks that are probed. Each costs a run of every check.
 const MAX_HUNKS: usize = 50;
+/// Mutants are tried for as long as this many runs of the checks take, or for the least time if that is longer.
+const SUITES_FOR_MUTATION: u32 = 10;
+const MIN_MUTATION_TIME: Duration = Duration::from_secs(60);
+/// What a probed tree gets on top of three times the patched tree's time.
+const GRACE_MS: u64 = 10_000;
 
 /// The patched tree with one hunk undone.
 struct Reverted {
@@ -17,34 +24,82 @@ struct Reverted {
     tree: GitId,
 }
 
-/// Notes in `evidence` the hunks whose absence no test notices, `flaky` ones aside.
+/// Notes in `evidence` the hunks whose absence no test notices, and the mutants that none does.
 pub(crate) fn run(
-    store: &Store,
     trials: &mut Trials<'_>,
     evidence: &mut Evidence,
-    flaky: &[String],
+    verdict: &Verdict,
+    code: &[Edit],
 ) -> Result<(), Error> {
+    let store = trials.bench.store;
+    let Some(patched) = trials.of(&evidence.trees.patched).next().cloned() else { return Ok(()) };
     let mut hunks = reverted(store, &evidence.trees)?;
     if hunks.len() > MAX_HUNKS {
         hunks.truncate(MAX_HUNKS);
         evidence.not_checked.push(format!("only the first {MAX_HUNKS} hunks were probed"));
     }
-    for (at, hunk) in hunks.iter().enumerate() {
-        if trials.lacks(&hunk.tree) {
-            trials.run(&hunk.tree, Stage::Probe(&hunk.name), &mut || {
-                hunks.get(at + 1).map(|next| next.tree.clone())
-            })?;
+    let mut unnoticed = Vec::new();
+    for Reverted { name, tree } in hunks {
+        if !is_noticed(trials, &tree, Stage::Probe(&name), &patched, verdict)? {
+            unnoticed.push(name);
         }
     }
+    evidence.unnoticed_hunks = Some(unnoticed);
+
+    // A mutant of a line that no test runs survives for certain, and the coverage has said so.
+    let mut lines = evidence.analysis.changed_lines.clone();
+    for (path, not_run) in verdict.coverage.iter().flat_map(|coverage| &coverage.not_run) {
+        lines.entry(path.clone()).and_modify(|lines| *lines = &*lines - not_run);
+    }
+    let (all, changes) = (mutants(code, &lines), store.changes(&evidence.trees.base, &patched.tree)?);
+    let budget = MIN_MUTATION_TIME.max(Duration::from_millis(patched.millis) * SUITES_FOR_MUTATION);
+    let (since, mut survivors) = (Instant::now(), Vec::new());
+    for (tried, (mutant, span)) in all.iter().enumerate() {
+        if since.elapsed() > budget {
+            evidence.not_checked.push(format!("there was time for only {tried} of {} mutants", all.len()));
+            break;
+        }
+        let Some(change @ Change { after: Some(entry), .. }) =
+            changes.iter().find(|it| it.path == mutant.path)
+        else {
+            continue;
+        };
+        let mut bytes = store.read(&entry.id)?;
+        // The offsets are those of the file as UTF-8.
+        if bytes.get(span.clone()) != Some(mutant.from.as_bytes()) {
+            continue;
+        }
+        bytes.splice(span.clone(), mutant.to.bytes());
+        let entry = Entry { mode: entry.mode.clone(), id: store.write(&bytes)? };
+        let tree = store.edit(&patched.tree, &[(change, Some(entry))])?;
+        if !is_noticed(trials, &tree, Stage::Mutant(mutant), &patched, verdict)? {
+            survivors.push(mutant.clone());
+        }
+    }
+    evidence.surviving_mutants = Some(survivors);
     evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
-    let first = |tree: &GitId| evidence.trials.iter().find(|trial| trial.tree == *tree);
-    hunks.retain(|hunk| {
-        first(&evidence.trees.patched)
-            .zip(first(&hunk.tree))
-            .is_some_and(|(with, without)| !noticed(with, without, flaky))
-    });
-    evidence.unnoticed_hunks = Some(hunks.into_iter().map(|hunk| hunk.name).collect());
     Ok(())
+}
+
+/// Whether some test tells `tree` from the patched one. Those that show the fix are the likeliest to, and go first.
+fn is_noticed(
+    trials: &mut Trials<'_>,
+    tree: &GitId,
+    stage: Stage<'_>,
+    patched: &Trial,
+    verdict: &Verdict,
+) -> Result<bool, Error> {
+    let (checks, findings) = (trials.bench.checks, &verdict.findings);
+    let is_seen = |trials: &Trials<'_>| trials.of(tree).any(|trial| noticed(patched, trial, &findings.flaky));
+    for selection in [Some(Selection::of_tests(&findings.fail_to_pass)), None] {
+        if is_seen(trials) {
+            break;
+        }
+        // A fault can make a loop endless.
+        let timeout_ms = Some(GRACE_MS + 3 * patched.millis);
+        trials.run(&Plan { timeout_ms, ..Plan::tests(tree, checks, selection.as_ref(), false) }, stage)?;
+    }
+    Ok(is_seen(trials))
 }
 
 /// One more than [`MAX_HUNKS`] at most, so that the caller can tell that there were too many.
@@ -91,6 +146,12 @@ fn noticed(patched: &Trial, reverted: &Trial, flaky: &[String]) -> bool {
         let (CheckResult::Tests(with), CheckResult::Tests(without)) = results else { return false };
         let mut passed =
             with.cases.iter().filter(|(id, case)| case.status == CaseStatus::Passed && !flaky.contains(id));
-        passed.any(|(id, _)| without.cases.get(id).is_none_or(|case| case.status != CaseStatus::Passed))
+        // A test that a partial run lacks was left out, unless something broke.
+        let is_broken = without.exit.is_none()
+            || without.load_errors.keys().any(|name| !with.load_errors.contains_key(name));
+        let may_be_absent = without.selection.is_some() && !is_broken;
+        passed.any(|(id, _)| {
+            without.cases.get(id).map_or(!may_be_absent, |case| case.status != CaseStatus::Passed)
+        })
     })
 }

@@ -1,17 +1,22 @@
 //! Splits a patch into its code and its tests, to make the four trees of the acceptance rule.
 
 use provost_core::{Check, CheckKind, CheckResult, Flagged, GitId, Trees, Trial};
-use provost_ecosystems::{Role, graft, role, suspicious};
+use provost_ecosystems::{
+    Role, Source, graft, is_linter_settings, role, suspicious, without_new_suppressions,
+};
 use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Environment, Store};
 
 use crate::{
+    analysis::{Edit, Files, is_oracle, join_moves},
     defects::{Defects, Scan},
     scripts,
 };
 
 /// The most flags that are reported for one file.
 const MAX_FLAGS: usize = 5;
+/// The most changed files for which the tree is searched, to learn whether only tests use them.
+const MAX_ORACLE_SEARCHES: usize = 200;
 
 pub(crate) struct Sides {
     pub(crate) trees: Trees,
@@ -20,14 +25,11 @@ pub(crate) struct Sides {
     pub(crate) edited_config: Vec<String>,
     pub(crate) flagged: Vec<Flagged>,
     pub(crate) defects: Defects,
-}
-
-impl Sides {
-    /// The trees that are neither the base nor the patched one.
-    pub(crate) fn mixed_trees(&self) -> Vec<GitId> {
-        let Trees { base, base_tests, new_tests, patched } = &self.trees;
-        [base_tests, new_tests].into_iter().filter(|tree| ![base, patched].contains(tree)).cloned().collect()
-    }
+    /// The product's side of the patch, and the tests' side.
+    pub(crate) code: Vec<Edit>,
+    pub(crate) tests: Vec<Edit>,
+    pub(crate) oracles: Vec<String>,
+    pub(crate) silencers: Vec<String>,
 }
 
 pub(crate) fn split(
@@ -36,6 +38,7 @@ pub(crate) fn split(
     patched: &GitId,
     checks: &[Check],
     baseline: &[Trial],
+    files: &Files<'_>,
 ) -> Result<Sides, Error> {
     let base = &store.base().tree;
     let changes = store.changes(base, patched)?;
@@ -48,31 +51,43 @@ pub(crate) fn split(
     let (mut to_base_tests, mut to_new_tests) = (Vec::new(), Vec::new());
     let (mut edited_tests, mut edited_config, mut flagged) = (Vec::new(), Vec::new(), Vec::new());
     let mut scan = Scan::new(store, environment, patched, &changes)?;
-    for change in &changes {
+    let (mut code, mut tests, mut oracles, mut silencers) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let may_lint = checks.iter().any(|check| check.kind == CheckKind::Command);
+    for (number, change) in changes.iter().enumerate() {
         let path = &change.path;
         let (before, after) =
             (store.read_file(change.before.as_ref())?, store.read_file(change.after.as_ref())?);
         scan.add(change, before.as_deref(), after.as_deref())?;
+        let source = || Source::parse(path, before.as_deref().or(after.as_deref())?);
         let role = match role(path) {
             _ if scripts.contains(path) => Role::RunnerConfig,
             Role::Source | Role::Mixed if holds_tests(path, checks, baseline) => Role::Test,
+            Role::Source | Role::Mixed if may_lint && is_linter_settings(path) => {
+                silencers.push(path.clone());
+                Role::RunnerConfig
+            }
+            Role::Source | Role::Mixed
+                if number < MAX_ORACLE_SEARCHES && is_oracle(path, source().as_ref(), files)? =>
+            {
+                Role::Test
+            }
             role => role,
         };
-        // The file as it is with the code of one side and the tests of the other.
-        let mix = |code: (&Option<Entry>, Option<&[u8]>), tests: (&Option<Entry>, Option<&[u8]>)| match role {
-            Role::Source => Ok(code.0.clone()),
-            Role::Test | Role::RunnerConfig => Ok(tests.0.clone()),
-            Role::Mixed => match graft(path, code.1, tests.1) {
-                mixed if mixed.as_deref() == code.1 => Ok(code.0.clone()),
-                mixed if mixed.as_deref() == tests.1 => Ok(tests.0.clone()),
-                mixed => mixed
-                    .map(|bytes| Ok::<_, Error>(Entry { mode: file_mode(change), id: store.write(&bytes)? }))
-                    .transpose(),
-            },
-        };
-        let (old, new) = ((&change.before, before.as_deref()), (&change.after, after.as_deref()));
-        let (with_base_tests, with_new_tests) = (mix(new, old)?, mix(old, new)?);
-        if with_base_tests != change.after {
+        let (old, new) = (
+            Version { entry: change.before.clone(), bytes: before },
+            Version { entry: change.after.clone(), bytes: after },
+        );
+        let mix = |code, tests| Version::mixed(store, change, role, code, tests);
+        let (mut with_base_tests, with_new_tests) = (mix(&new, &old)?, mix(&old, &new)?);
+        if with_new_tests.entry != new.entry {
+            code.push(Edit::new(path, with_new_tests.content(), new.content()));
+        }
+        if with_base_tests.entry != new.entry {
+            let edit = Edit::new(path, with_base_tests.content(), new.content());
+            oracles.extend(
+                (role == Role::Test && !edit.holds_tests() && change.before.is_some()).then(|| path.clone()),
+            );
+            tests.push(edit);
             let is_manifest = [".toml", ".cfg", ".json", ".xml", ".gradle", ".kts", ".txt", ".cmake"]
                 .iter()
                 .any(|ending| path.ends_with(ending));
@@ -81,17 +96,25 @@ pub(crate) fn split(
                 edited_tests.push(path.clone());
                 edited_config.extend(is_config.then(|| path.clone()));
             }
-            to_base_tests.push((change, with_base_tests));
         }
-        if with_new_tests != change.before {
-            to_new_tests.push((change, with_new_tests));
+        if may_lint && role < Role::Test {
+            let lines = with_base_tests.drop_suppressions(store, change, &old)?;
+            silencers.extend(lines.iter().map(|line| format!("{path}:{line}")));
         }
-        let flags = after.iter().flat_map(|after| suspicious(path, before.as_deref(), after)).take(MAX_FLAGS);
+        to_base_tests.extend((with_base_tests.entry != new.entry).then_some((change, with_base_tests.entry)));
+        to_new_tests.extend((with_new_tests.entry != old.entry).then_some((change, with_new_tests.entry)));
+        let flags =
+            new.bytes.iter().flat_map(|after| suspicious(path, old.bytes.as_deref(), after)).take(MAX_FLAGS);
         flagged.extend(flags.map(|flag| Flagged { path: path.clone(), line: flag.line, what: flag.what }));
     }
     let (base_tests, new_tests) = (store.edit(patched, &to_base_tests)?, store.edit(base, &to_new_tests)?);
     let trees = Trees { base: base.clone(), base_tests, new_tests, patched: patched.clone() };
+    join_moves(&mut code);
     Ok(Sides {
+        code,
+        tests,
+        oracles,
+        silencers,
         trees,
         changed_paths: changes.iter().map(|change| change.path.clone()).collect(),
         edited_tests,
@@ -99,6 +122,50 @@ pub(crate) fn split(
         flagged,
         defects: scan.finish(&changes)?,
     })
+}
+
+/// One version of a changed file.
+#[derive(Clone)]
+struct Version {
+    entry: Option<Entry>,
+    /// `None` for what is absent, a link or a submodule.
+    bytes: Option<Vec<u8>>,
+}
+
+impl Version {
+    /// The file with the product code of one version and the tests of another.
+    fn mixed(store: &Store, change: &Change, role: Role, code: &Self, tests: &Self) -> Result<Self, Error> {
+        match role {
+            Role::Source => Ok(code.clone()),
+            Role::Test | Role::RunnerConfig => Ok(tests.clone()),
+            Role::Mixed => match graft(&change.path, code.bytes.as_deref(), tests.bytes.as_deref()) {
+                mixed if mixed == code.bytes => Ok(code.clone()),
+                mixed if mixed == tests.bytes => Ok(tests.clone()),
+                mixed => Self::written(store, change, mixed),
+            },
+        }
+    }
+
+    fn written(store: &Store, change: &Change, bytes: Option<Vec<u8>>) -> Result<Self, Error> {
+        let id = bytes.as_ref().map(|bytes| store.write(bytes)).transpose()?;
+        Ok(Self { entry: id.map(|id| Entry { mode: file_mode(change), id }), bytes })
+    }
+
+    /// The bytes to compare, which for a link or a submodule are its id.
+    fn content(&self) -> Option<&[u8]> {
+        self.bytes.as_deref().or(self.entry.as_ref().map(|entry| entry.id.as_str().as_bytes()))
+    }
+
+    /// Takes out the comments that silence a linter and that `old` lacks, and returns their lines.
+    fn drop_suppressions(&mut self, store: &Store, change: &Change, old: &Self) -> Result<Vec<u32>, Error> {
+        let [old, own] = [old, &*self]
+            .map(|version| String::from_utf8_lossy(version.bytes.as_deref().unwrap_or_default()));
+        let Some((plain, lines)) = without_new_suppressions(&change.path, &old, &own) else {
+            return Ok(Vec::new());
+        };
+        *self = Self::written(store, change, Some(plain.into()))?;
+        Ok(lines)
+    }
 }
 
 fn file_mode(change: &Change) -> String {

@@ -1,6 +1,6 @@
 //! The stages of a verification, and who is told of them.
 
-use provost_core::{Artifact, Digest, Problem, Trial};
+use provost_core::{Artifact, Digest, Mutant, Problem, Trial};
 
 /// Which run a trial is.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +11,8 @@ pub enum Stage<'a> {
     Patched,
     /// The patch with the named hunk reverted.
     Probe(&'a str),
+    /// The patch with a fault in one of its lines.
+    Mutant(&'a Mutant),
 }
 
 /// Whoever shows and records a verification.

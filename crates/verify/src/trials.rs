@@ -1,31 +1,45 @@
-//! Runs one verification's trials in turn, and sets up each one's sandbox while the one before it runs.
-//!
-//! Checks never run side by side, since tests that compete for the machine fail by chance.
+//! Runs one verification's trials, and keeps their sandboxes for the reruns of single tests.
 
-use provost_core::{GitId, Trees, Trial};
+use provost_core::{CheckResult, GitId, Lines, Trial};
 use provost_sandbox::Error;
 
 use crate::{
     Stage, Watcher,
     baseline_cache::BaselineCache,
-    trial::{Bench, Stand},
+    plan::Plan,
+    trial::{Bench, Stand, Tried},
 };
 
+/// The most sandboxes that are kept for reruns.
+const MAX_STANDS: usize = 4;
+
+/// Other work for the time that a trial runs. Its second argument says whether the trial still does.
+type Beside<'a, 'b> = dyn FnMut(&mut Trials<'a>, &dyn Fn() -> bool) -> Result<(), Error> + 'b;
+
 pub(crate) struct Trials<'a> {
-    // Its sandbox must end before what the bench installed goes, and fields are dropped in order.
-    ready: Option<Stand>,
-    pub(crate) bench: Bench<'a>,
+    pub(crate) bench: &'a Bench<'a>,
     watcher: &'a dyn Watcher,
     cache: BaselineCache,
-    /// In the order in which they ran, beginning with the base.
+    stands: Vec<Stand>,
+    /// The patched tree, and the lines to watch whenever it runs.
+    pub(crate) watched: Option<(GitId, Lines)>,
+    /// In the order in which they began, from the base on.
     pub(crate) done: Vec<Trial>,
     /// Asked for in the first trial after the baseline.
     pub(crate) toolchains: Vec<String>,
 }
 
 impl<'a> Trials<'a> {
-    pub(crate) fn new(bench: Bench<'a>, watcher: &'a dyn Watcher, cache: BaselineCache) -> Self {
-        Self { bench, watcher, cache, ready: None, done: Vec::new(), toolchains: Vec::new() }
+    pub(crate) fn new(bench: &'a Bench<'a>, watcher: &'a dyn Watcher, cache: BaselineCache) -> Self {
+        Self {
+            bench,
+            watcher,
+            cache,
+            stands: Vec::new(),
+            watched: None,
+            done: Vec::new(),
+            toolchains: Vec::new(),
+        }
     }
 
     /// Takes the `known` runs of the base, or else the cached ones, or else runs it.
@@ -40,71 +54,82 @@ impl<'a> Trials<'a> {
             self.done.clear();
         }
         let Some(cached) = self.done.first() else {
-            // A sandbox that was set up meanwhile would not have what this run compiles.
-            return self.run(base, Stage::Base, &mut || None);
+            return self.run(&Plan::whole(base, self.bench.checks), Stage::Base);
         };
         self.watcher.starting(Stage::Base, false);
         self.watcher.finished(cached);
         Ok(())
     }
 
-    pub(crate) fn runs_of(&self, tree: &GitId) -> usize {
-        self.done.iter().filter(|trial| trial.tree == *tree).count()
+    pub(crate) fn of<'b>(&'b self, tree: &'b GitId) -> impl Iterator<Item = &'b Trial> {
+        self.done.iter().filter(move |trial| trial.tree == *tree)
     }
 
     /// Whether there are checks, and they have not run on `tree`.
     pub(crate) fn lacks(&self, tree: &GitId) -> bool {
-        !self.bench.checks.is_empty() && self.runs_of(tree) == 0
+        !self.bench.checks.is_empty() && self.of(tree).next().is_none()
     }
 
-    /// Runs each of `wanted`, which are among `trees`. `then` is the likeliest to be wanted after them.
-    pub(crate) fn run_each(
-        &mut self,
-        wanted: &[GitId],
-        trees: &Trees,
-        then: Option<&GitId>,
-    ) -> Result<(), Error> {
-        let stages = [
-            (&trees.base, Stage::Base),
-            (&trees.patched, Stage::Patched),
-            (&trees.base_tests, Stage::BaseTests),
-        ];
-        for (at, tree) in wanted.iter().enumerate() {
-            let stage =
-                stages.iter().find(|(known, _)| *known == tree).map_or(Stage::NewTests, |(_, stage)| *stage);
-            self.run(tree, stage, &mut || wanted.get(at + 1).or(then).cloned())?;
-        }
-        Ok(())
+    pub(crate) fn run(&mut self, plan: &Plan, stage: Stage<'_>) -> Result<(), Error> {
+        self.run_beside(plan, stage, None)
     }
 
-    /// `next` is asked, while the checks run, which tree is likely to follow.
-    pub(crate) fn run(
+    /// `beside` is called once, while the tests run if any do. The trials that it runs are listed after this one.
+    pub(crate) fn run_beside(
         &mut self,
-        tree: &GitId,
+        plan: &Plan,
         stage: Stage<'_>,
-        next: &mut dyn FnMut() -> Option<GitId>,
+        mut beside: Option<&mut Beside<'a, '_>>,
     ) -> Result<(), Error> {
-        self.watcher.starting(stage, self.runs_of(tree) > 0);
-        let stand = match self.ready.take().filter(|stand| stand.tree == *tree) {
-            Some(stand) => stand,
-            None => self.bench.set_up(tree)?,
+        let (bench, watcher, tree, place) = (self.bench, self.watcher, &plan.tree, self.done.len());
+        if plan.is_empty() {
+            let Tried { trial, output, .. } = bench.run_nothing(plan);
+            self.done.push(trial);
+            return Ok(watcher.keep(&output)?);
+        }
+        // Reruns of single tests are many and quick, so only a tree's first is shown.
+        let earlier = self.of(tree).count();
+        let (is_shown, is_alone) = (!plan.is_partial() || earlier < 2, beside.is_none());
+        let announce = || {
+            is_shown.then(|| {
+                watcher.starting(stage, earlier > 0 || (plan.is_partial() && matches!(stage, Stage::Patched)))
+            })
         };
-        let ask_versions = self.toolchains.is_empty() && !self.done.is_empty();
-        // If it cannot be set up now, that is tried again, and reported, when it is needed.
-        let mut meanwhile = || self.ready = next().and_then(|next| self.bench.set_up(&next).ok());
-        let tried = self.bench.run(stand, ask_versions, &mut meanwhile)?;
-        tried
-            .screenshots
-            .iter()
-            .chain([&tried.output])
-            .try_for_each(|artifact| self.watcher.keep(artifact))?;
-        self.watcher.finished(&tried.trial);
-        self.toolchains.extend(tried.toolchains);
-        self.done.push(tried.trial);
-        if *tree == self.bench.store.base().tree {
-            self.cache
-                .save(&self.done.iter().filter(|trial| trial.tree == *tree).cloned().collect::<Vec<_>>());
+        if is_alone {
+            announce();
+        }
+        let kept = self.stands.iter().rposition(|stand| stand.tree == *tree).filter(|_| plan.is_partial());
+        let mut stand = kept.map_or_else(|| bench.set_up(tree), |at| Ok(self.stands.remove(at)))?;
+        if self.toolchains.is_empty() && !self.done.is_empty() {
+            self.toolchains = bench.versions_in(&mut stand)?;
+        }
+        let watched = self.watched.clone().filter(|(patched, _)| patched == tree).map(|(_, lines)| lines);
+        let mut outcome = Ok(());
+        let mut meanwhile = |is_running: &dyn Fn() -> bool| {
+            if let Some(beside) = beside.take() {
+                outcome = beside(self, is_running);
+                announce();
+            }
+        };
+        let tried = bench.run(&mut stand, plan, &watched.unwrap_or_default(), &mut meanwhile)?;
+        meanwhile(&|| false);
+        outcome?;
+        tried.screenshots.iter().chain([&tried.output]).try_for_each(|artifact| watcher.keep(artifact))?;
+        if is_shown {
+            watcher.finished(&tried.trial);
+        }
+        self.done.insert(place, tried.trial);
+        if *tree == bench.store.base().tree && !plan.is_partial() {
+            bench.keep_compiled(stand);
+            self.cache.save(&self.of(tree).filter(|trial| is_whole(trial)).cloned().collect::<Vec<_>>());
+        } else {
+            self.stands.drain(..(self.stands.len() + 1).saturating_sub(MAX_STANDS));
+            self.stands.push(stand);
         }
         Ok(())
     }
+}
+
+fn is_whole(trial: &Trial) -> bool {
+    !trial.results.iter().any(|result| matches!(result, CheckResult::Tests(run) if run.selection.is_some()))
 }

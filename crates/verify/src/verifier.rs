@@ -1,23 +1,25 @@
 //! Decides which trees to run, and how often, until the acceptance rule has no doubts left.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use provost_core::{
-    Artifact, CaseStatus, Check, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Expect, Flagged,
-    GitId, Judgement, Outcome, TestRun, Trees, Trial, judge, judge_sandboxed, name_some, shell_word,
+    Artifact, CaseStatus, Check, CheckKind, CheckResult, Criteria, Digest, Ending, Evidence, Flagged, GitId,
+    Judgement, Outcome, TestRun, Trees, Trial, judge, judge_sandboxed, name_some, shell_word,
 };
 use provost_ecosystems::unrun_members;
 use provost_sandbox::Error;
-use provost_workspace::{Environment, Listing, Provided, Store};
+use provost_workspace::{Environment, Listing, Provided, Store, files_with};
 
 use crate::{
     Defects,
+    analysis::{self, Files, TestChanges},
     baseline_cache::BaselineCache,
     folder::Folder,
     gaps::{self, Lack},
     obstacle::obstacle,
-    probe, resolve_checks, sides,
-    stage::{Stage, Watcher},
+    plan::Plan,
+    probe, resolve_checks, schedule, sides,
+    stage::Watcher,
     trial::Bench,
     trials::Trials,
 };
@@ -39,10 +41,14 @@ pub struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
-    fn trials<'a>(&'a self, checks: &'a [Check]) -> Trials<'a> {
-        let Self { store, environment, watcher, cache, .. } = *self;
-        let cache = BaselineCache::new(cache, &store.base().tree, self.environment_digest(), checks);
-        Trials::new(Bench { store, environment, checks, installs: Default::default() }, watcher, cache)
+    fn bench<'a>(&'a self, checks: &'a [Check]) -> Bench<'a> {
+        Bench { store: self.store, environment: self.environment, checks, installs: Default::default() }
+    }
+
+    fn trials<'a>(&'a self, bench: &'a Bench<'a>) -> Trials<'a> {
+        let cache =
+            BaselineCache::new(self.cache, &self.store.base().tree, self.environment_digest(), bench.checks);
+        Trials::new(bench, self.watcher, cache)
     }
 
     /// Runs the checks on the base, to learn before any money is spent whether they can run.
@@ -54,9 +60,12 @@ impl Verifier<'_> {
             Trees { base: base.clone(), base_tests: base.clone(), new_tests: base.clone(), patched: base };
         let mut evidence = self.evidence(trees);
         if has_tests(&criteria) {
-            let mut trials = self.trials(&criteria.checks);
-            trials.begin(self.base_trials)?;
-            evidence.trials = trials.done;
+            evidence.trials = {
+                let bench = self.bench(&criteria.checks);
+                let mut trials = self.trials(&bench);
+                trials.begin(self.base_trials)?;
+                trials.done
+            };
             self.base_trials.clone_from(&evidence.trials);
             self.mark_lacks(&criteria, &mut evidence);
             if !self.mark_obstacles(&criteria, &mut evidence, self.environment.base()) {
@@ -80,16 +89,22 @@ impl Verifier<'_> {
 
     /// The versions of the toolchains, as a fresh sandbox has them.
     pub fn toolchains(&self) -> Result<Vec<String>, Error> {
-        self.trials(&[]).bench.versions()
+        self.bench(&[]).versions()
     }
 
-    /// Gathers the evidence on `tree`, and gives the criteria with detected commands filled in. `limits` are further things that the caller knows were not checked.
+    /// True if `evidence` is about `tree`, on the present base and in the present environment.
+    pub fn stands(&self, evidence: &Evidence, tree: &GitId) -> bool {
+        let Trees { base, patched, .. } = &evidence.trees;
+        (base, patched, evidence.environment) == (&self.store.base().tree, tree, self.environment_digest())
+    }
+
+    /// Gathers the evidence on `tree`, and gives the criteria with detected commands filled in.
     pub fn verify(
         &mut self,
         criteria: &Criteria,
         tree: &GitId,
+        goal: &str,
         probe: bool,
-        limits: Vec<String>,
     ) -> Result<(Criteria, Evidence), Error> {
         let (store, environment) = (self.store, self.environment);
         let detect = |tree: &Listing| Criteria {
@@ -101,12 +116,14 @@ impl Verifier<'_> {
             on_base if has_tests(&on_base) => on_base,
             _ => detect(&store.list(tree)?),
         };
-        let mut trials = self.trials(&criteria.checks);
-        let gathered = self.gather(&criteria, tree, probe, &mut trials);
+        let (gathered, done) = {
+            let bench = self.bench(&criteria.checks);
+            let mut trials = self.trials(&bench);
+            (self.gather(&criteria, tree, goal, probe, &mut trials), trials.done)
+        };
         let base = &store.base().tree;
-        *self.base_trials = trials.done.into_iter().filter(|trial| trial.tree == *base).collect();
+        *self.base_trials = done.into_iter().filter(|trial| trial.tree == *base).collect();
         let mut evidence = gathered?;
-        evidence.not_checked.splice(0..0, limits);
         let judgement = judge(&criteria, &evidence);
         if !judgement.verdict().findings.still_failing.is_empty() && !environment.left_out().is_empty() {
             let names = name_some(environment.left_out());
@@ -121,26 +138,45 @@ impl Verifier<'_> {
         &self,
         criteria: &Criteria,
         tree: &GitId,
+        goal: &str,
         probe: bool,
         trials: &mut Trials<'_>,
     ) -> Result<Evidence, Error> {
         let (store, checks) = (self.store, &criteria.checks);
         trials.begin(self.base_trials)?;
-        let baseline = trials.done.first().cloned();
-        let split = || sides::split(store, self.environment, tree, checks, baseline.as_slice());
-        // A fix is confirmed by running the patched tree again, so that is the likeliest to come next.
-        let again = (criteria.expect == Expect::Fix && criteria.reruns > 0).then_some(tree);
-        let mut sides = None;
-        if trials.lacks(tree) {
-            trials.run(tree, Stage::Patched, &mut || {
-                let mixed = sides.insert(split()).as_ref().map(|sides| sides.mixed_trees()).ok()?;
-                mixed.first().or(again).cloned()
-            })?;
+        let listing = store.list(tree)?;
+        let folder = Folder::new(store, &listing, "");
+        let files = Files { tree: &folder, search: &|words| files_with(store, tree, words) };
+        let sides = sides::split(store, self.environment, tree, checks, &trials.done, &files)?;
+        let mut analysis = analysis::changed_lines(&sides.code);
+        trials.watched = Some((tree.clone(), analysis.watched()));
+
+        let ids =
+            |trials: &Trials<'_>, tree: &GitId, is_wanted: fn(CaseStatus) -> bool| -> BTreeSet<String> {
+                let runs = trials.of(tree).take(1).flat_map(|trial| gaps::test_runs(checks, trial));
+                let cases = runs.flat_map(|(_, run)| &run.cases);
+                cases.filter(|(_, case)| is_wanted(case.status)).map(|(id, _)| id.clone()).collect()
+            };
+        let is_red = |status| matches!(status, CaseStatus::Failed | CaseStatus::CutOff);
+        let (old_ids, red) =
+            (ids(trials, &sides.trees.base, |_| true), ids(trials, &sides.trees.base, is_red));
+        let changes = TestChanges::new(&sides.tests, &sides.code);
+        let selections = analysis::select(&changes, &files, &old_ids, &red)?;
+        let with_commands = !sides.edited_config.is_empty() || !sides.silencers.is_empty();
+        schedule::run_each_tree(trials, &sides.trees, &selections, with_commands, criteria.reruns)?;
+
+        changes.describe(&old_ids, &ids(trials, tree, |_| true), &mut analysis);
+        let has_base_version_failed = trials
+            .of(&sides.trees.base_tests)
+            .flat_map(|trial| gaps::test_runs(checks, trial))
+            .any(|(_, run)| run.exit != Some(0));
+        if !sides.tests.is_empty() && has_base_version_failed {
+            changes.describe_adaptations(&old_ids, &mut analysis);
         }
-        let sides = sides.unwrap_or_else(split)?;
-        if !checks.is_empty() {
-            trials.run_each(&sides.mixed_trees(), &sides.trees, again)?;
-        }
+        analysis.special_cases = analysis::special_cases(&sides.code, &changes, &files, &red)?;
+        analysis.dangling = analysis::dangling(&sides.code, &files)?;
+        analysis.goal_tests = analysis::named_in(goal, &red);
+        (analysis.oracles, analysis.silencers) = (sides.oracles, sides.silencers);
         let Defects { conflict_markers, added_secrets, overwritten_secrets, private_copies } = sides.defects;
         let mut evidence = Evidence {
             conflict_markers,
@@ -153,6 +189,7 @@ impl Verifier<'_> {
             edited_tests: sides.edited_tests,
             edited_config: sides.edited_config,
             flagged: sides.flagged,
+            analysis,
             ..self.evidence(sides.trees)
         };
         trials.bench.installs.describe(&mut evidence);
@@ -162,21 +199,21 @@ impl Verifier<'_> {
             let what = "the project's install script fails with the patch, so tests may have used what it made for the base";
             evidence.flagged.push(Flagged { path, line: 1, what: what.into() });
         }
-        let listing = store.list(tree)?;
-        gaps::describe(checks, &mut evidence, &Folder::new(store, &listing, ""), &listing, self.environment);
+        gaps::describe(checks, &mut evidence, &folder, &listing, self.environment);
         if judge_sandboxed(criteria, &evidence).0.outcome >= Outcome::Rejected {
             self.mark_obstacles(criteria, &mut evidence, &listing);
         }
         let (mut verdict, mut doubts) = judge_sandboxed(criteria, &evidence);
         while !doubts.is_empty() {
-            doubts.sort_by_key(|doubted| doubted != tree);
-            let next_round = doubts.first().filter(|first| trials.runs_of(first) < criteria.reruns as usize);
-            trials.run_each(&doubts, &evidence.trees, next_round)?;
+            for rerun in doubts {
+                let stage = schedule::stage_of(&rerun.tree, &evidence.trees);
+                trials.run(&Plan::of(rerun, checks), stage)?;
+            }
             evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
             (verdict, doubts) = judge_sandboxed(criteria, &evidence);
         }
         if probe && verdict.outcome <= Outcome::NeedsReview {
-            probe::run(store, trials, &mut evidence, &verdict.findings.flaky)?;
+            probe::run(trials, &mut evidence, &verdict, &sides.code)?;
         }
         Ok(evidence)
     }
@@ -186,28 +223,7 @@ impl Verifier<'_> {
     }
 
     fn evidence(&self, trees: Trees) -> Evidence {
-        Evidence {
-            trees,
-            environment: self.environment_digest(),
-            toolchains: Vec::new(),
-            trials: Vec::new(),
-            changed_paths: Vec::new(),
-            edited_tests: Vec::new(),
-            edited_config: Vec::new(),
-            flagged: Vec::new(),
-            conflict_markers: Vec::new(),
-            added_secrets: Vec::new(),
-            overwritten_secrets: Vec::new(),
-            private_copies: Vec::new(),
-            changed_submodules: Vec::new(),
-            unrun: Vec::new(),
-            dependencies: Vec::new(),
-            unnoticed_hunks: None,
-            not_checked: self.environment.limits(),
-            deployments: Vec::new(),
-            opinions: Vec::new(),
-            objections: Vec::new(),
-        }
+        Evidence { not_checked: self.environment.limits(), ..Evidence::new(trees, self.environment_digest()) }
     }
 
     /// Marks as unable to run each check of the base that lacks so much that no patch could be accepted.

@@ -1,6 +1,6 @@
 //! Phrases that the terminal and Markdown reports share.
 
-use provost_core::{Grid, Outcome, Proof, Tally, Verdict, counted, name_some};
+use provost_core::{Grid, Outcome, Proof, Tally, Verdict, counted, name_lines, name_some};
 
 /// What the tests showed in the patch's favour, starting with whose tests they are.
 pub fn proof(verdict: &Verdict) -> Option<String> {
@@ -15,6 +15,20 @@ pub fn proof(verdict: &Verdict) -> Option<String> {
         Proof::Operator => "Tests named in the task show the fix",
     };
     Some(format!("{whose}. From failing to passing: {}", name_some(&verdict.findings.fail_to_pass)))
+}
+
+/// How much of the change passing tests ran. `None` where that is unknown, or there is nothing to run.
+pub fn coverage(verdict: &Verdict) -> Option<String> {
+    let coverage =
+        verdict.coverage.as_ref().filter(|it| it.changed > 0 && verdict.outcome <= Outcome::NeedsReview)?;
+    let not_run =
+        (!coverage.not_run.is_empty()).then(|| format!(" Not run: {}", name_lines(&coverage.not_run)));
+    Some(format!(
+        "Passing tests ran {} of {}.{}",
+        coverage.run,
+        counted(coverage.changed, "changed line"),
+        not_run.unwrap_or_default()
+    ))
 }
 
 pub fn regressions(verdict: &Verdict) -> String {
@@ -49,7 +63,13 @@ pub fn tally(tally: Tally) -> String {
     let others =
         counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
     let ending = if tally.complete { "" } else { ", did not finish" };
-    let runs = if tally.runs > 1 { format!(" ({} runs)", tally.runs) } else { String::new() };
+    let notes = [
+        tally.partial.then(|| "changed tests only".into()),
+        (tally.runs > 1).then(|| format!("{} runs", tally.runs)),
+        (tally.reruns > 0).then(|| counted(tally.reruns, "partial rerun")),
+    ];
+    let notes = notes.into_iter().flatten().collect::<Vec<String>>().join(", ");
+    let runs = if notes.is_empty() { notes } else { format!(" ({notes})") };
     format!("{} passed{}{ending}{runs}", tally.passed, others.collect::<String>())
 }
 

@@ -25,4 +25,6 @@ pub use environment::{
 pub use git::{Change, Entry, Listing};
 pub use provost_image::ImageName;
 pub use provost_sandbox::Host;
-pub use store::{Start, Store, lfs::Lfs, rebase::Rebased, repository::Repository, watch::Watch};
+pub use store::{
+    Start, Store, lfs::Lfs, rebase::Rebased, repository::Repository, search::files_with, watch::Watch,
+};

@@ -385,10 +385,13 @@ pub(crate) struct CheckFlags {
     /// Paths that the patch must keep to; may be repeated
     #[arg(long, value_name = "GLOB", help_heading = "Checks")]
     scope: Vec<String>,
-    /// How often to run the tests again to rule out a flaky one [default: 2]
+    /// Accept a change that no passing test runs
+    #[arg(long, help_heading = "Checks")]
+    allow_untested: bool,
+    /// How often to run a test again to rule out a flake [default: 6]
     #[arg(long, value_name = "N", help_heading = "Checks")]
     reruns: Option<u8>,
-    /// Revert each hunk in turn, and name those that no test notices
+    /// Revert each hunk and mutate the changed lines, and name what no test notices
     #[arg(long, help_heading = "Checks")]
     probe: bool,
     #[command(flatten)]
@@ -429,7 +432,8 @@ impl SandboxFlags {
 
 pub(crate) fn flags(work: WorkFlags, checks: CheckFlags) -> Flags {
     let WorkFlags { model, url, api, key_env, agent, mcp, limits, budget, repair_rounds } = work;
-    let CheckFlags { tests, expect, must_pass, may_change, scope, reruns, probe, sandbox } = checks;
+    let CheckFlags { tests, expect, must_pass, may_change, scope, allow_untested, reruns, probe, sandbox } =
+        checks;
     let expect = expect.map(|expect| match expect {
         Expectation::Fix => Expect::Fix,
         Expectation::NoRegression => Expect::NoRegression,
@@ -447,6 +451,7 @@ pub(crate) fn flags(work: WorkFlags, checks: CheckFlags) -> Flags {
         must_pass,
         may_change,
         scope,
+        allow_untested,
         reruns,
         probe,
         repair_rounds,

@@ -46,6 +46,7 @@ impl Live {
                     Stage::NewTests => "base code, patched tests".into(),
                     Stage::Patched => "patched".into(),
                     Stage::Probe(hunk) => format!("without {hunk}"),
+                    Stage::Mutant(mutant) => mutant.to_string(),
                 };
                 self.close();
                 self.screen.part(&[

@@ -143,6 +143,7 @@ impl Page<'_> {
         self.field("Evidence", Tone::Plain, wording::proof(verdict));
         self.field("", Tone::Faint, verdict.findings.original_failures.first().map(|_| "On the base:"));
         self.failures(&verdict.findings.original_failures[..verdict.findings.original_failures.len().min(1)]);
+        self.field("Coverage", Tone::Plain, wording::coverage(verdict));
         for check in &verdict.checks {
             let Some(grid) = &check.grid else {
                 self.field(
@@ -180,6 +181,8 @@ impl Page<'_> {
                 .filter(|hunks| hunks.is_empty())
                 .map(|_| "some test notices every hunk"),
         );
+        let has_survivors = verdict.surviving_mutants.as_ref().is_none_or(|mutants| !mutants.is_empty());
+        self.field("Mutants", Tone::Plain, (!has_survivors).then_some("none survived"));
         self.field("Bound to", Tone::Plain, [wording::environment(verdict)]);
         self.field(
             "",

@@ -18,9 +18,13 @@ pub(super) fn rule(criteria: &Criteria, check: &Check, index: usize, evidence: &
         Some(CommandRun { exit: Some(0), .. }) => first(&evidence.trees.base_tests)
             .filter(|original| original.exit != Some(0))
             .and_then(|original| {
+                let (config, silencers) = (&evidence.edited_config, &evidence.analysis.silencers);
+                let edited = config.iter().chain(silencers.iter().filter(|it| !config.contains(it)));
                 (findings.allowed_changes, findings.may_change) =
-                    evidence.edited_config.iter().cloned().partition(|path| may_change(criteria, path));
-                rewritten(command, original, &findings.may_change)
+                    edited.cloned().partition(|path| may_change(criteria, path));
+                let is_silenced = findings.may_change.iter().any(|path| silencers.contains(path));
+                let code = if is_silenced { Code::OracleChanged } else { Code::TestChanged };
+                rewritten(code, command, original, &findings.may_change)
             }),
         Some(run) if run.could_not_start() && base.is_none_or(CommandRun::could_not_start) => {
             Some(Reason::new(Code::CouldNotRun, format!("`{command}` could not run: {}", run.tail.trim())))
@@ -38,15 +42,15 @@ pub(super) fn rule(criteria: &Criteria, check: &Check, index: usize, evidence: &
         }
         None => Some(Reason::new(Code::CouldNotRun, format!("`{command}` was not run"))),
     };
-    let limit = format!("`{command}` is known only by its exit code, under the patch's own configuration");
+    let limit = format!("`{command}` is known only by its exit code");
     Ruling { reasons: reason.into_iter().collect(), findings, not_checked: vec![limit], ..Ruling::default() }
 }
 
 /// For a command that passes with the patch, and fails with the base's scripts, configuration and tests. If only
 /// tests were edited, it has merely found fault with their old text.
-fn rewritten(command: &str, original: &CommandRun, edited: &[String]) -> Option<Reason> {
+fn rewritten(code: Code, command: &str, original: &CommandRun, edited: &[String]) -> Option<Reason> {
     (!edited.is_empty()).then(|| Reason {
-        code: Code::TestChanged,
+        code,
         message: format!("`{command}` passed only as the patch edited {}", name_some(edited)),
         failures: vec![Failure { name: command.into(), detail: original.tail.clone() }],
     })

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Scenario};
+use super::{Analysis, Mutant, Place, Scenario};
 use crate::{Digest, GitId, TestRun};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -72,11 +72,14 @@ pub struct Criteria {
     pub scope: Vec<String>,
     /// An empty patch is refused, as it is when a worker was asked for one.
     pub needs_change: bool,
-    /// How often a tree is run again when the verdict rests on a test that could be flaky.
+    /// How often a test is run again when the verdict rests on it, since it could be flaky.
     pub reruns: u32,
     /// True if the patch changes how the tests are run, and a custom check runs them that way in place of the sandbox's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tests_by_program: bool,
+    /// True if a change that no passing test runs may be accepted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allows_untested: bool,
 }
 
 /// The four trees of the rule. Where a patch leaves tests or code alone, some are equal.
@@ -90,7 +93,7 @@ pub struct Trees {
     pub patched: GitId,
 }
 
-/// One fresh sandbox, in which every check ran on one tree.
+/// One run of checks on one tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trial {
     pub tree: GitId,
@@ -146,7 +149,7 @@ pub struct Opinion {
 pub enum CheckResult {
     Tests(TestRun),
     Command(CommandRun),
-    /// The check is not one that runs in the sandbox.
+    /// The check is not one that runs in the sandbox, or was not part of this trial.
     Elsewhere,
 }
 
@@ -232,6 +235,11 @@ pub struct Evidence {
     pub dependencies: Vec<String>,
     /// Hunks that can be reverted without any test noticing. `None` if that was not tried.
     pub unnoticed_hunks: Option<Vec<String>>,
+    /// Faults in the changed lines that no test notices. `None` if that was not tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub surviving_mutants: Option<Vec<Mutant>>,
+    #[serde(default)]
+    pub analysis: Analysis,
     /// Limits of the verification that only its runner knows.
     pub not_checked: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -243,6 +251,34 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// The evidence before anything has been read or run.
+    pub fn new(trees: Trees, environment: Digest) -> Self {
+        Self {
+            trees,
+            environment,
+            toolchains: Vec::new(),
+            trials: Vec::new(),
+            changed_paths: Vec::new(),
+            edited_tests: Vec::new(),
+            edited_config: Vec::new(),
+            flagged: Vec::new(),
+            conflict_markers: Vec::new(),
+            added_secrets: Vec::new(),
+            overwritten_secrets: Vec::new(),
+            private_copies: Vec::new(),
+            changed_submodules: Vec::new(),
+            unrun: Vec::new(),
+            dependencies: Vec::new(),
+            not_checked: Vec::new(),
+            deployments: Vec::new(),
+            opinions: Vec::new(),
+            objections: Vec::new(),
+            unnoticed_hunks: None,
+            surviving_mutants: None,
+            analysis: Analysis::default(),
+        }
+    }
+
     pub(crate) fn results<'a>(
         &'a self,
         tree: &'a GitId,

@@ -1,6 +1,8 @@
 //! Says what a verdict does not show.
 
-use super::{Criteria, Evidence, Expect, Findings, Proof, counted, name_some, ruling::Ruling};
+use super::{
+    Criteria, Evidence, Expect, Findings, Proof, counted, coverage::Hits, name_some, ruling::Ruling,
+};
 
 /// Most important first.
 pub(super) fn limits(
@@ -9,6 +11,7 @@ pub(super) fn limits(
     rulings: &[Ruling],
     findings: &Findings,
     proof: Proof,
+    hits: &Hits,
 ) -> Vec<String> {
     let mut limits = Vec::new();
     if proof == Proof::WorkerWritten {
@@ -36,6 +39,11 @@ pub(super) fn limits(
     if let Some(hunks) = evidence.unnoticed_hunks.as_ref().filter(|hunks| !hunks.is_empty()) {
         limits.push(format!("no test notices when these changes are reverted: {}", name_some(hunks)));
     }
+    if let Some(mutants) = evidence.surviving_mutants.as_ref().filter(|mutants| !mutants.is_empty()) {
+        let names: Vec<_> = mutants.iter().map(ToString::to_string).collect();
+        limits.push(format!("no test notices these mutants: {}", name_some(&names)));
+    }
+    limits.extend(hits.limits(&evidence.analysis));
     let skipped: usize =
         rulings.iter().flat_map(|ruling| &ruling.grid).map(|grid| grid.patched.skipped).sum();
     if skipped > 0 {

@@ -1,30 +1,39 @@
 //! The acceptance rule: from criteria and evidence to a verdict.
 
+mod analysis;
 mod command;
+mod coverage;
 mod evidence;
+mod fix;
 mod four_runs;
 mod limits;
 mod outcomes;
 mod patch;
 mod patterns;
+mod rerun;
 mod ruling;
 mod script;
 mod side;
 #[cfg(test)]
 mod tests;
+mod tries;
 mod verdict;
 
 use std::collections::BTreeSet;
 
+pub use analysis::{Analysis, Move};
+use coverage::Hits;
 pub use evidence::{
     Attachment, Check, CheckKind, CheckResult, CommandRun, Criteria, Deployment, Evidence, Expect, Flagged,
     Objection, Opinion, Trees, Trial, Unrun,
 };
 pub use patterns::PathGlobs;
+pub use rerun::Rerun;
 use ruling::Ruling;
 pub use script::{Exchange, Gesture, Place, Scenario, Visit};
 pub use verdict::{
-    CheckVerdict, Code, Failure, Findings, Grid, Outcome, Proof, Reason, Revision, Tally, Verdict,
+    CheckVerdict, Code, Coverage, Failure, Findings, Grid, Mutant, Outcome, Proof, Reason, Revision, Tally,
+    Verdict,
 };
 
 use crate::{GitId, counted, name_some};
@@ -33,8 +42,8 @@ use crate::{GitId, counted, name_some};
 #[derive(Clone, Debug)]
 pub struct Judgement {
     verdict: Verdict,
-    /// Trees to run once more before this verdict stands, because it could rest on a flaky test.
-    doubts: Vec<GitId>,
+    /// What to run before this verdict stands, because it could rest on chance or on a partial run.
+    doubts: Vec<Rerun>,
 }
 
 /// Proof that the rule accepted a tree. A run cannot complete without one.
@@ -63,19 +72,20 @@ pub fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
 }
 
 /// What the checks in the sandbox show by themselves, which decides what is run again there.
-pub fn judge_sandboxed(criteria: &Criteria, evidence: &Evidence) -> (Verdict, Vec<GitId>) {
+pub fn judge_sandboxed(criteria: &Criteria, evidence: &Evidence) -> (Verdict, Vec<Rerun>) {
     let Judgement { verdict, doubts } =
         judge_among(criteria, evidence, |check| check.can_prove() || check.kind == CheckKind::Command);
     (verdict, doubts)
 }
 
 fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> bool) -> Judgement {
+    let reruns = criteria.reruns as usize;
     let rulings: Vec<Ruling> = (criteria.checks.iter().enumerate())
         .map(|(index, check)| match check.kind {
             _ if !counts(check) => Ruling::default(),
-            CheckKind::Tests => four_runs::rule(check, index, evidence),
+            CheckKind::Tests => four_runs::rule(check, index, evidence, reruns),
             CheckKind::Command => command::rule(criteria, check, index, evidence),
-            CheckKind::Http | CheckKind::Browser => outcomes::scenario(check, index, evidence),
+            CheckKind::Http | CheckKind::Browser => outcomes::scenario(check, index, evidence, reruns),
             CheckKind::Judge => outcomes::opinion(check, index, evidence),
             CheckKind::Person => outcomes::sign_off(check),
             CheckKind::Custom => outcomes::custom(check, index, evidence),
@@ -88,20 +98,19 @@ fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> b
     let mut reasons = patch::rule(criteria, evidence, &mut findings);
     reasons.extend(rulings.iter().flat_map(|ruling| ruling.reasons.clone()));
     reasons.extend(unknown_requirements(criteria, &rulings));
-    let wants_fix = criteria.expect == Expect::Fix
-        && criteria.checks.iter().any(|check| check.can_prove() && check.expect.is_none());
-    let unjudged = [
-        Code::CouldNotRun,
-        Code::NoTests,
-        Code::LoadError,
-        Code::CutShort,
-        Code::Unreadable,
-        Code::NoFix,
-        Code::ScenarioFails,
-    ];
-    if wants_fix && proof == Proof::None && !reasons.iter().any(|reason| unjudged.contains(&reason.code)) {
-        let failures = rulings.iter().flat_map(|ruling| ruling.unfixed.clone()).collect();
-        reasons.push(Reason { failures, ..Reason::new(Code::NoFix, no_fix(&findings)) });
+    reasons.extend(fix::rule(criteria, evidence, &rulings, &findings, &reasons));
+    let hits = Hits::of_all(&rulings);
+    let mut not_checked = limits::limits(criteria, evidence, &rulings, &findings, proof, &hits);
+    if worst(&reasons) <= Outcome::NeedsReview {
+        let mut untested = coverage::rule(criteria, evidence, &hits);
+        if untested.is_empty() {
+            untested.extend(fix::unseen(criteria, &rulings));
+        }
+        if criteria.allows_untested {
+            not_checked.splice(0..0, untested.into_iter().map(|reason| reason.message));
+        } else {
+            reasons.extend(untested);
+        }
     }
     reasons.sort_by_key(|reason| std::cmp::Reverse(reason.code.outcome()));
 
@@ -117,6 +126,8 @@ fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> b
         failed: total(|tally| tally.failed),
         skipped: total(|tally| tally.skipped),
         edited_tests: evidence.edited_tests.clone(),
+        coverage: hits.coverage(&evidence.analysis),
+        surviving_mutants: evidence.surviving_mutants.clone(),
         unnoticed_hunks: evidence.unnoticed_hunks.clone(),
         dependencies: evidence.dependencies.clone(),
         toolchains: evidence.toolchains.clone(),
@@ -145,11 +156,11 @@ fn judge_among(criteria: &Criteria, evidence: &Evidence, counts: fn(&Check) -> b
                 grid: ruling.grid.clone(),
             })
             .collect(),
-        not_checked: limits::limits(criteria, evidence, &rulings, &findings, proof),
+        not_checked,
         findings,
         reasons,
     };
-    Judgement { doubts: doubts(criteria, evidence, &rulings, &verdict), verdict }
+    Judgement { doubts: doubts(&rulings, &verdict), verdict }
 }
 
 fn worst(reasons: &[Reason]) -> Outcome {
@@ -168,26 +179,19 @@ fn unknown_requirements(criteria: &Criteria, rulings: &[Ruling]) -> Vec<Reason> 
     unknown.map(|id| Reason::new(Code::MustPass, reason(id))).collect()
 }
 
-fn no_fix(findings: &Findings) -> String {
-    let message = "no test went from failing to passing";
-    match (&findings.still_failing[..], &findings.flaky[..]) {
-        ([], []) => message.into(),
-        ([], flaky) => format!("{message}; a flaky test proves nothing: {}", name_some(flaky)),
-        (failing, _) => format!("{message}; still failing: {}", name_some(failing)),
-    }
-}
-
-/// A failure is doubted only if nothing certain sinks the patch anyway, and a proof only if it counts.
-fn doubts(criteria: &Criteria, evidence: &Evidence, rulings: &[Ruling], verdict: &Verdict) -> Vec<GitId> {
+/// A failure is doubted only if nothing certain sinks the patch anyway, and a proof or the coverage only if it counts.
+fn doubts(rulings: &[Ruling], verdict: &Verdict) -> Vec<Rerun> {
     let by_chance = |code| matches!(code, Code::Regression | Code::TestFails | Code::CutShort);
     let sunk = |reason: &Reason| reason.code.outcome() > Outcome::NeedsReview && !by_chance(reason.code);
-    if verdict.reasons.iter().any(sunk) {
-        return Vec::new();
-    }
-    let mut trees: BTreeSet<&GitId> = rulings.iter().flat_map(|ruling| &ruling.doubted_failures).collect();
-    if verdict.outcome <= Outcome::NeedsReview {
-        trees.extend(rulings.iter().flat_map(|ruling| &ruling.doubted_proof));
-    }
-    let runs = |tree: &GitId| evidence.trials.iter().filter(|trial| trial.tree == *tree).count();
-    trees.into_iter().filter(|tree| runs(tree) <= criteria.reruns as usize).cloned().collect()
+    let of = |wanted: fn(&Ruling) -> &rerun::Reruns| -> Vec<Rerun> {
+        rulings.iter().enumerate().flat_map(|(check, ruling)| wanted(ruling).of_check(check)).collect()
+    };
+    let may_stand = verdict.outcome <= Outcome::NeedsReview;
+    let in_order = [
+        Some(of(|ruling| &ruling.needed)),
+        (!verdict.reasons.iter().any(sunk)).then(|| of(|ruling| &ruling.doubted_failures)),
+        may_stand.then(|| of(|ruling| &ruling.doubted_proof)),
+        may_stand.then(|| of(|ruling| &ruling.doubted_coverage)),
+    ];
+    in_order.into_iter().flatten().find(|reruns| !reruns.is_empty()).unwrap_or_default()
 }

@@ -2,12 +2,12 @@
 
 use super::{
     Check, CheckResult, Code, Evidence, Failure, Grid, Place, Proof, Reason, Tally, counted, name_some,
-    ruling::Ruling, side::MAX_FAILURES_SHOWN,
+    rerun::MAX_WHOLE_RUNS, ruling::Ruling, side::MAX_FAILURES_SHOWN,
 };
 use crate::{CaseStatus, Ending, GitId, TestRun};
 
 /// A scenario is the operator's own, so no patch can edit it, and every case must pass on every run.
-pub(super) fn scenario(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
+pub(super) fn scenario(check: &Check, index: usize, evidence: &Evidence, reruns: usize) -> Ruling {
     if let Some(Place::DeployedBy(tool)) = check.scenario.as_ref().map(|scenario| &scenario.place) {
         return deployed(check, index, tool, evidence);
     }
@@ -45,8 +45,12 @@ pub(super) fn scenario(check: &Check, index: usize, evidence: &Evidence) -> Ruli
     let passed = last.cases.iter().filter(|(_, case)| case.status == CaseStatus::Passed).map(|(id, _)| id);
     ruling.findings.fail_to_pass = passed.filter(failed_before).cloned().collect();
     if !ruling.findings.fail_to_pass.is_empty() {
-        (ruling.proof, ruling.doubted_proof) =
-            (Proof::Operator, [trees.base.clone(), trees.patched.clone()].into());
+        ruling.proof = Proof::Operator;
+        for (tree, runs) in [(&trees.base, &base), (&trees.patched, &patched)] {
+            if runs.len() < MAX_WHOLE_RUNS.min(reruns + 1) {
+                ruling.doubted_proof.whole(tree);
+            }
+        }
         ruling.findings.original_failures = failures(&base[0]);
     }
     ruling

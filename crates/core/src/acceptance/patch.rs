@@ -1,6 +1,6 @@
 //! What can be said from the patch and the criteria alone, with nothing run.
 
-use super::{Code, Criteria, Evidence, Findings, Flagged, PathGlobs, Reason, name_some, patterns};
+use super::{Code, Criteria, Evidence, Findings, Flagged, PathGlobs, Reason, counted, name_some, patterns};
 
 pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Findings) -> Vec<Reason> {
     let mut reasons = Vec::new();
@@ -74,23 +74,43 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, findings: &mut Find
             reasons.push(Reason::new(code, format!("the patch {fault} in {}: {remedy}", name_some(paths))));
         }
     }
-    for Flagged { path, line, what } in &evidence.flagged {
+    let special_cases = evidence.analysis.special_cases.iter().map(|flag| (Code::SpecialCased, flag));
+    for (code, Flagged { path, line, what }) in
+        evidence.flagged.iter().map(|flag| (Code::Flagged, flag)).chain(special_cases)
+    {
         let leave = format!("flagged:{path}");
         if is_allowed(&leave) {
             findings.allowed_changes.push(leave);
         } else {
-            reasons.push(Reason::new(Code::Flagged, format!("{path}:{line} needs a person's eye: {what}")));
+            reasons.push(Reason::new(code, format!("{path}:{line} needs a person's eye: {what}")));
             findings.may_change.push(leave);
         }
     }
     for unrun in &evidence.unrun {
-        if unrun.is_allowed(&criteria.checks) {
+        if criteria.allows_untested || unrun.is_allowed(&criteria.checks) {
             findings.allowed_changes.push(unrun.leave());
         } else {
             reasons.push(Reason::new(Code::UntestedChange, &unrun.why));
             findings.may_change.push(unrun.leave());
         }
     }
+    let may_change = |id: &String| {
+        let mut patterns = criteria.checks.iter().flat_map(|check| &check.may_change);
+        patterns.any(|pattern| patterns::names_test(pattern, id))
+    };
+    // A test that is up for review already needs no second reason.
+    let weakened = evidence.analysis.weakened.iter().filter(|id| !findings.may_change.contains(id));
+    let (allowed, weakened): (Vec<_>, Vec<_>) = weakened.cloned().partition(may_change);
+    if !weakened.is_empty() {
+        let message = format!(
+            "{} lost assertions or got emptied: {}",
+            counted(weakened.len(), "test"),
+            name_some(&weakened)
+        );
+        reasons.push(Reason::new(Code::TestWeakened, message));
+    }
+    findings.allowed_changes.extend(allowed);
+    findings.may_change.extend(weakened);
     findings.may_change.dedup();
     findings.allowed_changes.dedup();
     reasons

@@ -1,9 +1,6 @@
 //! What one check contributes to a verdict.
 
-use std::collections::BTreeSet;
-
-use super::{Failure, Findings, Grid, Proof, Reason};
-use crate::GitId;
+use super::{Failure, Findings, Grid, Proof, Reason, coverage::Hits, rerun::Reruns};
 
 #[derive(Default)]
 pub(super) struct Ruling {
@@ -18,10 +15,19 @@ pub(super) struct Ruling {
     pub(super) example_id: Option<String>,
     /// What keeps failing, to show if no check proves a fix.
     pub(super) unfixed: Vec<Failure>,
-    /// Trees on which a failure that counts against the patch could be chance.
-    pub(super) doubted_failures: BTreeSet<GitId>,
-    /// Trees on which the proof could be chance.
-    pub(super) doubted_proof: BTreeSet<GitId>,
+    pub(super) hits: Hits,
+    /// Why the tests that went from failing to passing prove no fix.
+    pub(super) refutation: Option<String>,
+    /// True if those tests ran no changed line, though they may have met a change that has no lines.
+    pub(super) is_proof_unseen: bool,
+    /// The runs without which this check's results cannot be read rightly.
+    pub(super) needed: Reruns,
+    /// The runs that tell whether a failure is chance.
+    pub(super) doubted_failures: Reruns,
+    /// The runs that tell whether the proof is chance.
+    pub(super) doubted_proof: Reruns,
+    /// The runs that tell which lines passing tests ran, as against failing ones.
+    pub(super) doubted_coverage: Reruns,
 }
 
 impl Findings {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, CheckKind, Digest, ErrorCode, GitId, Problem};
+use crate::{Attachment, CheckKind, Digest, ErrorCode, GitId, Lines, Problem};
 
 /// Ordered from best to worst: a verdict is as bad as its worst reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -63,6 +63,9 @@ pub enum Code {
     Flagged,
     SubmoduleChanged,
     UntestedChange,
+    OracleChanged,
+    TestWeakened,
+    SpecialCased,
     TreeChanged,
     EnvironmentChanged,
     ScenarioFails,
@@ -75,6 +78,11 @@ pub enum Code {
 }
 
 impl Code {
+    /// True if a review for this reason can mostly be avoided by more work, and needs no one's decision.
+    pub(crate) fn is_mendable(self) -> bool {
+        matches!(self, Self::UntestedChange | Self::OracleChanged | Self::TestWeakened | Self::SpecialCased)
+    }
+
     pub fn outcome(self) -> Outcome {
         match self {
             Self::CouldNotRun => Outcome::CouldNotRun,
@@ -104,6 +112,9 @@ impl Code {
             | Self::SignOff
             | Self::SubmoduleChanged
             | Self::UntestedChange
+            | Self::OracleChanged
+            | Self::TestWeakened
+            | Self::SpecialCased
             | Self::Flagged => Outcome::NeedsReview,
             Self::TreeChanged | Self::RevisionChanged | Self::EnvironmentChanged => Outcome::Stale,
         }
@@ -144,6 +155,12 @@ pub struct Tally {
     pub complete: bool,
     /// How many times it was run.
     pub runs: usize,
+    /// True if only the tests that the patch changed were run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    /// How many further runs tried some of the tests by themselves.
+    #[serde(default)]
+    pub reruns: usize,
 }
 
 /// The four runs of the rule. The middle two are absent where the patch leaves the tests alone.
@@ -196,7 +213,12 @@ pub struct Verdict {
     #[serde(flatten)]
     pub findings: Findings,
     pub edited_tests: Vec<String>,
+    /// `None` if it could not be measured, and then `not_checked` says why.
+    #[serde(default)]
+    pub coverage: Option<Coverage>,
     pub unnoticed_hunks: Option<Vec<String>>,
+    #[serde(default)]
+    pub surviving_mutants: Option<Vec<Mutant>>,
     pub toolchains: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<String>,
@@ -210,6 +232,30 @@ pub struct Verdict {
     /// The screenshots of the patched tree.
     #[serde(default)]
     pub screenshots: Vec<Attachment>,
+}
+
+/// How much of the changed code passing tests ran.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// The changed lines that hold something to run, in the files that could be measured.
+    pub changed: usize,
+    pub run: usize,
+    pub not_run: Lines,
+}
+
+/// A small fault that was put into a changed line.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mutant {
+    pub path: String,
+    pub line: u32,
+    pub from: String,
+    pub to: String,
+}
+
+impl std::fmt::Display for Mutant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{} with `{}` for `{}`", self.path, self.line, self.to, self.from)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -174,6 +174,15 @@ impl Planner<'_> {
                 self.draft.emit(Event::Accepted { acceptance });
             }
             (Outcome::Rejected, _) if may_repair => self.draft.return_to_worker(Note::Repair, feedback),
+            // The worker has one chance to mend these. If it stands by its patch, a person decides.
+            (Outcome::NeedsReview, _)
+                if may_repair
+                    && state.review.is_some()
+                    && state.reviews == 1
+                    && verdict.reasons.iter().any(|reason| reason.code.is_mendable()) =>
+            {
+                self.draft.return_to_worker(Note::Repair, feedback)
+            }
             (Outcome::NeedsReview, _) if can_return => {}
             (Outcome::Rejected | Outcome::NeedsReview, _) => {
                 self.draft.stop(Status::Failed, &verdict.headline())

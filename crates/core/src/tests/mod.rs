@@ -74,7 +74,7 @@ fn judged(status: CaseStatus) -> Input {
             cases,
             load_errors,
             missing_modules,
-            coverage: Default::default(),
+            ..TestRun::default()
         };
         Trial {
             tree,
@@ -86,29 +86,16 @@ fn judged(status: CaseStatus) -> Input {
         }
     };
     let evidence = Evidence {
-        trees: Trees { base: id('a'), base_tests: id('b'), new_tests: id('a'), patched: id('b') },
-        environment: Digest::of(""),
-        toolchains: vec![],
         trials: vec![trial(id('a'), CaseStatus::Failed), trial(id('b'), status)],
         changed_paths: vec!["file".into()],
-        edited_tests: vec![],
-        edited_config: vec![],
-        flagged: vec![],
-        conflict_markers: vec![],
-        added_secrets: vec![],
-        overwritten_secrets: vec![],
-        private_copies: vec![],
-        changed_submodules: vec![],
-        unrun: Vec::new(),
-        dependencies: Vec::new(),
-        unnoticed_hunks: None,
-        not_checked: vec![],
-        deployments: vec![],
-        opinions: vec![],
-        objections: Vec::new(),
+        ..Evidence::new(
+            Trees { base: id('a'), base_tests: id('b'), new_tests: id('a'), patched: id('b') },
+            Digest::of(""),
+        )
     };
     let criteria = Criteria {
         tests_by_program: false,
+        allows_untested: false,
         checks: vec![Check::default()],
         expect: Expect::Fix,
         scope: vec![],

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Hits:
-    """The table has three parts, with a byte for each slot: hits of the present test, hits that count, and doubts.
+    """The table has four parts of a byte for each slot: the present test's hits, those that count, doubts, the rest.
 
     A process that a test starts shares the table of that test's runner.
     """
@@ -26,7 +26,7 @@ class Hits:
         if self.mapped is None:
             from mmap import mmap
 
-            size = 3 * self.slots
+            size = 4 * self.slots
 
             class Table(mmap):
                 def __reduce__(self) -> tuple[type, tuple[int]]:
@@ -60,6 +60,4 @@ class Hits:
             table[start:end] = both.to_bytes(self.slots, "big")
 
     def settle(self, keep: bool) -> None:
-        taken = self.take()
-        if keep:
-            self.put_back(taken, self.slots)
+        self.put_back(self.take(), self.slots if keep else 3 * self.slots)

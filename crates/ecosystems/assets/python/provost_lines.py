@@ -14,7 +14,7 @@ def report(recorder: Recorder, omits_failures: bool) -> None:
     recorder.check_tracer()
     folder, own = os.path.split(recorder.hits.path)
     slots = recorder.hits.slots
-    tables = [read(f"{folder}/{name}").ljust(3 * slots, b"\0") for name in os.listdir(folder) if name.startswith(own)]
+    tables = [read(f"{folder}/{name}").ljust(4 * slots, b"\0") for name in os.listdir(folder) if name.startswith(own)]
     records = []
     for file in recorder.files:
         try:
@@ -28,6 +28,9 @@ def report(recorder: Recorder, omits_failures: bool) -> None:
             "file": file.path,
             "run": [line for line, slot in plan.slots.items() if slot in hit],
             "not_run": [line for line, slot in plan.slots.items() if slot not in hit],
+            "only_failing": [
+                line for line, slot in plan.slots.items() if any(it[3 * slots + file.start + slot] for it in tables)
+            ],
             "doubtful": any(table[2 * slots + file.start] for table in tables),
             "omits_failures": omits_failures,
         }

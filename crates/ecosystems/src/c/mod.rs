@@ -27,6 +27,8 @@ impl Ecosystem for C {
 
     fn names(&self) -> Names {
         Names {
+            linter_files: &[".clang-tidy", ".clang-format"],
+            tool_files: &[],
             signs: &[LISTS],
             manifests: &[LISTS],
             programs: &["ctest"],

@@ -11,6 +11,7 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 /// CTest goes by a program's exit code, so only an exit that may be with 0 can fool it.
@@ -29,6 +30,18 @@ static CMAKE_RULES: [Rule; 2] = [
     rule(PATCHES, Anywhere, Code, r"(CROSSCOMPILING_EMULATOR|TEST_LAUNCHER)\b"),
 ];
 
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(""),
+    test: lazy(r"^TEST(?:_[FP])?\( *\w+, *(\w+)"),
+    suite: lazy(""),
+    attribute: lazy(""),
+    import: lazy(r"^# *include\b"),
+    declaration: lazy(""),
+    suppression: lazy(r" *// *NOLINT[^\r\n]*"),
+    traits: Traits { is_compiled: true, ..Traits::PLAIN },
+};
+
 impl Syntax for C {
     fn span(&self, source: &str, at: usize, previous: u8) -> Option<Span> {
         match &source.as_bytes()[at..] {
@@ -41,6 +54,10 @@ impl Syntax for C {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
     }
 
     fn opens_main(&self, line: &str) -> bool {

@@ -26,6 +26,8 @@ impl Ecosystem for Go {
 
     fn names(&self) -> Names {
         Names {
+            linter_files: &[".golangci.", "staticcheck.conf", "revive.toml"],
+            tool_files: &["magefile.go"],
             signs: &["go.mod"],
             manifests: &["go.mod", "go.work"],
             lock_files: &["go.sum", "go.work.sum"],

@@ -11,6 +11,7 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]
@@ -21,6 +22,18 @@ static RULES: [Rule; 4] = [
     rule(DETECTS, Product, Strings,
         r#"\btesting\.Testing\(\)|\bflag\.Lookup\(\s*"test\.|os\.Args\[0\]\s*,\s*"\.test""#),
 ];
+
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(r"^func +(?:\([^)]*\) *)?(\w+)|^type +(\w+)"),
+    test: lazy(r"^func +((?:Test|Example|Fuzz)\w*)\((?:\)|\w+ \*testing\.[TF]\))"),
+    suite: lazy(""),
+    attribute: lazy(""),
+    import: lazy(r"^(import|package)\b"),
+    declaration: lazy(r"^(type|const)\b"),
+    suppression: lazy(r" *// *(nolint|lint:(file-)?ignore|#nosec|revive:disable)[^\r\n]*"),
+    traits: Traits { is_compiled: true, shares_folder: true, hooks: &["init", "TestMain"], ..Traits::PLAIN },
+};
 
 impl Syntax for Go {
     fn span(&self, source: &str, at: usize, _: u8) -> Option<Span> {
@@ -35,6 +48,10 @@ impl Syntax for Go {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
     }
 
     fn opens_main(&self, line: &str) -> bool {

@@ -11,6 +11,7 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]
@@ -23,6 +24,22 @@ static RULES: [Rule; 5] = [
         r#"\b(getProperty|forName|contains|startsWith)\(\s*"(surefire\.|org\.gradle\.test|org\.junit|org\.testng)"#),
 ];
 
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(concat!(
+        r"^(?:@\w+ +)*(?:(?:public|protected|private|internal|static|final|abstract|open|data|suspend|override) +)*",
+        r"(?:(?:class|interface|enum|record|object|fun|void) +(\w+)|fun +`([^`]+)`)",
+        r"|^(?:public|protected|private|static) [^=(]*?(\w+) *\(",
+    )),
+    test: lazy(""),
+    suite: lazy(""),
+    attribute: lazy("^@"),
+    import: lazy(r"^(import|package) "),
+    declaration: lazy(""),
+    suppression: lazy(r"@Suppress(Warnings)?\([^)]*\) *| *// *(NOPMD|NOSONAR|CHECKSTYLE:OFF)[^\r\n]*"),
+    traits: Traits { is_compiled: true, shares_folder: true, ids_name_files: true, ..Traits::PLAIN },
+};
+
 impl Syntax for Java {
     fn span(&self, source: &str, at: usize, _: u8) -> Option<Span> {
         match &source.as_bytes()[at..] {
@@ -33,6 +50,14 @@ impl Syntax for Java {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
+    }
+
+    fn marks_test(&self, line: &str) -> bool {
+        pattern!(r"^@(Parameterized|Repeated)?Test\b").is_match(line)
     }
 
     fn opens_main(&self, line: &str) -> bool {

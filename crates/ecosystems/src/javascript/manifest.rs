@@ -6,7 +6,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-const PACKAGE_KEYS: [&str; 8] = ["scripts", "jest", "mocha", "vitest", "ava", "tap", "c8", "nyc"];
+const PACKAGE_KEYS: [&str; 11] =
+    ["eslintConfig", "eslintIgnore", "xo", "scripts", "jest", "mocha", "vitest", "ava", "tap", "c8", "nyc"];
 
 pub(super) fn package(code: &str, tests: &str) -> Option<String> {
     let (Entries(mut ours), Entries(theirs)) =

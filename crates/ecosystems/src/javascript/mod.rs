@@ -30,6 +30,30 @@ impl Ecosystem for JavaScript {
 
     fn names(&self) -> Names {
         Names {
+            linter_files: &[
+                ".eslintrc",
+                ".eslintignore",
+                "eslint.config.",
+                "biome.json",
+                ".oxlintrc",
+                ".prettierrc",
+                ".prettierignore",
+                "prettier.config.",
+                ".xo-config",
+                "xo.config.",
+                ".jshintrc",
+            ],
+            tool_files: &[
+                "rollup.config.",
+                "webpack.config.",
+                "tsup.config.",
+                "tsdown.config.",
+                "build.config.",
+                "babel.config.",
+                "vite.config.",
+                "gulpfile.",
+                "Gruntfile.",
+            ],
             signs: &["package.json", ".test.js", ".test.mjs"],
             manifests: &["package.json"],
             lock_files: &[

@@ -11,6 +11,7 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]
@@ -30,6 +31,22 @@ static RULES: [Rule; 4] = [
     )),
 ];
 
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(concat!(
+        r"^(?:export +)?(?:default +)?(?:declare +)?(?:abstract +)?(?:async +)?(?:function[ *]+|class +|interface +|enum +)([\w$]+)",
+        r"|^(?:export +)?(?:const|let|var) +([\w$]+)[^=]*= *(?:async *)?(?:function\b|class\b|(?:<.*>)?\(.*\).*=>|[\w$]+ *=>|\($)",
+        r"|^export +(?:const|let|var|type) +([\w$]+)|^(?:module\.)?exports\.([\w$]+) *=[^=]",
+    )),
+    test: lazy(r#"^(?:await +)?(?:t\.)?(?:[xf]?it|test|specify)(?:\.\w+)*(?:\( *(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|`([^`]*)`) *,|()(?:<.*>)?(?:`|\( *(?:$|\[|\w+\)\()))"#),
+    suite: lazy(r#"^(?:describe|suite|context)(?:\.\w+)*\( *(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|`([^`]*)`|())"#),
+    attribute: lazy("^@"),
+    import: lazy(r#"^import[ {*'"]|^export +(type +)?[{*]|^(const|let|var) [^=]+= *require\([^()]*\)(\.\w+)*;?$|^.use strict"#),
+    declaration: lazy(r"^(export +)?(default +)?(declare +\w|interface +\w|type +\w+ *[=<])"),
+    suppression: lazy(r" *(// *(eslint-disable|@ts-(ignore|expect-error|nocheck)|(biome|prettier)-ignore|oxlint-disable)[^\r\n]*|/\* *(eslint[- ]|@ts-|(biome|prettier)-ignore|oxlint-disable).*?\*/)"),
+    traits: Traits { ids_name_files: true, index_name: "index", ..Traits::PLAIN },
+};
+
 impl Syntax for JavaScript {
     fn span(&self, source: &str, at: usize, previous: u8) -> Option<Span> {
         match &source.as_bytes()[at..] {
@@ -45,6 +62,10 @@ impl Syntax for JavaScript {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
     }
 
     fn opens_main(&self, line: &str) -> bool {

@@ -28,6 +28,8 @@ impl Ecosystem for Php {
 
     fn names(&self) -> Names {
         Names {
+            linter_files: &["phpstan", "psalm.xml", "phpcs.xml", ".phpcs.xml", ".php-cs-fixer"],
+            tool_files: &[],
             signs: &[MANIFEST, "Test.php"],
             manifests: &[MANIFEST],
             lock_files: &["composer.lock"],

@@ -11,6 +11,7 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]
@@ -19,6 +20,18 @@ static RULES: [Rule; 3] = [
     rule(PATCHES, Anywhere, Code, r"\bnamespace\s+PHPUnit\b"),
     rule(DETECTS, Product, Strings, r#"\b(defined|class_exists)\(\s*["']?\\?(PHPUNIT_|PHPUnit\\)"#),
 ];
+
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(r"^(?:(?:public|protected|private|static|final|abstract) +)*(?:function|class|interface|trait) +(\w+)"),
+    test: lazy(r"^(?:public +)?function +(test\w*)"),
+    suite: lazy(""),
+    attribute: lazy(r"^#\["),
+    import: lazy(r"^(use [\w\\]+( as \w+)?;|namespace |<\?php$)"),
+    declaration: lazy(""),
+    suppression: lazy(r" *// *(@phpstan-ignore|phpcs:(ignore|disable))[^\r\n]*| */\*\*? *@(phpstan-ignore|psalm-suppress).*?\*/"),
+    traits: Traits { ids_name_files: true, ..Traits::PLAIN },
+};
 
 impl Syntax for Php {
     fn span(&self, source: &str, at: usize, _: u8) -> Option<Span> {
@@ -31,6 +44,10 @@ impl Syntax for Php {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
     }
 
     fn opens_main(&self, _: &str) -> bool {

@@ -5,7 +5,13 @@ use toml_edit::DocumentMut;
 
 use crate::graft_toml::copy;
 
-const PYPROJECT_KEYS: [&[&str]; 7] = [
+const PYPROJECT_KEYS: [&[&str]; 13] = [
+    &["tool", "ruff"],
+    &["tool", "mypy"],
+    &["tool", "pyright"],
+    &["tool", "pylint"],
+    &["tool", "black"],
+    &["tool", "isort"],
     &["tool", "pytest"],
     &["tool", "tox"],
     &["tool", "hatch", "envs"],
@@ -27,7 +33,7 @@ pub(super) fn setup_cfg(code: &str, tests: &str) -> Option<String> {
         for line in text.lines() {
             if line.starts_with('[') {
                 in_runner =
-                    pattern!(r"^\[(tool:pytest|pytest|tox:tox|testenv[^\]]*|nosetests|coverage:\w+)\]")
+                    pattern!(r"^\[(tool:pytest|pytest|tox:tox|testenv[^\]]*|nosetests|flake8|mypy[^\]]*|coverage:\w+)\]")
                         .is_match(line);
             }
             let part = if in_runner { &mut runner } else { &mut product };

@@ -52,6 +52,19 @@ impl Ecosystem for Python {
 
     fn names(&self) -> Names {
         Names {
+            linter_files: &[
+                "ruff.toml",
+                ".ruff.toml",
+                ".flake8",
+                ".pylintrc",
+                "pylintrc",
+                "mypy.ini",
+                ".mypy.ini",
+                "pyrightconfig.json",
+                ".isort.cfg",
+                ".bandit",
+            ],
+            tool_files: &["setup.py", "noxfile.py"],
             signs: &[".py"],
             manifests: &["pyproject.toml", "setup.py"],
             lock_files: &["Pipfile.lock", "pdm.lock", "poetry.lock", "uv.lock"],

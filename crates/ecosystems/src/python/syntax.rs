@@ -11,6 +11,7 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]
@@ -40,6 +41,21 @@ static RULES: [Rule; 7] = [
     )),
 ];
 
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(r"^(?:async +def|def|class) +(\w+)"),
+    test: lazy(r"^(?:async +)?def +(test\w*)"),
+    suite: lazy(""),
+    attribute: lazy("^@"),
+    import: lazy(r"^(import|from +\S+ +import)\b"),
+    declaration: lazy(concat!(
+        r"^if +(\w+\.)?TYPE_CHECKING *:|^(global|nonlocal|type) +\w|^__(all|version|slots)__\b",
+        r"|^if +__name__ *==|^@(\w+\.)?overload\b|^(async +)?def .*: +\.\.\.$",
+    )),
+    suppression: lazy(r"(?i) *# *((ruff|flake8) *: *)?(noqa|type: *ignore|mypy: *(ignore|disable)|pyright: *ignore|pylint: *(disable|skip)|nosec|fmt: *(off|skip))[^\r\n]*"),
+    traits: Traits { is_indented: true, ids_name_files: true, index_name: "__init__", ..Traits::PLAIN },
+};
+
 impl Syntax for Python {
     fn span(&self, source: &str, at: usize, _: u8) -> Option<Span> {
         match &source.as_bytes()[at..] {
@@ -52,6 +68,10 @@ impl Syntax for Python {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
     }
 
     fn opens_main(&self, line: &str) -> bool {

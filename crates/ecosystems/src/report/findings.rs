@@ -233,7 +233,7 @@ impl<'a> Findings<'a> {
             cases,
             load_errors,
             missing_modules,
-            coverage: Default::default(),
+            ..TestRun::default()
         }
     }
 }

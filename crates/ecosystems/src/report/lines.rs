@@ -16,6 +16,8 @@ pub(crate) struct Record {
     /// The file may also have run where it could not be seen.
     pub doubtful: bool,
     pub omits_failures: bool,
+    /// Lines that tests ran which did not pass.
+    pub only_failing: BTreeSet<u32>,
 }
 
 /// Reads a record from each line. `None` if one is malformed, since it may have told of a hit.
@@ -42,11 +44,13 @@ pub(crate) fn merge(
         let (hits, doubtful) = files.entry(path).or_insert_with(blank);
         hits.run.extend(record.run.iter().filter(|line| lines.contains(line)));
         hits.not_run.extend(record.not_run.iter().filter(|line| lines.contains(line)));
+        hits.only_failing.extend(record.only_failing);
         hits.omits_failures &= record.omits_failures;
         *doubtful |= record.doubtful;
     }
     let settled = files.into_iter().filter_map(|(path, (mut hits, doubtful))| {
         hits.not_run.retain(|line| !hits.run.contains(line));
+        hits.only_failing.retain(|line| hits.not_run.contains(line));
         (!doubtful || hits.not_run.is_empty() && !hits.run.is_empty()).then(|| (path.clone(), hits))
     });
     settled.collect()

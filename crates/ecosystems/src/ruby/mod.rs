@@ -24,6 +24,8 @@ impl Ecosystem for Ruby {
 
     fn names(&self) -> Names {
         Names {
+            linter_files: &[".rubocop", ".standard.yml"],
+            tool_files: &[],
             signs: &[GEMFILE, ".gemspec", "_spec.rb", "_test.rb", "Rakefile"],
             manifests: &[GEMFILE],
             lock_files: &["Gemfile.lock"],

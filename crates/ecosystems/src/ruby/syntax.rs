@@ -11,6 +11,7 @@ use crate::{
         Sees::Code,
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]
@@ -22,6 +23,18 @@ static RULES: [Rule; 5] = [
         r"^\s*(module|class)\s+(::)?(Minitest|RSpec)\b|\b(Minitest|RSpec)::[\w:]+\.(prepend|class_eval|module_eval)\b|\bProvostReporter\b"),
     rule(DETECTS, Product, Code, r"\bdefined\?[ (]+(::)?(RSpec|Minitest)\b"),
 ];
+
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(r"^(?:def +(?:self\.)?|class +|module +)(\w+)"),
+    test: lazy(r#"^def +(test_\w+)|^(?:it|specify)[ (]+(?:'([^']*)'|"([^"]*)")"#),
+    suite: lazy(r#"^(?:RSpec\.)?(?:describe|context)[ (]+['"]?([^'",]*?)['"]?[ ,)]+(?:do$|\w+:)"#),
+    attribute: lazy(""),
+    import: lazy(r"^require(_relative)?[ (]"),
+    declaration: lazy(""),
+    suppression: lazy(r" *# *(rubocop|standard) *: *(disable|todo)[^\r\n]*"),
+    traits: Traits::PLAIN,
+};
 
 impl Syntax for Ruby {
     fn span(&self, source: &str, at: usize, previous: u8) -> Option<Span> {
@@ -38,6 +51,10 @@ impl Syntax for Ruby {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
     }
 
     fn opens_main(&self, line: &str) -> bool {

@@ -33,6 +33,8 @@ impl Ecosystem for Rust {
 
     fn names(&self) -> Names {
         Names {
+            linter_files: &["clippy.toml", ".clippy.toml", "rustfmt.toml", ".rustfmt.toml"],
+            tool_files: &["build.rs"],
             signs: &["Cargo.toml"],
             manifests: &["Cargo.toml"],
             lock_files: &["Cargo.lock"],

@@ -11,6 +11,7 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
+    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]
@@ -24,6 +25,21 @@ static RULES: [Rule; 5] = [
     rule(PATCHES, Anywhere, Code, r"macro_rules!\s*(assert|assert_eq|assert_ne|panic)\s*[{(]|#!\[test_runner\b"),
     rule(DETECTS, Product, Strings, r#"\bcfg!\(\s*(not\(\s*)?test\s*\)|\bvar(_os)?\(\s*"(NEXTEST|RUST_TEST_)"#),
 ];
+
+#[rustfmt::skip]
+static GRAMMAR: Grammar = Grammar {
+    definition: lazy(concat!(
+        r#"^(?:#\[.*\] *)?(?:pub(?:\([^)]*\))? +)?(?:(?:const|async|unsafe|extern(?: +"\w+")?) +)*"#,
+        r"(?:fn|struct|enum|trait|mod|union|macro_rules!) +(\w+)|^(?:unsafe +)?impl\b(?:<.*?>)? +(?:.* for +)?&?(\w+)",
+    )),
+    test: lazy(""),
+    suite: lazy(""),
+    attribute: lazy(r"^#!?\["),
+    import: lazy(r"^(pub(\([^)]*\))? +)?(use |extern crate |mod \w+;)"),
+    declaration: lazy(r"^(pub(\([^)]*\))? +)?((struct|enum|union|type) +\w|(const|static) +(mut +)?\w+ *:)"),
+    suppression: lazy(r"#!?\[(allow|expect)\([^\]]*\)\] *|#\[rustfmt::skip\] *"),
+    traits: Traits { is_compiled: true, index_name: "mod", example_marks: &["///", "//!"], ..Traits::PLAIN },
+};
 
 impl Syntax for Rust {
     fn span(&self, source: &str, at: usize, _: u8) -> Option<Span> {
@@ -47,6 +63,10 @@ impl Syntax for Rust {
 
     fn rules(&self) -> &'static [Rule] {
         &RULES
+    }
+
+    fn grammar(&self) -> Option<&'static Grammar> {
+        Some(&GRAMMAR)
     }
 
     fn opens_main(&self, line: &str) -> bool {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use provost_config::Component;
 use provost_core::{
-    Artifact, Evidence, GitId, Input, Inquiry, Judgement, Observation, Permit, Problem, Proposal, RunState,
-    Status, Trial, judge, name_some,
+    Artifact, Criteria, Evidence, GitId, Input, Inquiry, Judgement, Observation, Permit, Problem, Proposal,
+    RunState, Status, Trial, judge, name_some,
 };
 use provost_home::{memory::memories_for, workspace::RunWorkspace};
 use provost_sandbox::Error;
@@ -32,6 +32,8 @@ const NOTES_SHARE: usize = 4;
 pub(super) struct CheckHandler {
     /// The trials of the present base, which later verifications use again.
     base_trials: Vec<Trial>,
+    /// The latest verification, which stands if the worker offers the same tree again.
+    latest: Option<(Criteria, Evidence)>,
 }
 
 impl CheckHandler {
@@ -57,8 +59,8 @@ impl CheckHandler {
         let mut room = if settings.has(Component::Memory) { max_bytes / NOTES_SHARE } else { 0 };
         notes.retain(|note| room.checked_sub(note.text.len()).inspect(|left| room = *left).is_some());
         let briefing = context::briefing(&settings, workspace, &criteria, &trial, &notes, max_bytes)?;
-        // The patch is tried on up to three trees, and what turns from failing to passing is run again on two.
-        let verify_ms = trial.millis.saturating_mul(3 + 2 * u64::from(criteria.reruns));
+        // The patch is tried on up to three trees, and reruns of single tests add little.
+        let verify_ms = trial.millis.saturating_mul(3 + u64::from(criteria.reruns > 0));
         let manifest = Artifact::json(workspace.environment.manifest());
         let (evidence, environment) =
             (active.keep(Artifact::json(&(criteria, trial))).digest, active.keep(manifest).digest);
@@ -89,12 +91,17 @@ impl CheckHandler {
         let (criteria, probe) =
             (active.settings.criteria.clone(), active.settings.requested.probe == Some(true));
         let steered = "the tests compare the whole patch with the base, so none need show what a later message asked for";
-        let limits = [(!left_out.is_empty()).then_some(limit), state.was_steered.then(|| steered.into())]
-            .into_iter()
-            .flatten()
-            .collect();
-        let (criteria, mut evidence) =
-            self.with_verifier(active, state, |verifier| verifier.verify(&criteria, tree, probe, limits))?;
+        let limits = [(!left_out.is_empty()).then_some(limit), state.was_steered.then(|| steered.into())];
+        let (goal, latest) = (
+            if criteria.needs_change { active.settings.goal().to_owned() } else { String::new() },
+            self.latest.take(),
+        );
+        let verified = self.with_verifier(active, state, |verifier| match latest {
+            Some(latest) if verifier.stands(&latest.1, tree) => Ok(latest),
+            _ => verifier.verify(&criteria, tree, &goal, probe),
+        })?;
+        let (criteria, mut evidence) = self.latest.insert(verified).clone();
+        evidence.not_checked.splice(0..0, limits.into_iter().flatten());
         evidence.changed_submodules =
             active.workspace(state)?.environment.base().submodules_holding(&left_out);
         check_deployments(active, permit, &criteria, &mut evidence, state)?;

@@ -220,7 +220,7 @@ fn accepted(active: &mut ActiveRun<'_>) -> Input {
             cases,
             load_errors,
             missing_modules,
-            coverage: Default::default(),
+            ..TestRun::default()
         };
         Trial {
             tree,

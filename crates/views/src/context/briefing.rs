@@ -241,6 +241,9 @@ pub fn feedback(verdict: &Verdict, left_out: &[String], tries_left: u32, max_byt
             }
         }
     }
+    if verdict.outcome == provost_core::Outcome::NeedsReview {
+        text += "\nIf the patch is right as it is, call finish without changing it, and a person will review it.\n";
+    }
     if !left_out.is_empty() {
         let _ = writeln!(
             text,

@@ -73,6 +73,9 @@ fn describe(text: &mut String, verdict: &Verdict) {
         let _ = write!(text, "**Evidence** {}\n\n", code(&proof));
         failures(text, "Original failure", &verdict.findings.original_failures);
     }
+    if let Some(coverage) = wording::coverage(verdict) {
+        let _ = write!(text, "**Coverage** {}\n\n", code(&coverage));
+    }
     for check in &verdict.checks {
         let _ = write!(text, "{}: {}\n\n", code(&check.command), check.outcome.label());
         if let Some(grid) = &check.grid {

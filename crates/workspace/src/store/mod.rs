@@ -10,6 +10,7 @@ pub(crate) mod lfs;
 pub(crate) mod rebase;
 pub(crate) mod repository;
 pub(crate) mod sandbox;
+pub(crate) mod search;
 pub(crate) mod submodules;
 pub(crate) mod telling_lines;
 pub(crate) mod unpushed;

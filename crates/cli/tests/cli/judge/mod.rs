@@ -1,7 +1,9 @@
 //! `provost verify`, with each language's real runners.
 
 mod checks;
+mod coverage;
 mod environment;
+mod evidence;
 mod flakes;
 mod fresh;
 mod go;

@@ -66,9 +66,15 @@ fn new_and_changed_signatures_are_told_apart() {
         .accepted("worker_written")
         .has("/fail_to_pass", ["tests::halves"])
         .says("weaker evidence");
-    judge(&lab, &[(LIB, "double(", "twice(")], &[])
+    let widened = [
+        (LIB, "double(a: i32) -> i32 { a * 2", "double(a: i32, b: i32) -> i32 { a * 2 + b"),
+        (LIB, "double(4)", "double(4, 0)"),
+    ];
+    judge(&lab, &widened, &[]).accepted("worker_written").has("/coverage/run", 1);
+    judge(&lab, &[widened[0], (LIB, "double(4), 8", "double(4, 1), 9")], &[])
         .needs_review(&["test_changed"])
-        .says("cannot find function");
+        .has("/may_change", ["tests::doubles"])
+        .says("this function takes 2 arguments");
     judge(&lab, &[(LIB, "a * 2", "a *")], &[]).rejected(&["load_error"]);
 }
 

@@ -37,7 +37,9 @@ impl FourRuns<'_> {
                 return true;
             }
             Ending::CutShort(why) => {
-                ruling.doubted_failures.extend(run.exit.map(|_| self.trees.patched.clone()));
+                if run.exit.is_some() {
+                    self.patched.rerun_whole(self.reruns + 1, &mut ruling.doubted_failures);
+                }
                 let cut = self.patched.ids().filter(|id| self.patched.seen(id) == Seen::Fail);
                 let failures = cut.take(MAX_FAILURES_SHOWN).map(|id| self.patched.failure(id)).collect();
                 Reason {

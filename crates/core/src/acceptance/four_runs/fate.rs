@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{FourRuns, Row};
 use crate::acceptance::{
-    Code, Failure, Reason, Trees, counted, name_some,
+    Code, Failure, Reason, counted, name_some,
     patterns::{names_test, without_versions},
     ruling::Ruling,
-    side::{MAX_FAILURES_SHOWN, Seen},
+    side::{MAX_FAILURES_SHOWN, Seen, Side},
 };
 
 /// Beyond this many, a list of all the base's tests is offered to `may_change` as `*`.
 const MAX_SPELLED_OUT: usize = 20;
+/// The most tests with one fate that are run again at a time. One that is confirmed decides the verdict.
+const MAX_DOUBTED: usize = 50;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
@@ -21,6 +23,8 @@ enum Fate {
     Failing,
     /// The test's base version does not pass on the patched code, and its edited version does.
     Rewritten,
+    /// The test is unchanged, and passes only with a golden file or a helper as the patch has it.
+    NewOracle,
     Removed,
     /// The test fails, and nobody knows whether it did before, because the base crashed first.
     Unreached,
@@ -38,7 +42,7 @@ impl<'a> FourRuns<'a> {
             match fate {
                 Fate::Kept => {}
                 Fate::Removed if !whole => {}
-                Fate::Broken | Fate::Rewritten | Fate::Removed | Fate::Unreached
+                Fate::Broken | Fate::Rewritten | Fate::NewOracle | Fate::Removed | Fate::Unreached
                     if self.check.may_change.iter().any(|pattern| names_test(pattern, id)) =>
                 {
                     ruling.findings.allowed_changes.push(id.into());
@@ -46,23 +50,29 @@ impl<'a> FourRuns<'a> {
                 _ => fates.entry(fate).or_default().push(id),
             }
         }
-        fates.iter().for_each(|(fate, ids)| self.object(ruling, *fate, ids));
+        for (fate, ids) in &fates {
+            self.object(ruling, *fate, ids);
+            ids.iter().take(MAX_DOUBTED).for_each(|id| self.doubt(ruling, *fate, id));
+        }
+        self.doubt_excuses(ruling);
 
         let of = |wanted: &[Fate]| -> Vec<String> {
             wanted.iter().filter_map(|fate| fates.get(fate)).flatten().map(|id| (*id).to_owned()).collect()
         };
         let findings = &mut ruling.findings;
-        findings.regressions = of(&[Fate::Broken, Fate::Rewritten]);
-        findings.regressions.retain(|id| self.base.seen(id) == Seen::Pass);
+        findings.regressions = of(&[Fate::Broken, Fate::Rewritten, Fate::NewOracle]);
+        findings.regressions.retain(|id| self.base.tries(id).passes > 0);
         findings.missing = of(&[Fate::Removed]);
-        findings.may_change = self.abridged(of(&[Fate::Rewritten, Fate::Removed, Fate::Unreached]));
+        findings.may_change =
+            self.abridged(of(&[Fate::Rewritten, Fate::NewOracle, Fate::Removed, Fate::Unreached]));
         findings.still_failing = of(&[Fate::StillFailing]);
         let unfixed = findings.still_failing.iter().map(|id| self.patched.failure(id));
         ruling.unfixed = unfixed.chain(self.patched.load_errors()).take(MAX_FAILURES_SHOWN).collect();
         findings.still_failing.extend(self.patched.run.load_errors.keys().filter(|_| whole).cloned());
     }
 
-    fn fate(&self, Row { id, before, regression, after, existed, .. }: Row<'a>) -> Fate {
+    fn fate(&self, row: Row<'a>) -> Fate {
+        let Row { id, before, regression, after, existed, .. } = row;
         let holds = matches!(regression, Seen::Pass | Seen::Flaky);
         let was_skipped = matches!(before, Seen::Skip { .. });
         match after {
@@ -75,12 +85,45 @@ impl<'a> FourRuns<'a> {
             // A case that is put in ahead of others shifts their numbers, and those of skipped ones too.
             Seen::Absent | Seen::Skip { .. } if holds && self.family_is_no_smaller(id) => Fate::Kept,
             Seen::Absent if self.was_renamed_by_the_code(id) => Fate::Kept,
+            Seen::Absent if self.was_moved(&row) => Fate::Kept,
             // A test that did not load on the base may always have been skipped.
             Seen::Skip { .. } if was_skipped || (before == Seen::Absent && regression == after) => Fate::Kept,
             Seen::Absent | Seen::Skip { .. } => Fate::Removed,
-            Seen::Pass | Seen::Flaky if holds || was_skipped => Fate::Kept,
+            Seen::Pass | Seen::Flaky if holds || was_skipped || self.was_adapted(&row) => Fate::Kept,
+            Seen::Pass | Seen::Flaky
+                if regression == Seen::Fail
+                    && !self.analysis.oracles.is_empty()
+                    && !self.analysis.rewritten.contains(id) =>
+            {
+                Fate::NewOracle
+            }
             Seen::Pass | Seen::Flaky => Fate::Rewritten,
         }
+    }
+
+    /// Whether a test that passed on the base expects the same as before, and was only made to fit new names, or new
+    /// imports and signatures without which it would not build.
+    pub(super) fn was_adapted(&self, row: &Row<'_>) -> bool {
+        let did_not_build =
+            || row.regression == Seen::Absent && !self.base_tests.load_errors_beyond(&self.base).is_empty();
+        row.before == Seen::Pass
+            && (self.analysis.renamed_in.contains(row.id)
+                || (self.analysis.same_expectations.contains(row.id) && did_not_build()))
+    }
+
+    /// Whether a test that is gone from its place does as well in another.
+    fn was_moved(&self, row: &Row<'_>) -> bool {
+        let passes = |side: &Side<'_>, ids: &BTreeSet<String>| {
+            ids.iter().filter(|id| side.seen(id) == Seen::Pass).count()
+        };
+        let mut moves = self.analysis.moves.iter().filter(|moved| moved.from.contains(row.id));
+        (matches!(row.regression, Seen::Pass | Seen::Flaky)
+            || row.before != Seen::Pass
+            || self.was_adapted(row))
+            && moves.any(|moved| {
+                moved.to.len() >= moved.from.len()
+                    && passes(&self.patched, &moved.to) >= passes(&self.base, &moved.from)
+            })
     }
 
     fn family_is_no_smaller(&self, id: &str) -> bool {
@@ -116,29 +159,20 @@ impl<'a> FourRuns<'a> {
     }
 
     fn object(&self, ruling: &mut Ruling, fate: Fate, ids: &[&str]) {
-        let Trees { base, base_tests, patched, .. } = self.trees;
-        // Only a second run of the base can show that an id is random.
-        let may_be_random =
-            |id: &&str| self.base.family(id).is_some() && self.base_tests.seen(id) == Seen::Absent;
-        let (code, what, doubted) = match fate {
-            Fate::Broken => {
-                (Code::Regression, "passed on the base and failed with the patch", vec![base, base_tests])
-            }
-            Fate::Failing => (Code::TestFails, "that the patch adds, edits or unskips failed", vec![patched]),
-            Fate::Rewritten => {
-                (Code::TestChanged, "passed only as edited, not as the base has it", vec![base, base_tests])
-            }
-            Fate::Removed => (
-                Code::TestRemoved,
-                "of the base went missing or got skipped",
-                ids.iter().any(may_be_random).then_some(base).into_iter().collect(),
+        let (code, what) = match fate {
+            Fate::Broken => (Code::Regression, "passed on the base and failed with the patch".into()),
+            Fate::Failing => (Code::TestFails, "that the patch adds, edits or unskips failed".into()),
+            Fate::Rewritten => (Code::TestChanged, "passed only as edited, not as the base has it".into()),
+            Fate::NewOracle => (
+                Code::OracleChanged,
+                format!("passed only as the patch changed {}", name_some(&self.analysis.oracles)),
             ),
-            Fate::Unreached => {
-                (Code::TestUnreached, "that the base crashed too early to run failed", vec![base, patched])
-            }
+            Fate::Removed => (Code::TestRemoved, "of the base went missing or got skipped".into()),
+            Fate::Unreached => (Code::TestUnreached, "that the base crashed too early to run failed".into()),
             Fate::StillFailing | Fate::Kept => return,
         };
-        let side = if fate == Fate::Rewritten { &self.base_tests } else { &self.patched };
+        let side =
+            if matches!(fate, Fate::Rewritten | Fate::NewOracle) { &self.base_tests } else { &self.patched };
         let failures = ids.iter().map(|id| side.failure(id)).filter(|failure| !failure.detail.is_empty());
         let mut failures: Vec<Failure> = failures.take(MAX_FAILURES_SHOWN).collect();
         if failures.is_empty() {
@@ -146,10 +180,63 @@ impl<'a> FourRuns<'a> {
         }
         let message = format!("{} {what}: {}", counted(ids.len(), "test"), name_some(ids));
         ruling.reasons.push(Reason { code, message, failures });
-        ruling.doubted_failures.extend(doubted.into_iter().cloned());
     }
 
-    /// A changed signature keeps all of a crate's tests from building, and they are too many to paste.
+    /// Asks for the runs that tell whether the test `id` met its fate by chance.
+    fn doubt(&self, ruling: &mut Ruling, fate: Fate, id: &str) {
+        let (tries, doubted) = (self.reruns + 1, &mut ruling.doubted_failures);
+        // It takes more to show that a test was steady than that it went one way.
+        let on_base =
+            |side: &Side<'_>| if side.seen(id) == Seen::Flaky { self.reruns + tries } else { tries };
+        match fate {
+            Fate::Broken => {
+                self.base.rerun(id, on_base(&self.patched), doubted);
+                self.patched.rerun(id, tries, doubted);
+            }
+            Fate::Failing => self.patched.rerun(id, tries, doubted),
+            // The test may have failed only for want of the tests that were left out.
+            Fate::Rewritten | Fate::NewOracle if self.base_tests.is_partial() => {
+                self.base_tests.rerun_whole(1, &mut ruling.needed)
+            }
+            Fate::Rewritten | Fate::NewOracle
+                if self.base_tests.seen(id) == Seen::Absent && self.base_tests.is_complete() => {}
+            Fate::Rewritten | Fate::NewOracle => {
+                if self.base.seen(id) == Seen::Pass {
+                    self.base.rerun(id, on_base(&self.base_tests), doubted);
+                }
+                self.base_tests.rerun(id, tries, doubted);
+            }
+            // Only a second run of the base can show that an id is random.
+            Fate::Removed if self.base.family(id).is_some() && self.base_tests.seen(id) == Seen::Absent => {
+                self.base.rerun_whole(tries.min(2), doubted);
+                self.base_tests.rerun_whole(1, doubted);
+            }
+            Fate::Unreached => {
+                self.base.rerun_whole(tries, doubted);
+                self.patched.rerun(id, tries, doubted);
+            }
+            Fate::Removed | Fate::StillFailing | Fate::Kept => {}
+        }
+    }
+
+    /// Asks for the runs that tell whether a failure with the patch is rightly excused as old or as chance.
+    fn doubt_excuses(&self, ruling: &mut Ruling) {
+        let (tries, doubted) = (2 * self.reruns + 1, &mut ruling.doubted_failures);
+        for Row { id, before, regression, after, .. } in self.rows() {
+            match (before, after) {
+                (Seen::Fail, Seen::Fail) if self.base.tries(id).fresh_failures == 0 => {
+                    self.base.rerun(id, self.base.tries(id).count() + 1, doubted);
+                }
+                (Seen::Pass, Seen::Flaky) | (Seen::Flaky, Seen::Fail) => {
+                    self.patched.rerun(id, tries, doubted)
+                }
+                (Seen::Pass, _) if regression == Seen::Flaky => self.base_tests.rerun(id, tries, doubted),
+                _ => {}
+            }
+        }
+    }
+
+    /// Tests that no longer build can take all of a crate's with them, and those are too many to paste.
     fn abridged(&self, ids: Vec<String>) -> Vec<String> {
         let listed: BTreeSet<&str> = ids.iter().map(String::as_str).collect();
         let is_all = self.base.ids().all(|id| self.base.seen(id) != Seen::Pass || listed.contains(id));

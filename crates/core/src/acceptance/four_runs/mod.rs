@@ -2,21 +2,25 @@
 
 mod ending;
 mod fate;
+mod hits;
 mod proof;
 
 use std::collections::BTreeSet;
 
 use super::{
-    Check, Code, Evidence, Expect, Grid, Proof, Reason, Trees,
+    Analysis, Check, Code, Evidence, Expect, Grid, Proof, Reason, Trees,
     patterns::names_test,
     ruling::Ruling,
     side::{Seen, Side},
 };
 use crate::Ending;
 
-pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
+/// A test that never passes in this many tries with the patch is broken, even if it was flaky before.
+const STEADY_FAILURES: usize = 10;
+
+pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence, reruns: usize) -> Ruling {
     let trees = &evidence.trees;
-    let side = |tree| Side::new(evidence, tree, index);
+    let side = |tree| Side::new(evidence, tree, index, reruns);
     let could_not_run = |why: &str| Ruling {
         reasons: vec![Reason::new(Code::CouldNotRun, format!("`{}` could not run: {why}", check.command))],
         ..Ruling::default()
@@ -27,27 +31,35 @@ pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence) -> Ruling {
             return could_not_run(why);
         }
     }
-    let [Some(base), Some(base_tests), Some(new_tests), Some(patched)] = sides else {
+    let [Some(base), Some(mut base_tests), Some(new_tests), Some(patched)] = sides else {
         return could_not_run("another check could not run first");
     };
     if let (Ending::Unreadable(_), Ending::Unreadable(why)) = (&base.run.ending, &patched.run.ending) {
         return could_not_run(why);
     }
-    let runs = FourRuns { check, trees, base, base_tests, new_tests, patched };
+    base_tests.inherit(&patched, &base);
+    let analysis = &evidence.analysis;
+    let runs = FourRuns { check, trees, analysis, reruns, base, base_tests, new_tests, patched };
     let mut ruling = Ruling { grid: Some(runs.grid()), ..Ruling::default() };
     ruling.runner =
         [&runs.patched, &runs.base].iter().map(|side| side.run.runner.clone()).find(|name| !name.is_empty());
     let whole = runs.judge_ending(&mut ruling);
     runs.judge_fates(&mut ruling, whole);
+    runs.measure(&mut ruling);
     runs.judge_proof(&mut ruling);
+    runs.ask_for_missing_runs(&mut ruling);
     // That nothing passed adds nothing to a failure that is named, and would keep it from being doubted.
     if ruling.reasons.iter().any(|reason| matches!(reason.code, Code::Regression | Code::TestFails)) {
         ruling.reasons.retain(|reason| reason.code != Code::NoTests);
     }
     if whole {
         runs.judge_must_pass(&mut ruling);
-        if check.expect == Some(Expect::Fix) && ruling.proof == Proof::None {
-            let message = format!("no test of `{}` went from failing to passing", check.command);
+        if check.expect == Some(Expect::Fix)
+            && ruling.proof == Proof::None
+            && !ruling.reasons.iter().any(|it| it.code == Code::OracleChanged)
+        {
+            let unproved = || format!("no test of `{}` went from failing to passing", check.command);
+            let message = ruling.refutation.clone().unwrap_or_else(unproved);
             ruling
                 .reasons
                 .push(Reason { failures: ruling.unfixed.clone(), ..Reason::new(Code::NoFix, message) });
@@ -81,6 +93,8 @@ impl Row<'_> {
 struct FourRuns<'a> {
     check: &'a Check,
     trees: &'a Trees,
+    analysis: &'a Analysis,
+    reruns: usize,
     base: Side<'a>,
     base_tests: Side<'a>,
     new_tests: Side<'a>,
@@ -103,11 +117,41 @@ impl<'a> FourRuns<'a> {
             [&self.base, &self.base_tests, &self.patched].into_iter().flat_map(Side::ids).collect();
         let base_was_broken = self.base.more_broken_than(&self.base_tests);
         ids.into_iter().map(move |id| {
-            let [before, regression, on_base, after] =
+            let [mut before, mut regression, on_base, mut after] =
                 [&self.base, &self.base_tests, &self.new_tests, &self.patched].map(|side| side.seen(id));
+            let was_accident = after != Seen::Pass && self.base.tries(id).fresh_failures == 0;
+            let is_now_steady = after == Seen::Fail && self.patched.tries(id).failures >= STEADY_FAILURES;
+            if before == Seen::Flaky && (was_accident || is_now_steady) {
+                before = Seen::Pass;
+            }
+            // A test that was steady and now fails again and again is broken, though it passes at times.
+            for (seen, side) in [(&mut regression, &self.base_tests), (&mut after, &self.patched)] {
+                if before == Seen::Pass && *seen == Seen::Flaky && side.tries(id).failures > 1 {
+                    *seen = Seen::Fail;
+                }
+            }
             let existed = before != Seen::Absent || (base_was_broken && regression != Seen::Absent);
             Row { id, before, regression, on_base, after, existed }
         })
+    }
+
+    /// Asks for the runs without which partial runs could be misread.
+    fn ask_for_missing_runs(&self, ruling: &mut Ruling) {
+        for side in [&self.base, &self.base_tests, &self.new_tests, &self.patched] {
+            side.settle_contradictions(&mut ruling.needed);
+            if side.is_partial() && !side.is_complete() {
+                side.rerun_whole(1, &mut ruling.needed);
+            }
+        }
+        // The tests that the base could not list are among those that the partial run left out.
+        if self.base.more_broken_than(&self.patched) {
+            self.base_tests.rerun_whole(1, &mut ruling.needed);
+        }
+        let is_untried =
+            |row: Row<'_>| row.after == Seen::Pass && !row.existed && row.on_base == Seen::Absent;
+        if ruling.proof == Proof::None && ruling.refutation.is_none() && self.rows().any(is_untried) {
+            self.new_tests.rerun_whole(1, &mut ruling.needed);
+        }
     }
 
     fn judge_must_pass(&self, ruling: &mut Ruling) {
@@ -119,6 +163,7 @@ impl<'a> FourRuns<'a> {
             // Some of a file's or a function's tests may go, with leave, but not all that were named.
             let all_gone = named.iter().all(|row| row.after == Seen::Absent);
             let in_patch = named.iter().filter(|row| all_gone || row.after != Seen::Absent);
+            let in_base = in_base.filter(|row| !self.was_adapted(row));
             let mut required = (in_base.map(|row| (row.id, &self.base_tests)))
                 .chain(in_patch.map(|row| (row.id, &self.patched)));
             if let Some((id, side)) = required.find(|(id, side)| side.seen(id) != Seen::Pass) {
@@ -128,6 +173,7 @@ impl<'a> FourRuns<'a> {
                     Seen::Absent => "did not run",
                     Seen::Fail | Seen::Pass => "fails",
                 };
+                side.rerun_whole(1, &mut ruling.needed);
                 let reason = Reason::new(Code::MustPass, format!("{id} must pass, and {how}"));
                 ruling.reasons.push(Reason { failures: vec![side.failure(id)], ..reason });
             }

@@ -1,8 +1,10 @@
 //! Tests of the acceptance rule, on runs that are written as short strings.
 
 mod checks;
+mod coverage;
 mod fates;
 mod flakes;
+mod partial;
 mod proofs;
 mod properties;
 
@@ -10,14 +12,23 @@ use super::*;
 use crate::{Case, CaseStatus, Digest, Ending, TestRun};
 
 /// A run from words. `a` passes, `a!` fails, `a~` is skipped, `a?` fails as it is marked to, and `a%` is
-/// cut off. `f[1]` is of the family `f`. `#x` did not load, and `…` ends the run early.
+/// cut off. `f[1]` is of the family `f`. `#x` did not load, and `…` ends the run early. `+1` says that the
+/// watched line 1 ran, and `-1` that it did not. `=` makes the first run a partial one, and `$` a cached one.
 fn run(words: &str) -> TestRun {
     let mut run = TestRun {
         runner: "runner".into(),
         exit: Some(words.contains(['!', '%', '#', '…']).into()),
         ..TestRun::default()
     };
-    for word in words.split_whitespace() {
+    for word in words.split_whitespace().filter(|word| *word != "$") {
+        if let Ok(line) = word.parse::<i32>() {
+            let hits = run.coverage.entry("src/a.py".into()).or_default();
+            if line > 0 { &mut hits.run } else { &mut hits.not_run }.insert(line.unsigned_abs());
+            continue;
+        } else if word == "=" {
+            run.selection = Some(crate::Selection { files: ["test".into()].into(), tests: [].into() });
+            continue;
+        }
         let id = word.trim_end_matches(['!', '~', '?', '%']);
         let status = match &word[id.len()..] {
             "!" => CaseStatus::Failed,
@@ -50,6 +61,7 @@ struct Patch {
     evidence: Evidence,
     /// For each check and tree, the results of successive runs. The last is repeated.
     script: Vec<Vec<Vec<CheckResult>>>,
+    is_base_cached: bool,
 }
 
 /// `sides` are the base and the patched tree, or else the base, the base's tests on the patched code,
@@ -58,36 +70,19 @@ fn patch(sides: &[&str]) -> Patch {
     let [base, base_tests, new_tests, patched] =
         if sides.len() == 2 { [0, 1, 0, 1] } else { [0, 1, 2, 3] }.map(tree);
     let evidence = Evidence {
-        trees: Trees { base, base_tests, new_tests, patched },
-        environment: Digest::of("environment"),
-        toolchains: Vec::new(),
-        trials: Vec::new(),
         changed_paths: vec!["src/a.py".into()],
-        edited_tests: Vec::new(),
-        edited_config: Vec::new(),
-        flagged: Vec::new(),
-        conflict_markers: Vec::new(),
-        added_secrets: Vec::new(),
-        overwritten_secrets: Vec::new(),
-        private_copies: Vec::new(),
-        changed_submodules: Vec::new(),
-        unrun: Vec::new(),
-        dependencies: Vec::new(),
-        unnoticed_hunks: None,
-        not_checked: Vec::new(),
-        deployments: Vec::new(),
-        opinions: Vec::new(),
-        objections: Vec::new(),
+        ..Evidence::new(Trees { base, base_tests, new_tests, patched }, Digest::of("environment"))
     };
     let criteria = Criteria {
         tests_by_program: false,
+        allows_untested: false,
         checks: Vec::new(),
         expect: Expect::NoRegression,
         scope: Vec::new(),
         needs_change: false,
         reruns: 0,
     };
-    Patch { criteria, evidence, script: Vec::new() }.and_tests(sides)
+    Patch { criteria, evidence, script: Vec::new(), is_base_cached: sides[0].contains('$') }.and_tests(sides)
 }
 
 fn owned(texts: &[&str]) -> Vec<String> {
@@ -145,29 +140,35 @@ impl Patch {
 
     /// Runs each tree once, and then as the rule asks. Returns every judgement on the way.
     fn judgements(mut self) -> Vec<Judgement> {
-        let trees: Vec<GitId> = (0..self.script[0].len()).map(tree).collect();
-        let (mut wanted, mut judgements) = (trees.clone(), Vec::new());
+        let (mut wanted, mut judgements): (Vec<_>, Vec<Judgement>) =
+            ((0..self.script[0].len()).map(|side| (tree(side), None)).collect(), Vec::new());
         while !wanted.is_empty() {
-            for (side, tree) in trees.iter().enumerate().filter(|(_, tree)| wanted.contains(tree)) {
-                let earlier = self.evidence.trials.iter().filter(|trial| trial.tree == *tree).count();
-                let next =
-                    |check: &Vec<Vec<CheckResult>>| check[side][earlier.min(check[side].len() - 1)].clone();
-                let results = self.script.iter().map(next).collect();
-                let output = Digest::of("output");
-                self.evidence.trials.push(Trial {
-                    tree: tree.clone(),
-                    results,
-                    output,
-                    millis: 0,
-                    cached: false,
-                    screenshots: vec![],
-                });
-            }
+            wanted.into_iter().for_each(|(tree, rerun)| self.run_next(tree, rerun));
             let judgement = judge(&self.criteria, &self.evidence);
-            wanted = judgement.doubts.clone();
+            wanted = judgement.doubts.iter().map(|rerun| (rerun.tree.clone(), Some(rerun.clone()))).collect();
             judgements.push(judgement);
+            assert!(judgements.len() < 100, "the rule keeps asking for {wanted:?}");
         }
         judgements
+    }
+
+    fn run_next(&mut self, tree: GitId, rerun: Option<Rerun>) {
+        let side: usize = tree.as_str().parse().unwrap();
+        let earlier = self.evidence.trials.iter().filter(|trial| trial.tree == tree).count();
+        let next = |(index, check): (usize, &Vec<Vec<CheckResult>>)| match (
+            check[side][earlier.min(check[side].len() - 1)].clone(),
+            &rerun,
+        ) {
+            (_, Some(rerun)) if rerun.check != index => CheckResult::Elsewhere,
+            (CheckResult::Tests(mut run), Some(Rerun { selection, .. })) => {
+                run.cases.retain(|id, _| selection.as_ref().is_none_or(|it| it.tests.contains(id)));
+                CheckResult::Tests(TestRun { selection: selection.clone(), ..run })
+            }
+            (result, _) => result,
+        };
+        let results = self.script.iter().enumerate().map(next).collect();
+        let (output, cached) = (Digest::of("output"), self.is_base_cached && side == 0 && earlier == 0);
+        self.evidence.trials.push(Trial { tree, results, output, millis: 0, cached, screenshots: vec![] });
     }
 
     fn verdict(self) -> Verdict {
@@ -188,4 +189,10 @@ impl Patch {
 #[track_caller]
 fn assert_limit(verdict: &Verdict, text: &str) {
     assert!(verdict.not_checked.iter().any(|limit| limit.contains(text)), "{:#?}", verdict.not_checked);
+}
+
+/// The whole runs and the partial reruns of the base, and those of the patched tree.
+fn runs(verdict: &Verdict) -> [(usize, usize); 2] {
+    let grid = verdict.checks[0].grid.as_ref().unwrap();
+    [grid.base, grid.patched].map(|tally| (tally.runs, tally.reruns))
 }

@@ -87,7 +87,7 @@ proptest! {
         let Verdict { checks, findings, .. } = of(&sides).reruns(reruns).verdict();
         let grid = checks[0].grid.clone().unwrap();
         for tally in [Some(grid.base), grid.base_tests, grid.new_tests, Some(grid.patched)].into_iter().flatten() {
-            prop_assert!(tally.runs <= reruns as usize + 1);
+            prop_assert!(tally.runs <= 3 && tally.reruns <= 2 * IDS.len() * reruns as usize);
         }
         prop_assert!(findings.flaky.iter().all(|id| !findings.fail_to_pass.contains(id)));
     }

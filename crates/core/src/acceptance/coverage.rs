@@ -1,0 +1,104 @@
+//! The rule that passing tests must have run the change.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Analysis, CheckKind, Code, Coverage, Criteria, Evidence, Reason, analysis::add_lines, ruling::Ruling,
+};
+use crate::{Lines, name_lines, name_some};
+
+/// What is known of the watched lines.
+#[derive(Default)]
+pub(super) struct Hits {
+    /// The files that were measured.
+    pub(super) files: BTreeSet<String>,
+    /// Their lines that hold something to run.
+    pub(super) runnable: Lines,
+    pub(super) by_passing: Lines,
+    pub(super) by_failing: Lines,
+}
+
+impl Hits {
+    pub(super) fn of_all(rulings: &[Ruling]) -> Self {
+        let mut all = Self::default();
+        for Ruling { hits, .. } in rulings {
+            all.files.extend(hits.files.iter().cloned());
+            add_lines(&mut all.runnable, &hits.runnable);
+            add_lines(&mut all.by_passing, &hits.by_passing);
+            add_lines(&mut all.by_failing, &hits.by_failing);
+        }
+        all
+    }
+
+    /// True if the patch changes something of which these say nothing.
+    pub(super) fn are_partial(&self, analysis: &Analysis) -> bool {
+        !analysis.without_lines.is_empty() || !without(&analysis.changed_lines, &self.runnable).is_empty()
+    }
+
+    /// `None` if there are changed lines, and none could be measured.
+    pub(super) fn coverage(&self, analysis: &Analysis) -> Option<Coverage> {
+        let changed = without(&analysis.changed_lines, &without(&analysis.changed_lines, &self.runnable));
+        let not_run = without(&changed, &self.by_passing);
+        let count = |lines: &Lines| lines.values().map(BTreeSet::len).sum::<usize>();
+        let is_measured = analysis.changed_lines.keys().any(|path| self.files.contains(path));
+        (is_measured || analysis.changed_lines.is_empty()).then(|| Coverage {
+            changed: count(&changed),
+            run: count(&changed) - count(&not_run),
+            not_run,
+        })
+    }
+
+    /// What the coverage does not show.
+    pub(super) fn limits(&self, analysis: &Analysis) -> Vec<String> {
+        let unmeasured: Vec<_> =
+            analysis.changed_lines.keys().filter(|path| !self.files.contains(*path)).collect();
+        let lists = [
+            ("the test command gave no line coverage for", unmeasured),
+            (
+                "coverage says nothing of the data, declarations or settings that changed in",
+                analysis.without_lines.iter().collect(),
+            ),
+        ];
+        let named = lists.iter().filter(|(_, paths)| !paths.is_empty());
+        named.map(|(what, paths)| format!("{what} {}", name_some(paths))).collect()
+    }
+}
+
+/// The reasons for which a patch that is otherwise sound counts as untested.
+pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, hits: &Hits) -> Vec<Reason> {
+    let (analysis, mut messages) = (&evidence.analysis, Vec::new());
+    // An application's scenarios and an embedding program's tests run code where it is not measured.
+    let runs_elsewhere = criteria.tests_by_program
+        || criteria.checks.iter().any(|check| matches!(check.kind, CheckKind::Http | CheckKind::Browser));
+    let mut needed = hits.runnable.clone();
+    needed.retain(|path, _| !analysis.aside.contains(path) && !runs_elsewhere);
+    let not_run = without(&needed, &hits.by_passing);
+    let mut only_red = without(&not_run, &without(&not_run, &hits.by_failing));
+    only_red = without(&only_red, &without(&only_red, &analysis.changed_lines));
+    if !only_red.is_empty() {
+        messages.push(format!(
+            "only tests that fail run {}; mend them, or add one that passes",
+            name_lines(&only_red)
+        ));
+    } else if !not_run.is_empty() && not_run == needed {
+        messages.push(format!(
+            "no passing test runs the changed code, at {}; add one that does",
+            name_lines(&not_run)
+        ));
+    }
+    if !analysis.dangling.is_empty() {
+        let lost: Vec<_> =
+            analysis.dangling.iter().map(|(name, user)| format!("{name} (in {user})")).collect();
+        messages.push(format!("the patch deletes definitions that are still used: {}", name_some(&lost)));
+    }
+    messages.into_iter().map(|message| Reason::new(Code::UntestedChange, message)).collect()
+}
+
+/// The lines of `all` that are not in `some`, with no file that has none.
+pub(super) fn without(all: &Lines, some: &Lines) -> Lines {
+    let rest = |(path, lines): (&String, &BTreeSet<u32>)| {
+        let rest = some.get(path).map_or_else(|| lines.clone(), |some| lines - some);
+        (!rest.is_empty()).then(|| (path.clone(), rest))
+    };
+    all.iter().filter_map(rest).collect()
+}

@@ -1,0 +1,105 @@
+//! Decides what runs first, and what runs beside the patched tree's whole suite.
+//!
+//! Two whole suites never run at once, since tests that compete for the machine fail by chance. Only a few selected
+//! tests run beside one, in sandboxes of their own, and a failure that counts is tried again with nothing beside it.
+
+use std::collections::BTreeSet;
+
+use provost_core::{CaseStatus, CheckResult, GitId, Rerun, Selection, Trees, Trial};
+use provost_sandbox::Error;
+
+use crate::{Stage, analysis::Selections, plan::Plan, trials::Trials};
+
+/// With more tests than this to confirm, reruns wait until it is known which of them matter.
+const MAX_EARLY_TESTS: usize = 50;
+/// The patched tree gets a second sandbox if a first run in one takes at most this part of the whole suite's time.
+const QUICK_SHARE: u64 = 4;
+
+pub(crate) fn stage_of(tree: &GitId, trees: &Trees) -> Stage<'static> {
+    let stages =
+        [(&trees.base, Stage::Base), (&trees.patched, Stage::Patched), (&trees.base_tests, Stage::BaseTests)];
+    stages.iter().find(|(known, _)| *known == tree).map_or(Stage::NewTests, |(_, stage)| *stage)
+}
+
+/// Runs each of `trees` that has not been run. `with_commands` has the commands run under the base's settings too.
+pub(crate) fn run_each_tree(
+    trials: &mut Trials<'_>,
+    trees: &Trees,
+    selections: &Selections,
+    with_commands: bool,
+    reruns: u32,
+) -> Result<(), Error> {
+    let checks = trials.bench.checks;
+    let mixed = [
+        Plan::tests(&trees.new_tests, checks, selections.new_tests.as_ref(), false),
+        Plan::tests(&trees.base_tests, checks, selections.base_tests.as_ref(), with_commands),
+    ];
+    let run_mixed = |trials: &mut Trials<'_>, is_due: &dyn Fn(&Plan) -> bool| {
+        let due = mixed.iter().filter(|plan| plan.tree != trees.patched && is_due(plan));
+        for plan in due {
+            if trials.lacks(&plan.tree) {
+                trials.run(plan, stage_of(&plan.tree, trees))?;
+            }
+        }
+        Ok(())
+    };
+    if trials.lacks(&trees.patched) {
+        let mut beside = |trials: &mut Trials<'_>, is_running: &dyn Fn() -> bool| {
+            run_mixed(trials, &Plan::is_partial)?;
+            rerun_early(trials, trees, reruns, is_running)
+        };
+        let has_spare_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+        trials.run_beside(
+            &Plan::whole(&trees.patched, checks),
+            Stage::Patched,
+            has_spare_core.then_some(&mut beside),
+        )?;
+    }
+    run_mixed(trials, &|_| true)
+}
+
+/// While `is_running`, makes the reruns that will be wanted if the tests that fail without the patch pass with it.
+fn rerun_early(
+    trials: &mut Trials<'_>,
+    trees: &Trees,
+    reruns: u32,
+    is_running: &dyn Fn() -> bool,
+) -> Result<(), Error> {
+    let checks = trials.bench.checks;
+    let Some(base) = trials.done.first().cloned() else { return Ok(()) };
+    for check in 0..checks.len() {
+        let red = with_status(&base, check, CaseStatus::Failed);
+        let new = trials
+            .of(&trees.new_tests)
+            .next()
+            .map(|trial| &with_status(trial, check, CaseStatus::Failed) - &red);
+        let (failing, mut ids) =
+            new.filter(|ids| !ids.is_empty()).map_or((&trees.base, red), |ids| (&trees.new_tests, ids));
+        for _ in 0..reruns {
+            for tree in [failing, &trees.patched] {
+                let first_partial = trials.of(failing).nth(usize::from(*failing == trees.base));
+                let is_quick = first_partial.is_some_and(|trial| trial.millis * QUICK_SHARE <= base.millis);
+                if !is_running()
+                    || !(1..=MAX_EARLY_TESTS).contains(&ids.len())
+                    || (tree != failing && !is_quick)
+                {
+                    continue;
+                }
+                let rerun = Rerun { tree: tree.clone(), check, selection: Some(Selection::of_tests(&ids)) };
+                trials.run(&Plan::of(rerun, checks), stage_of(tree, trees))?;
+                let expected = if tree == failing { CaseStatus::Failed } else { CaseStatus::Passed };
+                ids = trials
+                    .done
+                    .last()
+                    .map(|trial| &ids & &with_status(trial, check, expected))
+                    .unwrap_or_default();
+            }
+        }
+    }
+    Ok(())
+}
+
+fn with_status(trial: &Trial, check: usize, status: CaseStatus) -> BTreeSet<String> {
+    let CheckResult::Tests(run) = &trial.results[check] else { return BTreeSet::new() };
+    run.cases.iter().filter(|(_, case)| case.status == status).map(|(id, _)| id.clone()).collect()
+}
