@@ -96,6 +96,11 @@ pub(crate) trait Ecosystem: Sync {
         false
     }
 
+    /// Further files that the instrumentation needs when lines are watched, by their paths in the scratch folder.
+    fn coverage_files(&self, _tree: &dyn Tree, _root: &str) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     /// Reads what the instrumentation added to `coverage/LANGUAGE`. `watched` has absolute paths.
     fn read_coverage(&self, text: &str, _watched: &Lines, _found: &mut Findings) -> Option<Vec<Record>> {
         lines::parse(text)

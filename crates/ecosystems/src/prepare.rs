@@ -107,6 +107,8 @@ fn focus_files(focus: &Focus, tree: &dyn Tree, root: &str) -> Vec<(String, Strin
         if !watched.is_empty() {
             files.push((format!("focus/{name}.watched"), focus.watched_file(&watched)));
             files.push((format!("coverage/{name}"), format!("{COVERAGE_HEADER}{name}\n")));
+            let further = ecosystem.coverage_files(tree, root);
+            files.extend(further.into_iter().map(|(path, text)| (path.to_owned(), text)));
         }
     }
     files

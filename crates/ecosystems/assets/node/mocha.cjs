@@ -2,6 +2,8 @@
 "use strict";
 
 const fs = require("fs");
+const path = require("path");
+const { load } = require("./selection.cjs");
 const { claim, explain, writer } = require("./session.cjs");
 
 /**
@@ -50,10 +52,32 @@ function observeLoading(Mocha, write) {
 }
 
 /**
+ * Takes the tests that were not selected out of the `root` suite.
+ * Every file has been loaded, since any of them may set up hooks or globals for the others.
+ * @param {any} root
+ * @param {import("./selection.cjs").Selection} selection
+ */
+function prune(root, selection) {
+  const suites = [root];
+  for (const suite of suites) suites.push(...suite.suites);
+  const fileOf = (/** @type {Runnable} */ test) => path.resolve(test.file || test.parent?.file || "");
+  const missing = new Map([...selection.titles].map(([file, names]) => [file, new Set(names)]));
+  for (const test of suites.flatMap((suite) => suite.tests))
+    missing.get(fileOf(test))?.delete(selection.name(titles(test)));
+  // A test that a hook adds is not there yet, so its file is run whole.
+  const incomplete = [...missing].filter(([, names]) => [...names].some((name) => !/ #\d+$/.test(name)));
+  const whole = new Set([...selection.whole, ...incomplete.map(([file]) => file)]);
+  const isSelected = (/** @type {Runnable} */ test) =>
+    whole.has(fileOf(test)) || selection.titles.get(fileOf(test))?.has(selection.name(titles(test)));
+  for (const suite of suites) suite.tests = suite.tests.filter(isSelected);
+}
+
+/**
  * @param {any} Mocha
  * @param {import("./session.cjs").Writer} write
  */
 function observeRunner(Mocha, write) {
+  const selection = load();
   /** @type {unknown} */
   let outermost;
   /** @type {Map<string | undefined, number>} */
@@ -62,7 +86,10 @@ function observeRunner(Mocha, write) {
   const reported = new Set();
   const { emit } = Mocha.Runner.prototype;
   Mocha.Runner.prototype.emit = function (/** @type {string} */ type, /** @type {any[]} */ ...args) {
-    if (type === "start" && !outermost) outermost = this;
+    if (type === "start" && !outermost) {
+      outermost = this;
+      if (selection) prune(this.suite, selection);
+    }
     const [test, error] = args;
     const status = { pass: "passed", fail: "failed", pending: "skipped" }[type];
     if (this === outermost && type === "end") {
@@ -96,6 +123,9 @@ function observeRunner(Mocha, write) {
   };
   Mocha.prototype.run = function (/** @type {unknown[]} */ ...args) {
     if (!outermost) this.options.bail = false;
+    if (!outermost && selection && this.options.parallel) {
+      this.files = this.files.filter((/** @type {string} */ file) => selection.hasFile(path.resolve(file)));
+    }
     return run.apply(this, args);
   };
 }

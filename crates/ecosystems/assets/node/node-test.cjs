@@ -2,6 +2,7 @@
 "use strict";
 
 const path = require("path");
+const { nodeTestNeeds } = require("./narrow.cjs");
 const { explain, writer } = require("./session.cjs");
 
 const MAX_STDERR_CHARS = 4000;
@@ -11,6 +12,9 @@ const write = report ? writer(report) : () => {};
 const startsFiles = process.execArgv.includes("--test") && !process.execArgv.some((arg) => /isolation=none/.test(arg));
 
 if (report && !startsFiles && require("worker_threads").isMainThread) {
+  // Node counts this as a file with no tests.
+  if (process.env.NODE_TEST_CONTEXT && !nodeTestNeeds(process.argv[1])) process.exit(0);
+
   // From here on, any process that starts is the tests' own.
   delete process.env.PROVOST_NODE_REPORT;
   const ours = process.execArgv.findIndex((arg) => arg === `--test-reporter=${__filename}`);

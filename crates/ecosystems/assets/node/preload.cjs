@@ -3,9 +3,12 @@
 
 const fs = require("fs");
 const path = require("path");
-const { claim, without, writer } = require("./session.cjs");
+const narrow = require("./narrow.cjs");
+const { claim, startCoverage, without, writer } = require("./session.cjs");
 
 const MAX_SCRIPT_BYTES = 1 << 20;
+// The last version of Jest that react-scripts came with.
+const REACT_SCRIPTS_JEST = 27;
 const WRAPPER = /\/\.node-spawn-wrap-/;
 const SWITCH_VALUE = /^(\d+|true|false)$/;
 
@@ -42,7 +45,8 @@ function claimWithFile(runner, chosen) {
   return file;
 }
 
-function jest() {
+/** @param {number} version */
+function jest(version) {
   const given = process.argv.slice(2);
   if (given.some((arg) => /^--(listTests|showConfig|version|help|clearCache|init)$/.test(arg))) return;
   const unwanted = /^(-b|-u|--(no-)?(bail|ci|json|watch|watchAll|watch-all|updateSnapshot|update-snapshot))(=|$)/;
@@ -50,7 +54,10 @@ function jest() {
   const at = given.findIndex((arg) => output.test(arg));
   const file = claimWithFile("jest", at < 0 ? undefined : given[at].replace(output, "") || given[at + 1]);
   const added = ["--ci", "--bail=0", "--watchAll=false", "--testLocationInResults", "--json", `--outputFile=${file}`];
-  setArguments(without(without(given, unwanted, SWITCH_VALUE), output, /./), added);
+  setArguments(without(without(given, unwanted, SWITCH_VALUE), output, /./), [
+    ...added,
+    ...narrow.jest(given, version),
+  ]);
 }
 
 /** @param {string} folder */
@@ -68,13 +75,15 @@ function vitest(folder) {
     added.push("--reporter=default", "--reporter=json", `--outputFile.json=${claimWithFile("vitest")}`);
     if (majorVersion(folder) >= 3) added.push("--includeTaskLocation");
   }
-  setArguments(args, added);
+  setArguments(narrow.vitest(args), added);
 }
 
 /** @param {string} folder */
 function mocha(folder) {
   const plugin = path.join(__dirname, "mocha.cjs");
   if (process.argv.some((arg) => arg.endsWith(plugin))) return;
+  // The command's own `--require` comes ahead of the plugin, and may load watched files.
+  startCoverage();
   const args = without(process.argv.slice(2), /^(-w|--watch)$/);
   setArguments(args, ["--require", plugin, ...(majorVersion(folder) >= 6 ? ["--no-watch"] : [])]);
 }
@@ -107,11 +116,15 @@ function nodeTest() {
     options.push("--test-reporter-destination=stdout");
   }
   const plugin = path.join(__dirname, "node-test.cjs");
-  options.unshift(`--require=${plugin}`);
+  options.unshift(`--require=${plugin}`, ...narrow.nodeTest(options));
   options.push(`--test-reporter=${plugin}`, "--test-reporter-destination=stderr");
   const report = claim("node");
   const env = { ...process.env, PROVOST_NODE_REPORT: report };
-  const args = [...options, ...process.argv.slice(1)];
+  const paths = process.argv.slice(1);
+  const args = [
+    ...options,
+    ...(options.includes("--test") && !paths.some((arg) => arg[0] === "-") ? narrow.nodeTestFiles(paths) : paths),
+  ];
   const { status, signal } = require("child_process").spawnSync(process.execPath, args, { env, stdio: "inherit" });
   if (signal) writer(report)({ event: "stopped", detail: `node was ended by ${signal}` });
   process.exit(status === null ? 1 : status);
@@ -126,6 +139,18 @@ function usesNodeTest(script) {
   const imports = fs.readFileSync(script, "utf8").match(/^(?!\s*(\/\/|\*)).*(from|require\()\s*["']node:test["'].*$/gm);
   // A script that calls `run` chooses its own reporters.
   return imports !== null && !imports.some((line) => /\brun\b/.test(line));
+}
+
+/**
+ * Whether this is tape, or a test file for it that is run as a plain script. Their results are read from the output.
+ * @param {string} script
+ */
+function usesTape(script) {
+  if (script.includes("/node_modules/")) return script.endsWith("/tape/bin/tape");
+  return (
+    fs.statSync(script).size <= MAX_SCRIPT_BYTES &&
+    /(from|require\()\s*["']tape["']/.test(fs.readFileSync(script, "utf8"))
+  );
 }
 
 /** Yarn puts a `node` of its own ahead of the shim that restores a replaced NODE_OPTIONS. */
@@ -156,12 +181,14 @@ function main() {
   if (process.execArgv.includes("--test")) {
     if (hasReporters) nodeTest();
   } else if (WRAPPER.test(entry)) lookAgainWhenUnwrapped();
-  else if (/\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(script)) jest();
+  else if (/\/jest(-cli)?\/bin\/jest\.js$/.test(script)) jest(majorVersion(path.join(script, "../..")));
+  else if (script.endsWith("/react-scripts/scripts/test.js")) jest(REACT_SCRIPTS_JEST);
   else if (script.endsWith("/vitest/vitest.mjs")) vitest(path.dirname(script));
   else if (/\/mocha\/bin\/_?mocha(\.js)?$/.test(script)) mocha(path.join(script, "../.."));
   else if (/\/ava\/(entrypoints\/)?cli\.m?js$/.test(script)) ava();
   else if (/\/yarn[^/]*\.c?js$/.test(script)) keepShimsFirst();
   else if (script && hasReporters && !process.env.NODE_TEST_CONTEXT && usesNodeTest(script)) nodeTest();
+  else if (script && usesTape(script)) startCoverage();
 }
 
 if (process.env.PROVOST_REPORTS && require("worker_threads").isMainThread) main();

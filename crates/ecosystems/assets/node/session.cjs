@@ -2,10 +2,11 @@
 "use strict";
 
 // Bound here because tests replace such functions with mocks.
-const { openSync, writeSync } = require("fs");
+const { existsSync, openSync, writeSync } = require("fs");
 const { stringify } = JSON;
 
 const ADDED = "PROVOST_ADDED_";
+const COVERAGE = `${__dirname}/coverage.cjs`;
 const MAX_DETAIL_CHARS = 8000;
 
 /** @typedef {(event: Record<string, unknown>) => void} Writer */
@@ -19,8 +20,15 @@ function writer(report) {
   return (event) => void writeSync(file, `${stringify(event)}\n`);
 }
 
+/** If any lines are watched, notes which of them run in this process and in those that it starts. */
+function startCoverage() {
+  if (!existsSync(`${__dirname}/../focus/javascript.watched`)) return;
+  process.env.NODE_OPTIONS = require("./children.cjs").withPreload(process.env.NODE_OPTIONS, COVERAGE);
+  require(COVERAGE);
+}
+
 /**
- * Starts a report and frees the environment of instrumentation, so that nested runners run as usual.
+ * Starts a report and frees the environment of all instrumentation but coverage, so that nested runners run as usual.
  * @param {string} runner
  * @returns {string} the report's path
  */
@@ -37,6 +45,7 @@ function claim(runner) {
     delete env[marker];
   }
   writer(report)({ provost: runner, dir: process.cwd() });
+  startCoverage();
   return report;
 }
 
@@ -64,4 +73,4 @@ function without(args, flags, values) {
   return args.filter((arg, index) => !flags.test(arg) && !isValue(index));
 }
 
-module.exports = { claim, explain, without, writer };
+module.exports = { claim, explain, startCoverage, without, writer };

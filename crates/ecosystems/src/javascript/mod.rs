@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript on Node.js, with Jest, Vitest, Mocha, AVA and node:test.
 
+mod coverage;
 mod detect;
 mod install;
 pub(crate) mod jest;
@@ -9,12 +10,14 @@ mod syntax;
 mod toolchain;
 mod workspace;
 
+use provost_core::Lines;
+
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
     install::Install,
     pins::{Pin, first_word},
     refresh::Refresh,
-    report::{events, tap},
+    report::{events, findings::Findings, lines::Record, tap},
     toolchains::{Search, Toolchains},
     tree::{Tree, extension, file_name},
 };
@@ -73,7 +76,18 @@ impl Ecosystem for JavaScript {
                 "node/preload.cjs",
                 "node/session.cjs",
                 "node/mocha.cjs",
-                "node/node-test.cjs"
+                "node/node-test.cjs",
+                "node/selection.cjs",
+                "node/narrow.cjs",
+                "node/jest-filter.cjs",
+                "node/coverage.cjs",
+                "node/watched.cjs",
+                "node/origins.cjs",
+                "node/source-map.cjs",
+                "node/statements.cjs",
+                "node/probes.cjs",
+                "node/plan.cjs",
+                "node/children.cjs",
             ],
             variables: &[("npm_config_update_notifier", "false")],
             offline_variables: &[("npm_config_offline", "true")],
@@ -132,6 +146,18 @@ impl Ecosystem for JavaScript {
             "vitest" => Some(Reader::Reporter("vitest", jest::read_session)),
             _ => None,
         }
+    }
+
+    fn measures(&self, path: &str) -> bool {
+        coverage::measures(path)
+    }
+
+    fn coverage_files(&self, tree: &dyn Tree, root: &str) -> Vec<(&'static str, String)> {
+        vec![("focus/javascript.tracked", coverage::tracked(tree, root))]
+    }
+
+    fn read_coverage(&self, text: &str, watched: &Lines, _: &mut Findings) -> Option<Vec<Record>> {
+        coverage::read(text, watched)
     }
 
     fn role(&self, path: &str) -> Role {

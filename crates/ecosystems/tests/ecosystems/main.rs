@@ -3,6 +3,7 @@
 mod captures;
 mod corpus;
 mod detect;
+mod focus_javascript;
 mod focus_python;
 mod formats;
 mod graft;
