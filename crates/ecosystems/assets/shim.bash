@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Stands on PATH under a program's name. For cargo and go it adds options to a test run and keeps a copy
-# of the output. For Python and Node it puts back what `PYTHONPATH=…` or `NODE_OPTIONS=…` displaced.
-# Other programs are handled by a file in their language's folder, which this one sources.
+# Stands on PATH under a program's name. For Python and Node it puts back what `PYTHONPATH=…` or `NODE_OPTIONS=…`
+# displaced. Other programs are handled by a file in their language's folder, which this one sources.
 
 name=${0##*/}
 here=${0%/*}
+# shellcheck disable=SC2034
+scratch=${here%/*}
 
 # A version manager's own shim may hand the call back to this one.
 if [[ $PROVOST_SHIM == "$$ $name" ]]; then PATH=${PATH//"$here:"/}; fi
@@ -52,13 +53,9 @@ capture() {
     status=$?
 }
 
-# Whether a Rust test started another test binary on its own output. The two then write into the middle of
-# each other's lines, unless the tests run one at a time.
-has_nested_tests() {
-    local marks open=$'(^|\n)running [0-9]+ tests?\nrunning '
-    marks=$(grep -aoE '^running [0-9]+ tests?$|test result: |^failures:$|   (Running|Doc-tests) ' "$report")
-    [[ $marks =~ $open ]]
-}
+# Whether the output that was captured cannot be read, so that the program is to be run once more.
+# A language's file may replace it.
+needs_rerun() { false; }
 
 # Runs the program with no instrumentation left in its environment, so that nested runners run as usual.
 record() {
@@ -75,11 +72,17 @@ record() {
     done
     unset PROVOST_REPORTS PROVOST_SHIM
     capture "$@"
-    if [[ $runner == cargo ]] && has_nested_tests; then RUST_TEST_THREADS=1 capture "$@"; fi
+    if needs_rerun; then capture "$@"; fi
     grep -av -e '^{"provost":"' -e '^{"reason":"' "$report"
     attach
     printf '\nprovost: exit %s\n' "$status" >>"$report"
     exit "$status"
+}
+
+# Ends the session of the runner $1 without starting it, since none of its tests was selected.
+record_nothing() {
+    { header "$1" && printf '\nprovost: exit 0\n'; } >"$(new_report)"
+    exit 0
 }
 
 # Sets `kept` to the arguments, less the flags that match $1 and the options (with values) that match $2.
@@ -97,52 +100,10 @@ without() {
     done
 }
 
-run_cargo() {
-    local all=("$@") global=()
-    while [[ $1 == [+-]* ]]; do
-        case $1 in
-            -q | --quiet) ;;
-            --color) shift ;;
-            --color=*) ;;
-            --config | -Z | -C) global+=("$1" "$2") && shift ;;
-            *) global+=("$1") ;;
-        esac
-        shift
-    done
-    if [[ $1 == test || $1 == t ]] && [[ ! " $* " =~ \ (--no-run|--list|--help|-h)\  ]]; then
-        without '-q|--quiet|-v+|--verbose|--(no-)?fail-fast|--no-?capture|--show-output' \
-            '--color|--message-format|--format' "${@:2}"
-        unset RUST_TEST_NOCAPTURE
-        record cargo "${global[@]}" --config term.quiet=false --config term.verbose=false test --color=never \
-            --no-fail-fast --message-format=json-render-diagnostics "${kept[@]}"
-    elif [[ $1 == nextest && ($2 == run || $2 == r) ]] && [[ ! " $* " =~ \ (--no-run|--help|-h)\  ]]; then
-        without '--(no-)?fail-fast|--n?ff|--no-?capture' \
-            '--color|--max-fail|--(final-)?status-level|--(failure|success)-output' "${@:3}"
-        record nextest "${global[@]}" nextest run --color=never --no-fail-fast --status-level=all \
-            --final-status-level=none --failure-output=final --success-output=never "${kept[@]}"
-    fi
-    exec "$program" "${all[@]}"
-}
-
-run_go() {
-    local all=("$@")
-    if [[ $1 == -C && $3 == test ]]; then set -- test "$1" "$2" "${@:4}"; fi
-    if [[ $1 == test && ! " $* " =~ \ --?(c|list|h|help)[\ =] ]]; then
-        shift
-        if [[ $1 == -C ]]; then
-            cd "$2" || exit
-            shift 2
-        fi
-        without '--?(test\.)?(failfast|json|v)(=.*)?' '' "$@"
-        record go test -json -count=1 -failfast=false "${kept[@]}"
-    fi
-    exec "$program" "${all[@]}"
-}
-
 # shellcheck source=/dev/null
 case $name in
-    cargo) run_cargo "$@" ;;
-    go) run_go "$@" ;;
+    cargo) . "$here/../rust/cargo.bash" ;;
+    go) . "$here/../go/go.bash" ;;
     mvn) . "$here/../java/mvn.bash" ;;
     cmake | ctest) . "$here/../c/$name.bash" ;;
     php | phpunit) . "$here/../php/php.bash" ;;

@@ -1,16 +1,24 @@
 //! Go, with `go test`.
 
+mod coverage;
 mod events;
 mod install;
+mod selection;
 mod syntax;
 mod toolchain;
 
+use provost_core::Lines;
+
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax},
+    focus::Selected,
     install::Install,
     pins::{Pin, Wanted, first_word},
     refresh::Refresh,
-    report::findings::{Findings, Read},
+    report::{
+        findings::{Findings, Read},
+        lines::Record,
+    },
     toolchains::{Search, Toolchains},
     tree::{Tree, extension, join, own_files},
 };
@@ -37,6 +45,7 @@ impl Ecosystem for Go {
             install_version: "mise install go@VERSION",
             runners_naming_folders: &[events::RUNNER],
             shimmed: &["go"],
+            reporters: &assets!["go/go.bash", "go/coverage.bash"],
             offline_variables: &[("GOPROXY", "off")],
             ..Names::default()
         }
@@ -92,6 +101,18 @@ impl Ecosystem for Go {
 
     fn read_output(&self, output: &str, found: &mut Findings) -> Read<bool> {
         events::read(output, found)
+    }
+
+    fn plan_selection(&self, selected: &Selected, tree: &dyn Tree, root: &str) -> Option<String> {
+        selection::plan(selected, tree, root)
+    }
+
+    fn measures(&self, path: &str) -> bool {
+        extension(path) == "go" && !path.ends_with("_test.go")
+    }
+
+    fn read_coverage(&self, text: &str, watched: &Lines, found: &mut Findings) -> Option<Vec<Record>> {
+        coverage::read(text, watched, found)
     }
 
     fn role(&self, path: &str) -> Role {

@@ -112,6 +112,12 @@ impl<'a> Findings<'a> {
         self.files.entry(path.to_owned()).or_insert_with(|| tree::text(self.tree, path))
     }
 
+    /// The text of the file at the absolute `path`, if it is in the tree.
+    pub(crate) fn source(&self, path: &str) -> Option<String> {
+        let path = focus::relative(self.root, path);
+        tree::has(self.tree, &path).then(|| tree::text(self.tree, &path))
+    }
+
     /// Takes out the paths that differ from one machine or run to the next.
     fn portable(&self, text: &str) -> String {
         if !text.contains('/') {

@@ -20,6 +20,17 @@ pub(crate) struct Record {
     pub only_failing: BTreeSet<u32>,
 }
 
+impl Record {
+    /// Adds `line` to one of the two sets, or to neither if `ran` is `None`.
+    pub(crate) fn note(&mut self, line: u32, ran: Option<bool>) {
+        match ran {
+            Some(true) => _ = self.run.insert(line),
+            Some(false) => _ = self.not_run.insert(line),
+            None => {}
+        }
+    }
+}
+
 /// Reads a record from each line. `None` if one is malformed, since it may have told of a hit.
 pub(crate) fn parse(text: &str) -> Option<Vec<Record>> {
     text.lines().map(|line| crate::report::json::parse(line).ok()).collect()

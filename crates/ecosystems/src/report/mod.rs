@@ -6,6 +6,7 @@ pub(crate) mod findings;
 pub(crate) mod json;
 pub(crate) mod junit_xml;
 pub(crate) mod lines;
+pub(crate) mod regions;
 pub(crate) mod tap;
 pub(crate) mod text;
 pub(crate) mod wants;

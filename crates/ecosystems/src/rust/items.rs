@@ -49,6 +49,14 @@ pub(super) struct Item {
 }
 
 pub(super) fn parse(source: &str) -> Option<Block> {
+    with_tokens(source, |tokens, start| block(tokens, start..source.len(), 0))
+}
+
+/// Gives `read` the tokens of `source`, and the offset at which its code begins.
+pub(super) fn with_tokens<T: Send>(
+    source: &str,
+    read: impl FnOnce(TokenStream, usize) -> T + Send,
+) -> Option<T> {
     if source.len() > MAX_SOURCE_BYTES {
         return None;
     }
@@ -59,7 +67,7 @@ pub(super) fn parse(source: &str) -> Option<Block> {
     }
     let text = " ".repeat(start) + &source[start..];
     // The lexer keeps a copy of each source for the life of its thread.
-    let lex = || text.parse().ok().map(|tokens| block(tokens, start..source.len(), 0));
+    let lex = || text.parse().ok().map(|tokens| read(tokens, start));
     std::thread::scope(|scope| std::thread::Builder::new().spawn_scoped(scope, lex).ok()?.join().ok()?)
 }
 

@@ -1,20 +1,30 @@
 //! Rust, with `cargo test` and nextest.
 
 pub(crate) mod cargo;
+mod coverage;
 mod inline_tests;
 mod install;
 mod items;
 mod libtest;
 mod manifest;
 pub(crate) mod nextest;
+mod packages;
+mod selection;
 mod syntax;
 mod toolchain;
+mod uncounted;
+
+use provost_core::Lines;
 
 use crate::{
     ecosystem::{Ecosystem, Names, Reader, Role, Syntax, Versions},
+    focus::Selected,
     install::Install,
     pins::{Pin, first_word},
-    report::findings::{Findings, Read},
+    report::{
+        findings::{Findings, Read},
+        lines::Record,
+    },
     toolchains::{Search, Toolchains},
     tree,
     tree::{Tree, extension, file_name, has, own_files},
@@ -44,7 +54,18 @@ impl Ecosystem for Rust {
             install_version: "rustup toolchain install VERSION",
             runners_naming_folders: &[libtest::RUNNER],
             shimmed: &["cargo"],
-            reporters: &[],
+            reporters: &assets![
+                "rust/cargo.bash",
+                "rust/coverage.bash",
+                "rust/rustc.bash",
+                "rust/rustdoc.bash",
+                "rust/regions/main.rs",
+                "rust/regions/bytes.rs",
+                "rust/regions/elf.rs",
+                "rust/regions/mapping.rs",
+                "rust/regions/md5.rs",
+                "rust/regions/profile.rs",
+            ],
             variables: &[("RUSTUP_AUTO_INSTALL", "0")],
             offline_variables: &[("CARGO_NET_OFFLINE", "true")],
         }
@@ -107,6 +128,18 @@ impl Ecosystem for Rust {
     fn read_output(&self, output: &str, found: &mut Findings) -> Read<bool> {
         // nextest quotes libtest's output, so it is tried first.
         Ok(nextest::read(output, found)? || libtest::read(output, found)?)
+    }
+
+    fn plan_selection(&self, selected: &Selected, tree: &dyn Tree, _: &str) -> Option<String> {
+        Some(selection::plan(selected, tree))
+    }
+
+    fn measures(&self, path: &str) -> bool {
+        extension(path) == "rs"
+    }
+
+    fn read_coverage(&self, text: &str, watched: &Lines, found: &mut Findings) -> Option<Vec<Record>> {
+        coverage::read(text, watched, found)
     }
 
     fn role(&self, path: &str) -> Role {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use provost_core::CaseStatus;
 
-use super::cargo;
+use super::{cargo, selection};
 use crate::report::{
     findings::{Findings, Read, qualified},
     text::push_line,
@@ -55,7 +55,14 @@ pub(crate) fn read(output: &str, found: &mut Findings) -> Read<bool> {
         found.cut_short(format!("nextest reported {ran} of {} tests", &start[1]));
     }
     let main = cargo::main_binary(found);
+    let selected = found.selected.clone();
+    let is_asked = selected.as_ref().map(|selected| selection::asks_nextest(selected, found.tree));
     for ((binary, name), (status, detail)) in tests {
+        if status == CaseStatus::Skipped
+            && is_asked.as_ref().is_some_and(|it| !it(&id(&main, binary, name), name))
+        {
+            continue;
+        }
         let reason = if status == CaseStatus::Skipped { "ignored or filtered out" } else { &detail };
         found.case(&id(&main, binary, name), status, reason, None)?;
     }

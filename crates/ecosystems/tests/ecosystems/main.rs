@@ -3,8 +3,10 @@
 mod captures;
 mod corpus;
 mod detect;
+mod focus_go;
 mod focus_javascript;
 mod focus_python;
+mod focus_rust;
 mod formats;
 mod graft;
 mod languages;
