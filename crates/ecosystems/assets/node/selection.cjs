@@ -69,7 +69,7 @@ class Selection {
   pattern(names) {
     const exact = [...new Set(names)].map((name) => name.split(" > ").map(escape).join("(?: > |\\s+)"));
     const pattern = `^\\s*(?:${exact.join("|")})\\s*$|${escape(`${this.root}/`)}|${escape(SCRATCH)}`;
-    return Buffer.byteLength(pattern) > MAX_PATTERN_CHARS || pattern.includes("\0") ? undefined : pattern;
+    return Buffer.byteLength(pattern) > MAX_PATTERN_CHARS ? undefined : pattern.split("\0").join("\\x00");
   }
 
   /** A pattern for the full names of all the selected tests, or undefined if some file is to be run whole. */
