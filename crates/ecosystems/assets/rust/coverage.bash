@@ -22,29 +22,33 @@ make_path_object() {
 }
 
 start_coverage() {
-    local rustc=("${RUSTC:-rustc}") version
+    local rustc=("${RUSTC:-rustc}") version repository wrappers
     [[ -f $scratch/focus/rust.watched ]] || return 0
     if [[ ${global[0]} == +* ]]; then rustc+=("${global[0]}"); fi
     version=$("${rustc[@]}" -vV 2>/dev/null)
     if [[ ! -d $shared && $version =~ release:\ 1\.([0-9]+) ]] && ((BASH_REMATCH[1] >= oldest_minor)) &&
         mkdir "$shared" 2>/dev/null && make_path_object 2>/dev/null; then
-        cp "$scratch/rust/rustc.bash" "$scratch/rust/rustdoc.bash" "$shared/"
+        # Under a new name, nothing that was built before can pass as fresh, so the wrapper's lists are whole.
+        cp "$scratch/rust/rustc.bash" "$shared/rustc-$(date +%s%N)"
+        cp "$scratch/rust/rustdoc.bash" "$shared/"
         IFS= read -rd '' repository <"$scratch/focus/rust.watched"
         printf '%s\n' "$repository" "$(sed -n 's/^host: //p' <<<"$version")" >"$shared/settings"
         # The program that reads the counts is built while cargo builds.
         ({ "${rustc[@]}" --edition=2021 -o "$shared/regions" "$scratch/rust/regions/main.rs"; : >"$shared/ready"; } &) &>/dev/null
     fi
-    if [[ ! -f $shared/settings || -n $RUSTC_WRAPPER$RUSTC_WORKSPACE_WRAPPER$LLVM_PROFILE_FILE ]]; then
+    if [[ ! -f $shared/settings || -n $RUSTC_WRAPPER$LLVM_PROFILE_FILE ]]; then
         echo unseen >>"$scratch/coverage/rust"
         return
     fi
     rm -rf "$shared/profiles" && mkdir "$shared/profiles"
-    export RUSTC_WORKSPACE_WRAPPER=$shared/rustc.bash PROVOST_RUST_SCRATCH=$scratch
+    wrappers=("$shared"/rustc-*)
+    export PROVOST_RUSTC_WRAPPER=$RUSTC_WORKSPACE_WRAPPER RUSTC_WORKSPACE_WRAPPER=${wrappers[0]}
+    export PROVOST_RUST_SCRATCH=$scratch
     export PROVOST_RUSTDOC=${RUSTDOC:-rustdoc} RUSTDOC=$shared/rustdoc.bash
 }
 
 report_coverage() {
-    [[ $RUSTC_WORKSPACE_WRAPPER == "$shared/rustc.bash" ]] || return 0
+    [[ $RUSTC_WORKSPACE_WRAPPER == "$shared"/rustc-* ]] || return 0
     until [[ -f $shared/ready ]]; do sleep 0.05; done
     if ! "$shared/regions" report "$scratch" "$shared" 2>/dev/null ||
         { [[ -f $scratch/focus/doctests-unseen ]] && grep -aqE '^test .* \(line [0-9]+\) \.\.\. ok' "$report"; }; then

@@ -2,6 +2,8 @@
 # Cargo's wrapper around rustc for the workspace's own crates. Adds counters, and lists what it builds with them.
 
 shared=${0%/*}
+# The wrapper that this one displaced still runs.
+if [[ -n $PROVOST_RUSTC_WRAPPER ]]; then set -- "$PROVOST_RUSTC_WRAPPER" "$@"; fi
 { read -r repository && read -r host; } <"$shared/settings"
 target=$host kind=bin
 for word; do

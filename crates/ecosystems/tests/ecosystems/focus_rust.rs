@@ -88,7 +88,8 @@ fn shapes(manifest: &str) -> Project {
 #[test]
 fn lines_are_measured_in_doctests_and_children_and_a_selection_builds_nothing_again() {
     let project = shapes(MANIFEST);
-    let run = project.assert_covers("cargo test");
+    // The verifier sets a wrapper of its own.
+    let run = project.assert_covers("RUSTC_WORKSPACE_WRAPPER=env cargo test");
     assert_eq!((run.count(Passed), run.count(Failed)), (4, 1));
 
     let (run, output) = project.assert_selects(
