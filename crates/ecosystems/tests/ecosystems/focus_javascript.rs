@@ -111,7 +111,8 @@ fn shapes(extension: &str, runner: &str, more: &[(&str, &str)]) -> Project {
         (&names[1], &test),
         ("tool.cjs", TOOL),
         ("never.js", "exports.limit = 1; // unrun\n"),
-        ("package.json", "{}"),
+        // Starting the child can take seconds on a busy machine.
+        ("package.json", r#"{"mocha": {"timeout": 60000}, "jest": {"testTimeout": 60000}}"#),
     ];
     Project::new(&[&files, more].concat())
 }
@@ -132,7 +133,7 @@ fn lines_are_measured_in_plain_scripts_and_modules_and_in_a_child_that_is_killed
 fn lines_are_measured_through_the_source_maps_of_jest_and_vitest() {
     let jest = r#"jest --testMatch '**/*.test.cjs' --transform '{"cjs$": "babel-jest"}'"#;
     assert_covers(&shapes("cjs", "", &[]).with_node_modules("node"), jest);
-    assert_covers(&shapes("ts", "vitest", &[]).with_node_modules("node"), "vitest");
+    assert_covers(&shapes("ts", "vitest", &[]).with_node_modules("node"), "vitest --testTimeout 60000");
 }
 
 #[test]

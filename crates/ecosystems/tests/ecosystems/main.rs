@@ -6,6 +6,7 @@ mod detect;
 mod focus_go;
 mod focus_javascript;
 mod focus_python;
+mod focus_records;
 mod focus_rust;
 mod formats;
 mod graft;
