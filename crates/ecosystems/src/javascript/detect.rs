@@ -47,8 +47,10 @@ pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) ->
     let is_built_first = !runs_members && pattern!(r"\b(build|tsc)\b").is_match(&reach);
     let is_needed =
         |name: &str| members.iter().any(|(_, other)| KINDS.iter().any(|kind| other[kind][name].is_string()));
-    let mut unbuilt =
-        members.iter().filter(|(member, package)| output_folder(tree, member, package).is_some());
+    // The root's script may build members that have none.
+    let mut unbuilt = members.iter().filter(|(member, own)| {
+        (has_build(own) || has_build(&package)) && output_folder(tree, member, own).is_some()
+    });
     // A runner at the root often maps the members to their sources, so there a build is needed only if CI has one.
     let ci_builds = || {
         test_workflows(tree)
@@ -56,7 +58,7 @@ pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) ->
     };
     let needs_members = (runs_members || (!members.is_empty() && ci_builds()))
         && unbuilt.any(|(_, package)| package["name"].as_str().is_some_and(is_needed));
-    let build = match (package["scripts"]["build"].is_string(), manager) {
+    let build = match (has_build(&package), manager) {
         _ if is_built_first || !(needs_members || tests_need_build(tree, &package)) => return Some(tests),
         (true, _) => format!("{manager} run build"),
         (false, "pnpm") => "pnpm --recursive run build".into(),
@@ -68,6 +70,10 @@ pub(super) fn test_command(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) ->
 fn test_script(package: &Value) -> Option<&str> {
     let script = package["scripts"]["test"].as_str()?;
     (!script.trim().is_empty() && !script.contains("no test specified")).then_some(script)
+}
+
+fn has_build(package: &Value) -> bool {
+    package["scripts"]["build"].is_string()
 }
 
 fn is_runner(command: &str) -> bool {
@@ -101,7 +107,7 @@ fn bare_runner(tree: &dyn Tree, package: &Value) -> Option<String> {
     built_in.then(|| "node --test".to_owned())
 }
 
-/// The untracked folder that the package in `folder` is built into, if it has a script for that.
+/// The untracked folder that the package in `folder` has its entry point in.
 fn output_folder(tree: &dyn Tree, folder: &str, package: &Value) -> Option<String> {
     fn paths(value: &Value) -> Vec<&str> {
         value.as_str().into_iter().chain(entries(value).flat_map(|(_, inner)| paths(inner))).collect()
@@ -116,12 +122,12 @@ fn output_folder(tree: &dyn Tree, folder: &str, package: &Value) -> Option<Strin
         (!is_tracked).then(|| top.to_owned())
     };
     let mut entry_points = paths(&package["exports"]).into_iter().chain(package["main"].as_str());
-    entry_points.find_map(untracked_top).filter(|_| package["scripts"]["build"].is_string())
+    entry_points.find_map(untracked_top)
 }
 
 /// Whether tests import what the build makes, by its folder or through the package's entry point.
 fn tests_need_build(tree: &dyn Tree, package: &Value) -> bool {
-    let Some(output) = output_folder(tree, "", package) else { return false };
+    let Some(output) = output_folder(tree, "", package).filter(|_| has_build(package)) else { return false };
     let imports = pattern!(r#"(?:from |require\(|import\()['"]([^'"]+)['"]"#);
     let mut configs =
         tree.paths().iter().filter(|path| pattern!(r"^(vitest|vite|jest)\.config\.").is_match(path));

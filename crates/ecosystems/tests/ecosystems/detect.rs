@@ -142,3 +142,15 @@ jobs:
     assert_eq!(commands(&files(&with_crlf), &[]), expected);
     assert_eq!(commands(&files("jobs:\n é\n  - [\n\u{a0}steps:"), &[]), ["python3 -m pytest"]);
 }
+
+#[test]
+fn members_that_only_the_root_can_build_are_built_first_where_ci_does_so() {
+    let files = [
+        ("package.json", r#"{"workspaces":["*"],"scripts":{"test":"vitest","build":"bundle"}}"#),
+        ("a/package.json", r#"{"name":"a","exports":{".":"./dist/index.mjs"}}"#),
+        ("b/package.json", r#"{"name":"b","dependencies":{"a":"1"}}"#),
+        (".github/workflows/ci.yml", "        run: npm run build\n"),
+    ];
+    assert_eq!(commands(&files, &[]), ["npm run build; npm test"]);
+    assert_eq!(commands(&files[..3], &[]), ["npm test"]);
+}
