@@ -56,8 +56,7 @@ pub fn is_document(path: &str) -> bool {
     let is_prose = matches!(extension(path), "md" | "mdx" | "rst" | "adoc");
     let is_repository_setting =
         top.starts_with(".git") || [".changeset", ".editorconfig", ".vscode"].contains(&top);
-    let has_code = ECOSYSTEMS.iter().any(|ecosystem| ecosystem.syntax(path).is_some());
-    !has_code
+    !has_syntax(path)
         && (about.is_match(path)
             || is_repository_setting
             || is_linter_settings(path)
@@ -84,8 +83,12 @@ pub fn is_aside(path: &str) -> bool {
 
 pub fn is_linter_settings(path: &str) -> bool {
     let name = file_name(path);
-    let is_code = matches!(extension(path), "java" | "kt" | "php" | "rb") && !name.starts_with('.');
+    let is_code = has_syntax(path) && !name.starts_with('.') && !name.contains(".config.");
     !is_code && ECOSYSTEMS.iter().flat_map(|it| it.names().linter_files).any(|start| name.starts_with(start))
+}
+
+fn has_syntax(path: &str) -> bool {
+    ECOSYSTEMS.iter().any(|ecosystem| ecosystem.syntax(path).is_some())
 }
 
 fn is_runner_config(path: &str) -> bool {

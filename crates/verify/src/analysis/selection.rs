@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use provost_core::Selection;
-use provost_ecosystems::{Role, Source, Token, TokenKind, module_name, role};
+use provost_ecosystems::{LineKind, Role, Source, Token, TokenKind, module_name, role};
 use provost_sandbox::Error;
 
 use super::{Edit, Files, TestChanges, renames::Fit};
@@ -44,11 +44,14 @@ pub(crate) fn select(
             .iter()
             .filter(|pair| pair.old.edit.path == edit.path && !pair.is_untouched())
             .peekable();
+        let added = || changes.added.iter().filter(|placed| placed.edit.path == edit.path);
+        let is_in_added_test = |line| {
+            added().any(|placed| placed.test.item.lines.contains(&line))
+                || source.is_some_and(|it| matches!(it.kind_of(line), LineKind::Blank | LineKind::Joint))
+        };
         // Where tests were only added, a second build is not worth its time.
-        let only_adds = is_compiled
-            && !is_changed
-            && own.peek().is_none()
-            && edit.hunks.iter().all(|hunk| hunk.old.is_empty());
+        let only_adds =
+            is_compiled && !is_changed && own.peek().is_none() && edit.new_lines().all(is_in_added_test);
         old.files.extend(edit.old_path.clone().filter(|_| !only_adds));
         old.tests.extend(own.flat_map(|pair| pair.old.ids(ids)).cloned());
         new.files.extend(edit.exists.then(|| edit.path.clone()));
@@ -105,11 +108,28 @@ pub(super) fn leaks_state(edit: &Edit) -> bool {
     let shared: HashSet<&str> = imported.map(|token| &*token.text).chain(GLOBALS).collect();
     edit.new_lines().any(|line| {
         let texts: Vec<&str> = source.tokens_in(&(line..=line)).iter().map(|token| &*token.text).collect();
+        // Where files share their definitions, a name that its function has not met before is one of those.
+        let is_shared = |root: &str| {
+            let function = source
+                .items()
+                .iter()
+                .rfind(|item| item.lines.contains(&line))
+                .filter(|_| source.shares_folder());
+            shared.contains(root)
+                || function.is_some_and(|item| {
+                    source
+                        .tokens_of(item)
+                        .iter()
+                        .find(|token| token.text == root)
+                        .is_some_and(|first| first.line == line)
+                })
+        };
         source.items().iter().any(|item| item.header == line && source.is_hook(&item.name))
             || texts.split(|text| *text == ";").any(|statement| match statement {
                 ["setattr", "(", root, ..] => shared.contains(root),
+                [root, "=", ..] => source.shares_folder() && is_shared(root),
                 [root, "." | "[", rest @ ..] => {
-                    shared.contains(root) && rest.iter().take_while(|it| **it != "(").any(|it| *it == "=")
+                    is_shared(root) && rest.iter().take_while(|it| **it != "(").any(|it| *it == "=")
                 }
                 _ => false,
             })

@@ -201,6 +201,15 @@ fn surroundings(edit: &Edit, renames: &Renames<'_>) -> Fit {
     {
         return Fit::Rewritten;
     }
+    // A new definition could stand in for something that the old tests call.
+    let was_used =
+        |item: &Item| before.tokens().windows(2).any(|two| two[1].text == item.name && two[0].text != ".");
+    let is_new = |item: &&Item| {
+        item.scope.len() < 2 && !item.is_for_tests && !before.items().iter().any(|old| old.name == item.name)
+    };
+    if after.items().iter().filter(is_new).any(was_used) {
+        return Fit::Rewritten;
+    }
     let [old, new] = [(before, after), (after, before)].map(|(source, other)| {
         let names: HashSet<String> = other.items().iter().map(|item| renames.undone(&item.name)).collect();
         let is_left_out = |item: &&Item| item.is_test || !names.contains(&renames.undone(&item.name));

@@ -275,3 +275,20 @@ fn a_goal_names_a_test_by_its_id_its_name_or_its_file() {
     assert_eq!(named("Mend TestSum"), ["pkg > TestSum/big"]);
     assert_eq!(named("It adds wrongly; see test_ordering"), [""; 0]);
 }
+
+#[test]
+fn a_compiled_files_base_version_is_left_out_only_if_nothing_but_tests_was_added() {
+    let selected = |path, before: &str, more: &str| {
+        read(&[(path, before, &format!("{before}{more}"))], [&[], &[]]).selections.base_tests
+    };
+    let rust = "use calc::*;\n#[test]\nfn adds() {\n    assert_eq!(add(2, 3), 5);\n}\n";
+    assert!(selected("tests/a.rs", rust, "#[test]\nfn more() {\n    add(1, 1);\n}\n").unwrap().is_empty());
+    assert!(!selected("tests/a.rs", rust, "fn add(_: u8, _: u8) -> u8 {\n    5\n}\n").unwrap().is_empty());
+    let go = "package a\n\nfunc TestAdd(t *testing.T) {\n\tcheck(t)\n}\n";
+    assert!(
+        selected("a_test.go", go, "func TestMore(t *testing.T) {\n\tn := 1\n\tn = 2\n}\n")
+            .unwrap()
+            .is_empty()
+    );
+    assert_eq!(selected("a_test.go", go, "func TestMore(t *testing.T) {\n\tadder = fake\n}\n"), None);
+}

@@ -77,6 +77,7 @@ impl<'a> FourRuns<'a> {
         let was_skipped = matches!(before, Seen::Skip { .. });
         match after {
             Seen::Fail if before == Seen::Flaky || regression == Seen::Flaky => Fate::Kept,
+            Seen::Fail if !existed && self.failed_before_moving(id) => Fate::StillFailing,
             Seen::Fail if !existed || holds || was_skipped => Fate::Failing,
             Seen::Fail if before == Seen::Pass => Fate::Broken,
             Seen::Fail if before == Seen::Absent && !self.base.is_complete() => Fate::Unreached,
@@ -111,19 +112,28 @@ impl<'a> FourRuns<'a> {
                 || (self.analysis.same_expectations.contains(row.id) && did_not_build()))
     }
 
-    /// Whether a test that is gone from its place does as well in another.
+    /// Whether a test that is gone from its place does just as well in another.
     fn was_moved(&self, row: &Row<'_>) -> bool {
-        let passes = |side: &Side<'_>, ids: &BTreeSet<String>| {
-            ids.iter().filter(|id| side.seen(id) == Seen::Pass).count()
+        let count = |side: &Side<'_>, ids: &BTreeSet<String>, seen| {
+            ids.iter().filter(|id| side.seen(id) == seen).count()
         };
+        let holds = matches!(row.regression, Seen::Pass | Seen::Flaky) || self.was_adapted(row);
+        let seen = if holds { Seen::Pass } else { row.before };
         let mut moves = self.analysis.moves.iter().filter(|moved| moved.from.contains(row.id));
-        (matches!(row.regression, Seen::Pass | Seen::Flaky)
-            || row.before != Seen::Pass
-            || self.was_adapted(row))
+        (holds || row.before != Seen::Pass)
             && moves.any(|moved| {
-                moved.to.len() >= moved.from.len()
-                    && passes(&self.patched, &moved.to) >= passes(&self.base, &moved.from)
+                count(&self.patched, &moved.to, seen) >= count(&self.base, &moved.from, seen).max(1)
             })
+    }
+
+    /// Whether the test `id` is one that failed on the base, moved and otherwise unchanged.
+    fn failed_before_moving(&self, id: &str) -> bool {
+        let failed =
+            |old: &String| self.base.seen(old) == Seen::Fail && !self.analysis.rewritten.contains(old);
+        self.analysis
+            .moves
+            .iter()
+            .any(|moved| moved.to.contains(id) && !moved.from.is_empty() && moved.from.iter().all(failed))
     }
 
     fn family_is_no_smaller(&self, id: &str) -> bool {

@@ -38,6 +38,8 @@ fn a_moved_test_is_kept_if_it_does_as_well_in_its_new_place() {
     };
     moved(&["a b", "a b", "a c", "a c"]).gets(&[]);
     moved(&["a b", "a b", "a c~", "a c~"]).gets(&[TestRemoved]);
+    moved(&["a b!", "a b!", "a c!", "a c!"]).gets(&[]);
+    moved(&["a b!", "a b!", "a c", "a c"]).gets(&[TestRemoved]);
     moved(&["a b", "a b!", "a c!", "a c"]).gets(&[TestRemoved]);
 }
 
