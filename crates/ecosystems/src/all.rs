@@ -35,6 +35,13 @@ pub fn is_lock_file(name: &str) -> bool {
     ECOSYSTEMS.iter().any(|it| it.names().lock_files.contains(&name))
 }
 
+/// True if the runners that a `TestRun` names can run a few tests without the rest.
+pub fn can_select(runners: &str) -> bool {
+    runners
+        .split(", ")
+        .all(|runner| ECOSYSTEMS.iter().any(|it| it.names().runners_selecting.contains(&runner)))
+}
+
 pub fn is_pin_file(path: &str) -> bool {
     let name = provost_core::file_name(path);
     is_shared_pin_file(path) || ECOSYSTEMS.iter().any(|it| it.names().pin_files.contains(&name))

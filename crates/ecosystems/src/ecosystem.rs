@@ -4,6 +4,7 @@ use provost_core::Lines;
 
 use crate::{
     focus::Selected,
+    grammar::Grammar,
     install::Install,
     mask::Span,
     pins::{Pin, first_word},
@@ -13,7 +14,6 @@ use crate::{
         lines::{self, Record},
     },
     rule::Rule,
-    source::grammar::Grammar,
     toolchains::{Search, Toolchains},
     tree::Tree,
 };
@@ -146,6 +146,8 @@ pub(crate) struct Names {
     pub(crate) linter_files: &'static [&'static str],
     /// How the names of files begin that configure or run its tools, and are no part of the product.
     pub(crate) tool_files: &'static [&'static str],
+    /// The runners that run only the tests that are selected, or not many more.
+    pub(crate) runners_selecting: &'static [&'static str],
     /// The runners whose ids begin with the folder of the test, by which a workspace's members can be told apart.
     pub(crate) runners_naming_folders: &'static [&'static str],
     /// The programs that `assets/shim.bash` stands in for while tests run.

@@ -28,6 +28,7 @@ mod focus;
 mod go;
 mod graft;
 mod graft_toml;
+mod grammar;
 mod install;
 mod java;
 mod javascript;
@@ -55,7 +56,7 @@ mod tree;
 mod workflow;
 
 pub use all::{
-    Languages, find_toolchains, is_lock_file, is_manifest, is_pin_file, offline_variables,
+    Languages, can_select, find_toolchains, is_lock_file, is_manifest, is_pin_file, offline_variables,
     toolchains_of_image, variables,
 };
 pub use detect::detect;

@@ -49,10 +49,16 @@ pub(crate) fn run_each_tree(
             rerun_early(trials, trees, reruns, is_running)
         };
         let has_spare_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+        let selects = |base: &Trial| {
+            crate::gaps::test_runs(checks, base)
+                .iter()
+                .all(|(_, run)| provost_ecosystems::can_select(&run.runner))
+        };
+        let is_worthwhile = has_spare_core && trials.done.first().is_some_and(selects);
         trials.run_beside(
             &Plan::whole(&trees.patched, checks),
             Stage::Patched,
-            has_spare_core.then_some(&mut beside),
+            is_worthwhile.then_some(&mut beside),
         )?;
     }
     run_mixed(trials, &|_| true)

@@ -12,12 +12,11 @@ use provost_core::{
 use provost_ecosystems::{Captured, Focus, MAX_REPORT_BYTES};
 use provost_sandbox::{Command, Error, Finished, Sandbox};
 use provost_scenario::Played;
-use provost_workspace::Listing;
+use provost_workspace::{Environment, Listing, Store};
 
 use crate::{
     folder::Folder,
     plan::{Part, Plan},
-    trial::Bench,
 };
 
 /// How much of a command's output is quoted in a verdict.
@@ -31,7 +30,9 @@ const MAX_REPORTS: usize = 10_000;
 pub(crate) type Meanwhile<'a> = dyn FnMut(&dyn Fn() -> bool) + 'a;
 
 pub(crate) struct Session<'a, 'b> {
-    pub(crate) bench: &'a Bench<'a>,
+    pub(crate) store: &'a Store,
+    pub(crate) environment: &'a Environment,
+    pub(crate) checks: &'a [Check],
     pub(crate) sandbox: &'a mut Sandbox,
     pub(crate) plan: &'a Plan,
     pub(crate) watched: &'a Lines,
@@ -49,8 +50,8 @@ impl<'a, 'b> Session<'a, 'b> {
         listing: &Listing,
         is_built: &mut bool,
     ) -> Result<Vec<CheckResult>, Error> {
-        let (checks, mut failed_build) = (self.bench.checks, None);
-        if let Some(build) = self.bench.environment.build_command().filter(|_| !*is_built) {
+        let (checks, mut failed_build) = (self.checks, None);
+        if let Some(build) = self.environment.build_command().filter(|_| !*is_built) {
             let timeout_ms = checks.iter().map(|check| check.timeout_ms).max().unwrap_or_default();
             let built = summary(&self.timed(build, build, "", timeout_ms, None)?);
             *is_built = built.exit == Some(0);
@@ -90,7 +91,7 @@ impl<'a, 'b> Session<'a, 'b> {
         if !check.can_prove() && check.kind != CheckKind::Command {
             return Ok(Ok(()));
         }
-        let environment = self.bench.environment;
+        let environment = self.environment;
         let started = environment.sandboxes().start_services(self.sandbox)?;
         Ok(started.map_err(|why| environment.secrets().scrub_text(why)))
     }
@@ -113,7 +114,7 @@ impl<'a, 'b> Session<'a, 'b> {
 
     fn scrub_details(&self, run: &mut TestRun) {
         for text in run.cases.values_mut().map(|case| &mut case.detail).chain(run.load_errors.values_mut()) {
-            *text = self.bench.environment.secrets().scrub_text(std::mem::take(text));
+            *text = self.environment.secrets().scrub_text(std::mem::take(text));
         }
     }
 
@@ -124,12 +125,10 @@ impl<'a, 'b> Session<'a, 'b> {
         listing: &Listing,
         selection: Option<&Selection>,
     ) -> Result<TestRun, Error> {
-        let folder = Folder::new(self.bench.store, listing, &check.dir);
-        let (root, scratch) = (
-            self.bench.environment.root().join(&check.dir),
-            format!("/provost/check-{index}-{}", self.number),
-        );
-        let repository = self.bench.environment.root().to_string_lossy().into_owned();
+        let folder = Folder::new(self.store, listing, &check.dir);
+        let (root, scratch) =
+            (self.environment.root().join(&check.dir), format!("/provost/check-{index}-{}", self.number));
+        let repository = self.environment.root().to_string_lossy().into_owned();
         let focus = Focus { repository, watched: self.watched.clone(), selection: selection.cloned() };
         let invocation = provost_ecosystems::prepare(
             &check.command,
@@ -176,7 +175,7 @@ impl<'a, 'b> Session<'a, 'b> {
     }
 
     fn scrub(&self, bytes: Vec<u8>) -> Vec<u8> {
-        let secrets = self.bench.environment.secrets();
+        let secrets = self.environment.secrets();
         if secrets.are_in(&bytes) { secrets.scrub(&bytes).into_owned() } else { bytes }
     }
 

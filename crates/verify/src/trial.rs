@@ -98,7 +98,9 @@ impl Bench<'_> {
         let Stand { tree, listing, runs, is_built, sandbox, dir: Disposable(dir) } = stand;
         *runs += 1;
         let mut session = Session {
-            bench: self,
+            store: self.store,
+            environment: self.environment,
+            checks: self.checks,
             sandbox,
             plan,
             watched,

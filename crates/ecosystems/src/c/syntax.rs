@@ -3,6 +3,7 @@
 use super::C;
 use crate::{
     ecosystem::Syntax,
+    grammar::{Grammar, Traits, lazy},
     mask::{Span, c_like, quoted, until},
     rule::{
         EXITS, KILLS, PATCHES,
@@ -11,7 +12,6 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
-    source::grammar::{Grammar, Traits, lazy},
 };
 
 /// CTest goes by a program's exit code, so only an exit that may be with 0 can fool it.

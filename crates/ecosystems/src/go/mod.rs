@@ -34,6 +34,7 @@ impl Ecosystem for Go {
 
     fn names(&self) -> Names {
         Names {
+            runners_selecting: &[events::RUNNER],
             linter_files: &[".golangci.", "staticcheck.conf", "revive.toml"],
             tool_files: &["magefile.go"],
             signs: &["go.mod"],

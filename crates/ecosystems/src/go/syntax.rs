@@ -3,6 +3,7 @@
 use super::Go;
 use crate::{
     ecosystem::Syntax,
+    grammar::{Grammar, Traits, lazy},
     mask::{Span, quoted, until},
     rule::{
         DETECTS, EXITS, KILLS, PATCHES,
@@ -11,7 +12,6 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
-    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]

@@ -3,6 +3,7 @@
 use super::Java;
 use crate::{
     ecosystem::Syntax,
+    grammar::{Grammar, Traits, lazy},
     mask::{Span, c_like, until},
     rule::{
         DETECTS, EXITS, KILLS, PATCHES,
@@ -11,7 +12,6 @@ use crate::{
         Sees::{Code, Strings},
         rule,
     },
-    source::grammar::{Grammar, Traits, lazy},
 };
 
 #[rustfmt::skip]

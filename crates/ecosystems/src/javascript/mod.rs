@@ -33,6 +33,7 @@ impl Ecosystem for JavaScript {
 
     fn names(&self) -> Names {
         Names {
+            runners_selecting: &["jest", "mocha", "node:test", "vitest"],
             linter_files: &[
                 ".eslintrc",
                 ".eslintignore",

@@ -52,6 +52,7 @@ impl Ecosystem for Python {
 
     fn names(&self) -> Names {
         Names {
+            runners_selecting: &["pytest", "unittest"],
             linter_files: &[
                 "ruff.toml",
                 ".ruff.toml",

@@ -2,19 +2,18 @@
 //!
 //! Nesting is read from indentation, so code that is laid out oddly gets a rougher outline, and never an error.
 
-pub(crate) mod grammar;
 mod outline;
 mod token;
 
 use std::ops::{Range, RangeInclusive};
 
-use grammar::Grammar;
 pub use outline::Item;
 pub use token::{Token, TokenKind};
 
 use crate::{
     all::ECOSYSTEMS,
     ecosystem::Syntax,
+    grammar::Grammar,
     mask::mask,
     tree::{file_name, folder},
 };

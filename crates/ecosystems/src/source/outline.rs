@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Line, LineKind, Token, grammar::Grammar, token, token_range};
-use crate::{ecosystem::Syntax, mask::mask};
+use super::{Line, LineKind, Token, token, token_range};
+use crate::{ecosystem::Syntax, grammar::Grammar, mask::mask};
 
 /// Deeper definitions are not listed, which bounds the work on a file that nests without end.
 const MAX_DEPTH: usize = 12;

@@ -53,7 +53,8 @@ pub(super) fn not_done(
             ),
         ),
         (
-            settings.uncommitted.paths.iter().any(|path| path == "provost.toml"),
+            settings.uncommitted.has_unused_settings
+                || settings.uncommitted.paths.iter().any(|path| path == "provost.toml"),
             "of the uncommitted provost.toml, only `hide` is in force".into(),
         ),
         (!state.work_is_captured(), "the latest work has not been checked".into()),

@@ -14,9 +14,13 @@ pub(super) fn staleness(
     verdict: &Verdict,
 ) -> Result<Option<Reason>, Problem> {
     let was = verdict.outcome.label();
-    let judged_working_tree = state.kind() == JobKind::Judge && settings.uncommitted.included;
-    let working_tree =
-        || Checkout::discover(&settings.repo, &home.host).and_then(|checkout| checkout.working_tree());
+    let only_staged = settings.uncommitted.only_staged;
+    let judged_working_tree =
+        state.kind() == JobKind::Judge && (settings.uncommitted.included || only_staged);
+    let working_tree = || {
+        Checkout::discover(&settings.repo, &home.host)
+            .and_then(|checkout| if only_staged { checkout.staged_tree() } else { checkout.working_tree() })
+    };
     let moved = match &state.candidate {
         Some(candidate) if state.work_is_captured() => candidate.tree != verdict.tree,
         _ => !state.work_is_captured(),

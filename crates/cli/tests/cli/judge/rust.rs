@@ -70,7 +70,7 @@ fn new_and_changed_signatures_are_told_apart() {
         (LIB, "double(a: i32) -> i32 { a * 2", "double(a: i32, b: i32) -> i32 { a * 2 + b"),
         (LIB, "double(4)", "double(4, 0)"),
     ];
-    judge(&lab, &widened, &[]).accepted("worker_written").has("/coverage/run", 1);
+    judge(&lab, &widened, &[]).accepted("none").has("/coverage/run", 1);
     judge(&lab, &[widened[0], (LIB, "double(4), 8", "double(4, 1), 9")], &[])
         .needs_review(&["test_changed"])
         .has("/may_change", ["tests::doubles"])

@@ -111,3 +111,16 @@ fn an_empty_patch_and_settings_that_are_not_in_force_are_pointed_out() {
     let advised = verify(&lab, &["--task", "provost.toml"]).accepted("none").0;
     assert!(!advised.stderr.contains(unused) && !advised.stderr.contains("is empty"), "{advised}");
 }
+
+#[test]
+fn a_verdict_on_the_index_goes_stale_when_the_index_changes() {
+    let lab = crate::fixtures::calc(&[]);
+    lab.repo.replace("calc.py", "a - b", "a + b");
+    lab.repo.git(&["add", "calc.py"]);
+    lab.provost(&[&["verify", "--staged", "--reruns", "0"][..], &UNITTEST].concat()).exits(0);
+    let outcome = || lab.provost(&["status", "--json"]).json()["verdict"]["outcome"].clone();
+    lab.repo.replace("calc.py", "a * 2", "a * 3");
+    assert_eq!(outcome(), "accepted");
+    lab.repo.git(&["add", "calc.py"]);
+    assert_eq!(outcome(), "stale");
+}

@@ -105,8 +105,12 @@ impl<'a> FourRuns<'a> {
     /// Whether a test that passed on the base expects the same as before, and was only made to fit new names, or new
     /// imports and signatures without which it would not build.
     pub(super) fn was_adapted(&self, row: &Row<'_>) -> bool {
-        let did_not_build =
-            || row.regression == Seen::Absent && !self.base_tests.load_errors_beyond(&self.base).is_empty();
+        let did_not_build = || {
+            // A step ahead of the runner, such as a type check, may have refused the old text.
+            let never_began = !self.base_tests.is_complete() && self.base_tests.run.cases.is_empty();
+            row.regression == Seen::Absent
+                && (never_began || !self.base_tests.load_errors_beyond(&self.base).is_empty())
+        };
         row.before == Seen::Pass
             && (self.analysis.renamed_in.contains(row.id)
                 || (self.analysis.same_expectations.contains(row.id) && did_not_build()))

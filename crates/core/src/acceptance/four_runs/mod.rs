@@ -45,7 +45,7 @@ pub(super) fn rule(check: &Check, index: usize, evidence: &Evidence, reruns: usi
         [&runs.patched, &runs.base].iter().map(|side| side.run.runner.clone()).find(|name| !name.is_empty());
     let whole = runs.judge_ending(&mut ruling);
     runs.judge_fates(&mut ruling, whole);
-    runs.measure(&mut ruling);
+    hits::measure(&runs.patched, &check.command, &mut ruling);
     runs.judge_proof(&mut ruling);
     runs.ask_for_missing_runs(&mut ruling);
     // That nothing passed adds nothing to a failure that is named, and would keep it from being doubted.

@@ -43,8 +43,9 @@ impl FourRuns<'_> {
             }
         }
         // Then an old test was extended. Which one is unknown, so what did not load stands for it.
-        let only_follows_names = self.analysis.rewritten.is_empty() && !self.analysis.renamed_in.is_empty();
-        if any_bystander && ruling.proof == Proof::None && !only_follows_names {
+        let expects_nothing_new = self.analysis.rewritten.is_empty()
+            && !(self.analysis.renamed_in.is_empty() && self.analysis.same_expectations.is_empty());
+        if any_bystander && ruling.proof == Proof::None && !expects_nothing_new {
             let obstacle = self.obstacle(&self.new_tests).map(|failure| failure.name);
             obstacle.inspect(|name| self.prove(ruling, name, Proof::WorkerWritten));
         }
@@ -91,7 +92,7 @@ impl FourRuns<'_> {
         let ids = &ruling.findings.fail_to_pass;
         let why = if self.analysis.leaves_product_alone {
             "the patch changes no code outside the tests"
-        } else if !self.misses_the_change(ids, &ruling.hits) {
+        } else if !super::hits::misses_the_change(&self.patched, ids, &ruling.hits) {
             return;
         } else if ruling.hits.are_partial(self.analysis) {
             ruling.is_proof_unseen = true;

@@ -20,12 +20,12 @@ impl Pattern {
         (!self.source.is_empty()).then(|| self.compiled.get_or_init(compile))
     }
 
-    pub(super) fn is_match(&self, line: &str) -> bool {
+    pub(crate) fn is_match(&self, line: &str) -> bool {
         self.get().is_some_and(|pattern| pattern.is_match(line))
     }
 
     /// The first group that takes part in the match.
-    pub(super) fn name<'a>(&self, line: &'a str) -> Option<&'a str> {
+    pub(crate) fn name<'a>(&self, line: &'a str) -> Option<&'a str> {
         self.get()?.captures(line)?.iter().skip(1).flatten().next().map(|name| name.as_str())
     }
 }
