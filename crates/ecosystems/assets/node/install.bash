@@ -41,6 +41,18 @@ by_yarn() { YARN_ENABLE_IMMUTABLE_INSTALLS=$1 yarn install --mode=skip-build; }
 
 use_yarn_cache() { export YARN_ENABLE_GLOBAL_CACHE=true YARN_GLOBAL_FOLDER=$DOWNLOADS/yarn; }
 
+note() { echo "$*" >>"$KEPT/notes"; }
+
+# Older projects often have peer dependencies that only npm's older rules can meet.
+by_npm_rules() { locked by_npm ci install || npm_config_legacy_peer_deps=true locked by_npm ci install; }
+
+# A development tool from a git server is seldom one that the tests need, and those that do will say so.
+without_remote_tools() {
+    local names
+    [[ -z $PATCHED ]] && names=$(node "$INSTALLER/node/drop-remote.cjs") && by_npm_rules &&
+        note "these development dependencies are not from a registry and were left out (see \`allow_hosts\`): $names"
+}
+
 fetch() {
     local registry
     # With no shell, not even the `prepare` script of a git dependency runs.
@@ -51,10 +63,7 @@ fetch() {
         hash -r
     fi
     case $package in
-        npm)
-            # Older projects often have peer dependencies that only npm's older rules can meet.
-            locked by_npm ci install || npm_config_legacy_peer_deps=true locked by_npm ci install
-            ;;
+        npm) by_npm_rules || without_remote_tools ;;
         pnpm)
             # `pnpm fetch` reads only the lock file, so hooks that the project has do not matter to it.
             if [[ -n $lock ]]; then pnpm fetch --ignore-scripts --config.ignore-pnpmfile=true; fi
@@ -75,8 +84,6 @@ fetch() {
             ;;
     esac
 }
-
-note() { echo "$*" >>"$KEPT/notes"; }
 
 # An install script that wants the network fails here. That must not keep the others from running.
 rebuild_each() {

@@ -26,7 +26,7 @@ fn plan(tree: &dyn Tree, root: &str) -> Option<Install> {
         summary: format!("Node packages{}, with {}", place(root), manager.name),
         folder: root.into(),
         script: include_str!("../../assets/node/install.bash"),
-        helpers: assets!["node/installed.cjs"].into(),
+        helpers: assets!["node/installed.cjs", "node/drop-remote.cjs"].into(),
         env: variables(root, manager.name, package),
         ..Install::default()
     };

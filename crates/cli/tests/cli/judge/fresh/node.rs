@@ -84,6 +84,19 @@ fn install_scripts_run_with_no_network() {
 }
 
 #[test]
+fn a_development_tool_from_a_host_that_is_not_allowed_is_left_out_and_named() {
+    let other = Registry::start(&[]);
+    let tools = json!({"first": "1", "timer": format!("{}/timer.tgz", other.url())});
+    let package = json!({"scripts": {"test": "node --test it.test.js"}, "devDependencies": tools});
+    let (lab, _registry) = with_registry(&[
+        ("package.json", &package.to_string()),
+        ("it.test.js", &test_of("runs", "require('first')")),
+    ]);
+    judge(&lab, &[("notes.txt", "", "")], &[]).accepted("none").says("left out (see `allow_hosts`): timer");
+    assert_eq!(other.take_requests(), [""; 0]);
+}
+
+#[test]
 fn a_pinned_package_manager_that_cannot_be_had_blocks_with_the_command_that_mends_it() {
     let package =
         json!({"packageManager": "pnpm@3.2.1+sha512.0", "scripts": {"test": "node --test it.test.js"}});
