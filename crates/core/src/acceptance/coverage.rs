@@ -71,7 +71,9 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, hits: &Hits) -> Vec
     let runs_elsewhere = criteria.tests_by_program
         || criteria.checks.iter().any(|check| matches!(check.kind, CheckKind::Http | CheckKind::Browser));
     let mut needed = hits.runnable.clone();
-    needed.retain(|path, _| !analysis.aside.contains(path) && !runs_elsewhere);
+    // A member whose tests did not run has a reason and a leave of its own.
+    let is_unrun = |path: &str| evidence.unrun.iter().any(|it| path.starts_with(&format!("{}/", it.name)));
+    needed.retain(|path, _| !analysis.aside.contains(path) && !runs_elsewhere && !is_unrun(path));
     let not_run = without(&needed, &hits.by_passing);
     let mut only_red = without(&not_run, &without(&not_run, &hits.by_failing));
     only_red = without(&only_red, &without(&only_red, &analysis.changed_lines));

@@ -2,7 +2,8 @@
 
 use provost_config::Settings;
 use provost_core::{
-    ErrorCode, JobKind, LimitOwner, OpState, Outcome, Problem, RunId, RunState, Status, Verdict, shell_word,
+    Code, ErrorCode, JobKind, LimitOwner, OpState, Outcome, Problem, RunId, RunState, Status, Verdict,
+    shell_word,
 };
 
 /// `family` is the run, and then its descendants.
@@ -14,9 +15,7 @@ pub(super) fn next_commands(
 ) -> Vec<String> {
     let (run, state) = family[0];
     let command = |name: &str| format!("provost {name} {run}");
-    let leave = verdict
-        .filter(|verdict| verdict.outcome == Outcome::NeedsReview)
-        .map(|verdict| may_change(&verdict.findings.may_change));
+    let leave = verdict.filter(|verdict| verdict.outcome == Outcome::NeedsReview).map(allowing_flags);
     let has_patch = state
         .candidate
         .as_ref()
@@ -74,7 +73,12 @@ pub(super) fn next_commands(
     }
 }
 
-/// The flags that allow these changes, quoted for a shell.
-fn may_change(ids: &[String]) -> String {
-    ids.iter().map(|id| format!(" --may-change {}", shell_word(id))).collect()
+/// The flags that would end the review, quoted for a shell.
+fn allowing_flags(verdict: &Verdict) -> String {
+    let leaves = &verdict.findings.may_change;
+    let flags: String = leaves.iter().map(|id| format!(" --may-change {}", shell_word(id))).collect();
+    // Tests that did not run each have a leave of their own.
+    let unrun = leaves.iter().filter(|leave| leave.starts_with("unrun:")).count();
+    let untested = verdict.reasons.iter().filter(|reason| reason.code == Code::UntestedChange).count();
+    flags + if untested > unrun { " --allow-untested" } else { "" }
 }

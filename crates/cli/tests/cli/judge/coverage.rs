@@ -21,7 +21,10 @@ fn a_partly_covered_change_is_accepted_and_its_lines_are_shown_everywhere() {
 #[test]
 fn a_change_that_no_passing_test_runs_needs_review_unless_the_operator_allows_it() {
     let lab = calc(&[]);
-    judge(&lab, &[UNCALLED], &UNITTEST).needs_review(&["untested_change"]).says("calc.py:9,11");
+    judge(&lab, &[UNCALLED], &UNITTEST)
+        .needs_review(&["untested_change"])
+        .says("calc.py:9,11")
+        .says(" --allow-untested");
     judge(&lab, &[("calc.py", "a - b", "a * b"), ("calc.py", "a * 2", "2 * a")], &UNITTEST)
         .needs_review(&["untested_change"])
         .says("only tests that fail run calc.py:2");

@@ -87,7 +87,8 @@ fn after_a_panic_on_the_base_only_its_own_test_shows_a_fix() {
         .has("/fail_to_pass", ["TestAdd"])
         .says("index out of range");
     judge(&lab, &[("calc.go", panic, "return 0")], &FIX).rejected(&["no_fix"]);
-    judge(&lab, &[mended, ("calc.go", "a * 2", "a * 3")], &FIX).needs_review(&["test_unreached"]);
+    judge(&lab, &[mended, ("calc.go", "a * 2", "a * 3")], &FIX)
+        .needs_review(&["test_unreached", "untested_change"]);
 }
 
 #[test]

@@ -15,8 +15,9 @@ fn field_report_44_tests_that_need_a_service_do_not_count_as_already_failing() {
     let lab = calc(&[("store.py", STORE), ("test_store.py", STORE_TESTS), ("compose.yaml", compose)]);
     let breaks = ("store.py", "INCR", "DECR");
     judge(&lab, &[breaks], &UNITTEST)
-        .needs_review(&["untested_change"])
-        .says("for want of the service redis");
+        .needs_review(&["untested_change", "untested_change"])
+        .says("for want of the service redis")
+        .says("--may-change unrun:redis --allow-untested");
 
     patch(&lab, &[]);
     let server = ModelServer::start(Vec::new());
