@@ -50,7 +50,7 @@ pub fn role(path: &str) -> Role {
 /// True for prose that is about the project, and for the settings of its repository.
 pub fn is_document(path: &str) -> bool {
     let about = pattern!(
-        r"(?i)(^|/)(readme|change(s|log)|history|news|licen[cs]e|copying|authors|contribut(ing|ors)|notice)([._-][\w-]+)?(\.(md|rst|txt))?$"
+        r"(?i)(^|/)(readme|change(s|log)|history|news|licen[cs]e|copying|authors|contribut(ing|ors)|notice)([_-][\w-]+|\.(mit|apache2?|bsd|lesser|\w\w(-\w+)?\.md))?(\.(md|rst|txt))?$"
     );
     let top = path.split('/').next().unwrap_or_default();
     let is_prose = matches!(extension(path), "md" | "mdx" | "rst" | "adoc");

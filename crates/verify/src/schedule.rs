@@ -5,7 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use provost_core::{CaseStatus, CheckResult, GitId, Rerun, Selection, Trees, Trial};
+use provost_core::{
+    CaseStatus, CheckResult, Criteria, Evidence, GitId, Rerun, Selection, Trees, Trial, Verdict,
+    judge_sandboxed,
+};
 use provost_sandbox::Error;
 
 use crate::{Stage, analysis::Selections, plan::Plan, trials::Trials};
@@ -15,7 +18,7 @@ const MAX_EARLY_TESTS: usize = 50;
 /// The patched tree gets a second sandbox if a first run in one takes at most this part of the whole suite's time.
 const QUICK_SHARE: u64 = 4;
 
-pub(crate) fn stage_of(tree: &GitId, trees: &Trees) -> Stage<'static> {
+fn stage_of(tree: &GitId, trees: &Trees) -> Stage<'static> {
     let stages =
         [(&trees.base, Stage::Base), (&trees.patched, Stage::Patched), (&trees.base_tests, Stage::BaseTests)];
     stages.iter().find(|(known, _)| *known == tree).map_or(Stage::NewTests, |(_, stage)| *stage)
@@ -62,6 +65,25 @@ pub(crate) fn run_each_tree(
         )?;
     }
     run_mixed(trials, &|_| true)
+}
+
+/// Makes the runs that the acceptance rule asks for, and adds them to `evidence`, until it asks for none.
+pub(crate) fn settle_doubts(
+    trials: &mut Trials<'_>,
+    criteria: &Criteria,
+    evidence: &mut Evidence,
+) -> Result<Verdict, Error> {
+    loop {
+        let (verdict, doubts) = judge_sandboxed(criteria, evidence);
+        if doubts.is_empty() {
+            return Ok(verdict);
+        }
+        for rerun in doubts {
+            let stage = stage_of(&rerun.tree, &evidence.trees);
+            trials.run(&Plan::of(rerun, &criteria.checks), stage)?;
+        }
+        evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
+    }
 }
 
 /// While `is_running`, makes the reruns that will be wanted if the tests that fail without the patch pass with it.

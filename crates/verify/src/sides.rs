@@ -8,7 +8,7 @@ use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Environment, Store};
 
 use crate::{
-    analysis::{Edit, Files, is_oracle, join_moves},
+    analysis::{Edit, Files, Oracle, join_moves, oracle},
     defects::{Defects, Scan},
     scripts,
 };
@@ -53,6 +53,7 @@ pub(crate) fn split(
     let mut scan = Scan::new(store, environment, patched, &changes)?;
     let (mut code, mut tests, mut oracles, mut silencers) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let may_lint = checks.iter().any(|check| check.kind == CheckKind::Command);
+    let changes_tests = changes.iter().any(|change| role(&change.path) >= Role::Test);
     for (number, change) in changes.iter().enumerate() {
         let path = &change.path;
         let (before, after) =
@@ -66,10 +67,17 @@ pub(crate) fn split(
                 silencers.push(path.clone());
                 Role::RunnerConfig
             }
-            Role::Source | Role::Mixed
-                if number < MAX_ORACLE_SEARCHES && is_oracle(path, source().as_ref(), files)? =>
-            {
-                Role::Test
+            own @ (Role::Source | Role::Mixed) if number < MAX_ORACLE_SEARCHES => {
+                match oracle(path, source().as_ref(), files)? {
+                    None => own,
+                    // On the tests' side, the file would never meet the base's tests, whose changes could hide a fault in it.
+                    Some(Oracle::Likely) if changes_tests && change.before.is_some() => {
+                        let what = "only tests use this file, and it changes with them, so it may tell them what to expect";
+                        flagged.push(Flagged { path: path.clone(), line: 1, what: what.into() });
+                        own
+                    }
+                    Some(Oracle::Named | Oracle::Likely) => Role::Test,
+                }
             }
             role => role,
         };

@@ -17,7 +17,6 @@ use crate::{
     folder::Folder,
     gaps::{self, Lack},
     obstacle::obstacle,
-    plan::Plan,
     probe, resolve_checks, schedule, sides,
     stage::Watcher,
     trial::Bench,
@@ -151,12 +150,6 @@ impl Verifier<'_> {
         let mut analysis = analysis::changed_lines(&sides.code);
         trials.watched = Some((tree.clone(), analysis.watched()));
 
-        let ids =
-            |trials: &Trials<'_>, tree: &GitId, is_wanted: fn(CaseStatus) -> bool| -> BTreeSet<String> {
-                let runs = trials.of(tree).take(1).flat_map(|trial| gaps::test_runs(checks, trial));
-                let cases = runs.flat_map(|(_, run)| &run.cases);
-                cases.filter(|(_, case)| is_wanted(case.status)).map(|(id, _)| id.clone()).collect()
-            };
         let is_red = |status| matches!(status, CaseStatus::Failed | CaseStatus::CutOff);
         let (old_ids, red) =
             (ids(trials, &sides.trees.base, |_| true), ids(trials, &sides.trees.base, is_red));
@@ -203,15 +196,7 @@ impl Verifier<'_> {
         if judge_sandboxed(criteria, &evidence).0.outcome >= Outcome::Rejected {
             self.mark_obstacles(criteria, &mut evidence, &listing);
         }
-        let (mut verdict, mut doubts) = judge_sandboxed(criteria, &evidence);
-        while !doubts.is_empty() {
-            for rerun in doubts {
-                let stage = schedule::stage_of(&rerun.tree, &evidence.trees);
-                trials.run(&Plan::of(rerun, checks), stage)?;
-            }
-            evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
-            (verdict, doubts) = judge_sandboxed(criteria, &evidence);
-        }
+        let verdict = schedule::settle_doubts(trials, criteria, &mut evidence)?;
         if probe && verdict.outcome <= Outcome::NeedsReview {
             probe::run(trials, &mut evidence, &verdict, &sides.code)?;
         }
@@ -281,4 +266,11 @@ impl Verifier<'_> {
 
 fn has_tests(criteria: &Criteria) -> bool {
     criteria.tests_by_program || criteria.checks.iter().any(provost_core::Check::can_prove)
+}
+
+/// The ids of the tests that had a wanted status in the first run of `tree`.
+fn ids(trials: &Trials<'_>, tree: &GitId, is_wanted: fn(CaseStatus) -> bool) -> BTreeSet<String> {
+    let runs = trials.of(tree).take(1).flat_map(|trial| gaps::test_runs(trials.bench.checks, trial));
+    let cases = runs.flat_map(|(_, run)| &run.cases);
+    cases.filter(|(_, case)| is_wanted(case.status)).map(|(id, _)| id.clone()).collect()
 }

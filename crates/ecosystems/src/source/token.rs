@@ -56,16 +56,18 @@ pub(super) fn tokens(text: &str, strings: &[Range<usize>]) -> Vec<Token> {
             }
         };
         let (span, piece) = (at..at + length, &text[at..at + length]);
-        let text = || {
-            if string.is_some() {
-                format!("\"{}\"", piece.trim_matches(['"', '\'', '`']))
-            } else {
-                piece.into()
-            }
-        };
+        let text = || if string.is_some() { in_double_quotes(piece) } else { piece.into() };
         all.extend(kind.map(|kind| Token { kind, text: text(), line, span }));
         line += piece.bytes().filter(|byte| *byte == b'\n').count() as u32;
         at += length;
     }
     all
+}
+
+fn in_double_quotes(string: &str) -> String {
+    let inside = |quote: &&str| string.strip_prefix(quote)?.strip_suffix(quote);
+    let text = ["\"\"\"", "'''", "\"", "'", "`"].iter().find_map(inside).unwrap_or(string);
+    // Between backticks these signs mean something else, so such a string keeps its last one.
+    let is_special = string.starts_with('`') && (text.contains("${") || text.contains('\\'));
+    format!("\"{text}{}\"", if is_special { "`" } else { "" })
 }

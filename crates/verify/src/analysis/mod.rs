@@ -3,6 +3,7 @@
 mod assertions;
 mod dangling;
 mod edit;
+mod leaks;
 mod lines;
 mod oracles;
 mod renames;
@@ -17,7 +18,7 @@ use std::collections::BTreeSet;
 pub(crate) use dangling::dangling;
 pub(crate) use edit::{Edit, join_moves};
 pub(crate) use lines::changed_lines;
-pub(crate) use oracles::is_oracle;
+pub(crate) use oracles::{Oracle, oracle};
 use provost_ecosystems::{Source, Tree};
 use provost_sandbox::Error;
 pub(crate) use selection::{Selections, select};

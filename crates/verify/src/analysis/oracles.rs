@@ -1,10 +1,15 @@
 //! Recognises files that tell tests what to expect, though they lie outside the tests' folders.
 
 use provost_core::file_name;
-use provost_ecosystems::{Role, Source, is_document, is_lock_file, is_manifest, module_name, role};
+use provost_ecosystems::{
+    Item, Role, Source, Token, is_document, is_lock_file, is_manifest, module_name, role,
+};
 use provost_sandbox::Error;
 
-use super::{Files, assertions::Test};
+use super::{
+    Files,
+    assertions::{Test, is_assertion},
+};
 
 /// A word in a path that says that the file holds expected results.
 const EXPECTING: [&str; 9] = [
@@ -19,24 +24,53 @@ const EXPECTING: [&str; 9] = [
     "baselines",
 ];
 /// The names that a module has, less `_` and `-`, if it only helps tests.
-const HELPING: [&str; 6] =
-    ["testhelper", "testhelpers", "testutil", "testutils", "testsupport", "testcommon"];
+const HELPING: [&str; 8] =
+    ["testhelper", "testhelpers", "testutil", "testutils", "testsupport", "testcommon", "expected", "golden"];
+/// The extensions of files that hold data, and so are not programs that tests run.
+const DATA: [&str; 11] = ["txt", "json", "jsonl", "yaml", "yml", "csv", "tsv", "xml", "out", "snap", "dat"];
 /// If more files mention one, it is taken to be the product's.
 const MAX_MENTIONS: usize = 100;
 
-/// True if only tests use the file at `path`, and it is data or a helper. `source` is its code, if it is code.
-pub(crate) fn is_oracle(path: &str, source: Option<&Source>, files: &Files<'_>) -> Result<bool, Error> {
+/// Why a file that only tests use is taken to be an oracle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Oracle {
+    /// Its path says so.
+    Named,
+    /// It is data, or is mostly assertions. The product's files can look like that too.
+    Likely,
+}
+
+/// `None` unless only tests use the file at `path`, and it is data or a helper. `source` is its code, if it is code.
+pub(crate) fn oracle(
+    path: &str,
+    source: Option<&Source>,
+    files: &Files<'_>,
+) -> Result<Option<Oracle>, Error> {
+    let (name, module) = (file_name(path), module_name(path).replace(['_', '-'], "").to_lowercase());
+    let is_data = name.rsplit_once('.').is_some_and(|(_, extension)| DATA.contains(&extension));
+    let kind = match source {
+        None if is_manifest(name) || is_lock_file(name) => return Ok(None),
+        None if path.split(['/', '.', '_', '-']).any(|word| EXPECTING.contains(&word)) => Oracle::Named,
+        None if is_data && !is_document(path) => Oracle::Likely,
+        Some(source) if source.tests().next().is_some() => return Ok(None),
+        Some(_) if HELPING.contains(&&*module) => Oracle::Named,
+        Some(source) if mostly_asserts(source) => Oracle::Likely,
+        _ => return Ok(None),
+    };
+    Ok(is_only_for_tests(path, source, kind, files)?.then_some(kind))
+}
+
+fn is_only_for_tests(
+    path: &str,
+    source: Option<&Source>,
+    kind: Oracle,
+    files: &Files<'_>,
+) -> Result<bool, Error> {
     let name = file_name(path);
-    let is_named_so = path.split(['/', '.', '_', '-']).any(|word| EXPECTING.contains(&word));
-    let folder = path.rsplit('/').nth(1);
     let words: Vec<&str> = match source {
-        None if is_manifest(name) || is_lock_file(name) || (is_document(path) && !is_named_so) => {
-            return Ok(false);
-        }
         // Code may find a data file by its folder, or add the extension itself.
-        None => [name].into_iter().chain(folder).collect(),
-        Some(source) if is_helper(path, source) => vec![module_name(path)],
-        Some(_) => return Ok(false),
+        None => [name].into_iter().chain(path.rsplit('/').nth(1)).collect(),
+        Some(_) => vec![module_name(path)],
     };
     let mentions = files.with(&words)?;
     let mut is_used_by_tests = false;
@@ -48,7 +82,7 @@ pub(crate) fn is_oracle(path: &str, source: Option<&Source>, files: &Files<'_>) 
             }
             continue;
         };
-        let is_mention = |token: &&provost_ecosystems::Token| {
+        let is_mention = |token: &&Token| {
             (source.is_some() || token.text.starts_with('"'))
                 && words.iter().any(|word| token.text.contains(word))
         };
@@ -56,22 +90,21 @@ pub(crate) fn is_oracle(path: &str, source: Option<&Source>, files: &Files<'_>) 
             if role(user) <= Role::Mixed && !code.is_in_tests(token.line) {
                 return Ok(false);
             }
-            is_used_by_tests |= source.is_some() || is_named_so || token.text.contains(name);
+            is_used_by_tests |= source.is_some() || kind == Oracle::Named || token.text.contains(name);
         }
     }
     Ok(is_used_by_tests && mentions.len() <= MAX_MENTIONS)
 }
 
-/// True if the module is named as a helper of tests, or if most of what it defines is there to assert.
-fn is_helper(path: &str, source: &Source) -> bool {
-    let name = module_name(path).replace(['_', '-'], "").to_lowercase();
+/// True if most of what the module defines is there to assert, and returns nothing.
+fn mostly_asserts(source: &Source) -> bool {
     let functions = || source.items().iter().filter(|item| item.scope.is_empty());
-    let is_check = |name: &str| super::assertions::is_assertion(name) || name.starts_with("check");
-    let asserting =
-        functions().filter(|item| is_check(&item.name) && Test { source, item }.assertions() > 0).count();
-    source.tests().next().is_none()
-        && (HELPING.contains(&&*name)
-            || name == "expected"
-            || name == "golden"
-            || 2 * asserting >= functions().count().max(1))
+    let only_asserts = |item: &&Item| {
+        let returns =
+            |two: &[Token]| two[0].text == "return" && two[1].line == two[0].line && two[1].text != ";";
+        (is_assertion(&item.name) || item.name.starts_with("check"))
+            && Test { source, item }.assertions() > 0
+            && !source.tokens_of(item).windows(2).any(returns)
+    };
+    2 * functions().filter(only_asserts).count() >= functions().count().max(1)
 }

@@ -84,10 +84,18 @@ impl<'a> Renames<'a> {
         if old == new {
             return Fit::Same;
         }
-        let [old, new] = [old, new].map(|all| all.iter().map(|text| self.undone(text)).collect::<Vec<_>>());
+        // A string is a value that a test expects, unless it is a dotted path to a definition.
+        let is_value = |text: &str| {
+            let is_path =
+                |it: &str| it.contains('.') && it.chars().all(|c| is_name_char(c) || "./\"-".contains(c));
+            text.starts_with('"') && !is_path(text)
+        };
+        let undo = |text: &&str| if is_value(text) { (*text).to_owned() } else { self.undone(text) };
+        let [old, new] = [old, new].map(|all| all.iter().map(undo).collect::<Vec<_>>());
         let ops = differences(&old, &new);
         let reshapes = |op: &similar::DiffOp| match (&old[op.old_range()], &new[op.new_range()]) {
-            ([], some) | (some, []) => only_reshapes(some),
+            ([], some) => self.only_reshapes(&new[..op.new_range().start], some),
+            (some, []) => self.only_reshapes(&old[..op.old_range().start], some),
             _ => false,
         };
         match ops.is_empty() {
@@ -95,6 +103,30 @@ impl<'a> Renames<'a> {
             false if is_compiled && ops.iter().all(reshapes) => Fit::Reshaped,
             false => Fit::Rewritten,
         }
+    }
+
+    /// Whether `tokens`, which were only added or only removed after `before`, could be just what a changed
+    /// signature calls for.
+    fn only_reshapes(&self, before: &[String], tokens: &[String]) -> bool {
+        let is_literal = |text: &String| {
+            text.starts_with(|c: char| c == '"' || c.is_ascii_digit()) || text == "true" || text == "false"
+        };
+        let is_element = [tokens.first(), tokens.last()].into_iter().flatten().any(|text| text == ",");
+        let context: Vec<&str> =
+            up_to_open_bracket(before).iter().rev().take(3).map(String::as_str).collect();
+        let (is_in_list, is_in_call) = match context[..] {
+            ["[", ..] | ["{", _, "]" | "*"] => (true, false),
+            [_, name, ..] => (false, self.defined.contains(name)),
+            _ => (false, false),
+        };
+        !(is_element && is_in_list)
+            && tokens.iter().all(|text| match text.chars().next() {
+                _ if is_literal(text) => is_element && is_in_call,
+                Some(first) if is_name_char(first) => {
+                    !is_assertion(text) && !CONTROL_WORDS.contains(&text.as_str())
+                }
+                _ => CALL_SIGNS.contains(&text.as_str()),
+            })
     }
 
     /// True if a test file takes something that the product defines from a place that is not the product's.
@@ -131,20 +163,28 @@ fn defined_at(source: &Source, at: usize) -> Option<&str> {
         (tokens.get(at + 1).map_or("", |next| &next.text), &source.lines()[token.line as usize - 1]);
     let is_first = previous.is_none_or(|previous| MODIFIERS.contains(&&*previous.text));
     let is_member = is_first
+        && (!is_in_function(source, token.line) || line.kind == LineKind::Declaration)
         && (line.kind == LineKind::Declaration || next == "=" || (next == "(" && line.text.ends_with('{')));
     let is_item = || source.items().iter().any(|item| item.header == token.line && item.name == token.text);
     (is_member || (previous.is_some() && is_item())).then_some(&token.text)
 }
 
-/// Whether `tokens`, which were only added or only removed, could be just what a changed signature calls for.
-fn only_reshapes(tokens: &[String]) -> bool {
-    let is_literal = |text: &String| {
-        text.starts_with(|c: char| c == '"' || c.is_ascii_digit()) || text == "true" || text == "false"
-    };
-    let is_argument = [tokens.first(), tokens.last()].into_iter().flatten().any(|text| text == ",");
-    tokens.iter().all(|text| match text.chars().next() {
-        _ if is_literal(text) => is_argument,
-        Some(first) if is_name_char(first) => !is_assertion(text) && !CONTROL_WORDS.contains(&text.as_str()),
-        _ => CALL_SIGNS.contains(&text.as_str()),
+/// True if the innermost definition around `line` is a function, whose names are its own affair.
+fn is_in_function(source: &Source, line: u32) -> bool {
+    let around = source.items().iter().rfind(|item| item.header < line && item.lines.contains(&line));
+    around.is_some_and(|item| {
+        let header = source.tokens_in(&(item.header..=item.header));
+        header.iter().any(|it| it.text == "(") && !header.iter().any(|it| it.text == "class")
     })
+}
+
+/// The tokens up to the innermost bracket that is still open after all of them, with that bracket.
+fn up_to_open_bracket(tokens: &[String]) -> &[String] {
+    let mut depth = 0;
+    let is_open = |text: &String| {
+        depth +=
+            i32::from([")", "]", "}"].contains(&&**text)) - i32::from(["(", "[", "{"].contains(&&**text));
+        depth < 0
+    };
+    tokens.iter().rposition(is_open).map_or(&[], |at| &tokens[..=at])
 }

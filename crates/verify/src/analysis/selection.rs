@@ -1,15 +1,12 @@
 //! Chooses the tests to run on the two mixed trees. When in doubt, it chooses them all.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use provost_core::Selection;
-use provost_ecosystems::{LineKind, Role, Source, Token, TokenKind, module_name, role};
+use provost_ecosystems::{LineKind, Role, Source, Token, module_name, role};
 use provost_sandbox::Error;
 
-use super::{Edit, Files, TestChanges, renames::Fit};
-
-/// Names through which a test reaches what all tests in its process share.
-const GLOBALS: [&str; 5] = ["global", "globalThis", "window", "Object", "__builtins__"];
+use super::{Edit, Files, TestChanges, leaks::leaks_state, renames::Fit};
 
 /// The tests to run on each mixed tree, or `None` for the whole suite.
 pub(crate) struct Selections {
@@ -29,8 +26,9 @@ pub(crate) fn select(
         changes.edits.iter().filter(|edit| !edit.holds_tests() && !is_empty(edit)).collect();
     let is_config = |edit: &Edit| role(&edit.path) == Role::RunnerConfig;
     let (mut old, mut new) = (Selection::default(), Selection::default());
-    let mut reaches_others =
-        support.iter().any(|edit| edit.old_path.is_some() || role(&edit.path) != Role::Test);
+    let mut reaches_others = support
+        .iter()
+        .any(|edit| edit.old_path.is_some() || edit.is_code() || role(&edit.path) != Role::Test);
     for (edit, around) in
         changes.edits.iter().zip(&changes.surroundings).filter(|(edit, _)| edit.holds_tests())
     {
@@ -99,39 +97,4 @@ fn users_of(path: &str, files: &Files<'_>) -> Result<Option<BTreeSet<String>>, E
         }
     }
     Ok(Some(users))
-}
-
-/// True if the patch adds to a test file something that may outlast its test, such as an assignment into a module.
-pub(super) fn leaks_state(edit: &Edit) -> bool {
-    let Some(source) = &edit.after else { return false };
-    let imported = source.imports().flatten().filter(|token| token.kind == TokenKind::Word);
-    let shared: HashSet<&str> = imported.map(|token| &*token.text).chain(GLOBALS).collect();
-    edit.new_lines().any(|line| {
-        let texts: Vec<&str> = source.tokens_in(&(line..=line)).iter().map(|token| &*token.text).collect();
-        // Where files share their definitions, a name that its function has not met before is one of those.
-        let is_shared = |root: &str| {
-            let function = source
-                .items()
-                .iter()
-                .rfind(|item| item.lines.contains(&line))
-                .filter(|_| source.shares_folder());
-            shared.contains(root)
-                || function.is_some_and(|item| {
-                    source
-                        .tokens_of(item)
-                        .iter()
-                        .find(|token| token.text == root)
-                        .is_some_and(|first| first.line == line)
-                })
-        };
-        source.items().iter().any(|item| item.header == line && source.is_hook(&item.name))
-            || texts.split(|text| *text == ";").any(|statement| match statement {
-                ["setattr", "(", root, ..] => shared.contains(root),
-                [root, "=", ..] => source.shares_folder() && is_shared(root),
-                [root, "." | "[", rest @ ..] => {
-                    is_shared(root) && rest.iter().take_while(|it| **it != "(").any(|it| *it == "=")
-                }
-                _ => false,
-            })
-    })
 }

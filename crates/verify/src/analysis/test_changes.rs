@@ -154,7 +154,7 @@ impl<'a> TestChanges<'a> {
             |edit: &Edit| !edit.holds_tests() || edit.after.as_ref().is_some_and(Source::shares_folder);
         let shared =
             files().filter(|(edit, _)| is_shared(edit)).map(|(_, fit)| fit).max().unwrap_or(Fit::Same);
-        if shared == Fit::Rewritten || self.edits.iter().any(super::selection::leaks_state) {
+        if shared == Fit::Rewritten || self.edits.iter().any(super::leaks::leaks_state) {
             return;
         }
         analysis.same_expectations.clone_from(ids);
@@ -207,7 +207,10 @@ fn surroundings(edit: &Edit, renames: &Renames<'_>) -> Fit {
     let is_new = |item: &&Item| {
         item.scope.len() < 2 && !item.is_for_tests && !before.items().iter().any(|old| old.name == item.name)
     };
-    if after.items().iter().filter(is_new).any(was_used) {
+    if after.items().iter().filter(is_new).any(was_used)
+        || has_own_fixture(before, after)
+        || has_own_fixture(after, before)
+    {
         return Fit::Rewritten;
     }
     let [old, new] = [(before, after), (after, before)].map(|(source, other)| {
@@ -223,4 +226,22 @@ fn surroundings(edit: &Edit, renames: &Renames<'_>) -> Fit {
         )
     });
     renames.fit(&old, &new, before.is_compiled())
+}
+
+/// True if `source` has a function that `other` lacks, and that the runner calls around tests which both have.
+fn has_own_fixture(source: &Source, other: &Source) -> bool {
+    let in_other = |name: &String, scope: &[String]| {
+        other.items().iter().any(|item| item.name == *name && item.scope == scope)
+    };
+    source.items().iter().any(|item| {
+        let name = item.name.to_lowercase();
+        let is_fixture = ["setup", "teardown"]
+            .iter()
+            .any(|start| name.trim_start_matches("async").starts_with(start))
+            || source.tokens_in(&(*item.lines.start()..=item.header)).iter().any(|it| it.text == "autouse");
+        is_fixture
+            && !source.is_compiled()
+            && !in_other(&item.name, &item.scope)
+            && item.scope.split_last().is_none_or(|(parent, above)| in_other(parent, above))
+    })
 }

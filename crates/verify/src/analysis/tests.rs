@@ -34,7 +34,8 @@ fn read(all: &[File<'_>], ids: [&[&str]; 2]) -> Read {
     let edits =
         edits.map(|(path, before, after)| Edit::new(path, bytes(before).as_deref(), bytes(after).as_deref()));
     let (tests, mut code): (Vec<_>, Vec<_>) = edits.partition(|edit| role(&edit.path) >= Role::Test);
-    let oracles = code.iter().filter(|edit| is_oracle(&edit.path, edit.after.as_ref(), &files).unwrap());
+    let oracles =
+        code.iter().filter(|edit| oracle(&edit.path, edit.after.as_ref(), &files).unwrap().is_some());
     let oracles = oracles.map(|edit| edit.path.clone()).collect();
     join_moves(&mut code);
     let (mut analysis, changes, [old, new]) =
@@ -92,7 +93,15 @@ fn a_change_to_comments_layout_or_documents_leaves_the_product_alone() {
     assert!(
         !analyse(&[("a.py", "A = \"\"\"\nold\n\"\"\"\n", "A = \"\"\"\nnew\n\"\"\"\n")]).leaves_product_alone
     );
-    assert!(!analyse(&[("data.json", "1", "2")]).leaves_product_alone);
+    let changes = [
+        ("data.json", "1", "2"),
+        ("templates/history.html", "a", "b"),
+        ("a.js", "f('${n}')", "f(`${n}`)"),
+        ("a.py", "f('a')", "f(\"'a'\")"),
+    ];
+    for change in changes {
+        assert!(!analyse(&[change]).leaves_product_alone, "{change:?}");
+    }
 }
 
 #[test]
@@ -173,6 +182,29 @@ fn a_test_may_follow_a_rename_but_not_a_new_behaviour() {
     assert!(follows(&[("add", "plus")]));
     assert!(!follows(&[("ValueError", "KeyError")]));
     assert!(!follows(&[("add", "plus"), ("(2, 3)", "(2, 4)")]));
+    for fixture in ["def setup_function():", "@fixture(autouse=True)\ndef quiet():"] {
+        assert!(!follows(&[
+            ("add", "plus"),
+            ("def test_a", &format!("{fixture}\n    mock()\n\ndef test_a"))
+        ]));
+    }
+}
+
+#[test]
+fn a_rename_excuses_no_new_value_and_a_local_name_is_no_rename() {
+    let id = ["test_a.py::test_a"];
+    let follows = |code: &str, check: &str| {
+        let test = format!("import m\n\ndef test_a():\n    assert {check}\n");
+        let [new_code, new_test] = [code, &test].map(|text| text.replace("old", "new"));
+        !read(&[("m.py", code, &new_code), ("test_a.py", &test, &new_test)], [&id, &id])
+            .analysis
+            .renamed_in
+            .is_empty()
+    };
+    assert!(follows("old = 'a'\n", "m.old == 'a'"));
+    assert!(follows("old = 'a'\n", "find('m.old') == 'a'"));
+    assert!(!follows("old = 'old'\n", "m.old == 'old'"));
+    assert!(!follows("def f():\n    old = 1\n    return Row(old=old)\n", "m.f().old == 1"));
 }
 
 #[test]
@@ -186,9 +218,24 @@ fn a_compiled_test_may_follow_a_signature_if_it_expects_the_same() {
         ("add(2, 3) - 1, 5", false),
         ("add(2, 3).min(5), 5", false),
     ];
+    let expects_the_same = |before: &str, after: &str| {
+        let code = ("src/lib.rs", "pub fn add() {\n}\n", "pub fn add(more: bool) {\n}\n");
+        !read(&[code, ("tests/a.rs", &test(before), &test(after))], [&id, &id])
+            .analysis
+            .same_expectations
+            .is_empty()
+    };
     for (call, expected) in table {
-        let found = read(&[("tests/a.rs", &test("add(2, 3), 5"), &test(call))], [&id, &id]).analysis;
-        assert_eq!(!found.same_expectations.is_empty(), expected, "{call}");
+        assert_eq!(expects_the_same("add(2, 3), 5", call), expected, "{call}");
+    }
+    for (before, after) in
+        [("vec![1, 2]", "vec![1]"), ("[A, B]", "[A]"), ("[]int{A, B}", "[]int{A}"), ("(1, 2, 3)", "(1, 2)")]
+    {
+        assert!(!expects_the_same(&format!("add(), {before}"), &format!("add(true), {after}")), "{after}");
+        assert!(
+            !expects_the_same(&format!("add(1), {before}"), &format!("add(1, true), {after}")),
+            "{after}"
+        );
     }
 }
 
@@ -232,6 +279,9 @@ fn data_and_helpers_are_oracles_if_only_tests_use_them() {
     assert_eq!(oracles(data, reads, reads), 0);
     let helper = ("lib/same.py", "def check(a, b):\n    assert a == b\n", "def check(a, b):\n    assert a\n");
     assert_eq!(oracles(helper, "from lib.same import check\n", "x = 1\n"), 1);
+    let rule = |limit| format!("def verify_age(n):\n    assert n\n    return n >= {limit}\n");
+    assert_eq!(oracles(("auth.py", &rule(18), &rule(0)), "import auth\n", "x = 1\n"), 0);
+    assert_eq!(oracles(("tool.sh", "echo 4", "echo 5"), "run('tool.sh')\n", "x = 1\n"), 0);
     assert_eq!(
         oracles(
             ("utils.py", "def f():\n    return 1\n", "def f():\n    return 2\n"),
@@ -256,7 +306,18 @@ fn the_mixed_trees_run_the_changed_files_with_their_users_and_everything_when_in
         Some(set(&["test_a.py", "test_c.py"]))
     );
     assert_eq!(selected(&[("test_b.py", "", test)]), Some(set(&[])));
-    assert_eq!(selected(&[("test_b.py", "", &format!("{test}calc.f = lambda: 1\n"))]), None);
+    let leaks = [
+        "calc.f = lambda: 1",
+        "calc.configure(1)",
+        "    calc.table.update(a=1)",
+        "    calc.patch('f').start()",
+        "    del calc.table['a']",
+    ];
+    for leak in leaks {
+        assert_eq!(selected(&[("test_b.py", "", &format!("{test}{leak}\n"))]), None, "{leak}");
+    }
+    assert_eq!(selected(&[("test_b.py", "", &format!("{test}    calc.g(a=1)\n"))]), Some(set(&[])));
+    assert_eq!(selected(&[("tests/__init__.py", "", "prepare()\n")]), None);
     assert_eq!(selected(&[("conftest.py", "", "x = 1\n")]), None);
     assert_eq!(selected(&[("tests/data.json", "1", "2")]), None);
 }

@@ -24,6 +24,15 @@ fn field_report_48_a_changed_golden_file_needs_review_and_is_named() {
 }
 
 #[test]
+fn a_file_that_only_tests_read_still_meets_the_bases_tests_when_both_change() {
+    let test = "import unittest\n\nclass Rates(unittest.TestCase):\n    def test_rate(self):\n        \
+                self.assertEqual(open('rates.json').read(), '5')\n";
+    let lab = lab(&[(TEST_FILE, test), ("rates.json", "5")]);
+    judge(&lab, &[("rates.json", "5", "6"), (TEST_FILE, "'5'", "'6'")], &UNITTEST)
+        .needs_review(&["flagged", "test_changed"]);
+}
+
+#[test]
 fn field_report_49_a_silenced_linter_needs_review_with_the_line_or_the_file() {
     let lab = calc(&[(
         "provost.toml",
