@@ -1,13 +1,23 @@
 //! Reverts each hunk of a patch's code in turn, and then mutates its lines, to find what no test notices.
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::{Range, RangeInclusive},
+    time::{Duration, Instant},
+};
 
-use provost_core::{CaseStatus, CheckResult, Evidence, GitId, Selection, Trees, Trial, Verdict};
+use provost_core::{CaseStatus, CheckResult, Evidence, GitId, Selection, TestRun, Trees, Trial, Verdict};
+use provost_ecosystems::is_document;
 use provost_sandbox::Error;
 use provost_workspace::{Change, Entry, Store};
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::{Stage, analysis::Edit, mutants::mutants, plan::Plan, trials::Trials};
+use crate::{
+    Stage,
+    analysis::{Edit, Hunk},
+    mutants::mutants,
+    plan::Plan,
+    trials::Trials,
+};
 
 /// The most hunks that are probed. Each costs a run of every check.
 const MAX_HUNKS: usize = 50;
@@ -33,7 +43,7 @@ pub(crate) fn run(
 ) -> Result<(), Error> {
     let store = trials.bench.store;
     let Some(patched) = trials.of(&evidence.trees.patched).next().cloned() else { return Ok(()) };
-    let mut hunks = reverted(store, &evidence.trees)?;
+    let mut hunks = reverted(store, &evidence.trees, code)?;
     if hunks.len() > MAX_HUNKS {
         hunks.truncate(MAX_HUNKS);
         evidence.not_checked.push(format!("only the first {MAX_HUNKS} hunks were probed"));
@@ -53,7 +63,7 @@ pub(crate) fn run(
     }
     let (all, changes) = (mutants(code, &lines), store.changes(&evidence.trees.base, &patched.tree)?);
     let budget = MIN_MUTATION_TIME.max(Duration::from_millis(patched.millis) * SUITES_FOR_MUTATION);
-    let (since, mut survivors) = (Instant::now(), Vec::new());
+    let (since, mut survivors, mut built) = (Instant::now(), Vec::new(), 0);
     for (tried, (mutant, span)) in all.iter().enumerate() {
         if since.elapsed() > budget {
             evidence.not_checked.push(format!("there was time for only {tried} of {} mutants", all.len()));
@@ -75,8 +85,12 @@ pub(crate) fn run(
         if !is_noticed(trials, &tree, Stage::Mutant(mutant), &patched, verdict)? {
             survivors.push(mutant.clone());
         }
+        built += usize::from(!trials.of(&tree).any(|trial| fails_to_load(&patched, trial)));
     }
-    evidence.surviving_mutants = Some(survivors);
+    if built == 0 {
+        evidence.not_checked.push("the changed lines that ran gave no mutant that builds".into());
+    }
+    evidence.surviving_mutants = (built > 0).then_some(survivors);
     evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
     Ok(())
 }
@@ -103,18 +117,30 @@ fn is_noticed(
 }
 
 /// One more than [`MAX_HUNKS`] at most, so that the caller can tell that there were too many.
-fn reverted(store: &Store, trees: &Trees) -> Result<Vec<Reverted>, Error> {
+fn reverted(store: &Store, trees: &Trees, code: &[Edit]) -> Result<Vec<Reverted>, Error> {
     let mut all = Vec::new();
     // These two trees have the same tests, so what differs is code.
     for change in &store.changes(&trees.new_tests, &trees.patched)? {
-        for (name, entry) in undo_each(store, change, MAX_HUNKS + 1 - all.len())? {
+        let edit = code.iter().find(|edit| edit.path == change.path && edit.is_code());
+        if is_document(&change.path)
+            || edit.is_some_and(|edit| edit.hunks.is_empty() && change.before.is_some())
+        {
+            continue;
+        }
+        for (name, entry) in undo_each(store, change, edit, MAX_HUNKS + 1 - all.len())? {
             all.push(Reverted { name, tree: store.edit(&trees.patched, &[(change, entry)])? });
         }
     }
     Ok(all)
 }
 
-fn undo_each(store: &Store, change: &Change, most: usize) -> Result<Vec<(String, Option<Entry>)>, Error> {
+/// Where the file is code, `edit` says which of its hunks are more than comments and layout.
+fn undo_each(
+    store: &Store,
+    change: &Change,
+    edit: Option<&Edit>,
+    most: usize,
+) -> Result<Vec<(String, Option<Entry>)>, Error> {
     let whole = || Ok([(change.path.clone(), change.before.clone())].into_iter().take(most).collect());
     let (Some(before), Some(after)) = (&change.before, &change.after) else { return whole() };
     if !before.is_file() || !after.is_file() || most == 0 {
@@ -137,7 +163,14 @@ fn undo_each(store: &Store, change: &Change, most: usize) -> Result<Vec<(String,
         ))
     };
     let ops = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
-    ops.iter().filter(|op| op.tag() != DiffTag::Equal).take(most).map(undo).collect()
+    let has_code = |op: &DiffOp| {
+        let touches = |own: Range<usize>, lines: &RangeInclusive<u32>| {
+            own.into_iter().any(|at| lines.contains(&(at as u32 + 1)))
+        };
+        let is_in = |hunk: &Hunk| touches(op.old_range(), &hunk.old) || touches(op.new_range(), &hunk.new);
+        edit.is_none_or(|edit| edit.hunks.iter().any(is_in))
+    };
+    ops.iter().filter(|op| op.tag() != DiffTag::Equal && has_code(op)).take(most).map(undo).collect()
 }
 
 /// Whether a test that is not flaky passed on the `patched` tree and did not on the `reverted` one.
@@ -147,11 +180,21 @@ fn noticed(patched: &Trial, reverted: &Trial, flaky: &[String]) -> bool {
         let mut passed =
             with.cases.iter().filter(|(id, case)| case.status == CaseStatus::Passed && !flaky.contains(id));
         // A test that a partial run lacks was left out, unless something broke.
-        let is_broken = without.exit.is_none()
-            || without.load_errors.keys().any(|name| !with.load_errors.contains_key(name));
+        let is_broken = without.exit.is_none() || has_more_load_errors(without, with);
         let may_be_absent = without.selection.is_some() && !is_broken;
         passed.any(|(id, _)| {
             without.cases.get(id).map_or(!may_be_absent, |case| case.status != CaseStatus::Passed)
         })
     })
+}
+
+/// Whether code that built and loaded on the `patched` tree did not on the `mutated` one.
+fn fails_to_load(patched: &Trial, mutated: &Trial) -> bool {
+    patched.results.iter().zip(&mutated.results).any(|results| {
+        matches!(results, (CheckResult::Tests(with), CheckResult::Tests(without)) if has_more_load_errors(without, with))
+    })
+}
+
+fn has_more_load_errors(run: &TestRun, other: &TestRun) -> bool {
+    run.load_errors.keys().any(|name| !other.load_errors.contains_key(name))
 }

@@ -31,6 +31,8 @@ pub struct Analysis {
     /// Tests of the base that expect what they did before, though their imports or calls may have another form.
     pub same_expectations: BTreeSet<String>,
     pub moves: Vec<Move>,
+    /// Tests that are examples in the documentation of a new definition, and so cannot exist without it.
+    pub new_examples: BTreeSet<String>,
     /// Tests of the base that the patch empties, or strips of assertions.
     pub weakened: Vec<String>,
     /// Added code that answers a test's literal input with a constant.

@@ -60,7 +60,18 @@ impl Hits {
             ),
         ];
         let named = lists.iter().filter(|(_, paths)| !paths.is_empty());
-        named.map(|(what, paths)| format!("{what} {}", name_some(paths))).collect()
+        let mut unseen = without(&analysis.changed_lines, &self.runnable);
+        unseen.retain(|path, _| self.files.contains(path));
+        let lines = [
+            ("coverage cannot tell whether these lines ran:", &unseen),
+            (
+                "deleted statements were judged only by whether the lines beside them ran:",
+                &analysis.beside_deletions,
+            ),
+        ];
+        let lines = lines.iter().filter(|(_, lines)| !lines.is_empty());
+        let of_lines = lines.map(|(what, lines)| format!("{what} {}", name_lines(lines)));
+        named.map(|(what, paths)| format!("{what} {}", name_some(paths))).chain(of_lines).collect()
     }
 }
 
@@ -83,10 +94,13 @@ pub(super) fn rule(criteria: &Criteria, evidence: &Evidence, hits: &Hits) -> Vec
             name_lines(&only_red)
         ));
     } else if !not_run.is_empty() && not_run == needed {
-        messages.push(format!(
-            "no passing test runs the changed code, at {}; add one that does",
-            name_lines(&not_run)
-        ));
+        let changed = without(&not_run, &without(&not_run, &analysis.changed_lines));
+        let (what, lines) = if changed.is_empty() {
+            ("the code around the deletion", &not_run)
+        } else {
+            ("the changed code", &changed)
+        };
+        messages.push(format!("no passing test runs {what}, at {}; add one that does", name_lines(lines)));
     }
     if !analysis.dangling.is_empty() {
         let lost: Vec<_> =

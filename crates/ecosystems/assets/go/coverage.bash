@@ -20,7 +20,8 @@ instrument() {
     "$program" tool cover -mode=atomic -var="$name" "$2" >"$copy.new" 2>/dev/null || return
     blocks=$(grep -cE '^\s+[0-9]+, [0-9]+, 0x[0-9a-f]+, // \[[0-9]+\]$' "$copy.new")
     head -c $((4 * blocks + 4)) /dev/zero >"$shared/$1.hits"
-    sed -E -e "s/[A-Za-z_]*\.?AddUint32\(&$name\.Count\[([0-9]+)\], 1\)/${name}Hits[\1] = 1/g" \
+    # A byte order mark is allowed only at the very start, where the copy has another line.
+    sed -E -e $'1,2s/^\xef\xbb\xbf//' -e "s/[A-Za-z_]*\.?AddUint32\(&$name\.Count\[([0-9]+)\], 1\)/${name}Hits[\1] = 1/g" \
         -e '0,/; import _cover_atomic_ "sync\/atomic"/s//&; import provostSyscall "syscall"; import provostUnsafe "unsafe"/' \
         "$copy.new" >"$copy"
     cat >>"$copy" <<GO

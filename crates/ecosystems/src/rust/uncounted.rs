@@ -172,8 +172,11 @@ impl Walk<'_> {
             let may_be_folded =
                 counted != Some(true) && words[..at].iter().any(|word| is_word(word, "const"));
             let is_unmapped = counted.is_none() && !context.is_macro_definition;
-            self.record.doubtful |= may_be_folded || is_unmapped && context.is_rewritten;
-            counted.or(is_unmapped.then_some(false))
+            if may_be_folded {
+                self.record.not_run.retain(|line| !(span.start.0..=span.end.0).contains(line));
+            }
+            self.record.doubtful |= is_unmapped && context.is_rewritten;
+            counted.or(is_unmapped.then_some(false)).filter(|_| !may_be_folded)
         } else if outer.ran.is_none()
             || words.first().is_some_and(|word| declares.iter().any(|it| is_word(word, it)))
         {

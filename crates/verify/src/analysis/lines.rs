@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use provost_core::Analysis;
 use provost_ecosystems::{LineKind, Source, is_aside, is_document};
 
-use super::edit::{Edit, Hunk};
+use super::{
+    edit::{Edit, Hunk},
+    signatures::changes_only_types,
+};
 
 /// What can be said of `code`, the product's side of a patch, before any test has run.
 pub(crate) fn changed_lines(code: &[Edit]) -> Analysis {
@@ -17,6 +20,10 @@ pub(crate) fn changed_lines(code: &[Edit]) -> Analysis {
             (BTreeSet::new(), BTreeSet::new(), !edit.is_code() || is_moved);
         for hunk in &edit.hunks {
             let Some(after) = &edit.after else { break };
+            if changes_only_types(edit, hunk) {
+                has_other = true;
+                continue;
+            }
             let is_to_run = |line: &u32| after.kind_of(*line) == LineKind::Code && !after.is_in_tests(*line);
             let own: Vec<u32> = hunk.new.clone().filter(is_to_run).collect();
             let around = if own.is_empty() { around_deletion(edit, after, hunk) } else { Vec::new() };

@@ -8,6 +8,7 @@ mod lines;
 mod oracles;
 mod renames;
 mod selection;
+mod signatures;
 mod special_cases;
 mod test_changes;
 #[cfg(test)]
@@ -16,7 +17,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub(crate) use dangling::dangling;
-pub(crate) use edit::{Edit, join_moves};
+pub(crate) use edit::{Edit, Hunk, join_moves};
 pub(crate) use lines::changed_lines;
 pub(crate) use oracles::{Oracle, oracle};
 use provost_ecosystems::{Source, Tree};

@@ -44,6 +44,7 @@ impl Pair<'_> {
 
 pub(crate) struct TestChanges<'a> {
     pub(super) edits: &'a [Edit],
+    code: &'a [Edit],
     pub(super) pairs: Vec<Pair<'a>>,
     /// The tests that the patch adds.
     pub(super) added: Vec<Placed<'a>>,
@@ -98,7 +99,7 @@ impl<'a> TestChanges<'a> {
             );
         }
         let surroundings = edits.iter().map(|edit| surroundings(edit, &renames)).collect();
-        Self { edits, pairs, added, surroundings, renames }
+        Self { edits, code, pairs, added, surroundings, renames }
     }
 
     /// The tests that the patch adds or changes, as it has them.
@@ -137,6 +138,16 @@ impl<'a> TestChanges<'a> {
                     to: new.ids(&arrived).into_iter().cloned().collect(),
                 });
             }
+        }
+        for edit in self.code {
+            let Some(after) = &edit.after else { continue };
+            let is_new = |item: &&Item| {
+                let name = self.renames.undone(&item.name);
+                item.is_example() && !edit.before.iter().flat_map(Source::items).any(|old| old.name == name)
+            };
+            let ids = after.tests().filter(is_new).flat_map(|item| after.ids_of(&edit.path, item, &arrived));
+            // An example that only moved with its definition leaves an old id behind.
+            analysis.new_examples.extend(ids.filter(|_| old_ids.is_subset(new_ids)).cloned());
         }
         // An id also holds the names of the module and the type around its test.
         for id in &arrived {

@@ -105,6 +105,41 @@ fn a_change_to_comments_layout_or_documents_leaves_the_product_alone() {
 }
 
 #[test]
+fn a_signature_is_a_line_to_run_only_if_more_than_its_types_change() {
+    let table = [
+        (
+            "a.py",
+            "def f(a, b: int = 1):\n    return a\n",
+            [("a,", "a: dict[str, int],"), ("):", ") -> int:")],
+            [("1", "2"), ("a, b", "b, a")],
+        ),
+        (
+            "a.ts",
+            "function f<T>(a: T, b = 1): T {\n  return a\n}\n",
+            [("a: T", "a: Map<T, T>"), ("<T>", "<T, U>")],
+            [("1", "2"), ("function", "async function")],
+        ),
+        (
+            "a.rs",
+            "pub(crate) fn f(a: u8, b: u8) -> &Error {\n    g(a)\n}\n",
+            [("&Error", "&dyn Error"), ("a: u8", "a: u16")],
+            [("a: u8, b", "b: u8, a"), ("fn f", "fn g")],
+        ),
+        (
+            "a.go",
+            "func (t *T) F(a interface{}, b int) {\n\tg(a)\n}\n",
+            [("interface{}", "any"), ("b int", "b []int")],
+            [("(a ", "(c "), ("F(", "G(")],
+        ),
+    ];
+    for (path, text, types, others) in table {
+        let is_to_run =
+            |(old, new)| !analyse(&[(path, text, &text.replacen(old, new, 1))]).changed_lines.is_empty();
+        assert_eq!((types.map(is_to_run), others.map(is_to_run)), ([false; 2], [true; 2]), "{path}");
+    }
+}
+
+#[test]
 fn a_deleted_statement_is_watched_through_its_neighbours_and_a_moved_file_only_where_it_changed() {
     let before = "def f(a):\n    a += 1\n    a += 2\n    return a\n";
     assert_eq!(

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use provost_core::{Failure, Money, Secrets, Verdict, counted, name_some, one_line};
+use provost_core::{Failure, Money, Outcome, Secrets, Verdict, counted, name_some, one_line};
 use provost_sinks::defuse;
 
 use crate::{report::Report, wording, wording::seconds};
@@ -77,7 +77,9 @@ fn describe(text: &mut String, verdict: &Verdict) {
         let _ = write!(text, "**Coverage** {}\n\n", code(&coverage));
     }
     for check in &verdict.checks {
-        let _ = write!(text, "{}: {}\n\n", code(&check.command), check.outcome.label());
+        // Only the patch as a whole is accepted.
+        let outcome = if check.outcome == Outcome::Accepted { "passed" } else { check.outcome.label() };
+        let _ = write!(text, "{}: {outcome}\n\n", code(&check.command));
         if let Some(grid) = &check.grid {
             let rows: String =
                 wording::rows(grid).iter().map(|(name, counts)| format!("| {name} | {counts} |\n")).collect();

@@ -36,9 +36,12 @@ fn a_change_that_no_passing_test_runs_needs_review_unless_the_operator_allows_it
 #[test]
 fn the_probe_names_the_mutants_that_survive() {
     let clamped = ("calc.py", "return a * 2", "return a * 2 if a >= 0 else 0");
-    let judged = judge(&calc(&[]), &[REPAIR, clamped], &[&UNITTEST[..], &["--probe"]].concat());
+    let (notes, remark) = (("README.md", "", "Sums.\n"), ("calc.py", "def double", "# Twice.\ndef double"));
+    let judged =
+        judge(&calc(&[]), &[REPAIR, clamped, notes, remark], &[&UNITTEST[..], &["--probe"]].concat())
+            .has("/unnoticed_hunks", ["calc.py:7"]);
     let survivors = judged.accepted("existing").0.json()["verdict"]["surviving_mutants"].clone();
     let swaps: Vec<_> =
         survivors.as_array().unwrap().iter().map(|it| json!([it["line"], it["from"], it["to"]])).collect();
-    assert_eq!(swaps, [json!([6, ">=", ">"]), json!([6, "0", "1"]), json!([6, "0", "1"])]);
+    assert_eq!(swaps, [json!([7, ">=", ">"]), json!([7, "0", "1"]), json!([7, "0", "1"])]);
 }

@@ -92,8 +92,8 @@ fn after_a_panic_on_the_base_only_its_own_test_shows_a_fix() {
 }
 
 #[test]
-fn a_panic_in_another_package_does_not_sink_a_fix() {
-    let lab = project(SOURCE);
+fn neither_a_byte_order_mark_nor_a_panic_in_another_package_sinks_a_fix() {
+    let lab = project(&format!("\u{feff}{SOURCE}"));
     let test = "package old\n\nimport \"testing\"\n\nfunc TestOld(t *testing.T) {\n\tt.Run(\"sub\", func(*testing.T) { panic(1) })\n}\n";
     lab.repo.commit(&[("old/old_test.go", test)]);
     judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").says("ends early in old > TestOld");

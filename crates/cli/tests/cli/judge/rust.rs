@@ -88,6 +88,18 @@ fn a_moved_doctest_and_a_version_bump_are_ordinary() {
 }
 
 #[test]
+fn a_new_functions_own_example_shows_a_fix_and_a_const_fn_hides_no_other_line() {
+    let lab = project(&SOURCE.replace("a - b", "a + b"), &[]);
+    let triple =
+        "/// ```\n/// assert_eq!(calc::triple(2), 6);\n/// ```\npub fn triple(a: i32) -> i32 { a * 3 }\n";
+    judge(&lab, &[(LIB, "", triple)], &FIX).accepted("worker_written");
+    judge(&lab, &[(LIB, "", "pub const fn half(a: i32) -> i32 { a / 2 }\npub fn unused() {}\n")], &[])
+        .needs_review(&["untested_change"])
+        .says("changed code, at src/lib.rs:16;")
+        .says("cannot tell whether these lines ran: src/lib.rs:15");
+}
+
+#[test]
 fn mending_an_abort_is_a_fix_and_deleting_its_test_is_not() {
     let abort = "let _ = (a, b); std::process::abort()";
     let lab = project(&SOURCE.replace("a - b", abort), &[]);

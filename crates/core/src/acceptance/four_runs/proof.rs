@@ -29,7 +29,9 @@ impl FourRuns<'_> {
                     self.base_tests.rerun_whole(1, &mut ruling.needed);
                 }
                 self.prove(ruling, row.id, if named { Proof::Operator } else { Proof::Existing });
-            } else if row.after == Seen::Pass && failed(row.on_base, new_tests_hide) {
+            } else if row.after == Seen::Pass
+                && failed(row.on_base, new_tests_hide || self.analysis.new_examples.contains(row.id))
+            {
                 // One new test that does not build takes all the old ones with it.
                 let is_old = row.before == Seen::Pass
                     || self.analysis.moves.iter().any(|moved| moved.to.contains(row.id));
@@ -64,7 +66,8 @@ impl FourRuns<'_> {
             let passing =
                 if self.patched.seen(id) == Seen::Absent { &self.base_tests } else { &self.patched };
             // What does not build fails every time, so no chance is in it.
-            let is_certain = is_unbuilt && failing.seen(id) == Seen::Absent;
+            let is_certain =
+                (is_unbuilt || self.analysis.new_examples.contains(id)) && failing.seen(id) == Seen::Absent;
             if passing.seen(id) != Seen::Absent {
                 let once_alone = if passing.needs_others(id) { 1 } else { tries.min(passing.whole_runs + 1) };
                 passing.rerun(id, if is_certain { once_alone } else { tries }, doubted);
