@@ -17,6 +17,21 @@ use crate::{Stage, analysis::Selections, plan::Plan, trials::Trials};
 const MAX_EARLY_TESTS: usize = 50;
 /// The patched tree gets a second sandbox if a first run in one takes at most this part of the whole suite's time.
 const QUICK_SHARE: u64 = 4;
+/// The patch's tests get this long on the base's code, on top of `PATIENCE` times the whole suite's time.
+const GRACE_MS: u64 = 10_000;
+const PATIENCE: u64 = 4;
+
+/// A test of a hang hangs without its fix, so there it is not given the whole of the check's time limit.
+fn run(trials: &mut Trials<'_>, plan: &Plan, trees: &Trees) -> Result<(), Error> {
+    let stage = stage_of(&plan.tree, trees);
+    let timeout_ms = matches!(stage, Stage::NewTests).then(|| new_tests_limit(trials, trees));
+    trials.run(&Plan { timeout_ms, ..plan.clone() }, stage)
+}
+
+fn new_tests_limit(trials: &Trials<'_>, trees: &Trees) -> u64 {
+    let suites = [&trees.base, &trees.patched].into_iter().flat_map(|tree| trials.of(tree));
+    GRACE_MS + PATIENCE * suites.map(|trial| trial.millis).max().unwrap_or_default()
+}
 
 fn stage_of(tree: &GitId, trees: &Trees) -> Stage<'static> {
     let stages =
@@ -41,7 +56,7 @@ pub(crate) fn run_each_tree(
         let due = mixed.iter().filter(|plan| plan.tree != trees.patched && is_due(plan));
         for plan in due {
             if trials.lacks(&plan.tree) {
-                trials.run(plan, stage_of(&plan.tree, trees))?;
+                run(trials, plan, trees)?;
             }
         }
         Ok(())
@@ -58,11 +73,18 @@ pub(crate) fn run_each_tree(
                 .all(|(_, run)| provost_ecosystems::can_select(&run.runner))
         };
         let is_worthwhile = has_spare_core && trials.done.first().is_some_and(selects);
+        let early_limit = new_tests_limit(trials, trees);
         trials.run_beside(
             &Plan::whole(&trees.patched, checks),
             Stage::Patched,
             is_worthwhile.then_some(&mut beside),
         )?;
+        // The new tests may be slow even with the patch, and then being stopped early says nothing of them.
+        let is_slow = trials.of(&trees.patched).any(|trial| 2 * trial.millis > early_limit);
+        let is_own = matches!(stage_of(&trees.new_tests, trees), Stage::NewTests);
+        if is_slow && is_own && trials.of(&trees.new_tests).any(|trial| trial.millis >= early_limit) {
+            trials.done.retain(|trial| trial.tree != trees.new_tests);
+        }
     }
     run_mixed(trials, &|_| true)
 }
@@ -79,8 +101,7 @@ pub(crate) fn settle_doubts(
             return Ok(verdict);
         }
         for rerun in doubts {
-            let stage = stage_of(&rerun.tree, &evidence.trees);
-            trials.run(&Plan::of(rerun, &criteria.checks), stage)?;
+            run(trials, &Plan::of(rerun, &criteria.checks), &evidence.trees)?;
         }
         evidence.trials.extend_from_slice(&trials.done[evidence.trials.len()..]);
     }
@@ -114,7 +135,7 @@ fn rerun_early(
                     continue;
                 }
                 let rerun = Rerun { tree: tree.clone(), check, selection: Some(Selection::of_tests(&ids)) };
-                trials.run(&Plan::of(rerun, checks), stage_of(tree, trees))?;
+                run(trials, &Plan::of(rerun, checks), trees)?;
                 let expected = if tree == failing { CaseStatus::Failed } else { CaseStatus::Passed };
                 ids = trials
                     .done

@@ -33,6 +33,15 @@ fn a_file_that_only_tests_read_still_meets_the_bases_tests_when_both_change() {
 }
 
 #[test]
+fn a_test_that_hangs_without_its_fix_does_not_wait_out_the_time_limit() {
+    let lab = calc(&[("line.py", "import time\n\ndef read():\n    time.sleep(86400)\n")]);
+    let test = "import unittest, line\nclass T(unittest.TestCase):\n    def test(self): line.read()\n";
+    judge(&lab, &[("line.py", "86400", "0"), ("test_line.py", "", test)], &as_fix())
+        .accepted("worker_written")
+        .has("/checks/0/grid/new_tests/complete", false);
+}
+
+#[test]
 fn field_report_49_a_silenced_linter_needs_review_with_the_line_or_the_file() {
     let lab = calc(&[(
         "provost.toml",
