@@ -3,6 +3,7 @@
 
 const fs = require("fs");
 const path = require("path");
+const { skipLinter } = require("./linters.cjs");
 const narrow = require("./narrow.cjs");
 const { claim, startCoverage, without, writer } = require("./session.cjs");
 
@@ -177,6 +178,7 @@ function lookAgainWhenUnwrapped() {
 function main() {
   const entry = process.argv[1] || "";
   const script = fs.existsSync(entry) && fs.statSync(entry).isFile() ? fs.realpathSync(entry) : "";
+  skipLinter(script);
   const hasReporters = process.allowedNodeEnvironmentFlags.has("--test-reporter");
   if (process.execArgv.includes("--test")) {
     if (hasReporters) nodeTest();

@@ -5,6 +5,7 @@ const fs = require("fs");
 const path = require("path");
 
 const SCRATCH = path.dirname(__dirname);
+const FILE = path.join(SCRATCH, "focus/selection.json");
 // V8 refuses a regular expression that is too large, and Linux an argument of over 128 KiB.
 const MAX_PATTERN_CHARS = 100000;
 
@@ -79,10 +80,13 @@ class Selection {
   }
 }
 
-/** @returns {Selection | undefined} */
-function load() {
-  const file = path.join(SCRATCH, "focus/selection.json");
-  return fs.existsSync(file) ? new Selection(JSON.parse(fs.readFileSync(file, "utf8"))) : undefined;
+function isSelecting() {
+  return fs.existsSync(FILE);
 }
 
-module.exports = { Selection, isFile, load };
+/** @returns {Selection | undefined} */
+function load() {
+  return isSelecting() ? new Selection(JSON.parse(fs.readFileSync(FILE, "utf8"))) : undefined;
+}
+
+module.exports = { Selection, isFile, isSelecting, load };

@@ -80,6 +80,7 @@ impl Ecosystem for JavaScript {
                 "node/node-test.cjs",
                 "node/selection.cjs",
                 "node/narrow.cjs",
+                "node/linters.cjs",
                 "node/jest-filter.cjs",
                 "node/coverage.cjs",
                 "node/watched.cjs",

@@ -192,6 +192,17 @@ fn vitest_runs_only_the_selection() {
 }
 
 #[test]
+fn a_test_scripts_linter_runs_only_with_the_whole_suite_and_a_tests_own_always() {
+    let test = "it('lints', () => { if (!require('child_process').spawnSync('eslint').status) throw new Error(); });";
+    let package = r#"{"scripts": {"lint": "eslint", "test": "npm run lint && mocha"}}"#;
+    // ESLint fails for want of a configuration.
+    let project = Project::new(&[("test/a.js", test), ("package.json", package)]).with_node_modules("node");
+    project.assert_selects("npm test", (&["test/a.js"], &[]), &[("test/a.js > lints", Passed)]);
+    let (run, output) = project.run("npm test", None);
+    assert!(run.cases.is_empty() && output.contains("ESLint"), "{output}");
+}
+
+#[test]
 fn mocha_and_node_run_only_the_selection() {
     assert_selects("mocha", "", "node");
     assert_selects("node --test", "const { describe, it } = require('node:test');", "node");
