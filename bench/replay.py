@@ -103,7 +103,9 @@ class Replay:
 
     def commits(self) -> list[str]:
         chosen = []
-        for commit in self.read("rev-list", "--first-parent", "--min-parents=1", self.repository.commit).split():
+        for commit in self.read(
+            "rev-list", "--first-parent", "--min-parents=1", self.repository.commit
+        ).split():
             if any(map(SOURCE.search, self.read("diff", "--name-only", f"{commit}^", commit).splitlines())):
                 chosen.append(commit)
             if len(chosen) == self.options.count:
@@ -198,11 +200,16 @@ def replay_faults(replay: Replay) -> Iterator[str]:
 
 
 def replay_time(replay: Replay) -> Iterator[str]:
-    commit, own, cached, uncached = replay.repository.commit, [], [], []
+    commit = replay.repository.commit
+    own: list[float] = []
+    cached: list[float] = []
+    uncached: list[float] = []
     # The first of each installs and compiles the dependencies.
     replay.own_tests_pass(commit)
     replay.verify(commit)
     for _ in range(replay.options.rounds):
+        # The changed files are new to the project's own tools, as they are after an edit.
+        replay.own.git("checkout", "--quiet", "--force", "--detach", f"{commit}^")
         start = time.monotonic()
         replay.own_tests_pass(commit)
         own.append(time.monotonic() - start)

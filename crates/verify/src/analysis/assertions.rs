@@ -114,8 +114,8 @@ impl<'a> Test<'a> {
         } else if before > 0 {
             // The assertions may have moved into a helper, which then gets the same values.
             let own: HashSet<&str> = new.tokens().map(|token| &*token.text).collect();
-            !new_calls.iter().any(|name| helpers.contains(name))
-                && !(added_calls.next().is_some() && !literals.is_empty() && literals.is_subset(&own))
+            let hands_on = added_calls.next().is_some() && !literals.is_empty() && literals.is_subset(&own);
+            !hands_on && !new_calls.iter().any(|name| helpers.contains(name))
         } else {
             !old_calls.is_empty() && new_calls.iter().all(|name| is_assertion(name))
         }
