@@ -137,4 +137,8 @@ if (process.env.PROVOST_REPORTS) {
   const Mocha = exported.default || exported;
   observeLoading(Mocha, write);
   observeRunner(Mocha, write);
+  // Mocha has read the arguments that brought this file in, and a test that parses them must not meet them.
+  const at = process.argv.indexOf(__filename);
+  if (at > 0) process.argv.splice(at - 1, 2);
+  if (process.argv.includes("--no-watch")) process.argv.splice(process.argv.lastIndexOf("--no-watch"), 1);
 }

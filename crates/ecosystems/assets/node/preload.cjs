@@ -46,6 +46,20 @@ function claimWithFile(runner, chosen) {
   return file;
 }
 
+/**
+ * Tests that run in Jest's own process may parse its arguments. So the command's own are put back when Jest makes a
+ * context for tests, by which time it has read ours.
+ * @param {string[]} given
+ */
+function restoreArgumentsForTests(given) {
+  const vm = /** @type {any} */ (require("vm"));
+  const { createContext } = vm;
+  vm.createContext = (/** @type {unknown[]} */ ...args) => {
+    setArguments(given, []);
+    return createContext(...args);
+  };
+}
+
 /** @param {number} version */
 function jest(version) {
   const given = process.argv.slice(2);
@@ -59,6 +73,7 @@ function jest(version) {
     ...added,
     ...narrow.jest(given, version),
   ]);
+  restoreArgumentsForTests(given);
 }
 
 /** @param {string} folder */
