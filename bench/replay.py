@@ -82,7 +82,8 @@ class Replay:
         self.judged.environment["PROVOST_HOME"] = str(self.kept / "provost-home")
         self.own.environment["PATH"] = f"{self.own.tree / '.venv/bin'}:{self.own.environment['PATH']}"
         # A fault keeps a file's size and often its second, which is all that Python's cache looks at.
-        self.own.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+        if options.mode == "faults":
+            self.own.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
     def clone(self, side: str) -> Checkout:
         environment = {name: os.environ[name] for name in ("PATH", *CERTIFICATES) if name in os.environ}

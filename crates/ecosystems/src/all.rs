@@ -52,6 +52,11 @@ pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().variables).copied()
 }
 
+/// The variables for a copy whose files may be edited.
+pub fn editing_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().editing_variables).copied()
+}
+
 /// The variables that tell package managers that there is no network.
 pub fn offline_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().offline_variables).copied()

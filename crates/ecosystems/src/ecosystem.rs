@@ -156,6 +156,8 @@ pub(crate) struct Names {
     pub(crate) reporters: &'static [(&'static str, &'static str)],
     /// Variables for every sandbox.
     pub(crate) variables: &'static [(&'static str, &'static str)],
+    /// Variables that switch off a cache which an edit can leave stale. A tree under test is never edited, and lacks them.
+    pub(crate) editing_variables: &'static [(&'static str, &'static str)],
     /// Variables without which a package manager waits for a network that is not there.
     pub(crate) offline_variables: &'static [(&'static str, &'static str)],
 }

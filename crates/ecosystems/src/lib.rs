@@ -56,8 +56,8 @@ mod tree;
 mod workflow;
 
 pub use all::{
-    Languages, can_select, find_toolchains, is_lock_file, is_manifest, is_pin_file, offline_variables,
-    toolchains_of_image, variables,
+    Languages, can_select, editing_variables, find_toolchains, is_lock_file, is_manifest, is_pin_file,
+    offline_variables, toolchains_of_image, variables,
 };
 pub use detect::detect;
 pub use ecosystem::Role;

@@ -20,6 +20,7 @@ const QUICK_SHARE: u64 = 4;
 /// The patch's tests get this long on the base's code, on top of `PATIENCE` times the whole suite's time.
 const GRACE_MS: u64 = 10_000;
 const PATIENCE: u64 = 4;
+const FAILING: &[CaseStatus] = &[CaseStatus::Failed, CaseStatus::CutOff];
 
 /// A test of a hang hangs without its fix, so there it is not given the whole of the check's time limit.
 fn run(trials: &mut Trials<'_>, plan: &Plan, trees: &Trees) -> Result<(), Error> {
@@ -117,13 +118,11 @@ fn rerun_early(
     let checks = trials.bench.checks;
     let Some(base) = trials.done.first().cloned() else { return Ok(()) };
     for check in 0..checks.len() {
-        let red = with_status(&base, check, CaseStatus::Failed);
-        let new = trials
-            .of(&trees.new_tests)
-            .next()
-            .map(|trial| &with_status(trial, check, CaseStatus::Failed) - &red);
-        let (failing, mut ids) =
-            new.filter(|ids| !ids.is_empty()).map_or((&trees.base, red), |ids| (&trees.new_tests, ids));
+        let red = with_status(&base, check, &[CaseStatus::Failed]);
+        let new = trials.of(&trees.new_tests).next().map(|trial| &with_status(trial, check, FAILING) - &red);
+        let (failing, mut ids) = new
+            .filter(|ids| !ids.is_empty())
+            .map_or((&trees.base, red.clone()), |ids| (&trees.new_tests, ids));
         for _ in 0..reruns {
             for tree in [failing, &trees.patched] {
                 let first_partial = trials.of(failing).nth(usize::from(*failing == trees.base));
@@ -136,7 +135,7 @@ fn rerun_early(
                 }
                 let rerun = Rerun { tree: tree.clone(), check, selection: Some(Selection::of_tests(&ids)) };
                 run(trials, &Plan::of(rerun, checks), trees)?;
-                let expected = if tree == failing { CaseStatus::Failed } else { CaseStatus::Passed };
+                let expected = if tree == failing { FAILING } else { &[CaseStatus::Passed] };
                 ids = trials
                     .done
                     .last()
@@ -144,11 +143,17 @@ fn rerun_early(
                     .unwrap_or_default();
             }
         }
+        // Where the fix is shown by new tests, the old failures likely remain, and a cached one needs a fresh look.
+        if base.cached && *failing != trees.base && is_running() && (1..=MAX_EARLY_TESTS).contains(&red.len())
+        {
+            let rerun = Rerun { tree: trees.base.clone(), check, selection: Some(Selection::of_tests(&red)) };
+            run(trials, &Plan::of(rerun, checks), trees)?;
+        }
     }
     Ok(())
 }
 
-fn with_status(trial: &Trial, check: usize, status: CaseStatus) -> BTreeSet<String> {
+fn with_status(trial: &Trial, check: usize, wanted: &[CaseStatus]) -> BTreeSet<String> {
     let CheckResult::Tests(run) = &trial.results[check] else { return BTreeSet::new() };
-    run.cases.iter().filter(|(_, case)| case.status == status).map(|(id, _)| id.clone()).collect()
+    run.cases.iter().filter(|(_, case)| wanted.contains(&case.status)).map(|(id, _)| id.clone()).collect()
 }

@@ -93,6 +93,7 @@ impl Ecosystem for JavaScript {
             ],
             variables: &[("npm_config_update_notifier", "false")],
             offline_variables: &[("npm_config_offline", "true")],
+            ..Names::default()
         }
     }
 

@@ -92,8 +92,9 @@ impl Ecosystem for Python {
                 "python/provost_lines.py",
             ],
             // Python trusts a cached module whose source has the same size and second, as it has after a quick edit.
-            variables: &[("PYTHONDONTWRITEBYTECODE", "1")],
+            editing_variables: &[("PYTHONDONTWRITEBYTECODE", "1")],
             offline_variables: &[("PIP_RETRIES", "0"), ("UV_OFFLINE", "1")],
+            ..Names::default()
         }
     }
 

@@ -69,6 +69,7 @@ impl Ecosystem for Rust {
             ],
             variables: &[("RUSTUP_AUTO_INSTALL", "0")],
             offline_variables: &[("CARGO_NET_OFFLINE", "true")],
+            ..Names::default()
         }
     }
 

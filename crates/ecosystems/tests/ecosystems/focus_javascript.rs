@@ -202,6 +202,38 @@ fn a_test_scripts_linter_runs_only_with_the_whole_suite_and_a_tests_own_always()
     assert!(run.cases.is_empty() && output.contains("ESLint"), "{output}");
 }
 
+fn assert_tests_see_only_the_commands_arguments(modules: &str) {
+    let test =
+        "it('parses', () => require('assert').doesNotMatch(process.argv.join(), /json|mocha.cjs|no-watch/));";
+    let project =
+        Project::new(&[("test/a.test.js", test), ("package.json", "{}")]).with_node_modules(modules);
+    for runner in ["jest", "mocha"] {
+        let command = format!("PATH=node_modules/.bin:$PATH {runner}");
+        project.assert_selects(&command, (&["test/a.test.js"], &[]), &[("test/a.test.js > parses", Passed)]);
+        let (run, output) = project.run(&command, None);
+        assert_eq!(run.count(Passed), 1, "{output}");
+    }
+}
+
+#[test]
+fn a_test_in_the_runners_process_sees_only_the_commands_arguments() {
+    assert_tests_see_only_the_commands_arguments("node");
+}
+
+#[test]
+fn a_compiler_is_left_out_of_a_selection_only_if_its_settings_have_it_write_nothing() {
+    let project = Project::new(&[
+        ("test/a.js", "it('uses', () => void require('../good.js'));"),
+        ("good.ts", "export const good = 1;"),
+        ("bad.ts", "export const bad: string = 1;"),
+        ("tsconfig.json", r#"{"files": ["good.ts"], "compilerOptions": {"module": "commonjs", "types": [], "lib": ["es5"]}}"#),
+        ("check.json", r#"{"extends": "./tsconfig.json", "files": ["bad.ts"], "compilerOptions": {"noEmit": true}}"#),
+        ("package.json", r#"{"scripts": {"test": "tsc -p check.json && tsc && mocha"}}"#),
+    ])
+    .with_node_modules("node");
+    project.assert_selects("npm test", (&["test/a.js"], &[]), &[("test/a.js > uses", Passed)]);
+}
+
 #[test]
 fn mocha_and_node_run_only_the_selection() {
     assert_selects("mocha", "", "node");
@@ -214,6 +246,7 @@ fn later_versions_run_only_the_selection() {
     for command in ["jest", "vitest --globals", "nyc mocha"] {
         assert_selects(command, "", "node-plugins");
     }
+    assert_tests_see_only_the_commands_arguments("node-plugins");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::{
 
 use provost_broker::Broker;
 use provost_core::{Digest, Problem};
-use provost_ecosystems::{CacheUse, Toolchains, is_venv, names_in};
+use provost_ecosystems::{CacheUse, Toolchains, editing_variables, is_venv, names_in};
 use provost_sandbox::{Error, Fallback, HOME, Mount, Network, Spec};
 
 use super::{Purpose, Sandboxes, variables};
@@ -147,6 +147,11 @@ impl Sandboxes {
         let has_venv = self.inheritance.folders.values().cloned().chain(kept).any(|dir| is_venv(&dir));
         if purpose == Purpose::Setup || (purpose == Purpose::Worker && !has_venv) {
             env.retain(|name, _| name != "UV_NO_SYNC" || self.settings.env.contains_key(name));
+        }
+        if purpose == Purpose::Verifier {
+            for (name, _) in editing_variables().filter(|(name, _)| !self.settings.env.contains_key(*name)) {
+                env.remove(name);
+            }
         }
         if matches!(purpose, Purpose::Worker | Purpose::Verifier) {
             let for_services = self.settings.services.iter().flat_map(|service| service.env.clone());

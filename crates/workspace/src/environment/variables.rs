@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use provost_ecosystems::{Toolchains, offline_variables};
+use provost_ecosystems::{Toolchains, editing_variables, offline_variables};
 
 use crate::SandboxSettings;
 
@@ -30,7 +30,11 @@ pub(super) fn variables(
     toolchains: &Toolchains,
     python_path: &[PathBuf],
 ) -> BTreeMap<String, String> {
-    let fixed = VARIABLES.into_iter().chain(provost_ecosystems::variables()).chain(offline_variables());
+    let fixed = VARIABLES
+        .into_iter()
+        .chain(provost_ecosystems::variables())
+        .chain(editing_variables())
+        .chain(offline_variables());
     let mut env: BTreeMap<String, String> = fixed.map(|(name, value)| (name.into(), value.into())).collect();
     env.extend(toolchains.env.clone());
     let named: Vec<PathBuf> =

@@ -139,7 +139,10 @@ impl<'a> FourRuns<'a> {
     fn ask_for_missing_runs(&self, ruling: &mut Ruling) {
         for side in [&self.base, &self.base_tests, &self.new_tests, &self.patched] {
             side.settle_contradictions(&mut ruling.needed);
-            if side.is_partial() && !side.is_complete() {
+            // A test that crashes the runner without the patch, and passes with it, would end a whole run too.
+            let crash_is_mended = std::ptr::eq(side, &self.new_tests)
+                && side.cut_off().iter().any(|id| self.patched.seen(id) == Seen::Pass);
+            if side.is_partial() && !side.is_complete() && !crash_is_mended {
                 side.rerun_whole(1, &mut ruling.needed);
             }
         }

@@ -27,6 +27,14 @@ fn a_partial_run_that_speaks_against_the_patch_or_breaks_is_made_whole() {
 }
 
 #[test]
+fn a_new_test_that_crashes_without_its_fix_costs_no_second_whole_run() {
+    let new_tests = |verdict: Verdict| verdict.checks[0].grid.as_ref().unwrap().new_tests.unwrap();
+    assert!(new_tests(patch(&["a b", "= b", "= n%", "a b n"]).fix().gets(&[])).partial);
+    assert!(!new_tests(patch(&["a b", "= b", "= n% / a b n%", "a b n~"]).fix().gets(&[NoFix])).partial);
+    patch(&["a b", "= b", "= n% / n", "a b n"]).fix().reruns(6).gets(&[NoFix]);
+}
+
+#[test]
 fn an_existing_test_shows_a_fix_only_if_it_passes_without_the_patchs_tests() {
     patch(&["a b!", "= / a b!", "= n", "a b n"]).fix().gets(&[NoFix, TestChanged]);
 }
