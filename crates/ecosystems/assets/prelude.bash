@@ -21,6 +21,21 @@ provost_part() {
     provost_before=("$PROVOST_REPORTS"/*.report)
 }
 
+# Runs the linters of a package's test script that failing tests kept it from reaching, so that both trees have their
+# complaints. `provost_linters` holds each one's name and then its command.
+provost_lint() {
+    (($?)) && compgen -G "$PROVOST_REPORTS/*.report" >/dev/null || return 0
+    local started
+    started=$(ls "$provost_scratch/linters")
+    set -- "${provost_linters[@]}"
+    while (($#)); do
+        if [[ $started != *"run-$1-"* ]]; then
+            PATH=$PWD/node_modules/.bin:$PATH npm_lifecycle_script=$2 sh -c "$2" &>/dev/null
+        fi
+        shift 2
+    done
+}
+
 # Only programs that exist get a shim, so that `command -v` still tells the truth.
 provost_shims=()
 for provost_shim in "$provost_scratch"/shims/*; do

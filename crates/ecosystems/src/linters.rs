@@ -4,6 +4,7 @@ use crate::{
     all::ECOSYSTEMS,
     report::text::without_escapes,
     role::is_linter_settings,
+    shell::{and_parts, chained_scripts},
     tree::{self, Tree},
     usage::Usage,
 };
@@ -11,6 +12,8 @@ use crate::{
 /// The most complaints that are kept from one run, and the most characters of each.
 const MAX_COMPLAINTS: usize = 10_000;
 const MAX_COMPLAINT_CHARS: usize = 200;
+/// The linters that `assets/node/linters.cjs` takes over when a package's script starts them.
+const SCRIPT_LINTERS: &str = include_str!("../assets/node/linters.txt");
 
 /// A command for each such tool at the top of `tree`. None of them changes a file.
 pub fn detect_linters(tree: &dyn Tree, installed: &dyn Fn(&str) -> bool) -> Vec<String> {
@@ -44,11 +47,39 @@ pub fn complaints(output: &str) -> Vec<String> {
     found.take(MAX_COMPLAINTS).map(|at| provost_core::one_line(lines[at], MAX_COMPLAINT_CHARS)).collect()
 }
 
+/// The linter that `script` names, if it is one that is judged apart from a package's tests.
+fn linter_named_in(script: &str) -> Option<&'static str> {
+    // Within quotes is another shell's script, which may make use of the failure.
+    let unquoted = pattern!(r#"'[^']*'|"[^"]*""#).replace_all(script, "");
+    let mut programs = unquoted.split_whitespace().map(tree::file_name);
+    programs.find_map(|program| SCRIPT_LINTERS.lines().find(|name| *name == program))
+}
+
 /// Whether `command` reaches a `package.json` script whose linter is judged apart from its tests.
 pub fn has_linter_in_script(command: &str, tree: &dyn Tree) -> bool {
-    let names =
-        pattern!(r"(^|[\s/])(biome|eslint|jshint|knip|oxlint|prettier|(semi)?standard|tsd|tslint|xo)(\s|$)");
-    crate::shell::chained_scripts(command, tree).iter().any(|script| names.is_match(script))
+    chained_scripts(command, tree).iter().any(|script| linter_named_in(script).is_some())
+}
+
+/// The parts of `scripts` that are a linter's command and can be run by themselves, each with the linter's name.
+pub(crate) fn linter_commands<'a>(command: &str, scripts: &'a [String]) -> Vec<(&'static str, &'a str)> {
+    // After one of these, a part runs in another folder or with other variables.
+    let moves = pattern!(
+        r"^(cd|pushd|export)\s|^(npm|pnpm|yarn)\b.*\s(--(prefix|workspaces?|filter|cwd|dir)|-[wrC])\b"
+    );
+    if scripts
+        .iter()
+        .map(String::as_str)
+        .chain([command])
+        .flat_map(and_parts)
+        .any(|part| moves.is_match(part))
+    {
+        return Vec::new();
+    }
+    let starts = |part: &'a str| {
+        let program = part.trim_start_matches("npx ").split_whitespace().next()?;
+        Some((linter_named_in(program)?, part))
+    };
+    scripts.iter().flat_map(|script| and_parts(script)).filter_map(starts).collect()
 }
 
 #[cfg(test)]

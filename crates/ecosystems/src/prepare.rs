@@ -8,6 +8,7 @@ use provost_core::shell_quote;
 use crate::{
     all::ECOSYSTEMS,
     focus::Focus,
+    linters::linter_commands,
     shell::{and_parts, chained_scripts, drops_output, with_package_scripts},
     tree::Tree,
 };
@@ -63,8 +64,17 @@ pub fn prepare(
     reports.extend(records.map(|(path, _)| format!("{scratch}/{path}")));
     files.extend(focused.iter().map(|(path, text)| place(path, text)));
     let scripts = chained_scripts(command, tree);
+    let mut at_exit = String::new();
     if !scripts.is_empty() && focus.selection.is_none() {
-        files.push(place("linters/scripts.json", &serde_json::json!(scripts).to_string()));
+        let linters = linter_commands(command, &scripts);
+        if !linters.is_empty() {
+            let words = linters.iter().map(|(name, part)| format!("{name} {}", shell_quote(part)));
+            at_exit =
+                format!("provost_linters=({})\ntrap provost_lint EXIT\n", Vec::from_iter(words).join(" "));
+        }
+        let all: Vec<&str> =
+            scripts.iter().map(String::as_str).chain(linters.iter().map(|it| it.1)).collect();
+        files.push(place("linters/scripts.json", &serde_json::json!(all).to_string()));
         reports.push(format!("{scratch}/linters/*.failed"));
     }
     let setting = if let Some(report) = report {
@@ -77,7 +87,7 @@ pub fn prepare(
         format!("provost_junit={}", shell_quote(&option))
     };
     let script = format!(
-        "provost_scratch={}\n{setting}\n. \"$provost_scratch/prelude.bash\"\n{}\n",
+        "provost_scratch={}\n{setting}\n. \"$provost_scratch/prelude.bash\"\n{at_exit}{}\n",
         shell_quote(scratch),
         keep_going(&keep_instrumented(command)),
     );

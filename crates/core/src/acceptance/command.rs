@@ -1,5 +1,7 @@
 //! The rule for one check of kind `command`, which is known by its exit code, and a linter by its complaints too.
 
+use std::collections::BTreeMap;
+
 use super::{
     Check, CheckResult, Code, Criteria, Evidence, Failure, Findings, Reason, name_some, patterns::names_test,
     ruling::Ruling,
@@ -54,13 +56,35 @@ pub(super) fn rule(criteria: &Criteria, check: &Check, index: usize, evidence: &
     Ruling { reasons, findings, not_checked, ..Ruling::default() }
 }
 
-/// Whether a linter that fails on the `base` too ends in the same way in `run`, with no more complaints.
+/// Whether a linter that fails on the `base` too ends in the same way in `run`, with no more complaints of any kind.
 pub(super) fn is_no_worse(run: &CommandRun, base: &CommandRun) -> bool {
-    run.exit == base.exit && run.complaints.len() <= base.complaints.len()
+    run.exit == base.exit && surplus(run, base, kind_of).is_empty()
+}
+
+/// What a complaint says after its place, less the names that it quotes, so that moved and renamed code keeps its kinds.
+/// Lines that do not begin with a place, such as quoted source, are all of one kind.
+fn kind_of(complaint: &str) -> String {
+    let (place, said) = complaint.trim_start().split_once(' ').unwrap_or_default();
+    let is_place =
+        place.split([':', '(']).skip(1).any(|part| part.starts_with(|it: char| it.is_ascii_digit()));
+    let unquoted = said.split(['`', '"', '\'']).step_by(2).flat_map(str::chars);
+    unquoted.filter(|letter| is_place && letter.is_alphabetic()).collect()
+}
+
+/// The complaints of `run` that are left once each of the `base` has been paired with one that has the same `key`.
+fn surplus<'a>(run: &'a CommandRun, base: &CommandRun, key: fn(&str) -> String) -> Vec<&'a str> {
+    let mut unpaired = BTreeMap::<String, usize>::new();
+    base.complaints.iter().for_each(|line| *unpaired.entry(key(line)).or_default() += 1);
+    let is_left = |line: &&str| {
+        unpaired.get_mut(&key(line)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
+    };
+    run.complaints.iter().map(String::as_str).filter(is_left).collect()
 }
 
 pub(super) fn only_counted(linter: &str) -> String {
-    format!("`{linter}` fails on the base too, so only the number of its complaints was compared")
+    format!(
+        "`{linter}` fails on the base too, so only the kinds and the number of its complaints were compared"
+    )
 }
 
 pub(super) fn worse(linter: &str, run: &CommandRun, base: &CommandRun) -> Reason {
@@ -73,14 +97,8 @@ pub(super) fn worse(linter: &str, run: &CommandRun, base: &CommandRun) -> Reason
 
 /// The complaints that `base` lacks, apart from their line numbers and padding. Without any, the end of what `run` printed.
 fn new_complaints(run: &CommandRun, base: &CommandRun) -> String {
-    let unnumbered =
-        |line: &String| line.replace(|letter: char| letter.is_ascii_digit() || letter == ' ', "");
-    let mut old: Vec<String> = base.complaints.iter().map(unnumbered).collect();
-    let is_new = |line: &&String| {
-        let line = unnumbered(line);
-        old.iter().position(|known| *known == line).map(|at| old.swap_remove(at)).is_none()
-    };
-    let new: Vec<_> = run.complaints.iter().filter(is_new).take(MAX_COMPLAINTS_SHOWN).cloned().collect();
+    let mut new = surplus(run, base, |line| line.replace(|it: char| it.is_ascii_digit() || it == ' ', ""));
+    new.truncate(MAX_COMPLAINTS_SHOWN);
     if new.is_empty() { run.tail.clone() } else { new.join("\n") }
 }
 
@@ -110,4 +128,31 @@ pub(super) fn rewritten(
 fn may_change(checks: &[Check], path: &str) -> bool {
     let mut patterns = checks.iter().flat_map(|check| &check.may_change);
     patterns.any(|pattern| pattern != "*" && names_test(pattern, path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{CommandRun, is_no_worse};
+
+    #[test]
+    fn a_complaint_may_move_and_be_renamed_but_not_give_way_to_another_kind() {
+        let run =
+            |line: &str| CommandRun { exit: Some(1), tail: String::new(), complaints: vec![line.into()] };
+        for (base, same, other) in [
+            (
+                "a.py:1:8: F841 `x` is never used",
+                "b.py:70:2: F841 `y` is never used",
+                "a.py:1:8: F821 Undefined name `x`",
+            ),
+            (
+                "a.ts(4,2): error TS6133: 'x' is never read",
+                "a.ts(9,2): error TS6133: 'y' is never read",
+                "a.ts(4,2): error TS2304: Cannot find name 'x'",
+            ),
+            ("     items.map(one)", "     items.map(two) + more", "3:1 error Unexpected var no-var"),
+        ] {
+            assert!(is_no_worse(&run(same), &run(base)), "{same}");
+            assert!(!is_no_worse(&run(other), &run(base)), "{other}");
+        }
+    }
 }

@@ -6,7 +6,7 @@ const fs = require("fs");
 const path = require("path");
 const { isSelecting } = require("./selection.cjs");
 
-const LINTER = /\/node_modules\/(?:@biomejs\/)?(biome|eslint|jshint|knip|oxlint|prettier|(semi)?standard|tsd|tslint|xo)\//;
+const PACKAGE = /.*\/node_modules\/(?:@biomejs\/)?([^/]+)\//;
 const LAUNCHER = /\/(npm|pnpm|yarn|corepack|npm-run-all2?|concurrently|cross-env|c8|nyc)\/(bin|dist|src)\//;
 const RECORDS = path.join(__dirname, "../linters");
 
@@ -43,7 +43,8 @@ function isKnownToOnlyCheckTypes(script) {
  * @param {string} linter
  */
 function isChained(linter) {
-  const [running, listing] = [process.env.npm_lifecycle_script || "", path.join(RECORDS, "scripts.json")];
+  const { npm_lifecycle_event: event, npm_lifecycle_script: own, PROVOST_NPX_SCRIPT: outer } = process.env;
+  const [running, listing] = [(event === "npx" ? outer : own) || "", path.join(RECORDS, "scripts.json")];
   /** @type {string[]} */
   const scripts = fs.existsSync(listing) ? JSON.parse(fs.readFileSync(listing, "utf8")) : [];
   // Within quotes is another shell's script, which may make use of the failure.
@@ -56,7 +57,7 @@ function isChained(linter) {
  * @param {string} linter
  */
 function runAndRecord(linter) {
-  const log = path.join(RECORDS, `${Date.now()}-${process.pid}`);
+  const log = path.join(RECORDS, `run-${linter}-${Date.now()}-${process.pid}`);
   const file = fs.openSync(log, "a");
   const args = [...process.execArgv, ...process.argv.slice(1)];
   const { status } = require("child_process").spawnSync(process.execPath, args, { stdio: ["inherit", file, file] });
@@ -72,10 +73,13 @@ function runAndRecord(linter) {
  * @param {string} script the real path of its main script
  */
 function handleLinter(script) {
+  // npx puts its own command in the place of the package's script.
+  if (script.endsWith("/npx-cli.js")) process.env.PROVOST_NPX_SCRIPT = process.env.npm_lifecycle_script || "";
   if (process.env.PROVOST_IN_TESTS || LAUNCHER.test(script)) return;
   process.env.PROVOST_IN_TESTS = "1";
   if (!process.env.npm_lifecycle_script) return;
-  const linter = script.match(LINTER)?.[1];
+  const names = fs.readFileSync(path.join(__dirname, "linters.txt"), "utf8").trim().split("\n");
+  const linter = names.find((name) => name === script.match(PACKAGE)?.[1]);
   if (!isSelecting()) {
     if (linter && isChained(linter)) runAndRecord(linter);
   } else if (linter || (script.endsWith("/typescript/bin/tsc") && isKnownToOnlyCheckTypes(script))) {

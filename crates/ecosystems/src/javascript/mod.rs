@@ -86,6 +86,7 @@ impl Ecosystem for JavaScript {
                 "node/selection.cjs",
                 "node/narrow.cjs",
                 "node/linters.cjs",
+                "node/linters.txt",
                 "node/jest-filter.cjs",
                 "node/coverage.cjs",
                 "node/watched.cjs",

@@ -105,8 +105,12 @@ fn ava_is_read_case_by_case() {
 
 /// A project whose test script begins with ESLint, which has one complaint if `is_faulted`.
 fn linted(is_faulted: bool) -> Lab {
-    let lab = project("eslint calc.js && mocha", "");
-    let settings = "module.exports = [{ rules: { 'no-debugger': 'error' } }];\n";
+    linted_by("eslint calc.js && mocha", is_faulted)
+}
+
+fn linted_by(script: &str, is_faulted: bool) -> Lab {
+    let lab = project(script, "");
+    let settings = "module.exports = [{ rules: { 'no-debugger': 'error', 'no-var': 2 } }];\n";
     let source = format!("{SOURCE}{}", if is_faulted { "debugger;\n" } else { "" });
     lab.repo.commit(&[("eslint.config.js", settings), ("calc.js", &source)]);
     lab
@@ -120,6 +124,14 @@ fn a_linter_that_fails_on_the_base_does_not_keep_the_tests_from_deciding() {
     judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").says("`eslint` fails on the base too");
     judge(&lab, &[PATCHES.fix, ("calc.js", "a * 2", "a * 3")], &[]).rejected(&["regression"]);
     judge(&lab, &[PATCHES.fix, COMPLAINT], &[]).rejected(&["command_failed"]).says("finds more fault");
+}
+
+#[test]
+fn a_linter_behind_npx_and_failing_tests_is_compared_with_the_base_by_the_kinds_of_its_complaints() {
+    let lab = linted_by("mocha && npx eslint calc.js", true);
+    judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").says("`eslint` fails on the base too");
+    let swapped = [PATCHES.fix, ("calc.js", "debugger;", "var unused = 1;")];
+    judge(&lab, &swapped, &[]).rejected(&["command_failed"]).says("no-var");
 }
 
 #[test]

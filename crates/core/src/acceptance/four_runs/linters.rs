@@ -31,18 +31,11 @@ pub(super) fn judge(runs: &FourRuns<'_>, ruling: &mut Ruling, evidence: &Evidenc
                 ));
             }
             Some(_) => ruling.not_checked.push(only_counted(name)),
-            None => {
-                let doubt = if runs.base.run.exit == Some(0) {
-                    ""
-                } else {
-                    "; on the base, failing tests may have kept it from running"
-                };
-                ruling.reasons.push(Reason {
-                    code: Code::CommandFailed,
-                    message: format!("`{name}`, which `{command}` runs, fails with the patch{doubt}"),
-                    failures: vec![Failure { name: name.clone(), detail: run.tail.clone() }],
-                });
-            }
+            None => ruling.reasons.push(Reason {
+                code: Code::CommandFailed,
+                message: format!("`{name}`, which `{command}` runs, fails with the patch"),
+                failures: vec![Failure { name: name.clone(), detail: run.tail.clone() }],
+            }),
         }
     }
     let mut with_old_settings = runs.base_tests.run.failed_linters.iter().filter(|_| !is_objected);
