@@ -48,6 +48,8 @@ pub struct Sandbox {
     pub(crate) enforced: Vec<Enforced>,
     allowance: (Duration, Option<Duration>),
     cpu_used: Cell<Duration>,
+    /// True if the executor's latest answer was a command's end, which tells `cpu_used` and saves asking for it.
+    is_cpu_told: Cell<bool>,
     disk: DiskWatch,
     pub(crate) cgroups: Vec<Cgroup>,
     serving: Option<Box<dyn Send>>,
@@ -66,10 +68,20 @@ impl Sandbox {
         halt: Halt,
         disk: DiskWatch,
     ) -> io::Result<Self> {
-        let (enforced, cpu_used, cgroups, serving) = Default::default();
+        let (enforced, cpu_used, is_cpu_told, cgroups, serving) = Default::default();
         let allowance = (Duration::MAX, None);
-        let sandbox =
-            Self { bubblewrap, socket, halt, enforced, allowance, cpu_used, disk, cgroups, serving };
+        let sandbox = Self {
+            bubblewrap,
+            socket,
+            halt,
+            enforced,
+            allowance,
+            cpu_used,
+            is_cpu_told,
+            disk,
+            cgroups,
+            serving,
+        };
         sandbox.socket.set_read_timeout(Some(HALT_POLL))?;
         sandbox.socket.set_write_timeout(Some(PATIENCE))?;
         Ok(sandbox)
@@ -99,8 +111,10 @@ impl Sandbox {
 
     /// All CPU time used inside so far, the background's too. Of a sandbox that is lost, the last known.
     pub fn cpu_used(&self) -> Duration {
-        let told = self.ask(&ExecutorRequest::CpuUsed, Duration::ZERO).unwrap_or_default();
-        self.cpu_used.set(self.cpu_used.get().max(told));
+        if !self.is_cpu_told.take() {
+            let told = self.ask(&ExecutorRequest::CpuUsed, Duration::ZERO).unwrap_or_default();
+            self.cpu_used.set(self.cpu_used.get().max(told));
+        }
         self.cpu_used.get()
     }
 
@@ -115,7 +129,7 @@ impl Sandbox {
             Some(Exceeded::Cpu(_)) => max_cpu == cpu,
             _ => finished.exit.is_none() && timeout == wall,
         };
-        self.cpu_used.set(self.cpu_used.get().saturating_add(finished.cpu));
+
         Ok(finished)
     }
 
@@ -139,7 +153,9 @@ impl Sandbox {
             }
             Ok(ready?)
         })?;
-        let finished: Finished = protocol::receive(&mut answer)?;
+        let (finished, cpu_used): (Finished, Duration) = protocol::receive(&mut answer)?;
+        self.cpu_used.set(self.cpu_used.get().max(cpu_used));
+        self.is_cpu_told.set(true);
         if full.is_none() {
             return Ok(finished);
         }
@@ -197,6 +213,7 @@ impl Sandbox {
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &ExecutorRequest, takes: Duration) -> Result<T, Error> {
+        self.is_cpu_told.set(false);
         let sent = protocol::send(&mut &self.socket, request);
         sent.and_then(|()| protocol::receive(&mut self.answer(takes))).map_err(|error| self.lost(&error))
     }

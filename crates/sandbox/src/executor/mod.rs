@@ -64,7 +64,9 @@ fn serve() -> io::Result<()> {
             }
             ExecutorRequest::Complaints => send(&mut socket, &supervisor.complaints.clone().finish()),
             ExecutorRequest::CpuUsed => send(&mut socket, &supervisor.cpu_used()),
-            ExecutorRequest::Run(command) => send(&mut socket, &supervisor.run(&command)?),
+            ExecutorRequest::Run(command) => {
+                send(&mut socket, &(supervisor.run(&command)?, supervisor.cpu_used()))
+            }
             ExecutorRequest::Read { path, max_bytes } => {
                 send(&mut socket, &files::read(&path, max_bytes).map(ByteBuf::from))
             }
