@@ -7,8 +7,8 @@ use crate::{
     Error, Keys, PublicKey,
     database::Db,
     line::{Actor, Unsigned},
+    lines::Lines,
     system::now_ms,
-    value::values,
 };
 
 /// The version of `params`.
@@ -114,17 +114,16 @@ pub(crate) struct Chain<'a> {
 
 impl Chain<'_> {
     pub(crate) fn head(&self) -> Result<Head, Error> {
-        let sql = "SELECT seq, line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1";
-        self.db.one(sql, values![self.name]).map(Head::after)
+        self.lines().last().map(Head::after)
     }
 
-    pub(crate) fn line(&self, seq: u64) -> Result<Option<Vec<u8>>, Error> {
-        self.db.one("SELECT line FROM lines WHERE chain = ?1 AND seq = ?2", values![self.name, seq])
+    pub(crate) fn lines(&self) -> Lines<'_> {
+        Lines { db: self.db, chain: self.name }
     }
 
     /// Where the chain ended when it had `count` lines.
     pub(crate) fn head_at(&self, count: u64) -> Result<Head, Error> {
-        let last = count.checked_sub(1).map(|seq| self.line(seq)).transpose()?.flatten();
+        let last = count.checked_sub(1).map(|seq| self.lines().get(seq)).transpose()?.flatten();
         Ok(Head { count, hash: last.map(Digest::of) })
     }
 
@@ -155,7 +154,7 @@ impl Chain<'_> {
             prev_hash: head.hash,
         };
         let line = unsigned.sign(&self.keys.keyring.borrow().signing);
-        self.db.put("INSERT INTO lines VALUES (?1, ?2, ?3)", values![self.name, head.count, &line[..]])?;
+        self.lines().insert(head.count, &line)?;
         Ok(Head { count: head.count + 1, hash: Some(Digest::of(&line)) })
     }
 
@@ -176,12 +175,11 @@ impl Chain<'_> {
         until: i64,
         mut visit: impl FnMut(&Entry<E>) -> Result<(), Error>,
     ) -> Result<Head, Error> {
-        let sql = "SELECT line FROM lines WHERE chain = ?1 AND seq >= ?2 AND seq < ?3 ORDER BY seq LIMIT ?4";
         let (mut head, mut last) = (from, None);
         let (mut page, mut may_go_on) = (Vec::<Vec<u8>>::new().into_iter(), true);
         loop {
             if page.len() == 0 && may_go_on {
-                page = self.db.all(sql, values![self.name, head.count, until, PAGE_LINES])?.into_iter();
+                page = self.lines().page(head.count, until, PAGE_LINES)?.into_iter();
                 may_go_on = page.len() as u64 == PAGE_LINES;
             }
             let Some(line) = page.next() else { break };
@@ -203,7 +201,7 @@ impl Chain<'_> {
 
     /// One line by itself, with its signature checked.
     pub(crate) fn read_one<E: DeserializeOwned>(&self, seq: u64) -> Result<Entry<E>, Error> {
-        let line = self.line(seq)?.ok_or_else(|| self.damaged(seq, "it is missing"))?;
+        let line = self.lines().get(seq)?.ok_or_else(|| self.damaged(seq, "it is missing"))?;
         self.check_signature(seq, &line)?;
         let stored: Stored<E> = serde_json::from_slice(&line).map_err(|error| self.damaged(seq, error))?;
         Ok(stored.into_entry(line))

@@ -3,6 +3,8 @@
 //! Every statement is written once, in what SQLite and PostgreSQL share, with three conventions: parameters are
 //! `?1`, `?2` and so on, `now_ms()` is the database's clock, and `/*sqlite …*/` is a hint for SQLite alone.
 
+use std::{cell::RefCell, collections::HashMap};
+
 use crate::{
     Error,
     value::{FromRow, Row, Value},
@@ -47,6 +49,8 @@ pub(crate) struct Db {
     pub(crate) session: Box<dyn Database>,
     /// True if the database is a fleet's, which processes on other machines use too.
     pub(crate) is_shared: bool,
+    /// For each shape of line, the place of one that this connection has stored in full.
+    pub(crate) templates: RefCell<HashMap<u64, u64>>,
 }
 
 /// Rolls back when it is dropped.
@@ -54,11 +58,11 @@ pub(crate) struct Transaction<'a>(&'a dyn Database);
 
 impl Db {
     pub(crate) fn local(database: impl Database + 'static) -> Self {
-        Self { session: Box::new(database), is_shared: false }
+        Self { session: Box::new(database), is_shared: false, templates: RefCell::default() }
     }
 
     pub(crate) fn shared(session: Box<dyn Database>) -> Self {
-        Self { session, is_shared: true }
+        Self { session, is_shared: true, templates: RefCell::default() }
     }
 
     pub(crate) fn all<T: FromRow>(&self, sql: &str, values: Vec<Value>) -> Result<Vec<T>, Error> {

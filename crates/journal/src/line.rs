@@ -58,12 +58,21 @@ impl PublicKey {
 
     /// Whether `line` names this key and was signed with it. No byte of such a line can have been changed.
     pub fn has_signed_line(&self, line: &[u8]) -> bool {
-        let Some((members, key, signature)) = split(line) else { return false };
+        self.signed_part(line).is_some_and(|(message, signature)| self.has_signed(&message, &signature))
+    }
+
+    /// Whether each of `lines` names this key and was signed with it. That is much quicker than asking of each.
+    pub fn has_signed_lines(&self, lines: &[Vec<u8>]) -> bool {
+        let parts: Option<Vec<_>> = lines.iter().map(|line| self.signed_part(line)).collect();
+        parts.is_some_and(|parts| self.has_signed_all(&parts))
+    }
+
+    /// What was signed of `line`, and the signature, if the line names this key.
+    fn signed_part(&self, line: &[u8]) -> Option<(Vec<u8>, [u8; 64])> {
+        let (members, key, signature) = split(line)?;
         let (mut named, mut bytes) = ([0; 32], [0; 64]);
-        hex::decode_to_slice(key, &mut named).is_ok()
-            && hex::decode_to_slice(signature, &mut bytes).is_ok()
-            && named == *self.as_bytes()
-            && self.has_signed(&[members, b"}"].concat(), &bytes)
+        hex::decode_to_slice(key, &mut named).and(hex::decode_to_slice(signature, &mut bytes)).ok()?;
+        (named == *self.as_bytes()).then(|| ([members, b"}"].concat(), bytes))
     }
 }
 

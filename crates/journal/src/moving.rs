@@ -5,7 +5,7 @@ use std::{fs, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    Error, Journal, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, home, open::FILE,
+    Error, Journal, Row, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, home, open::FILE,
     removal::REDACTIONS, value::values,
 };
 
@@ -122,7 +122,7 @@ fn copy_into(old: &Journal, new: &Journal) -> Result<(), Error> {
             }
             for mut row in page {
                 last = row.pop();
-                new.db.put(&insert, row)?;
+                new.db.put(&insert, in_full(old, table, row)?)?;
             }
             // A question sends what has been put, so that no more than a page is held in memory.
             new.db.any("SELECT 1", values![])?;
@@ -134,6 +134,22 @@ fn copy_into(old: &Journal, new: &Journal) -> Result<(), Error> {
     new.keys().share_fingerprint(keyring.fingerprint)?;
     let mut oldest_first = keyring.public_keys().collect::<Vec<_>>().into_iter().rev();
     oldest_first.try_fold(None, |before, key| new.keys().enrol(key, before).map(|()| Some(key))).map(drop)
+}
+
+/// A row of `table` as a fleet keeps it, which is with no line shortened and no content compressed.
+fn in_full(old: &Journal, table: &str, mut row: Row) -> Result<Row, Error> {
+    match (table, &mut row[..]) {
+        ("lines", [Value::Text(chain), _, Value::Bytes(line)]) => {
+            *line = old.chain(chain).lines().expand(std::mem::take(line))?;
+        }
+        ("artifacts", [Value::Bytes(digest), Value::Bytes(bytes)]) => {
+            // What is damaged is moved as it is.
+            let content = hex::encode(digest).parse().ok().and_then(|it| old.artifacts().get(it).ok()?);
+            *bytes = content.unwrap_or(std::mem::take(bytes));
+        }
+        _ => {}
+    }
+    Ok(row)
 }
 
 fn compare(old: &Journal, new: &Journal) -> Result<Moved, Error> {
@@ -150,8 +166,11 @@ fn compare(old: &Journal, new: &Journal) -> Result<Moved, Error> {
         lines += head.count;
     }
     let (sent, arrived) = (old.artifacts().inventory()?, new.artifacts().inventory()?);
-    if let Some((digest, _)) = sent.iter().find(|(digest, bytes)| arrived.get(digest) != Some(bytes)) {
-        return Err(differs(format!("artifact {digest:.12}")));
+    for (digest, stored) in &sent {
+        let in_full = || old.artifacts().get(*digest).ok().flatten().map(|bytes| bytes.len() as u64);
+        if arrived.get(digest).is_none_or(|bytes| bytes != stored && Some(*bytes) != in_full()) {
+            return Err(differs(format!("artifact {digest:.12}")));
+        }
     }
     Ok(Moved { runs: runs.len(), lines, artifacts: sent.len(), kept: old.dir.join(KEPT) })
 }
@@ -164,9 +183,9 @@ mod tests {
     fn every_table_and_column_is_moved() {
         let dir = tempfile::tempdir().unwrap();
         let journal = Journal::open(dir.path(), "operator").unwrap();
-        // A fleet's inbox numbers its own rows, and no process holds a run of a home that is being moved.
+        // A fleet's inbox numbers its own rows, it is given content in full, and no process holds a run of a home that is being moved.
         let sql = "SELECT t.name, group_concat(c.name, ', ' ORDER BY c.cid) FROM sqlite_schema t, pragma_table_info(t.name) c
-            WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' AND t.name || '.' || c.name NOT IN ('inbox.id', 'leases.holder')
+            WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' AND t.name || '.' || c.name NOT IN ('inbox.id', 'leases.holder', 'artifacts.is_deflated')
             GROUP BY t.name ORDER BY t.name";
         let mut listed = TABLES.map(|(table, columns, _)| (table.to_owned(), columns.to_owned()));
         listed.sort();

@@ -19,9 +19,13 @@ use crate::{
 };
 
 /// Entry `n` takes the database from format `n` to `n + 1`. Never edit one; add another, and its
-/// counterpart in the fleet's schema.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("format_1.sql"), include_str!("format_2.sql"), include_str!("format_3.sql")];
+/// counterpart in the fleet's schema if a fleet stores the same.
+const MIGRATIONS: [&str; 4] = [
+    include_str!("format_1.sql"),
+    include_str!("format_2.sql"),
+    include_str!("format_3.sql"),
+    include_str!("format_4.sql"),
+];
 pub(crate) const FILE: &str = "journal.sqlite";
 /// What is deleted is overwritten, since it may be deleted because it is private. The log is kept short so that it
 /// is soon written over: syncing a file that has grown takes twice as long.

@@ -63,7 +63,7 @@ impl Journal {
 
     /// Visits whatever is stored as a run's lines, for a run whose record is damaged.
     pub fn unchecked_lines(&self, run: &RunId, mut visit: impl FnMut(&[u8])) -> Result<(), Error> {
-        let lines = self.db.all::<Vec<u8>>("SELECT line FROM lines WHERE chain = ?1", values![run])?;
+        let lines = self.chain(run.as_str()).lines().page(0, i64::MAX, u64::MAX)?;
         lines.iter().for_each(|line| visit(line));
         Ok(())
     }
@@ -93,7 +93,7 @@ impl Journal {
         let sql = "SELECT count, state, signature FROM checkpoints WHERE run = ?1";
         let row = self.db.one::<(i64, State, Vec<u8>)>(sql, values![run])?;
         let Some((count, state, signature)) = row else { return Ok(None) };
-        let line = self.chain(run.as_str()).line((count as u64).wrapping_sub(1))?;
+        let line = self.chain(run.as_str()).lines().get((count as u64).wrapping_sub(1))?;
         let head = Head { count: count as u64, hash: line.as_ref().map(Digest::of) };
         let message = checkpoint_message(head, Digest::of(&state));
         // Whoever wrote it signed the line that it follows too, and a fleet has too many keys to try each.

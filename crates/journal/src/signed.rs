@@ -4,7 +4,7 @@
 
 use std::{fmt, str::FromStr};
 
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey, verify_batch};
 use provost_core::Digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -24,6 +24,15 @@ impl PublicKey {
     pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
         Signature::from_slice(signature)
             .is_ok_and(|signature| self.0.verify_strict(message, &signature).is_ok())
+    }
+
+    /// Checks many signatures in one equation. Only the key's own holder could make one that passes here and fails alone.
+    pub(crate) fn has_signed_all(&self, signed: &[(Vec<u8>, [u8; 64])]) -> bool {
+        let (messages, signatures): (Vec<_>, Vec<_>) = signed
+            .iter()
+            .map(|(message, signature)| (&message[..], Signature::from_bytes(signature)))
+            .unzip();
+        !self.0.is_weak() && verify_batch(&messages, &signatures, &vec![self.0; signed.len()]).is_ok()
     }
 
     fn has_signed_in_hex(&self, message: &str, signature: &str) -> bool {

@@ -23,8 +23,7 @@ impl<'a> Sweep<'a> {
     pub fn begin(journal: &'a Journal) -> Result<Self, Error> {
         let transaction = journal.db.begin(Scope::Alone)?;
         let latest = |run: String| {
-            let sql = "SELECT line FROM lines WHERE chain = ?1 ORDER BY seq DESC LIMIT 1";
-            let line = journal.db.one::<Vec<u8>>(sql, values![run])?.unwrap_or_default();
+            let (_, line) = journal.chain(&run).lines().last()?.unwrap_or_default();
             let line: serde_json::Value = serde_json::from_slice(&line).unwrap_or_default();
             Ok(line["ts_ms"].as_i64().unwrap_or(0))
         };

@@ -9,6 +9,7 @@ use crate::{
     Error, HomeEvent, Journal, Keys, Lease, Message, Scope,
     chain::{Chain, Draft, Head},
     database::Transaction,
+    lines::Lines,
     runs::checkpoint_message,
     system::now_ms,
     value::values,
@@ -178,5 +179,6 @@ fn head_under(keys: Keys<'_>, lease: &Lease) -> Result<Head, Error> {
     let found = keys.db.one::<(i64, Option<i64>, Option<Vec<u8>>)>(sql, values![&lease.run, lease.fence])?;
     let (handovers, seq, line) = found.ok_or_else(|| Error::Fenced(lease.run.clone()))?;
     keys.follow_handovers(handovers)?;
-    Ok(Head::after(seq.zip(line)))
+    let lines = Lines { db: keys.db, chain: lease.run.as_str() };
+    Ok(Head::after(seq.zip(line.map(|stored| lines.expand(stored)).transpose()?)))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use provost_core::{Digest, RunId};
-use provost_journal::HomeEvent;
+use provost_journal::{Error, HomeEvent, Journal};
 use serde::de::DeserializeOwned;
 use sha2::{Digest as _, Sha256};
 
@@ -23,8 +23,17 @@ pub(super) const MAX_ARTIFACT_BYTES: u64 = 1 << 30;
 pub(super) const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 const MAX_ARTIFACTS: usize = 1_000_000;
 
-pub(super) struct Artifacts {
+/// The artifacts of a bundle that was written without them, since the home that holds them checks it.
+#[derive(Clone, Copy)]
+pub(super) struct InHome<'a> {
+    pub(super) journal: &'a Journal,
+    /// Those that the bundle would hold. Each has just been read and held against its digest.
+    pub(super) included: &'a HashSet<Digest>,
+}
+
+pub(super) struct Artifacts<'a> {
     folder: Option<Folder>,
+    in_home: Option<InHome<'a>>,
     present: HashSet<Digest>,
     may_be_redacted: HashSet<Digest>,
     may_be_collected: HashSet<RunId>,
@@ -32,11 +41,16 @@ pub(super) struct Artifacts {
     pub(super) collected: HashSet<Digest>,
 }
 
-impl Artifacts {
-    pub(super) fn open(bundle: &Folder, trust: &mut Trust) -> Result<Self, Flaw> {
+impl<'a> Artifacts<'a> {
+    pub(super) fn open(
+        bundle: &Folder,
+        in_home: Option<InHome<'a>>,
+        trust: &mut Trust,
+    ) -> Result<Self, Flaw> {
         let (present, may_be_redacted, may_be_collected, redacted, collected) = Default::default();
         let mut all = Self {
             folder: bundle.folder(ARTIFACTS)?,
+            in_home,
             present,
             may_be_redacted,
             may_be_collected,
@@ -82,6 +96,7 @@ impl Artifacts {
         }
         let content = if kind.names_others() { self.read(digest)? } else { None };
         let found = match (&content, &self.folder) {
+            _ if let Some(home) = self.in_home => home.included.get(&digest).copied(),
             (None, Some(folder)) => digest_of(folder, &digest.to_string())?,
             (content, _) => content.as_ref().map(|_| digest),
         };
@@ -105,6 +120,14 @@ impl Artifacts {
     }
 
     fn read(&self, digest: Digest) -> Result<Option<Vec<u8>>, Flaw> {
+        if let Some(InHome { journal, included }) = self.in_home {
+            let unreadable =
+                |error: Error| Flaw::new("unreadable", &format!("{ARTIFACTS}/{digest}"), error.to_string());
+            return included
+                .contains(&digest)
+                .then(|| journal.artifact(digest).map_err(unreadable))
+                .transpose();
+        }
         let Some(folder) = &self.folder else { return Ok(None) };
         match folder.read(&digest.to_string(), MAX_DOCUMENT_BYTES)? {
             Some(content) if Digest::of(&content) != digest => Err(swapped(digest)),

@@ -10,7 +10,8 @@ use super::{
     Checked, Commitment, Flaw, HEAD, RECEIPTS, Transfer,
     artifacts::Artifacts,
     check::Publication,
-    folder::{Folder, Lines},
+    folder::Folder,
+    read_ahead::ReadAhead,
     story::{Mark, Story},
     trust::Trust,
 };
@@ -26,7 +27,7 @@ const LOOK_AHEAD_LINES: usize = 1000;
 /// What lasts from one chain of a bundle to the next.
 pub(super) struct Walk<'a> {
     pub(super) trust: Trust,
-    pub(super) artifacts: Artifacts,
+    pub(super) artifacts: Artifacts<'a>,
     /// The publications that have been read, so that each is read once however many effects name it.
     pub(super) publications: HashMap<Digest, Option<Publication>>,
     pub(super) outside: &'a [SignedHead],
@@ -54,8 +55,10 @@ impl Walk<'_> {
         expected: Option<&RunId>,
         marks: &[Mark],
     ) -> Result<Story, Flaw> {
-        let mut lines =
-            folder.lines(RECEIPTS)?.ok_or_else(|| folder.flaw("missing_file", RECEIPTS, "it is missing"))?;
+        let mut lines = folder
+            .lines(RECEIPTS)?
+            .map(ReadAhead::new)
+            .ok_or_else(|| folder.flaw("missing_file", RECEIPTS, "it is missing"))?;
         let mut so_far = Progress {
             marks: marks.iter().map(|mark| (*mark, "its parent's record")).collect(),
             ..Progress::default()
@@ -133,11 +136,15 @@ impl Walk<'_> {
 
     fn record(
         &mut self,
-        lines: &mut Lines,
+        lines: &mut ReadAhead,
         so_far: &mut Progress,
         expected: Option<&RunId>,
     ) -> Result<(), Flaw> {
-        let key = self.trust.signer(&lines.line).map_err(|(code, message)| lines.flaw(code, message))?;
+        let key = match lines.signer {
+            Some(key) => self.trust.admit(key).map(|()| key),
+            None => self.trust.signer(&lines.line),
+        };
+        let key = key.map_err(|(code, message)| lines.flaw(code, message))?;
         let record: Record<Event> = serde_json::from_slice(&lines.line).map_err(|error| {
             lines.flaw(
                 "malformed",
@@ -222,7 +229,7 @@ impl Walk<'_> {
     }
 }
 
-fn misplaced(lines: &mut Lines, wanted: u64, found: u64) -> Flaw {
+fn misplaced(lines: &mut ReadAhead, wanted: u64, found: u64) -> Flaw {
     if found < wanted {
         return lines.flaw("repeated_record", format!("record {found} is repeated here"));
     }

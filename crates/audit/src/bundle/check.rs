@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::{
     ARTIFACTS, CHILDREN, Checked, Claim, EffectSummary, Flaw, HANDOVERS, HEAD, PATCH, RECEIPTS, REMOVALS,
     REMOVALS_SEAL, Standing, VERDICT,
-    artifacts::{Artifacts, MAX_DOCUMENT_BYTES, digest_of},
+    artifacts::{Artifacts, InHome, MAX_DOCUMENT_BYTES, digest_of},
     chain::Walk,
     folder::Folder,
     statement::{statement, unseal},
@@ -35,19 +35,20 @@ pub fn check(
     retired: &[PublicKey],
     outside: Option<&[SignedHead]>,
 ) -> Checked {
-    check_watched(dir, keys, retired, outside, &|_| ())
+    check_watched(dir, None, keys, retired, outside, &|_| ())
 }
 
 /// As [`check`], and tells `progress` how many records have been checked.
 pub(super) fn check_watched(
     dir: &Path,
+    in_home: Option<InHome<'_>>,
     keys: &[PublicKey],
     retired: &[PublicKey],
     outside: Option<&[SignedHead]>,
     progress: &dyn Fn(u64),
 ) -> Checked {
     let mut found = Checked::default();
-    found.flaw = examine(dir, keys, retired, outside, progress, &mut found).err();
+    found.flaw = examine(dir, in_home, keys, retired, outside, progress, &mut found).err();
     found.outcome = match (&found.flaw, keys) {
         (Some(_), _) => Standing::Refused,
         (None, []) => Standing::Untrusted,
@@ -70,6 +71,7 @@ pub(super) fn check_watched(
 
 fn examine(
     dir: &Path,
+    in_home: Option<InHome<'_>>,
     keys: &[PublicKey],
     retired: &[PublicKey],
     outside: Option<&[SignedHead]>,
@@ -80,7 +82,7 @@ fn examine(
     let own = [RECEIPTS, HEAD, ARTIFACTS, CHILDREN, PATCH, VERDICT, HANDOVERS, REMOVALS, REMOVALS_SEAL];
     let mut strangers = vec![bundle.strangers(|name| own.contains(&name))?];
     let mut trust = Trust::read(&bundle, keys, retired)?;
-    let artifacts = Artifacts::open(&bundle, &mut trust)?;
+    let artifacts = Artifacts::open(&bundle, in_home, &mut trust)?;
     let mut walk = Walk {
         trust,
         artifacts,

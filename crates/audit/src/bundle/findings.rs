@@ -41,7 +41,7 @@ pub struct Checked {
     pub cannot_know: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Flaw {
     pub code: &'static str,
     /// Within the bundle.

@@ -5,6 +5,7 @@ mod chain;
 mod check;
 mod findings;
 mod folder;
+mod read_ahead;
 mod self_check;
 mod statement;
 mod story;

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{
     ARTIFACTS, Checked, Flaw, RECEIPTS,
+    artifacts::InHome,
     check::check_watched,
     write::{Unwritten, write_watched},
 };
@@ -31,6 +32,7 @@ pub struct CheckProgress {
 }
 
 /// Writes the bundle into the empty folder `dir`, and checks it as a reader who trusts the home's keys would.
+/// The artifacts are checked where they are, since making a file of each would take most of the time.
 pub fn self_check(
     journal: &Journal,
     run: &RunId,
@@ -42,10 +44,13 @@ pub fn self_check(
     let of = members.iter().filter_map(|run| journal.end_of(run).ok()).map(|(count, _)| count).sum::<u64>();
     let tell = |pass, records: u64| progress(CheckProgress { pass, records, of: of.max(records) });
     tell(Pass::Exporting, 0);
-    let flaw = match write_watched(journal, run, dir, &|records| tell(Pass::Exporting, records)) {
-        Ok(written) => {
+    let flaw = match write_watched(journal, run, dir, false, &|records| tell(Pass::Exporting, records)) {
+        Ok((written, included)) => {
+            let in_home = Some(InHome { journal, included: &included });
             let keys = [&[written.key], &written.other_keys[..]].concat();
-            return Ok(check_watched(dir, &keys, &[], None, &|records| tell(Pass::Checking, records)));
+            return Ok(check_watched(dir, in_home, &keys, &[], None, &|records| {
+                tell(Pass::Checking, records)
+            }));
         }
         Err(Unwritten::Journal { error: Error::BadArtifact(digest), record }) => {
             let message = "the home's copy of this artifact is missing, or does not match its digest";

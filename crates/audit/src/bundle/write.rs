@@ -1,7 +1,7 @@
 //! Writes a run and its descendants as a bundle, which appears whole or not at all.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     fs::{self, File},
     io::{self, BufWriter, Write},
     path::Path,
@@ -57,6 +57,7 @@ impl From<Unwritten> for Problem {
 struct Writer<'a> {
     journal: &'a Journal,
     dir: &'a Path,
+    copies_artifacts: bool,
     /// The artifacts met so far, each with whether it was there to be written.
     seen: HashMap<Digest, bool>,
     removals: BTreeSet<Vec<u8>>,
@@ -71,16 +72,18 @@ struct Writer<'a> {
 
 /// `out` must be absent or empty. A run that is in progress is written as far as it has got.
 pub fn write(journal: &Journal, run: &RunId, out: &Path) -> Result<Written, Problem> {
-    Ok(write_watched(journal, run, out, &|_| ())?)
+    Ok(write_watched(journal, run, out, true, &|_| ())?.0)
 }
 
-/// As [`write`], and tells `progress` how many records have been written.
+/// As [`write`], and tells `progress` how many records have been written. Also gives the bundle's artifacts, which
+/// are only read and checked unless it `copies_artifacts`.
 pub(super) fn write_watched(
     journal: &Journal,
     run: &RunId,
     out: &Path,
+    copies_artifacts: bool,
     progress: &dyn Fn(u64),
-) -> Result<Written, Unwritten> {
+) -> Result<(Written, HashSet<Digest>), Unwritten> {
     let unwritable = |why: String, hint| {
         Unwritten::Folder(Problem::new(ErrorCode::CannotExport, format!("{}: {why}", out.display()), hint))
     };
@@ -95,6 +98,7 @@ pub(super) fn write_watched(
     let mut writer = Writer {
         journal,
         dir: draft.path(),
+        copies_artifacts,
         seen: HashMap::new(),
         removals: BTreeSet::new(),
         records: 0,
@@ -111,7 +115,10 @@ pub(super) fn write_watched(
     for part in parts.into_iter().filter(|part| draft.path().join(part).exists()) {
         fs::rename(draft.path().join(part), out.join(part)).map_err(io_problem)?;
     }
-    Ok(written)
+    Ok((
+        written,
+        writer.seen.into_iter().filter_map(|(digest, is_there)| is_there.then_some(digest)).collect(),
+    ))
 }
 
 fn failed(source: io::Error) -> Error {
@@ -131,8 +138,7 @@ impl Writer<'_> {
         if let Some(patch) =
             story.candidate.as_ref().map(|candidate| candidate.patch).filter(|patch| self.has(*patch))
         {
-            fs::copy(self.dir.join(ARTIFACTS).join(patch.to_string()), self.dir.join(PATCH))
-                .map_err(failed)?;
+            fs::write(self.dir.join(PATCH), self.journal.artifact(patch)?).map_err(failed)?;
         }
         if let Some(judged) = &story.judged {
             let (verdict, evidence) = (self.json(judged.verdict)?, self.json(judged.evidence)?);
@@ -201,7 +207,9 @@ impl Writer<'_> {
         };
         self.seen.insert(digest, content.is_some());
         let Some(content) = content else { return Ok(()) };
-        fs::write(self.dir.join(ARTIFACTS).join(digest.to_string()), &content).map_err(failed)?;
+        if self.copies_artifacts {
+            fs::write(self.dir.join(ARTIFACTS).join(digest.to_string()), &content).map_err(failed)?;
+        }
         let within = named_within(kind, &content).map_err(|_| Error::BadArtifact(digest))?;
         within.into_iter().try_for_each(|named| self.artifact(named, named_ms))
     }

@@ -3,7 +3,7 @@
 use provost_testkit::{Lab, Mishap, ModelServer, Ran, Relay, Service, Turn, wait_until};
 use serde_json::{Value, json};
 
-use crate::fixtures::{QUICK, calc, fix, kill, operation, operations, request};
+use crate::fixtures::{QUICK, calc, fix, holders_of, kill, operation, operations, request};
 
 const KEYED: &str = "key = { header = 'Idempotency-Key', lifetime = '24h' }";
 const FINAL: &str = "lookup = { url = 'URL/records?operation={operation}', absence_is_final = true }";
@@ -164,12 +164,7 @@ fn promise_2_an_effect_asks_first_and_its_token_stays_out_of_the_sandbox_and_the
     );
     bench.lab.provost(&["approve", &request(&waiting)]).exits(0);
     assert_eq!(bench.service.requests(), [("POST".to_owned(), "/records".to_owned())]);
-    Ran::of(
-        &mut bench
-            .lab
-            .command_for("grep", &["-r", Service::TOKEN, bench.lab.path("state").to_str().unwrap()]),
-    )
-    .exits(1);
+    assert_eq!(holders_of(&bench.lab, Service::TOKEN), [""; 0]);
 }
 
 #[test]

@@ -124,3 +124,21 @@ pub(crate) fn at_a_terminal(lab: &Lab, args: &[&str], dialogue: &[(&str, &str)])
         ),
     )
 }
+
+/// The files, artifacts and runs of the lab's home that hold `text`. The journal compresses much of what it stores.
+pub(crate) fn holders_of(lab: &Lab, text: &str) -> Vec<String> {
+    let state = lab.path("state");
+    let found = Ran::of(&mut lab.command_for("grep", &["-rlF", "--", text, state.to_str().unwrap()]));
+    assert_ne!(found.code, Some(2), "{found}");
+    let mut holders = Vec::from_iter(found.stdout.lines().map(String::from));
+    let journal = provost_journal::Journal::open(&state, "test").unwrap();
+    let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
+    let stored = journal.artifacts().inventory().unwrap().into_keys();
+    holders.extend(stored.filter(|it| holds(&journal.artifact(*it).unwrap())).map(|it| it.to_string()));
+    for run in journal.index().all_runs().unwrap() {
+        journal
+            .unchecked_lines(&run.id, |line| holders.extend(holds(line).then(|| run.id.to_string())))
+            .unwrap();
+    }
+    holders
+}

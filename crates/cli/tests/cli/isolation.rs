@@ -5,7 +5,7 @@ use std::{fs, io::ErrorKind, net::TcpListener, os::unix::fs::PermissionsExt};
 use provost_testkit::{Lab, ModelServer, Ran, Repo, Turn, wait_until};
 use serde_json::json;
 
-use crate::fixtures::{BROKEN, QUICK, calc, fix, is_running, play, unique_sleep};
+use crate::fixtures::{BROKEN, QUICK, calc, fix, holders_of, is_running, play, unique_sleep};
 
 #[test]
 fn field_report_12_commits_work_in_a_clone_a_shallow_clone_and_a_linked_worktree() {
@@ -125,7 +125,7 @@ fn promise_2_the_worker_reaches_no_key_state_or_file_of_the_user() {
     }
     assert!(results[0].contains("\n4\nCapEff:\t0000000000000000"), "{}", results[0]);
     assert_eq!(fs::metadata(&state).unwrap().permissions().mode() & 0o777, 0o700);
-    Ran::of(&mut lab.command_for("grep", &["-r", Lab::KEY, state.to_str().unwrap()])).exits(1);
+    assert_eq!(holders_of(&lab, Lab::KEY), [""; 0]);
 }
 
 #[test]
@@ -269,7 +269,7 @@ fn field_report_17_a_hidden_value_is_in_no_model_request_or_log() {
     let sent: String = server.requests().iter().map(|request| request.body.to_string()).collect();
     for value in VALUES {
         assert!(!format!("{sent}{ran}{log}").contains(value));
-        Ran::of(&mut lab.command_for("grep", &["-r", value, lab.path("state").to_str().unwrap()])).exits(1);
+        assert_eq!(holders_of(&lab, value), [""; 0]);
     }
 }
 

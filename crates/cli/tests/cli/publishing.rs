@@ -3,7 +3,7 @@
 use provost_testkit::{ForgeMock, Gitea, Lab, Mishap, ModelServer, Ran, Relay, Repo, Turn, wait_until};
 use serde_json::json;
 
-use crate::fixtures::{QUICK, calc, fix, is_running, kill, operation, operations, request};
+use crate::fixtures::{QUICK, calc, fix, holders_of, is_running, kill, operation, operations, request};
 
 const PUBLISHED: [&str; 2] = ["push confirmed", "pull_request confirmed"];
 
@@ -120,12 +120,7 @@ fn promise_3_on_gitea_a_kill_at_any_point_ends_with_one_branch_and_one_pull_requ
             && body.contains("Provost: accepted"),
         "{body}"
     );
-    Ran::of(
-        &mut hosted
-            .lab
-            .command_for("grep", &["-r", gitea.token(), hosted.lab.path("state").to_str().unwrap()]),
-    )
-    .exits(1);
+    assert_eq!(holders_of(&hosted.lab, gitea.token()), [""; 0]);
 
     let undone = hosted.lab.provost(&["undo", &push, "--json"]).exits(0);
     assert_eq!(

@@ -114,7 +114,9 @@ fn a_home_moves_whole_into_empty_stores_and_into_no_others() {
         run.step(&journal, None).unwrap();
     }
     rotate_key(&journal).unwrap();
-    run.step_with(&journal, Some(Input::Interrupt), vec![large(1), large(2)], &[]).unwrap();
+    let compressible = provost_core::Artifact::new("output\n".repeat(1000));
+    run.step_with(&journal, Some(Input::Interrupt), vec![large(1), large(2), compressible.clone()], &[])
+        .unwrap();
     let mut sweep = Sweep::begin(&journal).unwrap();
     sweep.redact(large(2).digest(), "private", None).unwrap();
     sweep.commit().unwrap();
@@ -128,7 +130,10 @@ fn a_home_moves_whole_into_empty_stores_and_into_no_others() {
             journal.keys().handovers().unwrap(),
             journal.keys().fingerprint("token"),
         );
-        let content = (journal.artifacts().inventory().unwrap(), journal.text(large(2).digest()).unwrap());
+        let stored =
+            std::collections::BTreeSet::from_iter(journal.artifacts().inventory().unwrap().into_keys());
+        let content =
+            (stored, [large(2).digest(), compressible.digest()].map(|it| journal.text(it).unwrap()));
         let authority = (
             journal.home().trusts(Digest::of("task")).unwrap(),
             journal.tokens().is_barred(&run.id).unwrap(),

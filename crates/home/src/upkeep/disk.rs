@@ -17,7 +17,7 @@ const PARTS: [&str; 7] =
 const BIN: &str = "runs/.removed";
 /// A file that holds space for `gc`, which has to write a record before it may delete anything.
 const RESERVE: &str = "reserve";
-const RESERVE_BYTES: u64 = 1 << 20;
+const RESERVE_BYTES: u64 = 512 << 10;
 
 pub struct Leftover {
     pub path: PathBuf,

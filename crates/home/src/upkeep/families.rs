@@ -20,13 +20,16 @@ pub(super) struct Family {
     /// A patch was stored without a secret or without its LFS content, so only the run's folder holds all of it.
     pub(super) has_partial_patch: bool,
     pub(super) is_collected: bool,
-    /// What is read in place of a redacted artifact is of the same kind.
+    /// The artifacts that it names, as far as the [`Sift`] left them. A stand-in is of the redacted artifact's kind.
     pub(super) named: HashMap<Digest, Kind>,
 }
 
+/// Sees all that a family names, by the id of its root, and takes out what need not stay in memory.
+pub(super) type Sift<'a> = &'a dyn Fn(&RunId, &mut HashMap<Digest, Kind>) -> Result<(), Problem>;
+
 /// Oldest first. Those of `known` that have not changed are not read again, so a second call is quick
 /// enough to make while every run is held up.
-pub(crate) fn read_families(home: &Home, known: Vec<Family>) -> Result<Vec<Family>, Problem> {
+pub(crate) fn read_families(home: &Home, known: Vec<Family>, sift: Sift<'_>) -> Result<Vec<Family>, Problem> {
     let mut known: HashMap<RunId, Family> =
         known.into_iter().map(|family| (family.root.id.clone(), family)).collect();
     let (mut groups, mut places) = (Vec::<(RunListing, Vec<(RunId, u64)>)>::new(), HashMap::new());
@@ -43,7 +46,12 @@ pub(crate) fn read_families(home: &Home, known: Vec<Family>) -> Result<Vec<Famil
     let refresh = |(root, runs): (RunListing, Vec<_>)| {
         let mut family = match known.remove(&root.id).filter(|family| family.runs == runs) {
             Some(unchanged) => unchanged,
-            None => read_family(home, root, runs)?,
+            None => {
+                let mut family = read_family(home, root, runs)?;
+                sift(&family.root.id, &mut family.named)?;
+                family.named.shrink_to_fit();
+                family
+            }
         };
         for (run, _) in &family.runs {
             family.busy = family.busy.or(home.journal.leases().holder(run)?.map(|_| "it is being worked on"));

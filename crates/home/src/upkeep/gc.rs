@@ -1,15 +1,12 @@
 //! Frees the disk of old runs. Their records, and what their reports are made from, are always kept.
 
 mod plan;
+mod references;
 
-use std::{
-    collections::{HashMap, HashSet},
-    fs,
-    path::PathBuf,
-};
+use std::{fs, path::PathBuf};
 
 use provost_config::{Size, Span};
-use provost_core::{Digest, ErrorCode, Problem, RunId};
+use provost_core::{ErrorCode, Problem, RunId};
 use provost_journal::Sweep;
 use provost_workspace::remove_tree;
 use serde::Serialize;
@@ -22,7 +19,10 @@ use crate::{
             release_reserve, set_aside, state_bytes,
         },
         families::{Family, digests_in, read_families},
-        gc::plan::{HISTORY, Plan, can_prune, folders_of, plan_collection, spent_demos},
+        gc::{
+            plan::{HISTORY, Plan, can_prune, folders_of, is_disk_full, plan_collection, spent_demos},
+            references::References,
+        },
         redact::renew_redactions,
     },
 };
@@ -31,6 +31,8 @@ use crate::{
 const FREE_SPACE_SHARE: u64 = 4;
 /// About what the log takes for the pages around one deleted artifact.
 const ROW_BYTES: u64 = 16 << 10;
+/// The most artifacts that one transaction deletes.
+const MAX_AT_ONCE: usize = 100_000;
 
 /// A run is collected if any of these says so. With none of them, the age is 90 days.
 pub struct Retention {
@@ -69,16 +71,17 @@ pub fn gc(home: &Home, retention: &Retention) -> Result<Collection, Problem> {
         // What fails stays owed, and is shown when the next run ends.
         crate::heads::deliver_owed_heads(home, None);
     }
-    let (families, mut sizes) = (read_families(home, Vec::new())?, home.journal.artifacts().inventory()?);
+    let references = References::new(home, is_disk_full(home))?;
+    let families = count_families(home, Vec::new(), &references)?;
     let mut done =
         Collection { dry_run: retention.dry_run, bytes_before: state_bytes(home), ..Collection::default() };
-    let plan = plan_collection(home, retention, &families, &sizes, &mut done)?;
+    let plan = plan_collection(home, retention, &families, &references, &mut done)?;
     if retention.dry_run {
-        estimate(home, &plan, &families, &sizes, &mut done)?;
+        estimate(home, &plan, &families, &references, &mut done)?;
     } else {
         // Folders go first, because that needs no record, and on a full disk it makes room for one.
-        let families = prune(home, &plan, families, &mut done)?;
-        match collect(home, &plan, families, &mut sizes, &mut done) {
+        let families = prune(home, &plan, families, &references, &mut done)?;
+        match collect(home, &plan, families, &references, &mut done) {
             Ok(families) => clear_up(home, retention, &plan, &families, &mut done)?,
             Err(problem) if problem.code == ErrorCode::DiskFull => {
                 let left = plan.runs.iter().filter(|run| !done.collected.contains(run)).cloned();
@@ -96,12 +99,19 @@ pub fn gc(home: &Home, retention: &Retention) -> Result<Collection, Problem> {
     Ok(done)
 }
 
+/// Reads the families that are new or have changed, and moves what they name into `references`.
+fn count_families(home: &Home, known: Vec<Family>, references: &References) -> Result<Vec<Family>, Problem> {
+    read_families(home, known, &|root, named| {
+        references.set(root.as_str(), named.drain().map(|(digest, kind)| (digest, kind.is_reported())))
+    })
+}
+
 /// Reports what a collection would do.
 fn estimate(
     home: &Home,
     plan: &Plan,
     families: &[Family],
-    sizes: &HashMap<Digest, u64>,
+    references: &References,
     done: &mut Collection,
 ) -> Result<(), Problem> {
     let mut folders = [plan.cache.clone(), spent_demos(home, families, plan)].concat();
@@ -112,9 +122,10 @@ fn estimate(
         done.collected.extend((plan.collects(family) && !family.is_collected).then(|| run.clone()));
         folders.extend(folders_of(home, family).filter(|_| is_pruned || plan.collects(family)));
     }
-    let unneeded = unneeded_artifacts(home, plan, families, sizes, &plan.cache)?;
-    let bytes = unneeded.iter().map(|digest| sizes[digest]).chain(folders.iter().map(|path| bytes_in(path)));
-    (done.artifacts, done.bytes_after) = (unneeded.len(), done.bytes_before.saturating_sub(bytes.sum()));
+    release_unneeded(home, plan, families, references, &plan.cache)?;
+    let (artifacts, bytes) = references.count_unneeded()?;
+    let bytes = bytes + folders.iter().map(|path| bytes_in(path)).sum::<u64>();
+    (done.artifacts, done.bytes_after) = (artifacts, done.bytes_before.saturating_sub(bytes));
     Ok(())
 }
 
@@ -123,11 +134,12 @@ fn prune(
     home: &Home,
     plan: &Plan,
     families: Vec<Family>,
+    references: &References,
     done: &mut Collection,
 ) -> Result<Vec<Family>, Problem> {
     // While this is held, no run can start or take a step, so what is needed cannot change.
     let sweep = Sweep::begin(&home.journal)?;
-    let families = read_families(home, families)?;
+    let families = count_families(home, families, references)?;
     let history = home.cache_dir().join(HISTORY);
     for entry in plan.cache.iter().filter(|entry| !sweep.is_busy() || entry.starts_with(&history)) {
         set_aside(home, entry);
@@ -149,24 +161,27 @@ fn collect(
     home: &Home,
     plan: &Plan,
     mut families: Vec<Family>,
-    sizes: &mut HashMap<Digest, u64>,
+    references: &References,
     done: &mut Collection,
 ) -> Result<Vec<Family>, Problem> {
     loop {
         let mut sweep = Sweep::begin(&home.journal)?;
-        families = read_families(home, families)?;
+        families = count_families(home, families, references)?;
         let closing: Vec<_> = families.iter().filter(|it| plan.collects(it) && !it.is_collected).collect();
-        let mut unneeded = unneeded_artifacts(home, plan, &families, sizes, &[])?;
+        release_unneeded(home, plan, &families, references, &[])?;
+        let unneeded = references.unneeded(MAX_AT_ONCE)?;
         if closing.is_empty() && unneeded.is_empty() {
             return Ok(families);
         }
         release_reserve(home);
         let mut room = if home.journal.is_shared() { u64::MAX } else { free_bytes(home) / FREE_SPACE_SHARE };
         closing.iter().flat_map(|family| &family.runs).try_for_each(|(run, _)| sweep.close(run))?;
-        let mut deleted = 0;
-        while let Some(digest) = unneeded.pop() {
+        let (mut deleted, is_all) = (0, unneeded.len() < MAX_AT_ONCE);
+        let mut left = unneeded.into_iter();
+        for (digest, bytes) in left.by_ref() {
             deleted += usize::from(sweep.collect(digest)?);
-            room = room.saturating_sub(sizes.remove(&digest).unwrap_or(0) + ROW_BYTES);
+            references.forget(digest)?;
+            room = room.saturating_sub(bytes + ROW_BYTES);
             if room == 0 {
                 break;
             }
@@ -177,7 +192,7 @@ fn collect(
         if deleted > 0 {
             forget_index(home);
         }
-        if unneeded.is_empty() {
+        if is_all && left.len() == 0 {
             return Ok(families);
         }
         home.journal.empty_log()?;
@@ -208,31 +223,21 @@ fn clear_up(
     Ok(())
 }
 
-/// The stored artifacts that nothing which stays names, smallest first. The entries `leaving` the cache count as gone.
-fn unneeded_artifacts(
+/// Brings `references` to where only what stays holds artifacts. The entries `leaving` the cache count as gone.
+fn release_unneeded(
     home: &Home,
     plan: &Plan,
     families: &[Family],
-    sizes: &HashMap<Digest, u64>,
+    references: &References,
     leaving: &[PathBuf],
-) -> Result<Vec<Digest>, Problem> {
-    let mut needed: HashSet<Digest> =
-        home.journal.memories().list(None)?.into_iter().map(|memory| memory.note).collect();
+) -> Result<(), Problem> {
+    let notes = home.journal.memories().list(None)?.into_iter().map(|memory| memory.note);
+    references.set("the memories", notes.map(|note| (note, true)))?;
     // A cached baseline names its output, and a run that uses it does not store that again.
-    for entry in entries(&baselines_dir(home)).iter().filter(|entry| !leaving.contains(&entry.path)) {
-        needed.extend(digests_in(&fs::read(&entry.path).unwrap_or_default()));
-    }
-    let mut unneeded = plan.uncached.clone();
-    for family in families {
-        for (digest, kind) in &family.named {
-            if plan.collects(family) && !kind.is_reported() { &mut unneeded } else { &mut needed }
-                .insert(*digest);
-        }
-    }
-    let mut unneeded: Vec<_> = unneeded
-        .into_iter()
-        .filter(|digest| sizes.contains_key(digest) && !needed.contains(digest))
-        .collect();
-    unneeded.sort_by_key(|digest| sizes[digest]);
-    Ok(unneeded)
+    let cached = entries(&baselines_dir(home)).into_iter().filter(|entry| !leaving.contains(&entry.path));
+    let outputs = cached.flat_map(|entry| digests_in(&fs::read(&entry.path).unwrap_or_default()));
+    references.set("the cache", outputs.map(|output| (output, true)))?;
+    references.set("what leaves the cache", plan.uncached.iter().map(|output| (*output, false)))?;
+    references.hold("what leaves the cache", false)?;
+    families.iter().try_for_each(|family| references.hold(family.root.id.as_str(), !plan.collects(family)))
 }

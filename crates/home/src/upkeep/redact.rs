@@ -65,7 +65,7 @@ pub fn redact(home: &Home, target: &Target<'_>, reason: &str, dry_run: bool) -> 
         Target::Artifacts(_) => Vec::new(),
     };
     let holds_text = |bytes: &[u8]| forms.iter().any(|form| memmem::find(bytes, form.as_bytes()).is_some());
-    let (families, stored) = (read_families(home, Vec::new())?, home.journal.artifacts().inventory()?);
+    let stored = home.journal.artifacts().inventory()?;
     let digests: BTreeSet<Digest> = match target {
         Target::Artifacts(prefixes) => prefixes
             .iter()
@@ -76,12 +76,13 @@ pub fn redact(home: &Home, target: &Target<'_>, reason: &str, dry_run: bool) -> 
             .filter(|digest| home.journal.artifact(*digest).is_ok_and(|bytes| holds_text(&bytes)))
             .collect(),
     };
+    let families = families_naming(home, Vec::new(), &|digest| digests.contains(digest))?;
     let stand_in = |digest: &Digest| Ok((*digest, stand_in_for(home, *digest, &families, &forms)?));
     let stand_ins = digests.iter().map(stand_in).collect::<Result<BTreeMap<_, _>, Problem>>()?;
 
     let mut sweep = Sweep::begin(&home.journal)?;
-    let mut families = read_families(home, families)?;
-    families.retain(|family| digests.iter().any(|digest| family.named.contains_key(digest)));
+    let mut families = families_naming(home, families, &|digest| digests.contains(digest))?;
+    families.retain(|family| !family.named.is_empty());
     if let Some((run, why)) = families.iter().find_map(|family| Some((&family.root.id, family.busy?))) {
         let hint = format!("let it end, or end it with `provost cancel {run}`");
         return Err(Problem::new(
@@ -134,9 +135,10 @@ pub fn renew_redactions(home: &Home) -> Result<(), Problem> {
     if digests.is_empty() {
         return Ok(());
     }
-    let families = read_families(home, Vec::new())?;
+    let families = families_naming(home, Vec::new(), &|digest| digests.contains(digest))?;
     let mut sweep = Sweep::begin(&home.journal)?;
-    for family in read_families(home, families)?.iter().filter(|family| family.busy.is_some()) {
+    let families = families_naming(home, families, &|digest| digests.contains(digest))?;
+    for family in families.iter().filter(|family| family.busy.is_some()) {
         digests.retain(|digest| !family.named.contains_key(digest));
     }
     if digests.is_empty() {
@@ -147,6 +149,18 @@ pub fn renew_redactions(home: &Home) -> Result<(), Problem> {
     sweep.commit()?;
     forget_index(home);
     Ok(home.journal.empty_log()?)
+}
+
+/// Every family, with only those of its artifacts that are wanted.
+fn families_naming(
+    home: &Home,
+    known: Vec<Family>,
+    is_wanted: &dyn Fn(&Digest) -> bool,
+) -> Result<Vec<Family>, Problem> {
+    read_families(home, known, &|_, named| {
+        named.retain(|digest, _| is_wanted(digest));
+        Ok(())
+    })
 }
 
 /// The texts of those of `digests` that a command printed, and that a later one may print again.

@@ -252,3 +252,25 @@ fn many_first_openers_agree_on_one_key_and_one_chain() {
             && !journal.home().trusts(Digest::of("other")).unwrap()
     );
 }
+
+#[test]
+fn lines_and_content_are_stored_smaller_and_come_back_whole_even_after_a_rollback() {
+    let f = started(LONG);
+    let lines = f.journal.chain("aaaaaaaa");
+    let line = |seq: u64| format!(r#"{{"seq":{seq},"hash":"{}"}}"#, Digest::of(seq.to_string())).into_bytes();
+    let undone = f.journal.db.begin(crate::Scope::Shared).unwrap();
+    lines.lines().insert(0, &line(99)).unwrap();
+    drop(undone);
+    let written = [b"{}".to_vec(), line(1), line(2), line(3)];
+    (0..).zip(&written).for_each(|(seq, line)| lines.lines().insert(seq, line).unwrap());
+    assert_eq!(lines.lines().page(0, 9, 9).unwrap(), written);
+    let sql = "SELECT length(line) FROM lines WHERE chain = 'aaaaaaaa' AND seq = 3";
+    assert!(f.db().query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap() < 48);
+
+    let output = Artifact::new("test passed\n".repeat(1000));
+    f.journal.artifacts().store(&output).unwrap();
+    assert_eq!(f.journal.artifact(output.digest()).unwrap(), output.bytes());
+    assert!(f.journal.artifacts().inventory().unwrap()[&output.digest()] < 1000);
+    f.db().execute("UPDATE artifacts SET bytes = substr(bytes, 2) WHERE is_deflated", []).unwrap();
+    assert!(matches!(f.journal.artifact(output.digest()), Err(Error::BadArtifact(_))));
+}

@@ -130,11 +130,12 @@ fn a_home_of_format_1_migrates_whole() {
     let db = rusqlite::Connection::open(old.join("journal.sqlite")).unwrap();
     db.execute_batch(include_str!("../format_1.sql")).unwrap();
     db.execute("ATTACH ? AS new", [f.dir.path().join("state/journal.sqlite").to_str()]).unwrap();
-    for table in ["lines", "artifacts", "leases", "inbox", "requests", "checkpoints"] {
+    for table in ["lines", "leases", "inbox", "requests", "checkpoints"] {
         db.execute(&format!("INSERT INTO main.{table} SELECT * FROM new.{table}"), []).unwrap();
     }
     db.execute_batch(
-        "INSERT INTO main.runs SELECT run, repo, title, created_ms FROM new.runs; PRAGMA user_version = 1",
+        "INSERT INTO main.artifacts SELECT digest, bytes FROM new.artifacts;
+        INSERT INTO main.runs SELECT run, repo, title, created_ms FROM new.runs; PRAGMA user_version = 1",
     )
     .unwrap();
     drop(db);

@@ -6,7 +6,7 @@ use provost_testkit::{Lab, ModelServer, Ran, Turn, wait_until};
 use serde_json::{Value, json};
 
 use super::{Bundle, delegated, each, exports::loaded, published, run_of, text};
-use crate::fixtures::{QUICK, calc, finish, fix, play};
+use crate::fixtures::{QUICK, calc, finish, fix, holders_of, play};
 
 const SECRET: &str = "hunter\"2-dummy-private";
 
@@ -144,14 +144,14 @@ fn a_redacted_text_is_nowhere_in_the_home_and_the_chain_stays_valid() {
         Ran::of(&mut lab.command_for("grep", &["-rl", "dummy-private", dir])).stdout
     });
     lab.provost(&["search", "private"]).exits(0).says(&run);
-    assert_ne!(holders("../state"), "");
+    assert_ne!(holders_of(&lab, "dummy-private"), [""; 0]);
 
     redact_text(&lab, "2-du").exits(2).says("at least 6");
     redact_text(&lab, "criteria").exits(2).says("could not be read without");
     redact_text(&lab, SECRET).exits(0).says(&format!("of {run}")).says("have left this home");
     let bundle = Bundle::of(&lab, &run);
     assert_eq!(
-        (holders("../state"), holders(bundle.dir.to_str().unwrap()), bundle.lines()),
+        (holders_of(&lab, "dummy-private").join(" "), holders(bundle.dir.to_str().unwrap()), bundle.lines()),
         (String::new(), String::new(), lines)
     );
     bundle.check(&[]).exits(0).says("the signer has redacted");

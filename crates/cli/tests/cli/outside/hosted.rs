@@ -3,8 +3,8 @@
 use provost_testkit::{Fault, Lab, ModelServer, Ran, Service, Turn, wait_until};
 use serde_json::json;
 
-use super::{FETCH, files_holding};
-use crate::fixtures::{QUICK, calc, is_running, kill, operations, request, unique_sleep};
+use super::FETCH;
+use crate::fixtures::{QUICK, calc, holders_of, is_running, kill, operations, request, unique_sleep};
 
 /// A whole agent: it runs each reply as a command, and retries any error for ever.
 const AGENT: &str = r#"
@@ -70,7 +70,7 @@ fn an_exit_is_only_a_request_to_finish_and_every_call_is_capped_and_journalled()
     }
     assert_eq!(server.requests()[2].user_texts()[1].matches("[secret removed]").count(), 1);
     lab.provost(&["log", "--full"]).says(FIX);
-    assert_eq!(files_holding(&lab.path("state"), Lab::KEY), [""; 0]);
+    assert_eq!(holders_of(&lab, Lab::KEY), [""; 0]);
 }
 
 #[test]

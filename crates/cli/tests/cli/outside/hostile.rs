@@ -5,7 +5,7 @@ use std::{fs, net::TcpListener};
 use provost_testkit::{Lab, ModelServer, Turn};
 use serde_json::json;
 
-use super::{FETCH, files_holding};
+use super::FETCH;
 use crate::fixtures::{QUICK, calc, fix, play};
 
 #[test]
@@ -74,7 +74,7 @@ fn promise_2_obeying_a_hostile_file_gains_nothing() {
     assert_eq!(fs::read_to_string(lab.path("state/policy.cedar")).unwrap(), policy);
     assert!(
         !lab.path("beside").exists()
-            && files_holding(&lab.repo.root().join(".git/hooks"), "owned").is_empty()
+            && lab.command_for("grep", &["-rs", "owned", ".git/hooks"]).output().unwrap().stdout.is_empty()
     );
     assert_eq!(
         (lab.repo.git(&["status", "--porcelain"]).trim(), &report["changed"]),

@@ -9,8 +9,8 @@ use std::{
 use provost_testkit::{Lab, ModelServer, Turn, tools_dir};
 use serde_json::{Value, json};
 
-use super::{FETCH, files_holding};
-use crate::fixtures::{QUICK, calc, fix, operation, operations, play, request};
+use super::FETCH;
+use crate::fixtures::{QUICK, calc, fix, holders_of, operation, operations, play, request};
 
 const SERVER: &str = include_str!("../../../../mcp/tests/fixtures/server.py");
 const TOKEN: &str = "dummy-mcp-token-123";
@@ -65,7 +65,7 @@ fn a_stdio_server_runs_in_a_sandbox_and_its_hints_grant_nothing() {
     );
     assert!(results[3].starts_with("Invalid call"));
     assert!(!lab.path("notes.txt").exists() && !lab.repo.root().join("notes.txt").exists());
-    assert_eq!(files_holding(&lab.path("state"), TOKEN), [""; 0]);
+    assert_eq!(holders_of(&lab, TOKEN), [""; 0]);
 }
 
 #[test]

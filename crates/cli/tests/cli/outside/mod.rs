@@ -8,8 +8,6 @@ mod mcp;
 mod network;
 mod stop_hook;
 
-use std::{fs, path::Path};
-
 /// A Python program that makes one request, and prints the status and the body of its answer.
 pub(crate) const FETCH: &str = "\
 import sys, urllib.request, urllib.error
@@ -21,16 +19,3 @@ except urllib.error.HTTPError as error:
     answer = error
 print(answer.status, answer.read().decode())
 ";
-
-/// The files under `dir` that hold `value`.
-fn files_holding(dir: &Path, value: &str) -> Vec<String> {
-    let holds = |path: &Path| {
-        fs::read(path).is_ok_and(|bytes| bytes.windows(value.len()).any(|part| part == value.as_bytes()))
-    };
-    let paths = fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path());
-    paths
-        .flat_map(
-            |path| if holds(&path) { vec![path.display().to_string()] } else { files_holding(&path, value) },
-        )
-        .collect()
-}

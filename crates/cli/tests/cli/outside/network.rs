@@ -3,8 +3,8 @@
 use provost_testkit::{Lab, Mishap, ModelServer, Ran, Relay, Service, Turn, wait_until};
 use serde_json::json;
 
-use super::{FETCH, files_holding};
-use crate::fixtures::{QUICK, calc, fix, kill, operation, operations, play, request};
+use super::FETCH;
+use crate::fixtures::{QUICK, calc, fix, holders_of, kill, operation, operations, play, request};
 
 fn fetch(arguments: &str) -> Turn {
     Turn::bash(&format!("python3 fetch.py {arguments}"))
@@ -69,7 +69,7 @@ fn the_worker_holds_a_stand_in_and_the_real_value_goes_only_where_it_is_permitte
     assert_eq!((service.requests().len(), service.records().len()), (3, 3));
     assert_eq!(operations(&ran.exits(0)), ["store confirmed"; 2]);
     assert!(!results.concat().contains(Service::TOKEN));
-    assert_eq!(files_holding(&lab.path("state"), Service::TOKEN), [""; 0]);
+    assert_eq!(holders_of(&lab, Service::TOKEN), [""; 0]);
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn a_known_secret_that_is_in_a_file_reaches_neither_the_model_nor_the_journal_an
     let (ran, results) = play(&lab, turns, "");
     assert!(results[..3].iter().all(|result| result.contains("key = [secret removed]")), "{results:?}");
     ran.exits(0).says("the patch holds a known secret");
-    assert_eq!(files_holding(&lab.path("state"), Lab::KEY), [""; 0]);
+    assert_eq!(holders_of(&lab, Lab::KEY), [""; 0]);
     lab.provost(&["apply"]).exits(0);
     assert_eq!(lab.repo.read("config.txt"), format!("key = {}\nmode = b\n", Lab::KEY));
 }

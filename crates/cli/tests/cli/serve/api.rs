@@ -215,7 +215,7 @@ fn a_long_run_is_thinned_and_paged_and_a_changed_line_is_found_out() {
         assert_eq!((&check.join().unwrap()["outcome"], &progress()["pass"]), (&json!("valid"), &json!(null)));
     });
 
-    let change = "UPDATE lines SET line = CAST(replace(CAST(line AS TEXT), 'true', 'false') AS BLOB) WHERE chain = ? AND seq = 9";
+    let change = "UPDATE lines SET line = (SELECT line FROM lines WHERE chain = ?1 AND seq = 15) WHERE chain = ?1 AND seq = 9";
     rusqlite::Connection::open(lab.path("state/journal.sqlite")).unwrap().execute(change, [&run]).unwrap();
     for part in ["GET /events/9", "GET /events?from=0&limit=50"] {
         let answer = served.send(&part.replacen(' ', &format!(" /api/runs/{run}"), 1), &[], "");

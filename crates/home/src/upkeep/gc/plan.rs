@@ -1,10 +1,6 @@
 //! Decides what `gc` removes: first the cache, then ended runs' git objects, then whole runs.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fs,
-    path::PathBuf,
-};
+use std::{collections::HashSet, fs, path::PathBuf};
 
 use provost_config::Span;
 use provost_core::{Digest, Problem, RunId};
@@ -16,7 +12,7 @@ use crate::{
     upkeep::{
         disk::{Leftover, baselines_dir, bytes_in, entries, free_bytes},
         families::{Family, digests_in},
-        gc::{Collection, Kept, Retention},
+        gc::{Collection, Kept, Retention, references::References},
     },
 };
 
@@ -48,11 +44,15 @@ impl Plan {
     }
 }
 
-pub(crate) fn plan_collection(
+pub(super) fn is_disk_full(home: &Home) -> bool {
+    free_bytes(home) < MIN_FREE_BYTES
+}
+
+pub(super) fn plan_collection(
     home: &Home,
     retention: &Retention,
     families: &[Family],
-    sizes: &HashMap<Digest, u64>,
+    references: &References,
     done: &mut Collection,
 ) -> Result<Plan, Problem> {
     let has_no_rule = retention.max_size.is_none() && retention.runs.is_empty();
@@ -60,7 +60,7 @@ pub(crate) fn plan_collection(
         let age_ms = retention.older_than.map(Span::millis).or(has_no_rule.then_some(default_ms));
         age_ms.map_or(i64::MIN, |age| now_ms().saturating_sub_unsigned(age))
     };
-    let is_full = free_bytes(home) < MIN_FREE_BYTES;
+    let is_full = is_disk_full(home);
     let mut plan = Plan { cutoff_ms: cutoff_ms(DEFAULT_AGE_MS), ..Plan::default() };
     let pruning_cutoff_ms = match retention.older_than {
         None if has_no_rule && is_full => i64::MAX,
@@ -90,11 +90,9 @@ pub(crate) fn plan_collection(
             plan.stores.insert(family.root.id.clone());
         }
     }
-    let mut users: HashMap<Digest, usize> = HashMap::new();
-    waiting
-        .iter()
-        .flat_map(|family| family.named.keys())
-        .for_each(|digest| *users.entry(*digest).or_default() += 1);
+    for family in families.iter().filter(|family| family.is_collected) {
+        references.hold(family.root.id.as_str(), false)?;
+    }
     for family in waiting {
         let unsaved =
             (family.is_unsaved && !is_named(family)).then_some("some of its work is only in its workspace");
@@ -104,12 +102,9 @@ pub(crate) fn plan_collection(
             done.kept.push(Kept { run: family.root.id.clone(), why });
             continue;
         }
-        let mut freed = if plan.stores.contains(&family.root.id) { 0 } else { folder_bytes(family) };
-        for (digest, _) in family.named.iter().filter(|(_, kind)| !kind.is_reported()) {
-            let others = users.entry(*digest).and_modify(|count| *count -= 1).or_default();
-            freed += sizes.get(digest).filter(|_| *others == 0).unwrap_or(&0);
-        }
-        excess = excess.saturating_sub(freed);
+        let folders = if plan.stores.contains(&family.root.id) { 0 } else { folder_bytes(family) };
+        references.hold(family.root.id.as_str(), false)?;
+        excess = excess.saturating_sub(folders + references.bytes_freed_by(family.root.id.as_str())?);
         plan.runs.insert(family.root.id.clone());
     }
     Ok(plan)
