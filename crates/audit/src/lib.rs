@@ -1,6 +1,6 @@
 //! What can be made of the journal: bundles that others can check, the provenance graph, search and exports.
 //!
-//! Nothing here adds to a run. `docs/receipts.md` and `docs/provenance.md` describe the formats.
+//! Nothing here adds to a run. `docs/journal.md` describes the formats.
 
 pub mod bundle;
 pub mod content;

@@ -27,7 +27,7 @@ fn value(name: &str, definition: &str) -> Option<u64> {
 
 #[test]
 fn every_limit_in_the_manual_is_the_value_of_its_constant() {
-    let manual = fs::read_to_string(format!("{ROOT}/docs/limits.md")).unwrap();
+    let manual = fs::read_to_string(format!("{ROOT}/docs/settings.md")).unwrap();
     let rows: Vec<_> = manual.lines().filter(|line| line.ends_with("` |")).collect();
     assert!(rows.len() > 50, "the table has changed its shape");
     for row in rows {

@@ -11,7 +11,7 @@ use super::Cli;
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference.md");
 const OPENING: &str = "# Reference
 
-Every command, flag and key. [Commands](commands.md) has the statuses, exit codes and JSON. Every command takes `--json` and `-v`.
+Every command, flag and key. [Working with runs](runs.md#use-provost-from-a-script) has the statuses, exit codes and JSON. Every command takes `--json` and `-v`.
 This page is generated: `UPDATE_REFERENCE=1 cargo test reference_is_current` writes it.
 ";
 const FLAGS_HEAD: &str = "\n| | |\n| --- | --- |\n";

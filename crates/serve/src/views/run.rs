@@ -117,7 +117,7 @@ pub(crate) fn screenshot(call: &Call<'_>) -> Result<Reply, Problem> {
     Ok(Reply::new("image/png", Body::Whole(image.into())))
 }
 
-/// The members that a script is likeliest to need. `docs/commands.md` lists them all.
+/// The members that a script is likeliest to need. `docs/runs.md` lists them all.
 fn report(_: &mut SchemaGenerator) -> Schema {
     let (text, count) = (json_schema!({"type": "string"}), json_schema!({"type": "integer"}));
     let (texts, maybe) =
