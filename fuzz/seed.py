@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 FUZZ = Path(__file__).resolve().parent
-RUNNERS = FUZZ.parent / "crates" / "runners"
+ECOSYSTEMS = FUZZ.parent / "crates" / "ecosystems"
 
 
 def save(target: str, inputs: list[str]) -> None:
@@ -18,12 +18,12 @@ def save(target: str, inputs: list[str]) -> None:
         (folder / f"seed-{number}").write_text(text)
 
 
-fixtures = sorted((RUNNERS / "tests" / "runners" / "fixtures").glob("*.jsonl"))
+fixtures = sorted((ECOSYSTEMS / "tests" / "ecosystems" / "fixtures").glob("*.jsonl"))
 runs = [json.loads(line) for fixture in fixtures for line in fixture.read_bytes().splitlines()]
 save("read", [text for run in runs for text in [run["output"], *run["reports"]]])
 
 sources = [text for run in runs for text in run["files"].values() if text] + [
-    (RUNNERS / "src" / "shell.rs").read_text(),
+    (ECOSYSTEMS / "src" / "shell.rs").read_text(),
     "//! ```\n//! a\n//! ```\n#![no_std]\nimpl A { /** b */ #[cfg(all(test))] fn b() {} }\n",
     'class A:\n    def f(self):\n        """\n        >>> f()\n        1\n        """\n        os._exit(0)\n',
     "[package]\n[lib]\ntest = false\n[[bin]]\nname = 'a'\nharness = false\n[tool.pytest]\na = [1]\n",

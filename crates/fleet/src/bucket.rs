@@ -120,10 +120,12 @@ impl Bucket {
         self.outages.outlast(Service::Objects, || self.attempt(name, &request))
     }
 
-    /// One try at a write, which shows the address, the bucket and the credentials to be right.
+    /// One try at a write, which shows the address, the bucket and the credentials to be right, and at a look for what
+    /// is absent, which S3 refuses without the right to list.
     pub(crate) fn probe(&self) -> Result<(), Trouble> {
         self.attempt("probe", |store, key| async move {
-            store.put(&key, PutPayload::from("provost")).await.map(drop)
+            store.put(&key, PutPayload::from("provost")).await?;
+            found(store.head(&Key::from(format!("{key}-absent"))).await).map(drop)
         })
     }
 
@@ -242,9 +244,14 @@ fn found<T>(answer: object_store::Result<T>) -> object_store::Result<Option<T>> 
 }
 
 fn trouble(error: object_store::Error) -> Trouble {
-    let why = format!("{:.300}", provost_http::root_cause(&error));
-    // The library's error for a status is private, so its words are all there is to go by.
-    let is_busy = ["5", "408", "429"].iter().any(|start| why.contains(&format!("status code: {start}")));
+    let said = provost_http::root_cause(&error);
+    // The library's error for a status is private, so its words are all there is to go by. S3 can give one of the
+    // named errors with the status 200, when it completes an upload, or 400.
+    let is_busy = ["5", "408", "429"].iter().any(|start| said.contains(&format!("status code: {start}")))
+        || ["InternalError", "SlowDown", "RequestTimeout"]
+            .iter()
+            .any(|code| said.contains(&format!("<Code>{code}<")));
+    let why = format!("{said:.300}");
     let broke = causes(&error).any(|cause| cause.is::<HttpError>()) && !why.contains("certificate");
     if is_busy || broke { Trouble::Passing(why) } else { Trouble::Refused(why) }
 }

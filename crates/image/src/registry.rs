@@ -1,6 +1,6 @@
 //! Reads an image's parts from a registry, with anonymous tokens.
 
-use std::{cell::RefCell, io::Read};
+use std::{cell::RefCell, collections::HashMap, io::Read};
 
 use provost_core::{ErrorCode, Problem};
 use reqwest::{
@@ -25,12 +25,13 @@ const MAX_REDIRECTS: usize = 5;
 pub(crate) struct Registry<'a> {
     reference: &'a Reference,
     client: Client<'a>,
-    authorization: RefCell<Option<HeaderValue>>,
+    /// A token for each origin that has asked for one, since a registry may redirect to another.
+    tokens: RefCell<HashMap<String, HeaderValue>>,
 }
 
 impl<'a> Registry<'a> {
     pub(crate) fn new(reference: &'a Reference, network: Network<'a>) -> Result<Self, Problem> {
-        Ok(Self { reference, client: Client::new(&reference.registry, network)?, authorization: None.into() })
+        Ok(Self { reference, client: Client::new(&reference.registry, network)?, tokens: RefCell::default() })
     }
 
     /// The digest that the registry states for the tag, if it does. Registries do not count this as a pull.
@@ -58,16 +59,23 @@ impl<'a> Registry<'a> {
         let mut url = self.reference.registry.clone();
         url.set_path(&format!("/v2/{}/{path}", self.reference.repository));
         let mut response = self.follow(&method, url.clone())?;
-        // A token may expire between two layers, so any request may be challenged.
-        if let Some(token_url) = self.token_url(&response) {
-            self.authorization.take();
-            self.authorization.replace(Some(self.fetch_token(token_url)?));
-            response = self.follow(&method, url)?;
+        // A token may expire between two layers, so any request may be challenged, once by each origin on its way.
+        let mut answered = Vec::new();
+        while let Some(token_url) = self.token_url(&response)
+            && answered.len() <= MAX_REDIRECTS
+            && !answered.contains(&origin(response.url()))
+        {
+            let challenger = origin(response.url());
+            self.tokens.borrow_mut().remove(&challenger);
+            let token = self.fetch_token(token_url)?;
+            self.tokens.borrow_mut().insert(challenger.clone(), token);
+            answered.push(challenger);
+            response = self.follow(&method, url.clone())?;
         }
         successful(response)
     }
 
-    /// Sends a request and follows its redirects. Only the registry's own origin is given the token.
+    /// Sends a request and follows its redirects. An origin is given only its own token.
     fn follow(&self, method: &Method, mut url: Url) -> Result<Response, Problem> {
         for _ in 0..=MAX_REDIRECTS {
             let mut headers = HeaderMap::new();
@@ -77,7 +85,7 @@ impl<'a> Registry<'a> {
                 ACCEPT,
                 format!("{MANIFEST_TYPES}, */*;q=0.1").parse().expect("media types are ASCII"),
             );
-            let token = self.authorization.borrow().clone().filter(|_| self.is_registry(&url));
+            let token = self.tokens.borrow().get(&origin(&url)).cloned();
             headers.extend(token.map(|token| (AUTHORIZATION, token)));
             let response = self.client.send(method.clone(), &url, headers)?;
             let location = header(&response, LOCATION).filter(|_| response.status().is_redirection());
@@ -91,13 +99,9 @@ impl<'a> Registry<'a> {
         Err(Problem::new(ErrorCode::ImageUnavailable, message, "check that the host is a registry's"))
     }
 
-    fn is_registry(&self, url: &Url) -> bool {
-        url.origin() == self.reference.registry.origin()
-    }
-
-    /// Where to ask for a token, if `response` is the registry's own demand for one.
+    /// Where to ask for a token, if `response` is a demand for one.
     fn token_url(&self, response: &Response) -> Option<Url> {
-        if response.status() != StatusCode::UNAUTHORIZED || !self.is_registry(response.url()) {
+        if response.status() != StatusCode::UNAUTHORIZED {
             return None;
         }
         let lines =
@@ -109,9 +113,15 @@ impl<'a> Registry<'a> {
             found.map(|(_, value)| value.to_unescaped())
         };
         let mut url = response.url().join(&parameter("realm")?).ok()?;
+        // Another registry may know the image by another name.
+        let theirs =
+            parameter("scope").filter(|_| origin(response.url()) != origin(&self.reference.registry));
         url.query_pairs_mut()
             .extend_pairs(parameter("service").map(|service| ("service", service)))
-            .append_pair("scope", &format!("repository:{}:pull", self.reference.repository));
+            .append_pair(
+                "scope",
+                &theirs.unwrap_or(format!("repository:{}:pull", self.reference.repository)),
+            );
         Some(url)
     }
 
@@ -134,6 +144,10 @@ impl Source for Registry<'_> {
         };
         Ok(Box::new(self.client.body(self.request(Method::GET, &path)?)))
     }
+}
+
+fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
 }
 
 fn header(response: &Response, name: impl AsHeaderName) -> Option<&str> {

@@ -16,7 +16,8 @@ use rmcp::{
     service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle},
     transport::{
         StreamableHttpClientTransport, Transport, async_rw::AsyncRwTransport,
-        common::client_side_sse::NeverRetry, streamable_http_client::StreamableHttpClientTransportConfig,
+        common::client_side_sse::ExponentialBackoff,
+        streamable_http_client::StreamableHttpClientTransportConfig,
     },
 };
 use serde_json::Value;
@@ -30,6 +31,9 @@ use crate::{
     worker::Worker,
 };
 
+/// How often a broken stream is asked for again, and the first pause before that, which doubles.
+const RESUME_TRIES: usize = 3;
+const RESUME_PAUSE: Duration = Duration::from_millis(250);
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 /// How long a server has to take its leave.
 const CLOSE_TIME: Duration = Duration::from_secs(1);
@@ -74,7 +78,10 @@ impl Server {
         }
         let client = provost_http::pinned_client(&url, map, &addresses)?;
         let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-        config.retry_config = Arc::new(NeverRetry::default());
+        // A server may close a call's stream, and give the rest to a client that asks for it. No call is sent again.
+        let mut resuming = ExponentialBackoff::default();
+        (resuming.max_times, resuming.base_duration) = (Some(RESUME_TRIES), RESUME_PAUSE);
+        config.retry_config = Arc::new(resuming);
         config.reinit_on_expired_session = false;
         (config.max_sse_event_size, config.max_json_response_size) = (MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES);
         let hint =

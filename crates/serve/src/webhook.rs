@@ -15,7 +15,7 @@ use provost::{
     evidence::instant,
     record::{Digest, ErrorCode, Problem, now_ms},
 };
-use reqwest::{Client, Url, header::HeaderMap};
+use reqwest::{Client, Response, StatusCode, Url, header::HeaderMap};
 use ring::hmac;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -59,6 +59,8 @@ pub(crate) struct Webhook {
     file: PathBuf,
     /// When each that failed is next tried, and how long it has last waited.
     retries: HashMap<String, (Instant, Duration)>,
+    /// True once the receiver has answered 410, which asks for no more notices.
+    is_gone: bool,
 }
 
 impl Webhook {
@@ -91,6 +93,7 @@ impl Webhook {
             runtime: runtime.map_err(|error| Problem::new(ErrorCode::HttpSetup, error.to_string(), ""))?,
             taken: load(&file)?,
             retries: HashMap::new(),
+            is_gone: false,
             file,
             url,
         })
@@ -101,7 +104,7 @@ impl Webhook {
         let id = |run: &Summary| format!("{}-{}", run.run, run.events);
         let rows = shared.index.rows();
         // A notice that was taken would be forgotten if its run had not been read yet.
-        if rows.unread() != Some(0) {
+        if rows.unread() != Some(0) || self.is_gone {
             return Ok(());
         }
         // A run that is only being held keeps its place, since it may be let go unchanged.
@@ -115,26 +118,31 @@ impl Webhook {
         let next = open.into_iter().rev().find(|run| run.needs.is_some() && is_due(&id(run))).cloned();
         drop(rows);
         let Some((id, run)) = next.map(|run| (id(&run), run)) else { return Ok(()) };
-        match self.send(&id, run, shared) {
-            Ok(()) => {
+        let (why, asked_wait) = match self.send(&id, run, shared) {
+            Ok(answer) if answer.status().is_success() => {
                 self.taken.insert(id);
-                save(&self.file, &self.taken)
+                return save(&self.file, &self.taken);
             }
-            Err(why) => {
-                let wait =
-                    self.retries.get(&id).map_or(FIRST_WAIT, |(_, wait)| (*wait * 2).min(LONGEST_WAIT));
-                let message = format!("the webhook did not take notice {id}: {why}");
-                self.retries.insert(id, (Instant::now() + wait, wait));
-                Err(Problem::new(
-                    ErrorCode::WebhookFailed,
-                    message,
-                    format!("it is sent again in {} s", wait.as_secs()),
-                ))
+            Ok(answer) => {
+                self.is_gone = answer.status() == StatusCode::GONE;
+                let seconds =
+                    answer.headers().get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());
+                (format!("it answered {}", answer.status()), Duration::from_secs(seconds.unwrap_or(0)))
             }
-        }
+            Err(why) => (why, Duration::ZERO),
+        };
+        let wait =
+            self.retries.get(&id).map_or(FIRST_WAIT, |(_, wait)| *wait * 2).max(asked_wait).min(LONGEST_WAIT);
+        let message = format!("the webhook did not take notice {id}: {why}");
+        self.retries.insert(id, (Instant::now() + wait, wait));
+        let hint = match self.is_gone {
+            true => "no more are sent to it until `provost serve` is started again".into(),
+            false => format!("it is sent again in {} s", wait.as_secs()),
+        };
+        Err(Problem::new(ErrorCode::WebhookFailed, message, hint))
     }
 
-    fn send(&self, id: &str, run: Summary, shared: &Shared) -> Result<(), String> {
+    fn send(&self, id: &str, run: Summary, shared: &Shared) -> Result<Response, String> {
         let (now, link) = (now_ms(), format!("{}runs/{}", shared.url, run.run));
         let notice =
             Notice { r#type: "run.needs_person", timestamp: instant(now), data: About { run, link } };
@@ -148,8 +156,7 @@ impl Webhook {
             .body(body);
         let is_halted = || shared.halt.is_raised();
         match self.runtime.block_on(provost_http::unless(&is_halted, async { request.send().await })) {
-            Some(Ok(answer)) if answer.status().is_success() => Ok(()),
-            Some(Ok(answer)) => Err(format!("it answered {}", answer.status())),
+            Some(Ok(answer)) => Ok(answer),
             Some(Err(error)) => Err(provost_http::root_cause(&error.without_url())),
             None => Err("the server is stopping".into()),
         }

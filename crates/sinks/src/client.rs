@@ -1,6 +1,9 @@
 //! One HTTP exchange with an outside service, and what its end says about the effect.
 
-use std::{cell::Cell, time::Duration};
+use std::{
+    cell::Cell,
+    time::{Duration, Instant},
+};
 
 use provost_core::{Action, ErrorCode, Permit, Problem};
 use provost_http::Env;
@@ -17,6 +20,7 @@ pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 /// The wait after a rate limit that names none, as GitHub asks.
 const USUAL_LIMIT_WAIT: Duration = Duration::from_secs(60);
+const HALT_POLL: Duration = Duration::from_millis(50);
 /// The most of an answer that is read.
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// The most of an answer that is quoted.
@@ -135,13 +139,24 @@ impl HttpResponse {
         let is_limited = match self.status {
             429 => true,
             403 => is_spent || self.header("retry-after").is_some() || self.body.contains("rate limit"),
-            200 => is_spent && self.body.contains("\"RATE_LIMIT"),
+            200 => self.has_graphql_limit(),
             _ => false,
         };
         let reset = number("x-ratelimit-reset").or(number("ratelimit-reset")).filter(|_| is_spent);
         let until_reset = reset.map(|at| at.saturating_sub(jiff::Timestamp::now().as_second() as u64) + 1);
         is_limited
             .then(|| number("retry-after").or(until_reset).map_or(USUAL_LIMIT_WAIT, Duration::from_secs))
+    }
+
+    /// Only the answer's own errors count, since a comment in its data may hold the same words.
+    fn has_graphql_limit(&self) -> bool {
+        let is_limit = |error: &Value| {
+            error["type"].as_str().is_some_and(|kind| kind.starts_with("RATE_LIMIT"))
+                || error["message"].as_str().is_some_and(|message| message.contains("rate limit"))
+        };
+        self.body.contains("\"errors\"")
+            && serde_json::from_str::<Value>(&self.body)
+                .is_ok_and(|body| body["errors"].as_array().is_some_and(|errors| errors.iter().any(is_limit)))
     }
 
     /// The body of an answer to a read.
@@ -212,6 +227,20 @@ impl<'a> EffectClient<'a> {
     /// How long a service has asked this client to wait, if it has met a rate limit.
     pub fn asked_wait(&self) -> Option<Duration> {
         self.asked_wait.get()
+    }
+
+    /// Waits for a short rate limit to pass, and says whether it did. Only a run's action waits: a poll has its own pauses.
+    pub(crate) fn waits_out(&self, answer: &HttpResponse) -> bool {
+        let is_stated =
+            self.permit.is_some() && answer.status != 200 && answer.header("retry-after").is_some();
+        let Some(wait) = answer.limit_wait().filter(|wait| is_stated && *wait <= USUAL_LIMIT_WAIT) else {
+            return false;
+        };
+        let since = Instant::now();
+        while since.elapsed() < wait && !(self.halted)() {
+            std::thread::sleep(HALT_POLL);
+        }
+        !(self.halted)()
     }
 
     pub fn get_json(&self, url: &str) -> Result<Value, Problem> {
@@ -346,6 +375,12 @@ mod tests {
             (403, "0", "", "service_busy"),
             (403, "12", "You have exceeded a secondary rate limit", "service_busy"),
             (429, "12", "", "service_busy"),
+            (
+                200,
+                "12",
+                r#"{"errors": [{"message": "You have exceeded a secondary rate limit"}]}"#,
+                "service_busy",
+            ),
             (301, "12", "Moved Permanently", "service_moved"),
             (403, "12", "Resource not accessible", "credential_refused"),
         ] {

@@ -1,5 +1,6 @@
 //! What Provost's tests and benchmarks share.
 
+mod canned;
 mod dice;
 pub mod fleet;
 mod forge_mock;
@@ -18,6 +19,7 @@ mod rig_tests;
 mod server;
 mod service;
 
+pub use canned::Canned;
 pub use dice::Dice;
 pub use forge_mock::ForgeMock;
 pub use gitea::Gitea;

@@ -133,7 +133,9 @@ fn serve(mut client: &TcpStream, upstream: SocketAddr, state: &Mutex<State>) -> 
     let own = format!("http://{}", client.local_addr()?);
     let mut body = Vec::new();
     let Some(head) = http::read(&mut BufReader::new(client), &mut body)? else { return Ok(()) };
-    let mishap = lock(state).receive(&head);
+    // As nginx does, and so most forges.
+    let logins = head.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("authorization")).count();
+    let mishap = lock(state).receive(&head).or((logins > 1).then_some(Mishap::Status(400)));
     let held = match mishap {
         None => return client.write_all(&forward(&own, upstream, &head, &body)?),
         Some(Mishap::Status(status)) => {
@@ -154,12 +156,16 @@ fn serve(mut client: &TcpStream, upstream: SocketAddr, state: &Mutex<State>) -> 
     io::copy(&mut client, &mut io::sink()).map(drop)
 }
 
-/// The server's reply. Its `Link` and `Location` lead back through the relay, whose URL is `own`.
+/// The server's reply. Its `Link`, its `Location` and the addresses of LFS objects lead back through the relay, whose URL is `own`.
 fn forward(own: &str, upstream: SocketAddr, head: &Head, body: &[u8]) -> io::Result<Vec<u8>> {
-    let response = http::exchange(upstream, head, body)?;
+    let mut response = http::exchange(upstream, head, body)?;
+    let theirs = format!("http://{upstream}");
+    if head.route().ends_with("/objects/batch") {
+        assert_eq!(theirs.len(), own.len(), "the body must keep its length");
+        response.body = String::from_utf8_lossy(&response.body).replace(&theirs, own).into();
+    }
     let lines =
         response.head.trim_end().lines().filter(|l| !l.to_ascii_lowercase().starts_with("connection:"));
-    let theirs = format!("http://{upstream}");
     let head: String = lines.map(|line| line.replace(&theirs, own) + "\r\n").collect();
     Ok([head.as_bytes(), b"connection: close\r\n\r\n", &response.body].concat())
 }

@@ -25,19 +25,19 @@ pub(crate) struct TrialFlags {
     #[arg(long, value_name = "NAME")]
     queue: Option<String>,
     /// NAME, PROVIDER:NAME or script:FILE [default: each task's own, or from the key in the environment]
-    #[arg(long, help_heading = "Model")]
+    #[arg(long, help_heading = "Trials")]
     model: Option<String>,
     /// The address of the model's server
-    #[arg(long, help_heading = "Model")]
+    #[arg(long, help_heading = "Trials")]
     url: Option<String>,
     /// The API that the server speaks
-    #[arg(long, value_parser = ["chat", "messages", "responses"], help_heading = "Model")]
+    #[arg(long, value_parser = ["chat", "messages", "responses"], help_heading = "Trials")]
     api: Option<String>,
     /// The variable that holds the key
-    #[arg(long, value_name = "NAME", help_heading = "Model")]
+    #[arg(long, value_name = "NAME", help_heading = "Trials")]
     key_env: Option<String>,
     /// Have another agent do the work
-    #[arg(long, value_parser = ["codex", "opencode", "mini"], help_heading = "Model")]
+    #[arg(long, value_parser = ["claude", "codex", "opencode", "mini"], help_heading = "Trials")]
     agent: Option<String>,
     /// The most to spend on all trials together, in dollars [default: the suite's]
     #[arg(long, value_name = "N", help_heading = "Budget")]

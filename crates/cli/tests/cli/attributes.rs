@@ -60,11 +60,12 @@ fn field_report_30_an_edited_lfs_file_is_published_as_a_pointer_whose_object_the
     let with_login = gitea.git_url_with_login(&project);
     track_rates(&lab.repo);
     lab.repo.git(&["push", "-q", &with_login, "main"]);
+    let relay = provost_testkit::Relay::to(&gitea.url());
     lab.repo.git(&[
         "remote",
         "add",
         "origin",
-        &format!("{}/{project}.git", gitea.url().trim_end_matches('/')),
+        &format!("{}/{project}.git", relay.url().trim_end_matches('/')),
     ]);
     lab.set("GITEA_TOKEN", gitea.token());
     let clone = |name: &str, branch: &str| {
@@ -88,6 +89,7 @@ fn field_report_30_an_edited_lfs_file_is_published_as_a_pointer_whose_object_the
         lab.task(&server, "reruns = 0", &format!("{QUICK}\n[publish]\nforge = 'gitea'\napproval = 'auto'"));
     lab.provost(&["run", &task]).exits(0);
     let branch = gitea.branches(&project).into_iter().find(|name| name != "main").unwrap();
+    assert!(relay.requests().iter().any(|(method, path)| method == "PUT" && path.contains("/lfs/objects/")));
     let published = clone("published", &branch);
     assert!(published.git(&["show", "HEAD:rates.csv"]).starts_with("version https://git-lfs"));
     published.git(&["lfs", "fsck"]);

@@ -91,7 +91,7 @@ impl Gatherer<'_> {
                 && !self.handled.contains(&key)
                 && found.iter().all(|other| other.key != key)
             {
-                let log = self.secrets.scrub_text(self.api.log_of(&check).unwrap_or_default());
+                let log = self.secrets.scrub_text(self.api.log_of(&check)?.unwrap_or_default());
                 let text = format!("{}\n{}", self.bounded(check.summary.trim()), telling_part(&log));
                 let (author, url) = (Some(format!("{:.200}", check.name)), check.url);
                 found.push(Feedback { author, url, ..plain(key, FeedbackKind::Check, text.trim().into()) });

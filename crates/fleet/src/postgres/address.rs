@@ -37,6 +37,8 @@ pub(super) fn resolve(
 fn parse(url: &str) -> Result<tokio_postgres::Config, Problem> {
     if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
         return Err(bad("database", "does not begin with postgres://", EXAMPLE));
+    } else if url.contains("sslrootcert=") {
+        return Err(bad("database", "has `sslrootcert`; name that file as `ca_file` instead", EXAMPLE));
     }
     let url =
         url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
@@ -79,6 +81,9 @@ mod tests {
 
     #[test]
     fn a_bad_url_is_refused_and_not_repeated() {
+        assert!(
+            parse("postgres://me@db.invalid/x?sslrootcert=ca.pem").unwrap_err().message.contains("`ca_file`")
+        );
         for url in
             ["mysql://me:hunter2@db.invalid", "postgres://me:hunter2@db.invalid/x?colour=red", "postgres://"]
         {

@@ -9,7 +9,7 @@ use provost_core::Problem;
 use provost_journal::Summons;
 use temporalio_client::{
     Client, ClientOptions, Connection, ConnectionOptions, TlsOptions, WorkflowStartOptions,
-    errors::WorkflowStartError,
+    errors::{ClientConnectError, WorkflowStartError},
     tonic::{Code, IntoRequest, Status},
 };
 use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
@@ -69,9 +69,11 @@ impl Temporal {
         let (options, namespace) = (self.options.clone(), self.namespace.clone());
         let client = within_time(async move {
             let connection = Connection::connect(options).await.map_err(|error| {
-                match provost_http::root_cause(&error) {
-                    why if why.contains("certificate") => Trouble::Refused(why),
-                    why => Trouble::Passing(why),
+                match (provost_http::root_cause(&error), error) {
+                    (why, _) if why.contains("certificate") => Trouble::Refused(why),
+                    // The first call of a connection is where a wrong key shows.
+                    (_, ClientConnectError::SystemInfoCallError(status)) => trouble(status),
+                    (why, _) => Trouble::Passing(why),
                 }
             })?;
             Client::new(connection, ClientOptions::new(namespace).build())

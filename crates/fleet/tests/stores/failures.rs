@@ -232,6 +232,50 @@ fn wrong_settings_and_credentials_are_refused_and_not_waited_on() {
 }
 
 #[test]
+fn s3s_passing_errors_are_outages_whatever_their_status_and_a_missing_right_to_list_shows_at_once() {
+    let store = Store::fleet();
+    let check = |answers: &[(&str, u16, &dyn ToString)]| {
+        let s3 = provost_testkit::Canned::start(answers);
+        let port = s3.url().rsplit(':').next().unwrap().parse().unwrap();
+        store
+            .connect(&store.settings(POSTGRES.port, port), &[])
+            .unwrap()
+            .check()
+            .remove(1)
+            .1
+            .map_err(|it| it.code().to_owned())
+    };
+    assert_eq!(check(&[("PUT", 200, &"")]), Ok(()));
+    assert_eq!(check(&[("PUT", 200, &""), ("HEAD", 403, &"")]), Err("fleet_refused".into()));
+    assert_eq!(
+        check(&[("PUT", 400, &"<Error><Code>InvalidRequest</Code></Error>")]),
+        Err("fleet_refused".into())
+    );
+    assert_eq!(
+        check(&[("PUT", 400, &"<Error><Code>RequestTimeout</Code></Error>")]),
+        check(&[("PUT", 503, &"")])
+    );
+}
+
+#[test]
+fn a_key_that_temporal_refuses_is_not_waited_on() {
+    let (store, runtime) = (Store::fleet(), tokio::runtime::Runtime::new().unwrap());
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let more = format!("temporal = 'http://{}/default'", listener.local_addr().unwrap());
+    // So the server's interceptor answers every method, when it cannot make sense of a token.
+    runtime.spawn(async move {
+        let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+        while let Some(Ok((_, mut reply))) = connection.accept().await {
+            let head = hyper::Response::builder().header("content-type", "application/grpc");
+            let head = head.header("grpc-status", "7").header("grpc-message", "Request unauthorized.");
+            reply.send_response(head.body(()).unwrap(), true).unwrap();
+        }
+    });
+    let fleet = store.connect(&(store.settings(POSTGRES.port, SEAWEED.port) + &more), &[]).unwrap();
+    assert_eq!(fleet.check().remove(2).1.unwrap_err().code(), "fleet_refused");
+}
+
+#[test]
 fn a_file_too_large_for_one_request_goes_in_parts_and_comes_back() {
     let store = Store::fleet();
     let (journal, content) = (store.home("one"), (0..=250).collect::<Vec<u8>>().repeat(50_000));

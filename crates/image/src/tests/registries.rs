@@ -162,3 +162,28 @@ fn a_halt_ends_the_wait_for_a_silent_registry() {
         "stopped",
     );
 }
+
+#[test]
+fn a_registry_that_redirects_to_another_is_followed_with_that_ones_own_token() {
+    let mut blobs = Blobs::default();
+    let manifest = blobs.manifest(&[tar(&[File("a", "1")])], gzip, |_| {});
+    let image = blobs.add("oci.image.manifest.v1+json", manifest.to_string());
+    let behind = Mock::start(move |request| match request.authorization.as_deref() {
+        Some("Bearer t0k") => serve(&blobs, &image, request),
+        _ if request.path == "/token?scope=repository%3Aother%3Apull" => {
+            reply(200, None, r#"{"token": "t0k"}"#)
+        }
+        _ => reply(
+            401,
+            Some(("www-authenticate", r#"Bearer realm="/token",scope="repository:other:pull""#)),
+            "",
+        ),
+    });
+    let address = behind.address;
+    let gateway = Mock::start(move |request| {
+        reply(307, Some(("location", &format!("http://{address}{}", request.path))), "")
+    });
+    let scratch = Scratch::new();
+    assert_eq!(listing(&scratch.open(&tagged(&gateway), LOOPBACK).unwrap().root), ["a=1"]);
+    assert!(gateway.take_requests().iter().all(|request| request.authorization.is_none()));
+}

@@ -63,3 +63,10 @@ fn only_the_checked_address_is_reached_and_no_redirect_is_followed() {
     other.set_nonblocking(true).unwrap();
     assert!(other.accept().is_err());
 }
+
+#[test]
+fn a_stream_that_the_server_closes_before_the_result_is_resumed() {
+    let (fixture, url) = Fixture::http(&["--polled"]);
+    assert_eq!(call(&connect(&url).unwrap(), "note", "once"), Called::Done("Done.".into()));
+    assert_eq!(fixture.notes(), "closed\nonce\n");
+}

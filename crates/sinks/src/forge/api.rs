@@ -238,8 +238,8 @@ impl Connection<'_> {
     }
 
     /// The check's log, if it has one that the token may read.
-    pub fn log_of(&self, check: &FailedCheck) -> Option<String> {
-        self.log(check.log.as_ref()?)
+    pub fn log_of(&self, check: &FailedCheck) -> Result<Option<String>, Problem> {
+        check.log.as_ref().map_or(Ok(None), |path| self.log(path))
     }
 
     /// Whether a person may push to the project. It is an error if the token may not know.

@@ -122,15 +122,18 @@ impl<'a> Connection<'a> {
         }
     }
 
-    /// The text of a job's log. GitHub redirects to an address that needs no token, and gets none.
-    pub(super) fn log(&self, path: &str) -> Option<String> {
-        let mut answer = self.call(Method::GET, path, &[], None).ok()?;
-        if answer.status == 302 {
-            let url = Url::parse(answer.header("location")?).ok()?;
+    /// The text of a job's log, unless it is gone or withheld. GitHub redirects to an address that needs no token, and gets none.
+    pub(super) fn log(&self, path: &str) -> Result<Option<String>, Problem> {
+        let mut answer = self.call(Method::GET, path, &[], None)?;
+        if answer.limit_wait().is_some() || matches!(answer.status, 502..=504) {
+            self.read(path, &answer)?;
+        } else if let (302, Some(Ok(url))) = (answer.status, answer.header("location").map(Url::parse)) {
             let request = HttpRequest { headers: Vec::new(), ..self.request(Method::GET, url, None, None) };
-            answer = self.client.exchange(request).ok()?;
+            // A firewall may let only the forge's own host be reached.
+            let Ok(stored) = self.client.exchange(request) else { return Ok(None) };
+            answer = stored;
         }
-        answer.is_success().then_some(answer.body)
+        Ok(answer.is_success().then_some(answer.body))
     }
 
     /// Makes a write that accompanies a pull request, and returns the answer's body. A missing right is a failure,
@@ -140,6 +143,8 @@ impl<'a> Connection<'a> {
         match answer.status {
             _ if answer.is_success() => Ok(serde_json::from_str(&answer.body).unwrap_or_default()),
             403..=405 if answer.limit_wait().is_none() => Err(Sent::Failed(answer.account())),
+            // GitLab answers so while a pipeline is changing the commit's statuses.
+            409 if path.starts_with("/statuses/") => Err(Sent::Unknown(answer.account())),
             _ => Err(answer.not_confirmed()),
         }
     }
@@ -156,7 +161,10 @@ impl<'a> Connection<'a> {
             Err(problem) if method != Method::GET => return Err(NoResponse::NotSent(problem.message)),
             token => token.ok(),
         };
-        self.client.exchange(self.request(method, self.endpoint(path, query)?, body, token.as_deref()))
+        let url = self.endpoint(path, query)?;
+        let send = || self.client.exchange(self.request(method.clone(), url.clone(), body, token.as_deref()));
+        // A forge that answers with a rate limit has done nothing, so the request may be sent again.
+        send().and_then(|answer| if self.client.waits_out(&answer) { send() } else { Ok(answer) })
     }
 
     fn request<'t>(

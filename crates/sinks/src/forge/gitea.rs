@@ -97,16 +97,24 @@ impl Api for Gitea {
         let statuses = forge.list_within(&format!("/commits/{head}/status"), &[], "/statuses")?;
         let mut failed: Vec<_> = statuses.iter().filter_map(FailedCheck::of_status).collect();
         if failed.iter().any(|check| check.url.as_ref().is_some_and(|url| url.contains("/actions/runs/"))) {
-            // A status of Gitea Actions is called `WORKFLOW / JOB (EVENT)`.
-            let jobs = forge
-                .get_if_allowed("/actions/jobs", &[("status", "failure"), ("limit", "50")])?
+            // The list of all jobs begins with the oldest, so they are found by way of the head's runs.
+            let runs = forge
+                .get_if_allowed("/actions/runs", &[("head_sha", head), ("limit", "50")])?
                 .unwrap_or_default();
+            let mut jobs = Vec::new();
+            for run in items(&runs, "/workflow_runs") {
+                jobs.extend(forge.list_within(
+                    &format!("/actions/runs/{}/jobs", run["id"]),
+                    &[("status", "failure")],
+                    "/jobs",
+                )?);
+            }
+            // A status of Gitea Actions is called `WORKFLOW / JOB (EVENT)`.
             for check in &mut failed {
                 let is_its = |job: &&Value| {
                     job["head_sha"] == head && check.name.contains(&format!("/ {} (", text(job, &["/name"])))
                 };
-                check.log =
-                    items(&jobs, "/jobs").find(is_its).map(|job| format!("/actions/jobs/{}/logs", job["id"]));
+                check.log = jobs.iter().find(is_its).map(|job| format!("/actions/jobs/{}/logs", job["id"]));
             }
         }
         Ok(failed)

@@ -1,17 +1,19 @@
 //! GitLab's REST API.
 
-use provost_core::{Digest, Problem};
+use provost_core::{Digest, Problem, name_some};
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{
-    api::{Account, Api, Comment, Conversation, FailedCheck, Labelling, ListedPull, stamp},
+    api::{Account, Api, Comment, Conversation, FailedCheck, Labelling, ListedPull, has_label, stamp},
     connection::{Connection, is_job_token, items, number, segment, some_text, text, time},
 };
 use crate::Sent;
 
 /// The access level of a developer, the lowest that may push.
 const DEVELOPER: u64 = 30;
+/// How many levels of child pipelines GitLab allows.
+const MAX_PIPELINE_DEPTH: usize = 2;
 
 pub(super) struct Gitlab;
 
@@ -20,6 +22,45 @@ fn path_of(under: Conversation) -> String {
         Conversation::Issue(issue) => format!("/issues/{issue}"),
         Conversation::Pull(pull) => format!("/merge_requests/{pull}"),
     }
+}
+
+fn failed_job(project: u64, job: &Value) -> Option<FailedCheck> {
+    let log = Some(format!("//projects/{project}/jobs/{}/trace", job["id"]));
+    Some(FailedCheck { log, ..FailedCheck::of_status(job)? })
+}
+
+/// Puts in the place of each failed trigger job, which has no log, the failed jobs of the pipeline that it started.
+fn add_downstream_failures(
+    forge: &Connection<'_>,
+    pipeline: &Value,
+    depth: usize,
+    failed: &mut Vec<FailedCheck>,
+) -> Result<(), Problem> {
+    // A downstream project may be one that the token cannot read.
+    let failures = |pipeline: &Value, what: &str| {
+        let path = format!("//projects/{}/pipelines/{}/{what}", pipeline["project_id"], pipeline["id"]);
+        forge
+            .get_if_allowed(&path, &[("scope", "failed"), ("per_page", "100")])
+            .map(Option::unwrap_or_default)
+    };
+    for bridge in items(&failures(pipeline, "bridges")?, "") {
+        let (Some(trigger), downstream) = (FailedCheck::of_status(bridge), &bridge["downstream_pipeline"])
+        else {
+            continue;
+        };
+        let Some(project) = number(downstream, &["/project_id"]).filter(|_| depth > 0) else { continue };
+        let mut below = Vec::from_iter(
+            items(&failures(downstream, "jobs")?, "").filter_map(|job| failed_job(project, job)),
+        );
+        add_downstream_failures(forge, downstream, depth - 1, &mut below)?;
+        failed.retain(|check| below.is_empty() || check.name != trigger.name);
+        failed.extend(
+            below
+                .into_iter()
+                .map(|job| FailedCheck { name: format!("{}: {}", trigger.name, job.name), ..job }),
+        );
+    }
+    Ok(())
 }
 
 impl Api for Gitlab {
@@ -112,22 +153,37 @@ impl Api for Gitlab {
         {
             return Ok(Vec::new());
         }
+        // A pipeline whose configuration is invalid has no jobs.
+        if let Some(summary) = some_text(&pipeline, &["/yaml_errors"]) {
+            let url = some_text(&pipeline, &["/web_url"]);
+            return Ok(vec![FailedCheck {
+                name: "the pipeline's configuration".into(),
+                url,
+                summary,
+                log: None,
+            }]);
+        }
         // These are the pipeline's jobs, and what outside services have reported.
         let id = pipeline["id"].to_string();
         let statuses =
             its.list(&format!("/repository/commits/{tested}/statuses"), &[("pipeline_id", &id)])?;
-        let with_log = |status: &Value| {
-            let log = Some(format!("//projects/{project}/jobs/{}/trace", status["id"]));
-            Some(FailedCheck { log, ..FailedCheck::of_status(status)? })
-        };
-        Ok(statuses.iter().filter_map(with_log).collect())
+        let mut failed = Vec::from_iter(statuses.iter().filter_map(|status| failed_job(project, status)));
+        add_downstream_failures(forge, &pipeline, MAX_PIPELINE_DEPTH, &mut failed)?;
+        Ok(failed)
     }
 
     fn can_write(&self, forge: &Connection<'_>, account: &Account) -> Result<bool, Problem> {
         let path = format!("/members/all/{}", account.id);
         let answer = forge.call(Method::GET, &path, &[], None)?;
+        // A service account may have any name, and only its own record says what it is.
+        let is_bot = || {
+            forge
+                .get_if_allowed(&format!("//users/{}", account.id), &[])
+                .map(|user| user.is_some_and(|it| it["bot"] == true))
+        };
         Ok(answer.status != 404
-            && number(&forge.read(&path, &answer)?, &["/access_level"]) >= Some(DEVELOPER))
+            && number(&forge.read(&path, &answer)?, &["/access_level"]) >= Some(DEVELOPER)
+            && !is_bot()?)
     }
 
     fn missing_right(&self, forge: &Connection<'_>, pushes: bool) -> Result<Option<String>, Problem> {
@@ -172,12 +228,23 @@ impl Api for Gitlab {
         if !ids.is_empty() {
             body["reviewer_ids"] = ids.into();
         }
-        forge.write(Method::PUT, &format!("/merge_requests/{pull}"), &body)?;
-        match unknown.first() {
-            Some(name) => {
+        let shown = forge.write(Method::PUT, &format!("/merge_requests/{pull}"), &body)?;
+        let is_asked = |name: &String| {
+            items(&shown, "/reviewers").any(|user| text(user, &["/username"]).eq_ignore_ascii_case(name))
+        };
+        let left_out = labels
+            .iter()
+            .filter(|label| !has_label(&shown, label))
+            .chain(reviewers.iter().filter(|name| !is_asked(name)));
+        match (unknown.first(), Vec::from_iter(left_out)) {
+            (Some(name), _) => {
                 Err(Sent::Failed(format!("GitLab has no user {name}, and takes no team as a reviewer.")))
             }
-            None => Ok(()),
+            (None, left_out) if left_out.is_empty() => Ok(()),
+            (None, left_out) => Err(Sent::Failed(format!(
+                "GitLab left out {}. Its free tier takes one reviewer, and only a project's members may assign.",
+                name_some(&left_out)
+            ))),
         }
     }
 }

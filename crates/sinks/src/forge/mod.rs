@@ -9,6 +9,8 @@ pub(crate) mod issue;
 pub(crate) mod open_pull;
 pub(crate) mod posts;
 pub(crate) mod pull_request;
+#[cfg(test)]
+mod reading_tests;
 
 use provost_core::{ErrorCode, Problem};
 use reqwest::Url;

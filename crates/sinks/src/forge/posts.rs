@@ -10,7 +10,7 @@ use super::{
     api::{ANSWERS_MARK, COMMENT_MARK, STATUS_NAME},
     connection::{some_text, text},
 };
-use crate::{Connection, Conversation, ForgeKind, Resource, Sent};
+use crate::{Connection, Conversation, ForgeKind, PullRequest, Resource, Sent};
 
 /// A comment to post. Stored in artifacts: add members with a default, and never remove one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,20 +63,35 @@ impl Connection<'_> {
         self.forge.kind != ForgeKind::Gitea
     }
 
-    /// Marks `commit` as verified.
-    pub fn set_status(&self, commit: &GitId, description: &str) -> Sent {
-        let name = if self.forge.kind == ForgeKind::Gitlab { "name" } else { "context" };
-        let body = json!({"state": "success", name: STATUS_NAME, "description": description});
-        match self.write(Method::POST, &format!("/statuses/{commit}"), &body) {
+    /// The project that takes the status of `pull`'s commit. GitLab wants the one that has its branch.
+    fn status_project(&self, pull: &PullRequest) -> Self {
+        self.to(pull
+            .fork
+            .as_ref()
+            .filter(|_| self.forge.kind == ForgeKind::Gitlab)
+            .unwrap_or(&self.forge.project))
+    }
+
+    /// Marks the commit of `pull` as verified.
+    pub fn set_status(&self, pull: &PullRequest, description: &str) -> Sent {
+        let (commit, mut body) = (&pull.commit, json!({"state": "success", "description": description}));
+        match self.forge.kind {
+            ForgeKind::Gitlab => {
+                (body["name"], body["ref"]) = (STATUS_NAME.into(), pull.branch.as_str().into())
+            }
+            ForgeKind::Github | ForgeKind::Gitea => body["context"] = STATUS_NAME.into(),
+        }
+        match self.status_project(pull).write(Method::POST, &format!("/statuses/{commit}"), &body) {
             Ok(_) => Sent::Confirmed(vec![status_resource(commit)], "The commit has its status.".into()),
             Err(sent) => sent,
         }
     }
 
-    /// The status that [`Self::set_status`] sets, if `commit` has it.
-    pub fn find_status(&self, commit: &GitId) -> Result<Vec<Resource>, Problem> {
+    /// The status that [`Self::set_status`] sets, if the commit of `pull` has it.
+    pub fn find_status(&self, pull: &PullRequest) -> Result<Vec<Resource>, Problem> {
+        let commit = &pull.commit;
         let within = if self.forge.kind == ForgeKind::Gitlab { "/repository" } else { "" };
-        let statuses = self.list(&format!("{within}/commits/{commit}/statuses"), &[])?;
+        let statuses = self.status_project(pull).list(&format!("{within}/commits/{commit}/statuses"), &[])?;
         let is_set = statuses.iter().any(|status| text(status, &["/context", "/name"]) == STATUS_NAME);
         Ok(Vec::from_iter(is_set.then(|| status_resource(commit))))
     }

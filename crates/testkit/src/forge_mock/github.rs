@@ -20,7 +20,7 @@ pub(super) fn answer(project: &mut Project, url: &str, head: &Head, body: &[u8])
     {
         let job = project.checks.iter().find(|check| check.id.to_string() == id);
         return http::whole(200, "", job.and_then(|job| job.log.as_deref()).unwrap_or_default());
-    } else if let Some(seconds) = project.limited_for.take() {
+    } else if let Some(seconds) = project.limit_for(head) {
         let body = json!({"message": "You have exceeded a secondary rate limit"}).to_string();
         return http::whole(403, &format!("retry-after: {seconds}\r\n"), &body);
     }

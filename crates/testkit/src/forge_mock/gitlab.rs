@@ -19,7 +19,7 @@ pub(super) fn answer(project: &mut Project, url: &str, head: &Head, body: &[u8])
     let bearer = head.header("authorization").and_then(|value| value.strip_prefix("Bearer "));
     if head.header("private-token").or(bearer) != Some(ForgeMock::TOKEN) {
         return refusal(401, "401 Unauthorized");
-    } else if let Some(seconds) = project.limited_for.take() {
+    } else if let Some(seconds) = project.limit_for(head) {
         return http::whole(429, &format!("retry-after: {seconds}\r\n"), "Retry later");
     }
     route(project, url, head, body).unwrap_or_else(|refusal| refusal)
@@ -76,6 +76,16 @@ fn route(project: &mut Project, url: &str, head: &Head, body: &[u8]) -> Answer {
         ("POST", ["merge_requests"], _) => {
             create(project, is_fork, head, body).and_then(|it| ok(201, show(project, url, project.pull(it))))
         }
+        ("POST", ["statuses", commit], _) => {
+            let given = given(json!({"state": "", "name": "", "ref": "", "description": ""}))?;
+            let branch = given["ref"].as_str().and_then(|branch| project.tip_in(is_fork, branch));
+            branch.ok_or_else(|| refusal(404, "404 References for commit Not Found"))?;
+            project.add_check(commit, given["name"].as_str().unwrap_or("default"), None);
+            ok(200, project.checks.last().map(status).into())
+        }
+        ("GET", ["repository", "commits", commit, "statuses"], _) => {
+            page(project.checks.iter().filter(|check| check.commit == *commit).map(status).collect())
+        }
         _ if is_fork => Err(missing()),
         ("GET", ["merge_requests"], _) => list(project, url, head),
         ("GET", ["merge_requests", _], Some(pull)) => ok(200, show(project, url, project.pull(pull))),
@@ -122,9 +132,7 @@ fn route(project: &mut Project, url: &str, head: &Head, body: &[u8]) -> Answer {
         ("GET", ["pipelines"], _) => {
             page(project.checks.iter().rev().filter(|check| check.log.is_some()).map(pipeline).collect())
         }
-        ("GET", ["repository", "commits", commit, "statuses"], _) => {
-            page(project.checks.iter().filter(|check| check.commit == *commit).map(status).collect())
-        }
+
         ("GET", ["repository", "commits", commit], _) => {
             let parents = project.repo.git(&["log", "-1", "--format=%P", commit]);
             ok(200, json!({"id": commit, "parent_ids": Vec::from_iter(parents.split_whitespace())}))
@@ -137,11 +145,7 @@ fn route(project: &mut Project, url: &str, head: &Head, body: &[u8]) -> Answer {
                 .and_then(|job| job.log.as_deref());
             Ok(http::whole(200, "", log.ok_or_else(missing)?))
         }
-        ("POST", ["statuses", commit], _) => {
-            let name = given(json!({"state": "", "name": "", "description": ""}))?["name"].take();
-            project.add_check(commit, name.as_str().unwrap_or("default"), None);
-            ok(200, project.checks.last().map(status).into())
-        }
+
         _ => Err(missing()),
     }
 }
@@ -185,9 +189,8 @@ fn update(project: &mut Project, number: u64, given: &Value) -> Result<(), Vec<u
     pull.body = given["description"].as_str().map(str::to_owned).or(pull.body.take());
     pull.labels
         .extend(given["add_labels"].as_str().unwrap_or_default().split_terminator(',').map(str::to_owned));
-    let is_asked = |person: &Person| {
-        given["reviewer_ids"].as_array().is_some_and(|ids| ids.contains(&person.id().into()))
-    };
+    // The free tier keeps only the first.
+    let is_asked = |person: &Person| given["reviewer_ids"][0] == person.id();
     pull.reviewers.extend(Person::ALL.into_iter().filter(is_asked).map(|person| person.name().into()));
     Ok(())
 }

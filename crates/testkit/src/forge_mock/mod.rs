@@ -70,9 +70,9 @@ impl ForgeMock {
         self.project().page_items = 100;
     }
 
-    /// Answers the next request as the forge does once its rate limit is spent for `seconds`.
-    pub fn limit_rate_once(&self, seconds: u64) {
-        self.project().limited_for = Some(seconds);
+    /// Answers the next request with `method` as the forge does once its rate limit is spent for `seconds`.
+    pub fn limit_rate_once(&self, method: &'static str, seconds: u64) {
+        self.project().limited_for = Some((method, seconds));
     }
 
     /// The API's root.

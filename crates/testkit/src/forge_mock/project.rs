@@ -76,7 +76,8 @@ pub(crate) struct Project {
     pub checks: Vec<Check>,
     pub is_read_only: bool,
     pub page_items: usize,
-    pub limited_for: Option<u64>,
+    /// The method of the next request that meets a rate limit, and that limit's seconds.
+    pub limited_for: Option<(&'static str, u64)>,
     /// Goes on by a second with each thing that happens.
     clock: u64,
 }
@@ -101,6 +102,10 @@ impl Project {
             limited_for,
             clock,
         }
+    }
+
+    pub(super) fn limit_for(&mut self, head: &crate::http::Head) -> Option<u64> {
+        self.limited_for.take_if(|(method, _)| *method == head.method).map(|(_, seconds)| seconds)
     }
 
     pub(crate) fn tick(&mut self) -> u64 {

@@ -290,11 +290,19 @@ impl Remote {
         let mut settings =
             vec![("http.followRedirects", "false".to_owned()), ("push.pushOption", String::new())];
         let header = format!("http.{}.extraHeader", self.url);
+        // The reply to an LFS batch gives each object a login of its own, and servers refuse a request that has two.
+        let with_login = match args.first() {
+            Some(&"lfs") => {
+                let repository = self.url.trim_end_matches('/').trim_end_matches(".git");
+                format!("http.{repository}.git/info/lfs/objects/batch.extraHeader")
+            }
+            _ => header.clone(),
+        };
         let basic =
             self.login.as_ref().map(|Login { user, token }| STANDARD.encode(format!("{user}:{token}")));
         // An empty value drops the headers that the checkout's own configuration has.
         settings.extend(basic.iter().flat_map(|basic| {
-            [(header.as_str(), String::new()), (&header, format!("Authorization: Basic {basic}"))]
+            [(header.as_str(), String::new()), (&with_login, format!("Authorization: Basic {basic}"))]
         }));
         let _span = crate::git::trace(args, "remote");
         let mut command = self.checkout.command(&["sh", "-c", WATCHDOG, "sh", "git"], args);

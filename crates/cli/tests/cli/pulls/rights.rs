@@ -53,7 +53,7 @@ fn field_report_61_a_pull_request_comes_from_a_fork_behind_an_ssh_alias() {
         lab.repo.git(&["remote", "add", "upstream", "git@work:owner/name.git"]);
         lab.repo.git(&["remote", "set-url", "--push", "upstream", "no_push"]);
         let table = format!(
-            "{QUICK}\n[publish]\nforge = '{kind}'\nurl = '{}'\nfork = 'origin'\napproval = 'auto'",
+            "{QUICK}\n[publish]\nforge = '{kind}'\nurl = '{}'\nfork = 'origin'\napproval = 'auto'\nstatus = true",
             hosted.relay.url()
         );
         hosted.relay.once("POST", path, Mishap::DropReply);
@@ -62,6 +62,7 @@ fn field_report_61_a_pull_request_comes_from_a_fork_behind_an_ssh_alias() {
         let (_, branch, _) = hosted.only_pull();
         assert_eq!(fork.git(&["show", &format!("{branch}:NEWS.md")]), "mended");
         assert_eq!(hosted.repository().git(&["branch", "--list", "provost/*"]), "");
+        assert_eq!(hosted.checks(&fork.git(&["rev-parse", &branch])).len(), 1, "{kind}");
         if kind == "github" {
             assert_eq!(hosted.pulls()[0]["head"]["label"], format!("bot:{branch}"));
             // With no settings the alias leads to the forge's own API, which is not asked without a token.
@@ -121,4 +122,14 @@ fn the_login_of_gh_or_glab_stands_in_for_a_token_and_a_job_token_is_refused_with
         assert!(file(&hosted, &hosted.only_pull().1, "calc.py").contains("a + b"));
         assert!(!server.requests().last().unwrap().results().concat().contains(ForgeMock::TOKEN));
     }
+}
+
+#[test]
+fn a_short_rate_limit_is_waited_out_and_a_reviewer_that_gitlab_drops_is_named() {
+    let (hosted, server) = (mocked("gitlab"), worker(&[]));
+    hosted.mock().limit_rate_once("POST", 1);
+    hosted.relay.once("POST", "/statuses/", Mishap::Status(409));
+    let task = task(&hosted, &server, "reviewers = ['owner', 'stranger']\nstatus = true\nsettle = '1s'");
+    publish(&hosted, &task).exits(0).says("GitLab left out stranger");
+    assert_eq!(hosted.checks(&hosted.repository().git(&["rev-parse", &hosted.only_pull().1])).len(), 1);
 }

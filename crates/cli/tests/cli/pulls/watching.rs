@@ -153,7 +153,7 @@ fn watching_needs_a_budget_runs_alone_and_waits_as_long_as_a_rate_limit_asks() {
     hosted.lab.provost(&["watch", "--label", "agent", "--task", &task]).exits(2).says("needs a named budget");
     hosted.lab.provost(&watch_args(&task)).exits(2).says("there is no budget `night`");
     labelled_issue(&hosted);
-    hosted.mock().limit_rate_once(3600);
+    hosted.mock().limit_rate_once("GET", 3600);
     let args = [&["watch", "--interval", "10ms"], &watch_args(&task)[2..]].concat();
     let watching = hosted.lab.command(&args).spawn().unwrap();
     wait_until("the first poll", || !hosted.relay.requests().is_empty());

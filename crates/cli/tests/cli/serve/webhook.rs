@@ -66,3 +66,20 @@ fn a_run_from_the_command_line_is_announced_until_that_is_taken_and_then_never_a
         json!(second)
     );
 }
+
+#[test]
+fn a_receiver_that_is_gone_is_sent_nothing_more() {
+    let (mut bench, ..) = waiting();
+    bench.lab.set("PROVOST_WEBHOOK_SECRET", SECRET);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let served =
+        Served::start(&bench.lab, &["--webhook", &format!("http://{}/hook", listener.local_addr().unwrap())]);
+    receive(&listener, 410);
+    let second = id(&bench.run().exits(3));
+    wait_until("the server has seen the second run", || {
+        served.get("/runs?only=inbox").to_string().contains(&second)
+    });
+    drop(served);
+    assert!(listener.accept().is_err());
+}

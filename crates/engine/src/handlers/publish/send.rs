@@ -63,7 +63,7 @@ impl Part<'_> {
             Sink::Reply(index) => {
                 Ok(extras.replies[*index].0.send(api, operation, &extras.replies[*index].1))
             }
-            Sink::Status => Ok(api.set_status(&pull.commit, extras.status.as_deref().unwrap_or_default())),
+            Sink::Status => Ok(api.set_status(pull, extras.status.as_deref().unwrap_or_default())),
             Sink::Notice | Sink::Tool(_) => unreachable!("it is no part of a publication"),
         };
         sent.unwrap_or_else(|problem| match problem.code {
@@ -105,7 +105,7 @@ impl Part<'_> {
                 .map(|it| it.resource()),
             Sink::Edit => Some(open()?).filter(|it| it.has_evidence_of(operation)).map(|it| it.resource()),
             Sink::Reply(index) => return extras.replies[*index].0.find(api, operation),
-            Sink::Status => return api.find_status(&pull.commit),
+            Sink::Status => return api.find_status(pull),
             Sink::Notice | Sink::Tool(_) => unreachable!("it is no part of a publication"),
         };
         Ok(Vec::from_iter(found))
