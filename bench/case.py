@@ -29,16 +29,28 @@ check = [{{ command = 'python3 -m unittest' }}]
 model = {{ name = 'mock-model', url = '{url}', key_env = 'OPENAI_API_KEY' }}
 limits = {{ model_calls = 5000, tool_calls = 5000, repeats = 0, repair_rounds = 0 }}
 """
+CODEX = """model = 'mock-model'
+model_provider = 'mock'
+sandbox_mode = 'danger-full-access'
+allow_login_shell = false
+web_search = 'disabled'
+check_for_update_on_startup = false
+analytics.enabled = false
+features.plugins = false
+model_providers.mock = {{ name = 'Mock', base_url = '{url}', env_key = 'OPENAI_API_KEY' }}
+"""
 
 
 @dataclass(frozen=True)
 class Harness:
     shell: str = "bash"
     finish: Call | None = None
+    argument: str = "command"
 
 
 HARNESSES = {
     "provost": Harness(finish=("finish", {"summary": "done"})),
+    "codex": Harness("exec_command", argument="cmd"),
     "dbos": Harness(),
     "langgraph": Harness(),
     "mini": Harness(finish=("bash", {"command": "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"})),
@@ -81,6 +93,7 @@ class Case:
             "TMPDIR": str(root / "tmp"),
             "TMUX_TMPDIR": str(root / "tmp"),
             "STATE": str(root / "state"),
+            "CODEX_HOME": str(root / "state"),
             "PROVOST_HOME": str(root / "state"),
             "OPENAI_API_KEY": "dummy-key-for-the-mock",
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -98,7 +111,7 @@ class Case:
 
         def script(turn: int) -> Call | None:
             if turn < steps:
-                return harness.shell, {"command": command}
+                return harness.shell, {harness.argument: command}
             peaks.append(peak_mib())
             return harness.finish
 
@@ -106,6 +119,9 @@ class Case:
         if self.name == "provost":
             (self.root / "task.toml").write_text(TASK.format(url=mock.url))
             argv = [self.program, "run", str(self.root / "task.toml")]
+        elif self.name == "codex":
+            (self.root / "state/config.toml").write_text(CODEX.format(url=mock.url))
+            argv = [self.program, "exec", "Fix the bug"]
         else:
             argv = [self.program, "-B", str(Path(__file__).parent / f"drivers/with_{self.name}.py")]
         with (self.root / "log").open("wb") as log:

@@ -52,6 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/peers", description=__doc__)
     parser.add_argument("provost", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("venvs", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("codex", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=5, help="of the short case")
     parser.add_argument(
         "--long-rounds", type=int, default=1, help="of the long case; each takes a quarter of an hour"
@@ -62,7 +63,9 @@ def main() -> None:
     given = parser.parse_args()
     if min(given.rounds, given.long_rounds) < 1:
         parser.error("each case needs at least one round")
-    programs = {"provost": given.provost} | {name: given.venvs / name / "bin/python3" for name in given.peers}
+    programs = {"provost": given.provost} | {
+        name: given.codex if name == "codex" else given.venvs / name / "bin/python3" for name in given.peers
+    }
     short = interleaved(programs, SHORT, given.rounds)
     in_long = {
         name: path for name, path in programs.items() if name in ["provost", *(given.long_peers or peers)]
