@@ -21,18 +21,13 @@ provost_part() {
     provost_before=("$PROVOST_REPORTS"/*.report)
 }
 
-# Runs the linters of a package's test script that failing tests kept it from reaching, so that both trees have their
-# complaints. `provost_linters` holds each one's name and then its command.
+# Starts each of `provost_linters` if the command has failed, since failing tests may have kept a package's script from
+# reaching it. So both trees have its complaints. One that has run already ends at once.
 provost_lint() {
-    (($?)) && compgen -G "$PROVOST_REPORTS/*.report" >/dev/null || return 0
-    local started
-    started=$(ls "$provost_scratch/linters")
-    set -- "${provost_linters[@]}"
-    while (($#)); do
-        if [[ $started != *"run-$1-"* ]]; then
-            PATH=$PWD/node_modules/.bin:$PATH npm_lifecycle_script=$2 sh -c "$2" &>/dev/null
-        fi
-        shift 2
+    (($?)) || return 0
+    local linter
+    for linter in "${provost_linters[@]}"; do
+        PROVOST_LINTS_LATE=1 PATH=$PWD/node_modules/.bin:$PATH npm_lifecycle_script=$linter sh -c "$linter" &>/dev/null
     done
 }
 

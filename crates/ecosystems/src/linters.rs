@@ -60,8 +60,8 @@ pub fn has_linter_in_script(command: &str, tree: &dyn Tree) -> bool {
     chained_scripts(command, tree).iter().any(|script| linter_named_in(script).is_some())
 }
 
-/// The parts of `scripts` that are a linter's command and can be run by themselves, each with the linter's name.
-pub(crate) fn linter_commands<'a>(command: &str, scripts: &'a [String]) -> Vec<(&'static str, &'a str)> {
+/// The parts of `scripts` that are a linter's command and can be run by themselves.
+pub(crate) fn linter_commands<'a>(command: &str, scripts: &'a [String]) -> Vec<&'a str> {
     // After one of these, a part runs in another folder or with other variables.
     let moves = pattern!(
         r"^(cd|pushd|export)\s|^(npm|pnpm|yarn)\b.*\s(--(prefix|workspaces?|filter|cwd|dir)|-[wrC])\b"
@@ -75,11 +75,11 @@ pub(crate) fn linter_commands<'a>(command: &str, scripts: &'a [String]) -> Vec<(
     {
         return Vec::new();
     }
-    let starts = |part: &'a str| {
-        let program = part.trim_start_matches("npx ").split_whitespace().next()?;
-        Some((linter_named_in(program)?, part))
+    let starts_linter = |part: &&str| {
+        let is_launcher = |word: &&str| word.contains('=') || ["npx", "cross-env"].contains(word);
+        part.split_whitespace().find(|word| !is_launcher(word)).and_then(linter_named_in).is_some()
     };
-    scripts.iter().flat_map(|script| and_parts(script)).filter_map(starts).collect()
+    scripts.iter().flat_map(|script| and_parts(script)).filter(starts_linter).collect()
 }
 
 #[cfg(test)]

@@ -68,12 +68,11 @@ pub fn prepare(
     if !scripts.is_empty() && focus.selection.is_none() {
         let linters = linter_commands(command, &scripts);
         if !linters.is_empty() {
-            let words = linters.iter().map(|(name, part)| format!("{name} {}", shell_quote(part)));
+            let words = linters.iter().map(|part| shell_quote(part));
             at_exit =
                 format!("provost_linters=({})\ntrap provost_lint EXIT\n", Vec::from_iter(words).join(" "));
         }
-        let all: Vec<&str> =
-            scripts.iter().map(String::as_str).chain(linters.iter().map(|it| it.1)).collect();
+        let all: Vec<&str> = scripts.iter().map(String::as_str).chain(linters).collect();
         files.push(place("linters/scripts.json", &serde_json::json!(all).to_string()));
         reports.push(format!("{scratch}/linters/*.failed"));
     }

@@ -125,20 +125,25 @@ pub(crate) fn at_a_terminal(lab: &Lab, args: &[&str], dialogue: &[(&str, &str)])
     )
 }
 
-/// The files, artifacts and runs of the lab's home that hold `text`. The journal compresses much of what it stores.
-pub(crate) fn holders_of(lab: &Lab, text: &str) -> Vec<String> {
-    let state = lab.path("state");
-    let found = Ran::of(&mut lab.command_for("grep", &["-rlF", "--", text, state.to_str().unwrap()]));
-    assert_ne!(found.code, Some(2), "{found}");
-    let mut holders = Vec::from_iter(found.stdout.lines().map(String::from));
-    let journal = provost_journal::Journal::open(&state, "test").unwrap();
-    let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
-    let stored = journal.artifacts().inventory().unwrap().into_keys();
-    holders.extend(stored.filter(|it| holds(&journal.artifact(*it).unwrap())).map(|it| it.to_string()));
-    for run in journal.index().all_runs().unwrap() {
-        journal
-            .unchecked_lines(&run.id, |line| holders.extend(holds(line).then(|| run.id.to_string())))
-            .unwrap();
+/// The artifacts and lines of the lab's journal, each with its digest or its run. Its files hold them compressed.
+pub(crate) fn stored_texts(lab: &Lab) -> Vec<(String, String)> {
+    let journal = provost_journal::Journal::open(&lab.path("state"), "test").unwrap();
+    let (text, mut all) = (|bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned(), Vec::new());
+    for digest in journal.artifacts().inventory().unwrap().into_keys() {
+        all.push((digest.to_string(), text(&journal.artifact(digest).unwrap())));
     }
-    holders
+    for run in journal.index().all_runs().unwrap() {
+        journal.unchecked_lines(&run.id, |line| all.push((run.id.to_string(), text(line)))).unwrap();
+    }
+    all
+}
+
+/// The files, artifacts and runs of the lab's home that hold `text`.
+pub(crate) fn holders_of(lab: &Lab, text: &str) -> Vec<String> {
+    let found =
+        Ran::of(&mut lab.command_for("grep", &["-rlF", "--", text, lab.path("state").to_str().unwrap()]));
+    assert_ne!(found.code, Some(2), "{found}");
+    let stored =
+        stored_texts(lab).into_iter().filter_map(|(name, stored)| stored.contains(text).then_some(name));
+    found.stdout.lines().map(String::from).chain(stored).collect()
 }

@@ -52,13 +52,14 @@ fn all_requests(server: &ModelServer) -> String {
     server.requests().iter().map(|request| request.body.to_string()).collect()
 }
 
-/// Every file in the home, and the content of every git object there.
+/// Every file in the home, and the content of every artifact, line and git object there.
 fn all_of_the_home(lab: &Lab) -> String {
     let script = r#"git init -q --bare ../reader; cd "$PROVOST_HOME"; find . -type f -exec cat {} +
         find "$PWD" -type d -name objects | while read -r dir; do
             GIT_OBJECT_DIRECTORY=$dir git -C ../reader cat-file --batch-all-objects --batch
         done"#;
-    Ran::of(&mut lab.command_for("sh", &["-c", script])).exits(0).stdout
+    let files = Ran::of(&mut lab.command_for("sh", &["-c", script])).exits(0).stdout;
+    crate::fixtures::stored_texts(lab).into_iter().map(|(_, text)| text).chain([files]).collect()
 }
 
 #[track_caller]

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::CommandRun;
 
-const MAX_COMPLAINTS_SHOWN: usize = 20;
+pub(super) const MAX_COMPLAINTS_SHOWN: usize = 20;
 
 pub(super) fn rule(criteria: &Criteria, check: &Check, index: usize, evidence: &Evidence) -> Ruling {
     let first = |tree| {
@@ -62,13 +62,21 @@ pub(super) fn is_no_worse(run: &CommandRun, base: &CommandRun) -> bool {
 }
 
 /// What a complaint says after its place, less the names that it quotes, so that moved and renamed code keeps its kinds.
-/// Lines that do not begin with a place, such as quoted source, are all of one kind.
+/// Lines that name no place, such as quoted source, are all of one kind.
 fn kind_of(complaint: &str) -> String {
-    let (place, said) = complaint.trim_start().split_once(' ').unwrap_or_default();
-    let is_place =
-        place.split([':', '(']).skip(1).any(|part| part.starts_with(|it: char| it.is_ascii_digit()));
-    let unquoted = said.split(['`', '"', '\'']).step_by(2).flat_map(str::chars);
-    unquoted.filter(|letter| is_place && letter.is_alphabetic()).collect()
+    let mut words = complaint.split_whitespace();
+    // JSHint writes `a.js: line 3, col 5,`.
+    words.find(|word| is_place(word) || *word == "col");
+    let said = Vec::from_iter(words).concat();
+    said.split(['`', '"', '\'']).step_by(2).flat_map(str::chars).filter(|it| it.is_alphabetic()).collect()
+}
+
+/// Whether `word` is like `3:1`, `a.py:3:` or `a.ts(3,1):`.
+fn is_place(word: &str) -> bool {
+    let is_number = |text: &str| text.parse::<u32>().is_ok();
+    let mut parts = word.split([':', '(', ',', ')']);
+    let (first, line) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    word.contains(':') && (first.contains('.') || is_number(first)) && is_number(line)
 }
 
 /// The complaints of `run` that are left once each of the `base` has been paired with one that has the same `key`.
@@ -149,7 +157,17 @@ mod tests {
                 "a.ts(9,2): error TS6133: 'y' is never read",
                 "a.ts(4,2): error TS2304: Cannot find name 'x'",
             ),
-            ("     items.map(one)", "     items.map(two) + more", "3:1 error Unexpected var no-var"),
+            (
+                "a.js: line 3, col 5, Missing semicolon.",
+                "b.js: line 4, col 1, Missing semicolon.",
+                "a.js: line 3, col 5, 'x' is not defined.",
+            ),
+            (
+                "ERROR: a.ts:3:5 - Missing semicolon",
+                "ERROR: b.ts:4:1 - Missing semicolon",
+                "ERROR: a.ts:3:5 - Forbidden 'var' keyword",
+            ),
+            ("     items.map(1) + one", "     items.map(2) + more", "3:1 error Unexpected var no-var"),
         ] {
             assert!(is_no_worse(&run(same), &run(base)), "{same}");
             assert!(!is_no_worse(&run(other), &run(base)), "{other}");

@@ -57,12 +57,19 @@ function isChained(linter) {
  * @param {string} linter
  */
 function runAndRecord(linter) {
-  const log = path.join(RECORDS, `run-${linter}-${Date.now()}-${process.pid}`);
+  const digest = require("crypto").createHash("sha256").update(JSON.stringify([linter, process.cwd(), process.argv.slice(2)]));
+  const [started, isLate] = [path.join(RECORDS, digest.digest("hex")), Boolean(process.env.PROVOST_LINTS_LATE)];
+  if (isLate && fs.existsSync(started)) process.exit(0);
+  fs.writeFileSync(started, "");
+  const log = path.join(RECORDS, `${Date.now()}-${process.pid}`);
   const file = fs.openSync(log, "a");
   const args = [...process.execArgv, ...process.argv.slice(1)];
   const { status } = require("child_process").spawnSync(process.execPath, args, { stdio: ["inherit", file, file] });
   const output = fs.readFileSync(log, "utf8");
-  if (status) fs.writeFileSync(`${log}.failed`, `provost: failed linter ${linter} ${status}\n${output}`);
+  // Out of its turn, a linter may crash for want of a step before it, and a crash on the base would excuse any complaint.
+  // JSHint and TSLint exit with 2 for findings.
+  const isVoid = isLate && Number(status) > 1 && !["jshint", "tslint"].includes(linter);
+  if (status && !isVoid) fs.writeFileSync(`${log}.failed`, `provost: failed linter ${linter} ${status}\n${output}`);
   process.stdout.write(output);
   // A linter that was killed has not had its say.
   process.exit(status === null ? 1 : 0);

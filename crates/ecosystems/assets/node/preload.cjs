@@ -200,6 +200,14 @@ function lookAgainWhenUnwrapped() {
   };
 }
 
+/**
+ * Lines can be found in what nyc has rewritten only by a source map, which it makes by default since version 15.
+ * @param {string} folder
+ */
+function nyc(folder) {
+  if (majorVersion(folder) >= 10) process.argv.splice(2, 0, "--produce-source-map=true");
+}
+
 function main() {
   const entry = process.argv[1] || "";
   const script = fs.existsSync(entry) && fs.statSync(entry).isFile() ? fs.realpathSync(entry) : "";
@@ -213,6 +221,7 @@ function main() {
   else if (script.endsWith("/vitest/vitest.mjs")) vitest(path.dirname(script));
   else if (/\/mocha\/bin\/_?mocha(\.js)?$/.test(script)) mocha(path.join(script, "../.."));
   else if (/\/ava\/(entrypoints\/)?cli\.m?js$/.test(script)) ava();
+  else if (script.endsWith("/nyc/bin/nyc.js")) nyc(path.join(script, "../.."));
   else if (/\/yarn[^/]*\.c?js$/.test(script)) keepShimsFirst();
   else if (script && hasReporters && !process.env.NODE_TEST_CONTEXT && usesNodeTest(script)) nodeTest();
   else if (script && usesTape(script)) startCoverage();

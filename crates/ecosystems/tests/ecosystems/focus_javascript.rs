@@ -310,6 +310,8 @@ fn lines_are_measured_under_each_compiler_and_beside_other_coverage_tools() {
             r#"{"compilerOptions": {"target": "es2022", "module": "commonjs", "isolatedModules": true, "esModuleInterop": true}}"#,
         ),
         (".babelrc", r#"{"presets": [["@babel/preset-env", {"targets": {"node": "16"}}]]}"#),
+        // As nyc has it by default before version 15.
+        (".nycrc", r#"{"produceSourceMap": false}"#),
     ];
     let jest = "jest --testMatch '**/*.test.*'";
     let all = [

@@ -124,8 +124,9 @@ impl<'a> Connection<'a> {
 
     /// The text of a job's log, unless it is gone or withheld. GitHub redirects to an address that needs no token, and gets none.
     pub(super) fn log(&self, path: &str) -> Result<Option<String>, Problem> {
-        let mut answer = self.call(Method::GET, path, &[], None)?;
-        if answer.limit_wait().is_some() || matches!(answer.status, 502..=504) {
+        // Only a rate limit is sure to pass. A log that always fails must not hold up a pull request's other feedback.
+        let Ok(mut answer) = self.call(Method::GET, path, &[], None) else { return Ok(None) };
+        if answer.limit_wait().is_some() {
             self.read(path, &answer)?;
         } else if let (302, Some(Ok(url))) = (answer.status, answer.header("location").map(Url::parse)) {
             let request = HttpRequest { headers: Vec::new(), ..self.request(Method::GET, url, None, None) };

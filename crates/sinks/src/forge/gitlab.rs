@@ -30,13 +30,13 @@ fn failed_job(project: u64, job: &Value) -> Option<FailedCheck> {
 }
 
 /// Puts in the place of each failed trigger job, which has no log, the failed jobs of the pipeline that it started.
+/// Another project's are left out, since it may be private and what the worker reads may be published.
 fn add_downstream_failures(
     forge: &Connection<'_>,
     pipeline: &Value,
     depth: usize,
     failed: &mut Vec<FailedCheck>,
 ) -> Result<(), Problem> {
-    // A downstream project may be one that the token cannot read.
     let failures = |pipeline: &Value, what: &str| {
         let path = format!("//projects/{}/pipelines/{}/{what}", pipeline["project_id"], pipeline["id"]);
         forge
@@ -48,7 +48,11 @@ fn add_downstream_failures(
         else {
             continue;
         };
-        let Some(project) = number(downstream, &["/project_id"]).filter(|_| depth > 0) else { continue };
+        let Some(project) =
+            number(downstream, &["/project_id"]).filter(|its| depth > 0 && pipeline["project_id"] == *its)
+        else {
+            continue;
+        };
         let mut below = Vec::from_iter(
             items(&failures(downstream, "jobs")?, "").filter_map(|job| failed_job(project, job)),
         );

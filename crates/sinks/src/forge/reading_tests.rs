@@ -44,16 +44,19 @@ fn a_gitlab_pipeline_tells_of_its_invalid_configuration_and_of_its_childrens_job
         [["the pipeline's configuration", "no stage", ""]]
     );
     pull["head_pipeline"]["yaml_errors"].take();
-    let trigger = json!([{"id": 8, "name": "child", "status": "failed", "downstream_pipeline": {"id": 6, "project_id": 43}}]);
+    let trigger = json!([{"id": 8, "name": "child", "status": "failed", "downstream_pipeline": {"id": 6, "project_id": 42}}, {"id": 7, "name": "other", "status": "failed", "downstream_pipeline": {"id": 6, "project_id": 43}}]);
     let job = json!([{"id": 9, "name": "unit", "status": "failed", "failure_reason": "script_failure"}]);
     let answers: [(_, _, &dyn ToString); 5] = [
         ("/merge_requests/1", 200, &pull),
         ("/commits/head/statuses", 200, &trigger),
         ("/projects/42/pipelines/5/bridges", 200, &trigger),
-        ("/projects/43/pipelines/6/jobs", 200, &job),
-        ("/projects/43/jobs/9/trace", 200, &"1 failed"),
+        ("/pipelines/6/jobs", 200, &job),
+        ("/jobs/9/trace", 200, &"1 failed"),
     ];
-    assert_eq!(on(ForgeKind::Gitlab, &answers, failures), [["child: unit", "script_failure", "1 failed"]]);
+    assert_eq!(
+        on(ForgeKind::Gitlab, &answers, failures),
+        [["other", "", ""], ["child: unit", "script_failure", "1 failed"]]
+    );
 }
 
 #[test]
@@ -63,12 +66,9 @@ fn a_gitea_job_is_found_by_its_run_and_a_log_that_is_only_held_up_is_not_taken_f
         json!({"workflow_runs": [{"id": 3}]}),
         json!({"jobs": [{"id": 61, "name": "unit", "head_sha": "head"}]}),
     );
-    for (code, expected) in [
-        (200, Ok(Some("1 failed"))),
-        (410, Ok(None)),
-        (429, Err("service_busy")),
-        (503, Err("service_error")),
-    ] {
+    for (code, expected) in
+        [(200, Ok(Some("1 failed"))), (410, Ok(None)), (429, Err("service_busy")), (503, Ok(None))]
+    {
         let answers: [(_, _, &dyn ToString); 4] = [
             ("/commits/head/status", 200, &status),
             ("/actions/runs?head_sha=head", 200, &runs),

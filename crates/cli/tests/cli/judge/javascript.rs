@@ -128,10 +128,16 @@ fn a_linter_that_fails_on_the_base_does_not_keep_the_tests_from_deciding() {
 
 #[test]
 fn a_linter_behind_npx_and_failing_tests_is_compared_with_the_base_by_the_kinds_of_its_complaints() {
-    let lab = linted_by("mocha && npx eslint calc.js", true);
+    let lab = linted_by("eslint eslint.config.js && mocha && A=1 npx eslint calc.js", true);
     judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").says("`eslint` fails on the base too");
     let swapped = [PATCHES.fix, ("calc.js", "debugger;", "var unused = 1;")];
     judge(&lab, &swapped, &[]).rejected(&["command_failed"]).says("no-var");
+}
+
+#[test]
+fn a_linter_that_failing_tests_kept_from_its_settings_on_the_base_excuses_no_complaint() {
+    let lab = linted_by("mocha && cp eslint.config.js made.js && eslint -c made.js calc.js", false);
+    judge(&lab, &[PATCHES.fix, COMPLAINT], &[]).rejected(&["command_failed"]).says("no-debugger");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::{
     CommandRun,
     acceptance::{
         Code, Evidence, Failure, Reason,
-        command::{is_no_worse, only_counted, rewritten, worse},
+        command::{MAX_COMPLAINTS_SHOWN, is_no_worse, only_counted, rewritten, worse},
         ruling::Ruling,
     },
 };
@@ -34,13 +34,21 @@ pub(super) fn judge(runs: &FourRuns<'_>, ruling: &mut Ruling, evidence: &Evidenc
             None => ruling.reasons.push(Reason {
                 code: Code::CommandFailed,
                 message: format!("`{name}`, which `{command}` runs, fails with the patch"),
-                failures: vec![Failure { name: name.clone(), detail: run.tail.clone() }],
+                failures: vec![Failure { name: name.clone(), detail: errors_of(run) }],
             }),
         }
     }
     let mut with_old_settings = runs.base_tests.run.failed_linters.iter().filter(|_| !is_objected);
-    if let Some((_, original)) = with_old_settings.find(|(name, run)| !is_tolerated(name, run)) {
+    if let Some((name, original)) = with_old_settings.find(|(name, run)| !is_tolerated(name, run)) {
         let checks = std::slice::from_ref(runs.check);
-        ruling.reasons.extend(rewritten(command, original, (checks, evidence), &mut ruling.findings));
+        ruling.reasons.extend(rewritten(name, original, (checks, evidence), &mut ruling.findings));
     }
+}
+
+/// The end of a linter's output may hold only warnings, which the base has too.
+fn errors_of(run: &CommandRun) -> String {
+    let errors = run.complaints.iter().filter(|line| line.contains(" error ")).take(MAX_COMPLAINTS_SHOWN);
+    Some(Vec::from_iter(errors.cloned()).join("\n"))
+        .filter(|errors| !errors.is_empty())
+        .unwrap_or(run.tail.clone())
 }

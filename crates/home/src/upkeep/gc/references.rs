@@ -28,7 +28,9 @@ impl References {
     /// Takes stock of what is stored. Content that arrives later is left alone. A full disk has room for no file.
     pub(super) fn new(home: &Home, is_disk_full: bool) -> Result<Self, Problem> {
         let this = Self(Connection::open(if is_disk_full { ":memory:" } else { "" }).map_err(problem)?);
-        this.0.execute_batch(SCHEMA).map_err(problem)?;
+        // Sorting would otherwise spill into files.
+        let sorting = if is_disk_full { "PRAGMA temp_store = MEMORY;" } else { "" };
+        this.0.execute_batch(&format!("{sorting}{SCHEMA}")).map_err(problem)?;
         home.journal.artifacts().each_stored(|digest, bytes| {
             this.put(
                 "INSERT OR IGNORE INTO stored VALUES (?1, ?2, 0)",
