@@ -6,10 +6,9 @@ use crate::{
     Error, Scope,
     chain::{Chain, Draft, Head},
     home_event::HomeEvent,
+    lines::HOME_CHAIN,
     value::values,
 };
-
-pub(crate) const CHAIN: &str = "home";
 
 #[derive(Clone, Copy)]
 pub struct HomeChain<'a>(pub(crate) Chain<'a>);
@@ -21,7 +20,7 @@ impl HomeChain<'_> {
 
     /// Changes the home's chain and its views, while nobody else does.
     pub(crate) fn write<T>(&self, mut work: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
-        self.0.db.write(Scope::Shared, || self.0.db.lock(CHAIN).and_then(|()| work()))
+        self.0.db.write(Scope::Shared, || self.0.db.lock(HOME_CHAIN).and_then(|()| work()))
     }
 
     pub fn trusts(&self, file: Digest) -> Result<bool, Error> {
@@ -81,7 +80,7 @@ impl HomeChain<'_> {
         let run = run.map(RunId::as_str);
         let draft =
             Draft { name, success: true, agent: "provost", event, run, op: None, used: &[], fence: 0 };
-        self.0.db.lock(CHAIN)?;
+        self.0.db.lock(HOME_CHAIN)?;
         self.0.keys.current()?;
         self.0.push(self.0.head()?, &draft).map(|head| head.count - 1)
     }

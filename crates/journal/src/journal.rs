@@ -4,7 +4,7 @@ use std::{cell::RefCell, path::PathBuf, sync::Arc};
 
 use crate::{
     Artifacts, Error, HomeChain, Inbox, Keys, Leases, Memories, Objects, Pools, Rates, Removals, RunIndex,
-    Stores, Summonses, Tokens, chain::Chain, database::Db, home, keyring::Keyring,
+    Stores, Summonses, Tokens, chain::Chain, database::Db, keyring::Keyring, lines::HOME_CHAIN,
 };
 
 /// One connection to a home's journal. Each thread opens its own.
@@ -28,7 +28,7 @@ impl Journal {
     }
 
     pub fn home(&self) -> HomeChain<'_> {
-        HomeChain(self.chain(home::CHAIN))
+        HomeChain(self.chain(HOME_CHAIN))
     }
 
     pub fn inbox(&self) -> Inbox<'_> {

@@ -9,10 +9,11 @@ use crate::{
     Error,
     database::Db,
     delta::{Delta, shape_of},
-    home,
     value::values,
 };
 
+/// The name of the home's own chain. A run's is named by its id.
+pub(crate) const HOME_CHAIN: &str = "home";
 /// The most templates whose places one connection remembers.
 const MAX_TEMPLATES: usize = 4096;
 
@@ -24,7 +25,7 @@ pub(crate) struct Lines<'a> {
 
 impl Lines<'_> {
     pub(crate) fn insert(self, seq: u64, line: &[u8]) -> Result<(), Error> {
-        let may_shorten = !self.db.is_shared && self.chain != home::CHAIN;
+        let may_shorten = !self.db.is_shared && self.chain != HOME_CHAIN;
         let delta = may_shorten.then(|| self.delta_for(seq, line)).transpose()?.flatten();
         let row = values![self.chain, seq, delta.as_deref().unwrap_or(line)];
         self.db.put("INSERT INTO lines VALUES (?1, ?2, ?3)", row)

@@ -5,8 +5,8 @@ use std::{fs, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    Error, Journal, Row, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, home, open::FILE,
-    removal::REDACTIONS, value::values,
+    Error, Journal, Row, Scope, Stores, Value, artifacts::FOLDER, create_private_dir, lines::HOME_CHAIN,
+    open::FILE, removal::REDACTIONS, value::values,
 };
 
 /// Every table, with its columns and the order in which its rows go. Where a fleet's table counts its rows,
@@ -158,7 +158,7 @@ fn compare(old: &Journal, new: &Journal) -> Result<Moved, Error> {
         hint: "the home is as it was; empty the database and the bucket, and try again",
     };
     let (runs, mut lines) = (old.index().all_runs()?, 0);
-    for chain in runs.iter().map(|run| run.id.as_str()).chain([home::CHAIN]) {
+    for chain in runs.iter().map(|run| run.id.as_str()).chain([HOME_CHAIN]) {
         let head = old.chain(chain).head()?;
         if new.chain(chain).head_at(head.count)?.hash != head.hash {
             return Err(differs(format!("the record of {chain}")));
