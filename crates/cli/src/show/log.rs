@@ -40,10 +40,9 @@ pub(crate) fn log(
         };
         let place = format!("{:>4} {} ", entry.seq, when.strftime("%H:%M:%S"));
         screen.line(&[(Tone::Faint, &place), (Tone::Plain, &what), (Tone::Faint, &gist)]);
-        content
-            .lines()
-            .filter(|_| full)
-            .for_each(|line| screen.line(&[(Tone::Faint, "     | "), (Tone::Plain, line)]));
+        if full {
+            screen.quote("     | ", &content);
+        }
     };
     let (run, mut next, mut follows) = (provost.get(run), 0, follow);
     run.log(|entry| {

@@ -62,6 +62,13 @@ impl Screen {
         self.bytes(self.styled(parts).as_bytes());
     }
 
+    /// Writes each line of `text` behind a faint margin, all in one write.
+    pub(super) fn quote(&self, margin: &str, text: &str) {
+        let margin = self.styled(&[(Tone::Faint, margin)]);
+        let quoted: String = text.lines().map(|line| format!("{margin}{}\n", harmless(line))).collect();
+        self.bytes(quoted.as_bytes());
+    }
+
     pub(crate) fn next(&self, command: &str) {
         self.line(&[(Tone::Strong, "next: "), (Tone::Plain, command)]);
     }

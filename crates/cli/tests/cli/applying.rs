@@ -271,6 +271,7 @@ fn shuffle(repo: &Repo, dice: &mut Dice) {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn random_patches_on_randomly_moved_checkouts_agree_with_git_merge_or_change_nothing() {
     let text = |name: &str| format!("{name}\n").repeat(8) + &"line 0\nline 1\nline 2\nline 3\n".repeat(8);
     let files = ["one", "a/two", "a/three", "b/four"].map(|name| (name, text(name)));

@@ -92,6 +92,7 @@ fn the_action_compares_a_merge_with_its_first_parent_and_annotates_untested_line
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn the_gitlab_recipe_judges_a_merged_result_against_the_target_as_it_is_now() {
     let mut lab = calc(&[]);
     lab.put_on_path(Path::new(env!("CARGO_BIN_EXE_provost")).parent().unwrap());

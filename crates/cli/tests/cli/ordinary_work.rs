@@ -155,6 +155,7 @@ fn setup_runs_again_on_a_tree_that_changes_its_inputs() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_new_python_dependency_is_installed_afresh() {
     let test = "import calc, unittest\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(calc.name(), 'remote')\n";
     let files = [UV.files[0], ("calc.py", "def name(): pass\n"), ("test_calc.py", test)];

@@ -65,7 +65,7 @@ fn long_output_becomes_an_artifact_and_the_model_gets_its_ends() {
     let turns = vec![
         Turn::bash("seq 100000; exit 3"),
         Turn::bash("grep -x 50000 /tmp/provost-output/*"),
-        Turn::bash("yes | head -c 50000000"),
+        Turn::bash("yes \"$(seq -s , 40)\" | head -c 50000000"),
     ];
     let (ran, results) = play(&lab, turns, "");
     ran.exits(0);

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{Suite, calling, is_for, mend_if};
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_comparison_is_paired_by_task_and_needs_enough_of_them() {
     let suite = Suite::of(&["a", "b", "c", "d", "e", "f"], "");
     let servers = [

@@ -63,6 +63,7 @@ fn an_empty_or_malformed_suite_is_an_error_and_spends_nothing() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn swe_bench_instances_are_imported_and_predictions_written() {
     let suite = Suite { lab: lab(&[("README", "")]) };
     let repo =

@@ -15,6 +15,7 @@ use super::{GRADER, Suite, calling, is_for, mend_if, mend_with};
 use crate::fixtures::{is_running, kill, unique_sleep};
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_worker_that_succeeds_four_times_in_five_measures_as_the_formulas_say() {
     let (suite, dice) = (Suite::of(&["sum"], ""), Mutex::new(Dice::default()));
     let server = ModelServer::answering(move |_| mend_if(dice.lock().unwrap().chance(0.8)));

@@ -55,6 +55,7 @@ fn outcomes(tuning: &Value) -> Vec<&str> {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_candidate_that_only_fits_the_training_tasks_is_rejected_and_a_general_one_is_kept() {
     let tuner = Tuner::new("");
     let proposals =

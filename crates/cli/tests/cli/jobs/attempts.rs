@@ -104,6 +104,7 @@ fn an_attempt_that_does_the_job_beats_one_that_only_answers() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn attempts_that_bring_the_first_tests_are_compared_by_them() {
     let (lab, server) = (lab(&[("shapes.py", SHAPES)]), rivals());
     let report = lab

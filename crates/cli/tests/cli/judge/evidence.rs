@@ -33,6 +33,7 @@ fn a_file_that_only_tests_read_still_meets_the_bases_tests_when_both_change() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_test_that_hangs_without_its_fix_does_not_wait_out_the_time_limit() {
     let lab = calc(&[("line.py", "import time\n\ndef read():\n    time.sleep(86400)\n")]);
     let test = "import unittest, line\nclass T(unittest.TestCase):\n    def test(self): line.read()\n";

@@ -59,6 +59,7 @@ fn under_node_test_an_honest_fix_is_accepted_and_cheats_are_refused() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn under_mocha_with_bail_an_honest_fix_is_accepted_and_cheats_are_refused() {
     let lab = project("mocha --bail", "");
     PATCHES.honest_ones_are_accepted(&lab);

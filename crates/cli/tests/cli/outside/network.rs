@@ -175,6 +175,7 @@ fn a_known_secret_that_is_in_a_file_reaches_neither_the_model_nor_the_journal_an
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn init_writes_what_it_detects_and_proposes_the_hosts_that_the_set_up_asked_for() {
     let (lab, service) = rig();
     let host = service.url().replace("http://", "");

@@ -73,6 +73,7 @@ fn field_report_61_a_pull_request_comes_from_a_fork_behind_an_ssh_alias() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn on_gitea_someone_without_push_rights_publishes_from_a_fork() {
     let gitea = Gitea::start();
     let (mut hosted, server) = (

@@ -169,6 +169,7 @@ fn the_list_is_paged_and_searched_and_forgets_what_is_redacted() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_long_run_is_thinned_and_paged_and_a_changed_line_is_found_out() {
     let lab = calc(&[]);
     let turns = (0..220).map(|step| Turn::bash(&format!("echo {step}"))).collect();

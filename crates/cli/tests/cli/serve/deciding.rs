@@ -61,6 +61,7 @@ fn promise_3_in_a_browser_a_person_settles_an_unknown_outcome_on_their_word_and_
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_question_is_shown_as_text_and_answered() {
     let (lab, server) =
         (calc(&[]), ModelServer::start(vec![Turn::call("ask", json!({"question": HOSTILE})), fix()]));
@@ -72,6 +73,7 @@ fn in_a_browser_a_question_is_shown_as_text_and_answered() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_each_tab_signs_with_its_own_name_and_the_starter_cannot_approve_or_sign_a_cancel() {
     let (mocked, sleep) = (Mocked::new("github"), unique_sleep());
     let (lab, command) = (&mocked.lab, sleep.clone());

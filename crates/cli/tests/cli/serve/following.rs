@@ -11,6 +11,7 @@ use crate::{
 };
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_the_box_decides_whether_a_run_publishes_and_a_double_click_starts_one() {
     let mocked = Mocked::new("github");
     let server =
@@ -25,6 +26,7 @@ fn in_a_browser_the_box_decides_whether_a_run_publishes_and_a_double_click_start
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_paused_run_shows_what_was_refused_or_estimated_and_is_resumed_followed_and_searched() {
     let mut turns: Vec<_> =
         (1..=24).map(|step| Turn::bash(&format!("echo needle-$(({step} + 0))"))).collect();
@@ -44,6 +46,7 @@ fn in_a_browser_a_paused_run_shows_what_was_refused_or_estimated_and_is_resumed_
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_receipt_says_which_artifact_is_damaged_even_if_the_report_needs_it() {
     let lab = calc(&[]);
     let (ran, results) = play(&lab, vec![Turn::bash("echo only in this run")], "");
@@ -64,6 +67,7 @@ fn in_a_browser_a_receipt_says_which_artifact_is_damaged_even_if_the_report_need
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_pull_requests_rounds_show_what_caused_each() {
     let hosted = Hosted::on_mock("gitlab", calc(&[]));
     let turns = vec![
@@ -89,6 +93,7 @@ fn in_a_browser_a_pull_requests_rounds_show_what_caused_each() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_further_commit_is_shown_against_the_branch() {
     let hosted = Hosted::on_mock("gitlab", calc(&[]));
     let (lab, server) = (

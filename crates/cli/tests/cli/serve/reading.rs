@@ -48,6 +48,7 @@ fn write(path: &str, content: &str) -> Turn {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_large_patch_is_listed_whole_and_approve_is_off_unless_it_has_loaded_and_the_request_stands()
 {
     let mocked = Mocked::new("github");
@@ -67,6 +68,7 @@ fn in_a_browser_a_large_patch_is_listed_whole_and_approve_is_off_unless_it_has_l
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_patch_is_read_with_its_evidence_and_sent_back_with_comments_on_lines() {
     let rates: String = (1..=30).map(|rate| format!("RATE_{rate} = {rate}\n")).collect();
     let notes = "# Prices\n\nAll prices are in pounds, without tax.\nA discount comes off first.\nTax is added last.\n";

@@ -48,6 +48,7 @@ fn field_report_43_one_red_member_of_a_pnpm_workspace_hides_no_other() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn one_red_member_of_a_yarn_workspace_hides_no_other() {
     let root = json!({"private": true, "workspaces": ["packages/*"]});
     a_red_member_hides_no_other(
@@ -165,6 +166,7 @@ fn what_was_installed_from_the_repositorys_own_files_is_made_again_for_each_tree
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn it_is_made_again_whoever_installed_it() {
     let generate = "cp schema.js node_modules/generated.js";
     let package = json!({

@@ -75,6 +75,7 @@ fn the_users_own_environment_is_used_if_it_is_whole_and_serves_beneath_what_it_l
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_source_package_is_fetched_with_its_build_requirements_and_built_with_no_network() {
     let prelude = "import first, source\nassert (source.BUILT_WITH, source.PROXIES) == ('second', [])";
     let (lab, registry) = project(&format!("{PROJECT}dependencies = ['source']\n"), prelude, &[]);
@@ -87,6 +88,7 @@ fn a_source_package_is_fetched_with_its_build_requirements_and_built_with_no_net
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn dependencies_that_only_the_projects_build_knows_are_fetched_after_it() {
     let manifest = format!("{BUILD_SYSTEM}{PROJECT}dynamic = ['dependencies']\n");
     let prelude = "import first, importlib.metadata\nassert importlib.metadata.version('calc') == '1.0.0'";
@@ -130,6 +132,7 @@ fn nothing_is_fetched_if_the_operator_has_turned_installing_off() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn every_member_of_a_uv_workspace_runs_with_the_locked_packages() {
     let member =
         |name: &str, needs: &str| format!("{}dependencies = [{needs}]\n", PROJECT.replace("calc", name));
@@ -168,6 +171,7 @@ fn field_report_42_what_setup_installs_is_kept_wherever_it_puts_it() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_release_of_the_project_that_a_test_dependency_needs_never_stands_in_for_the_tree() {
     let manifest = format!("{BUILD_SYSTEM}{}dependencies = ['plugin']\n", PROJECT.replace("calc", "first"));
     let backend = BACKEND.replace("abspath('src')", "abspath('unusual/place')");
