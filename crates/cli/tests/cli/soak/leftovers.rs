@@ -34,11 +34,12 @@ pub(super) fn cgroups(pids: &BTreeSet<u32>) -> Vec<String> {
     found
 }
 
-/// An ended run keeps its git store and nothing else.
+/// An ended run keeps its git store and its base's history, and nothing else.
 pub(super) fn files(state: &Path, temporary: &Path, runs: usize) -> Vec<String> {
     let folders = entries(&state.join("runs"));
     assert_eq!(folders.len(), runs);
-    let in_runs = folders.iter().flat_map(|run| entries(run)).filter(|part| name(part) != "store");
+    let is_kept = |part: &PathBuf| ["store", "repository"].contains(&name(part));
+    let in_runs = folders.iter().flat_map(|run| entries(run)).filter(|part| !is_kept(part));
     let drafts =
         ["", "artifacts", "cache", "cache/baselines"].into_iter().flat_map(|dir| entries(&state.join(dir)));
     let drafts = drafts.filter(|path| name(path).starts_with(".tmp"));
