@@ -23,20 +23,21 @@ pub(crate) fn obstacle(
             name_some(left_out)
         ),
     };
+    // A failed installation is the likely cause of the rest, so it comes first.
     let failures = environment.provided().iter().filter_map(Provided::failure);
-    let carry = failures.fold(carry, |text, failure| format!("{text}\n{failure}"));
+    let cause: String = failures.map(|failure| format!("{}\n", failure.trim_end())).collect();
     if let Ending::Unavailable(why) = &run.ending {
         if why.starts_with(SERVICE_FAILED) {
             return Some(why.clone());
         }
         return Some(format!(
-            "{why}\nInstall what is missing, or name another command with --test. Checks have no network.{carry}"
+            "{cause}{why}\nInstall what is missing, or name another command with --test. Checks have no network.{carry}"
         ));
     }
     let unmet =
         lacks(run, tree, environment).into_iter().find(|lack| lack.is_grave && lack.is_beyond_patches);
     if let Some(lack) = unmet.filter(|_| run.count(CaseStatus::Failed) > 0 && check.must_pass.is_empty()) {
-        return Some(format!("{}{carry}", lack.message));
+        return Some(format!("{cause}{}{carry}", lack.message));
     }
     // An operator who names the tests that must pass knows that they may not even load yet.
     if run.count(CaseStatus::Passed) + run.count(CaseStatus::Failed) > 0 || !check.must_pass.is_empty() {
@@ -47,15 +48,15 @@ pub(crate) fn obstacle(
     let skip = run.cases.iter().find(|(_, case)| case.status == CaseStatus::Skipped);
     match (&run.ending, skip) {
         (Ending::Unreadable(why), _) => Some(format!(
-            "{why}\nName a command that runs a known test runner with --test, or its JUnit report with `report`.{carry}"
+            "{cause}{why}\nName a command that runs a known test runner with --test, or its JUnit report with `report`.{carry}"
         )),
         _ if !missing.is_empty() => Some(format!(
-            "the tests need {}, which is neither installed nor in the repository.\nInstall it; or, if the task is to \
+            "{cause}the tests need {}, which is neither installed nor in the repository.\nInstall it; or, if the task is to \
              write it, name its tests with --must-pass.{carry}",
             name_some(&missing)
         )),
         (Ending::Complete, Some((id, case))) if run.count(CaseStatus::Skipped) == run.cases.len() => {
-            Some(format!("every test is skipped. {id} says: {}{carry}", case.detail))
+            Some(format!("{cause}every test is skipped. {id} says: {}{carry}", case.detail))
         }
         _ => None,
     }

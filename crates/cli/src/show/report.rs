@@ -163,9 +163,13 @@ impl Page<'_> {
         if verdict.outcome == Outcome::CouldNotRun {
             return;
         }
-        self.field("Evidence", Tone::Plain, wording::proof(verdict));
-        self.field("", Tone::Faint, verdict.findings.original_failures.first().map(|_| "On the base:"));
-        self.failures(&verdict.findings.original_failures[..verdict.findings.original_failures.len().min(1)]);
+        if let Some(proof) = wording::proof(verdict) {
+            self.field("Evidence", Tone::Plain, [proof]);
+            if let Some(first) = verdict.findings.original_failures.get(..1) {
+                self.field("", Tone::Faint, ["On the base:"]);
+                self.failures(first);
+            }
+        }
         self.field("Coverage", Tone::Plain, wording::coverage(verdict));
         for check in &verdict.checks {
             let Some(grid) = &check.grid else {

@@ -219,3 +219,25 @@ fn the_repositorys_venv_is_used_but_not_its_installed_copy_of_the_project() {
     assert_eq!(ran.reasons(), ["load_error"]);
     assert_eq!(lab.repo.read(&format!("{site}/helper.py")), "");
 }
+
+#[test]
+fn a_failure_on_the_base_is_shown_as_evidence_and_never_among_the_reasons_to_reject() {
+    let lab = calc(&[]);
+    let fixed = BROKEN.replace("a - b", "a + b");
+    let verify = ["verify", "--test", "python3 -m unittest"];
+    lab.repo.write("calc.py", &fixed);
+    lab.provost(&verify).exits(0).says("On the base:");
+    lab.repo.write("calc.py", fixed.replace("a * 2", "a * 3"));
+    let rejected = lab.provost(&verify).exits(1).says("12 != 8");
+    assert!(!rejected.stdout.contains("On the base:"), "{rejected}");
+}
+
+#[test]
+fn a_failed_installation_is_named_before_what_it_leads_to() {
+    let lab = calc(&[("requirements.txt", "no-such-package\n")]);
+    lab.repo.write("calc.py", BROKEN.replace("a - b", "a + b"));
+    let ran = lab.provost(&["verify", "--test", "no-such-runner", "--json"]).exits(6);
+    let reason = ran.json()["reason"].to_string();
+    let place = |words| reason.find(words).unwrap_or_else(|| panic!("{words:?} is not in {reason}"));
+    assert!(place("could not be installed") < place("Install what is missing"), "{reason}");
+}
