@@ -149,7 +149,7 @@ fn main() {
     }
     let (floor, checked) = (median_seconds(floors), median_seconds(checks));
     println!(
-        "{} records ({} MB) and {artifacts} artifacts, median of {ROUNDS} rounds on one thread",
+        "{} records ({} MB) and {artifacts} artifacts, median of {ROUNDS} rounds",
         signed.len(),
         log.len() / 1_000_000
     );
