@@ -80,6 +80,9 @@ pub struct TestRun {
     pub load_errors: BTreeMap<String, String>,
     /// Modules that the load errors say could not be found, as the code names them.
     pub missing_modules: BTreeSet<String>,
+    /// Programs that a shell could not find, in a run that went on and in which some test did not pass.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing_programs: BTreeSet<String>,
     /// An entry for each watched file whose lines this run could measure, whether or not it was loaded.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub coverage: BTreeMap<String, LineHits>,

@@ -49,7 +49,8 @@ impl BaselineCache {
     pub(crate) fn save(&self, trials: &[Trial]) {
         let is_sound = |result: &CheckResult| match result {
             CheckResult::Tests(run) => {
-                run.ending == Ending::Complete && !run.cases.is_empty() && run.missing_modules.is_empty()
+                let lacks_nothing = run.missing_modules.is_empty() && run.missing_programs.is_empty();
+                run.ending == Ending::Complete && !run.cases.is_empty() && lacks_nothing
             }
             CheckResult::Elsewhere => true,
             CheckResult::Command(run) => run.exit.is_some() && !run.could_not_start(),

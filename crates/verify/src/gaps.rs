@@ -9,6 +9,7 @@ use serde::Serialize;
 const GRAVE_SHARE: usize = 5;
 /// How many tests a file that does not load is taken to hold.
 const TESTS_IN_A_FILE: usize = 10;
+const INSTALL_PROGRAM: &str = "install it, or name its folder in `read` under [sandbox]";
 
 /// Something for want of which tests fail or are skipped.
 #[derive(Clone, Debug, Serialize)]
@@ -50,9 +51,7 @@ pub(crate) fn lacks(run: &TestRun, tree: &Listing, environment: &Environment) ->
             Want::Module(name) => {
                 (name.as_str(), "declare it among the test dependencies, or install it with `setup`".into())
             }
-            Want::Program(name) => {
-                (name.as_str(), "install it, or name its folder in `read` under [sandbox]".into())
-            }
+            Want::Program(name) => (name.as_str(), INSTALL_PROGRAM.into()),
             Want::Network => ("network", "checks have none, so leave those tests out of the command".into()),
         };
         let files = ids.iter().filter(|id| weigh(id) > 1).count();
@@ -67,7 +66,17 @@ pub(crate) fn lacks(run: &TestRun, tree: &Listing, environment: &Environment) ->
             is_beyond_patches: is_uninstalled || matches!(want, Want::Service(_)),
         }
     };
-    found.into_iter().map(describe).collect()
+    // A step before the tests, such as one that generates their data, names no test that needs it.
+    let unnamed = run.missing_programs.iter().filter(|it| !found.contains_key(&Want::Program((*it).clone())));
+    let of_steps = Vec::from_iter(unnamed.map(|name| Lack {
+        name: name.clone(),
+        message: format!(
+            "the check could not find the program {name}, which may be why tests fail or are skipped: {INSTALL_PROGRAM}"
+        ),
+        is_grave: false,
+        is_beyond_patches: false,
+    }));
+    found.into_iter().map(describe).chain(of_steps).collect()
 }
 
 /// Whether `module` would come from outside `tree`, or from an ignored file that copies lack.

@@ -1,13 +1,16 @@
 //! What `setup` found: the plan, the counts, each test that is red, and whether a run could start.
 
+use std::{cmp::Reverse, collections::BTreeMap};
+
 use provost::{
-    record::{CaseStatus, Ending, one_line},
+    record::{CaseStatus, Ending, TestRun, counted, one_line},
     views::{CheckSummary, Readiness, Source, wording::telling_lines},
 };
 
 use super::{Screen, Tone};
 
 const ERROR_WIDTH: usize = 100;
+const MAX_SKIP_REASONS: usize = 3;
 
 pub(crate) fn readiness(screen: &Screen, found: &Readiness) {
     let say = |label: &str, tone, text: &str| {
@@ -45,6 +48,7 @@ pub(crate) fn readiness(screen: &Screen, found: &Readiness) {
             let error = one_line(named.or(telling_lines(error, 1).pop()).unwrap_or_default(), ERROR_WIDTH);
             say(if index == 0 { "Red" } else { "" }, Tone::Warning, &format!("{id}: {error}"));
         }
+        say("Skipped", Tone::Faint, &check.tests.as_ref().map(reasons_for_skips).unwrap_or_default());
     }
     found.lacks.iter().filter(|_| found.ready).for_each(|lack| say("Missing", Tone::Warning, &lack.message));
     if found.ready
@@ -86,9 +90,23 @@ pub(crate) fn readiness(screen: &Screen, found: &Readiness) {
     }
     match (found.ready, found.settings_are_uncommitted) {
         (true, true) => say("Next", Tone::Strong, "commit provost.toml, which runs read from their base"),
-        (true, false) => say("Next", Tone::Strong, "provost run \"GOAL\""),
+        (true, false) => {
+            say("Next", Tone::Strong, "provost run \"GOAL\", or provost verify to judge your own change")
+        }
         (false, _) => {}
     }
+}
+
+/// The most common reasons for which tests were skipped, one to a line.
+fn reasons_for_skips(run: &TestRun) -> String {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for case in run.cases.values().filter(|case| case.status == CaseStatus::Skipped) {
+        *counts.entry(one_line(&case.detail, ERROR_WIDTH)).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(counts.into_iter().filter(|(reason, _)| !reason.is_empty()));
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    let shown = counts.iter().take(MAX_SKIP_REASONS);
+    shown.map(|(reason, count)| format!("{}: {reason}\n", counted(*count, "test"))).collect()
 }
 
 fn counts(check: &CheckSummary) -> String {

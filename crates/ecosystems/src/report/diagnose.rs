@@ -1,11 +1,20 @@
 //! Recognises the messages that say why no test ran: something is absent, or the code did not load.
 
+use std::collections::BTreeSet;
+
 use crate::report::{
     findings::Findings,
     text::{last_words, line_at},
 };
 
 const MAX_MISSING_MODULES: usize = 50;
+const MAX_MISSING_PROGRAMS: usize = 10;
+
+/// The programs of which bash or dash says in `output` that it cannot find them.
+pub(crate) fn missing_programs(output: &str) -> BTreeSet<String> {
+    let said = pattern!(r"(?m)^[\w./-]+: (?:line )?\d+: ([\w.+-]+): (?:command )?not found$");
+    said.captures_iter(output).take(MAX_MISSING_PROGRAMS).map(|found| found[1].to_owned()).collect()
+}
 
 /// The line that says that a program the command needs is not there. Unless the run was `silent`, with
 /// no results at all, a test may have printed the words, so only exit codes count.

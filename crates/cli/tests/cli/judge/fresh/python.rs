@@ -227,3 +227,15 @@ fn tests_that_skip_for_want_of_a_module_have_not_run() {
     let judged = judge(&calc(&[("test_arrays.py", test)]), &[REPAIR], &[]);
     judged.needs_review(&["untested_change"]).says("1 test could not run for want of the module arrays");
 }
+
+#[test]
+fn a_program_that_a_step_before_the_tests_cannot_find_is_named() {
+    let test = "import os, pytest\n@pytest.mark.skipif(not os.path.exists('words.mo'), reason='Generate words.mo')\n\
+                def test_words(): assert open('words.mo').read()\n";
+    let lab = calc(&[("test_words.py", test), ("generate.sh", "compile-words words.po\n")]);
+    for shell in ["bash", "sh"] {
+        lab.provost(&["setup", "--test", &format!("{shell} generate.sh; python3 -m pytest")])
+            .says("Skipped    1 test: Generate words.mo")
+            .says("Missing    the check could not find the program compile-words");
+    }
+}
