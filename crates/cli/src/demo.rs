@@ -1,7 +1,7 @@
 //! Sets up the demo: a small repository with a real bug, and a script in place of a model.
 
 use std::{
-    fs, io,
+    env, fs, io,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -20,6 +20,10 @@ const INTRODUCTION: &str = "The model in this demo is a script: it first claims 
 
 /// Returns the repository, and the flags of its run.
 pub(crate) fn prepare(state: &Path) -> Result<(PathBuf, Flags), Problem> {
+    if !env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join("python3").is_file()) {
+        let message = "the demo's tests are in Python, and python3 is not on PATH";
+        return Err(Problem::new(ErrorCode::DemoFailed, message, "install your system's python3 package"));
+    }
     Screen::stderr().line(&[(Tone::Strong, INTRODUCTION)]);
     let dir = build(state).map_err(|error| {
         Problem::new(
@@ -50,9 +54,7 @@ fn build(state: &Path) -> io::Result<PathBuf> {
     FILES.iter().try_for_each(|(name, text)| fs::write(repo.join(name), text))?;
     for args in [&["init", "-q"][..], &["add", "."], &["commit", "-q", "-m", "Add an LRU cache"]] {
         let mut git = Command::new("git");
-        git.env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .env("GIT_CONFIG_NOSYSTEM", "1");
+        git.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
         let done = git
             .args(["-c", "user.name=Provost", "-c", "user.email=provost@localhost"])
             .args(args)

@@ -20,10 +20,11 @@ pub(crate) fn not_installed() -> Problem {
     .find_map(|(name, command)| family.contains(name).then_some(command))
     .unwrap_or("apt-get install");
     let message = "bubblewrap (bwrap) is not on PATH, and Provost runs nothing without a sandbox";
+    let sudo = if rustix::process::getuid().is_root() { "" } else { "sudo " };
     Problem::new(
         ErrorCode::SandboxUnavailable,
         message,
-        format!("install it with `sudo {command} bubblewrap`"),
+        format!("install it with `{sudo}{command} bubblewrap`"),
     )
 }
 

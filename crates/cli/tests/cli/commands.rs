@@ -9,6 +9,13 @@ use serde_json::{Value, json};
 use crate::fixtures::{BROKEN, QUICK, TESTS, calc, fix, lab, play};
 
 #[test]
+fn the_demo_says_that_it_needs_python() {
+    let mut lab = lab(&[]);
+    lab.set("PATH", lab.path("empty").to_str().unwrap());
+    lab.provost(&["demo"]).says("python3 is not on PATH").says("install your system's python3 package");
+}
+
+#[test]
 fn the_demo_says_that_it_is_scripted_refuses_an_empty_claim_and_accepts_a_fix() {
     let lab = lab(&[]);
     let ran = lab
