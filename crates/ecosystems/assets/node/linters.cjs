@@ -11,6 +11,14 @@ const LAUNCHER = /\/(npm|pnpm|yarn|corepack|npm-run-all2?|concurrently|cross-env
 const RECORDS = path.join(__dirname, "../linters");
 
 /**
+ * A file name that stands for `parts`.
+ * @param {unknown[]} parts
+ */
+function nameFor(...parts) {
+  return require("crypto").createHash("sha256").update(JSON.stringify(parts)).digest("hex");
+}
+
+/**
  * Whether this `tsc` writes no files, by its arguments or its project's settings.
  * @param {string} script
  */
@@ -31,9 +39,7 @@ function onlyChecksTypes(script) {
  * @param {string} script
  */
 function isKnownToOnlyCheckTypes(script) {
-  const command = JSON.stringify([process.cwd(), process.argv]);
-  const digest = require("crypto").createHash("sha256").update(command).digest("hex");
-  const mark = path.join(__dirname, "../..", `tsc-${digest}`);
+  const mark = path.join(__dirname, "../..", `tsc-${nameFor(process.cwd(), process.argv)}`);
   if (!fs.existsSync(mark) && onlyChecksTypes(script)) fs.writeFileSync(mark, "");
   return fs.existsSync(mark);
 }
@@ -57,8 +63,8 @@ function isChained(linter) {
  * @param {string} linter
  */
 function runAndRecord(linter) {
-  const digest = require("crypto").createHash("sha256").update(JSON.stringify([linter, process.cwd(), process.argv.slice(2)]));
-  const [started, isLate] = [path.join(RECORDS, digest.digest("hex")), Boolean(process.env.PROVOST_LINTS_LATE)];
+  const started = path.join(RECORDS, nameFor(linter, process.cwd(), process.argv.slice(2)));
+  const isLate = Boolean(process.env.PROVOST_LINTS_LATE);
   if (isLate && fs.existsSync(started)) process.exit(0);
   fs.writeFileSync(started, "");
   const log = path.join(RECORDS, `${Date.now()}-${process.pid}`);

@@ -48,7 +48,6 @@ pub(super) fn judge(runs: &FourRuns<'_>, ruling: &mut Ruling, evidence: &Evidenc
 /// The end of a linter's output may hold only warnings, which the base has too.
 fn errors_of(run: &CommandRun) -> String {
     let errors = run.complaints.iter().filter(|line| line.contains(" error ")).take(MAX_COMPLAINTS_SHOWN);
-    Some(Vec::from_iter(errors.cloned()).join("\n"))
-        .filter(|errors| !errors.is_empty())
-        .unwrap_or(run.tail.clone())
+    let errors = Vec::from_iter(errors.cloned());
+    if errors.is_empty() { run.tail.clone() } else { errors.join("\n") }
 }
