@@ -81,14 +81,10 @@ impl PullRequest {
                 "source_branch": branch, "target_branch": base, "title": titled("Draft"), "description": description,
             }),
         };
-        match (self.forge.kind, self.fork.as_ref().and_then(|fork| fork.split_once('/'))) {
+        match (self.forge.kind, self.fork.as_deref()) {
             (ForgeKind::Gitlab, Some(_)) => body["target_project_id"] = forge.get("", &[])?["id"].take(),
             // The owner alone does not tell a fork from its parent in the same organisation.
-            (ForgeKind::Github, Some((owner, name)))
-                if self.forge.project.starts_with(&format!("{owner}/")) =>
-            {
-                body["head_repo"] = name.into()
-            }
+            (ForgeKind::Github, Some(fork)) => body["head_repo"] = fork.into(),
             _ => {}
         }
         Ok(body)

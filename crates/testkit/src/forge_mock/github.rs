@@ -184,13 +184,17 @@ fn checks(project: &mut Project, url: &str, head: &Head, route: &[&str], body: &
 }
 
 fn create(project: &mut Project, head: &Head, body: &[u8]) -> Result<u64, Vec<u8>> {
-    let example = json!({"title": "", "head": "", "base": "", "body": "", "draft": true, "maintainer_can_modify": true});
+    let example = json!({"title": "", "head": "", "head_repo": "", "base": "", "body": "", "draft": true, "maintainer_can_modify": true});
     let given = members(head, body, &example).map_err(|why| custom(&why))?;
     let needed =
         |name| given[name].as_str().filter(|v| !v.is_empty()).ok_or_else(|| field(name, "missing_field"));
     let (title, from, base) = (needed("title")?, needed("head")?, needed("base")?);
     let (owner, from) = from.split_once(':').unwrap_or(("owner", from));
     let is_fork = owner == "bot";
+    // GitHub describes it as `OWNER/NAME`, and needs it only for a fork in its parent's organisation.
+    if is_fork && given["head_repo"] != ForgeMock::FORK {
+        return Err(field("head_repo", "invalid"));
+    }
     project.tip(base).ok_or_else(|| field("base", "invalid"))?;
     project.tip_in(is_fork, from).ok_or_else(|| field("head", "invalid"))?;
     if project.open_between(from, base).is_some() {
