@@ -44,6 +44,12 @@ fn route(project: &mut Project, url: &str, head: &Head, body: &[u8]) -> Answer {
                     .collect(),
             );
         }
+        ["users", id] => {
+            let mut shown =
+                user(Person::ALL.into_iter().find(|it| id.parse() == Ok(it.id())).ok_or_else(missing)?);
+            shown["bot"] = false.into();
+            return ok(200, shown);
+        }
         ["personal_access_tokens", "self"] => return ok(200, json!({"id": 1, "scopes": ["api"]})),
         ["projects", id, rest @ ..]
             if query::unescape(id) == ForgeMock::PROJECT || id.parse() == Ok(PROJECT_ID) =>
@@ -81,7 +87,7 @@ fn route(project: &mut Project, url: &str, head: &Head, body: &[u8]) -> Answer {
             let branch = given["ref"].as_str().and_then(|branch| project.tip_in(is_fork, branch));
             branch.ok_or_else(|| refusal(404, "404 References for commit Not Found"))?;
             project.add_check(commit, given["name"].as_str().unwrap_or("default"), None);
-            ok(200, project.checks.last().map(status).into())
+            ok(201, project.checks.last().map(status).into())
         }
         ("GET", ["repository", "commits", commit, "statuses"], _) => {
             page(project.checks.iter().filter(|check| check.commit == *commit).map(status).collect())
@@ -132,7 +138,7 @@ fn route(project: &mut Project, url: &str, head: &Head, body: &[u8]) -> Answer {
         ("GET", ["pipelines"], _) => {
             page(project.checks.iter().rev().filter(|check| check.log.is_some()).map(pipeline).collect())
         }
-
+        ("GET", ["pipelines", _, "bridges"], _) => page(Vec::new()),
         ("GET", ["repository", "commits", commit], _) => {
             let parents = project.repo.git(&["log", "-1", "--format=%P", commit]);
             ok(200, json!({"id": commit, "parent_ids": Vec::from_iter(parents.split_whitespace())}))
@@ -312,4 +318,36 @@ fn refusal(status: u16, message: impl Into<Value>) -> Vec<u8> {
 
 fn invalid(error: &str) -> Vec<u8> {
     http::json(400, &json!({"error": error}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ForgeMock, Head, Project, answer};
+    use crate::Repo;
+
+    /// The statuses are those of GitLab's source and its request specs. Its description says 200 for a new status.
+    #[test]
+    fn a_status_is_created_and_a_user_and_a_pipelines_bridges_are_found() {
+        let dir = tempfile::TempDir::new().unwrap();
+        Repo::create(&dir.path().join("work"), &[("a", "1")]).git(&[
+            "clone",
+            "-q",
+            "--bare",
+            ".",
+            "../bare.git",
+        ]);
+        let mut project = Project::at(&dir.path().join("bare.git"));
+        for (method, path, body, status) in [
+            ("POST", "projects/42/statuses/head", r#"{"state": "success", "ref": "main"}"#, 201),
+            ("GET", "projects/42/pipelines/1/bridges", "", 200),
+            ("GET", "users/1", "", 200),
+            ("GET", "users/99", "", 404),
+        ] {
+            let headers = [("private-token", ForgeMock::TOKEN), ("content-type", "application/json")];
+            let headers = headers.map(|(name, value)| (name.into(), value.into())).into();
+            let head = Head { method: method.into(), path: format!("/api/v4/{path}"), headers };
+            let response = String::from_utf8(answer(&mut project, "", &head, body.as_bytes())).unwrap();
+            assert!(response.starts_with(&format!("HTTP/1.1 {status} ")), "{path}: {response}");
+        }
+    }
 }
