@@ -1,5 +1,7 @@
 """Checks a transcript of the GitHub mock against GitHub's OpenAPI description and GraphQL schema.
 
+The GitLab mock's exchanges are checked too if GitLab's OpenAPI description is given.
+
 A request must be one that the description allows. A reply may leave members out, but each
 member that it has must be described, with its type.
 """
@@ -13,8 +15,20 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-# It is installed only for this check, so its types are not known here.
+# They are installed only for this check, so their types are not known here.
 graphql = importlib.import_module("graphql")
+yaml = importlib.import_module("yaml")
+
+GITLAB_ROOT = "/api/v4/"
+# Where GitLab's description departs from its source, by the route below a project.
+GITLAB_ERRATA = {
+    # The user's members are merged into the membership, and not nested in it.
+    ("members/all/{user_id}", "reply.id is not described"),
+    # It is documented as names with commas between them, which GitLab splits.
+    ("merge_requests/{merge_request_iid}", "request.add_labels is no array"),
+    # GitLab's own tests expect 201.
+    ("statuses/{sha}", "the status 201 is not described"),
+}
 
 TYPES: dict[str, type | tuple[type, ...]] = {
     "string": str,
@@ -52,7 +66,7 @@ class Rest:
         found = []
         if isinstance(value, list):
             for item in value:
-                found += self.faults(item, schema["items"], f"{place}[]", is_whole)
+                found += self.faults(item, schema.get("items", {}), f"{place}[]", is_whole)
         elif isinstance(value, dict):
             required = schema.get("required", []) if is_whole else []
             found += [f"{place} lacks {name}" for name in required if name not in value]
@@ -92,6 +106,26 @@ class Rest:
             yield from self.faults(exchange["reply"], schema, "reply", is_whole=False)
 
 
+class GitlabRest(Rest):
+    """Allows for the known faults of GitLab's description, which is generated."""
+
+    def faults(self, value: Any, schema: Any, place: str, is_whole: bool) -> list[str]:
+        schema = self.resolved(schema)
+        if place.startswith("reply"):
+            # Nothing is marked as nullable, and a member of no declared type is called a string.
+            if value is None or schema == {"type": "string"}:
+                return []
+            # A list of objects is described as one of them.
+            if isinstance(value, list) and "properties" in schema:
+                schema = {"type": "array", "items": schema}
+        return super().faults(value, schema, place, is_whole)
+
+    def check(self, exchange: Any, template: str) -> Iterator[str]:
+        route = template.removeprefix(GITLAB_ROOT + "projects/{id}/")
+        found = super().check(exchange, template)
+        return (fault for fault in found if (route, fault) not in GITLAB_ERRATA)
+
+
 def graphql_faults(schema: Any, exchange: Any) -> Iterator[str]:
     """Runs the query on the mock's reply, which must come back as it is."""
     data = exchange["reply"]["data"]
@@ -108,13 +142,19 @@ def graphql_faults(schema: Any, exchange: Any) -> Iterator[str]:
         yield "the reply has more than the query asks for"
 
 
-def main(folder: Path, transcript: Path) -> int:
-    rest = Rest(json.loads((folder / "generated/api.github.com.json").read_text()))
+def main(folder: Path, transcript: Path, gitlab_file: Path | None = None) -> int:
+    github = Rest(json.loads((folder / "generated/api.github.com.json").read_text()))
     schema = graphql.build_schema((folder / "schema.graphql").read_text(), assume_valid=True)
     faults: dict[str, set[str]] = {}
     exchanges = [json.loads(line) for line in set(transcript.read_text().splitlines())]
+    gitlab = GitlabRest(yaml.load(gitlab_file.read_text(), yaml.CSafeLoader)) if gitlab_file else None
+    unchecked = 0
     for exchange in exchanges:
         method, path = exchange["method"], urlsplit(exchange["path"]).path
+        rest = gitlab if path.startswith(GITLAB_ROOT) else github
+        if rest is None:
+            unchecked += 1
+            continue
         if path == "/graphql":
             name, found = exchange["body"]["query"].split("(")[0], graphql_faults(schema, exchange)
         elif template := rest.route(method.lower(), path):
@@ -126,9 +166,11 @@ def main(folder: Path, transcript: Path) -> int:
         faults.setdefault(name, set()).update(found)
     for name, found_in_all in sorted(faults.items()):
         print(f"{name}: {'; '.join(sorted(found_in_all)) or 'as described'}")
-    print(f"{len(exchanges)} different exchanges")
-    return int(not exchanges or any(faults.values()))
+    print(f"{len(exchanges) - unchecked} different exchanges")
+    if unchecked:
+        print(f"GitLab's {unchecked} exchanges were not checked, since its description was not given")
+    return int(not faults or any(faults.values()))
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2])))
+    sys.exit(main(*map(Path, sys.argv[1:])))

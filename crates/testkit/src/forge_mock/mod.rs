@@ -1,7 +1,7 @@
 //! Stand-ins for the APIs of GitHub and GitLab, over local bare repositories.
 //!
 //! They are stricter than the real ones, which ignore members and parameters that they do not know. If
-//! `FORGE_TRANSCRIPT` names a file, each exchange with GitHub's is added to it, for `scripts/test-github-mock`.
+//! `FORGE_TRANSCRIPT` names a file, each exchange is added to it, for `scripts/test-github-mock`.
 
 mod github;
 mod github_graphql;
@@ -52,7 +52,9 @@ impl ForgeMock {
     /// `bare` is the project's git repository.
     pub fn gitlab(bare: &Path) -> Self {
         let project = Arc::new(Mutex::new(Project::at(bare)));
-        let answer = gitlab::answer;
+        let answer = |project: &mut Project, url: &str, head: &Head, body: &[u8]| {
+            record(head, body, gitlab::answer(project, url, head, body))
+        };
         Self { server: Server::answering(&project, answer), project, api_path: "/api/v4", show: gitlab::show }
     }
 
