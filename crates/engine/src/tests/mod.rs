@@ -14,9 +14,9 @@ pub(crate) use executor::Simulated;
 use operator::Machine;
 
 /// Runs one schedule for each point of each seed's run, until `count` have passed. Returns how many needed a person.
-fn explore(first_seed: u32, count: usize) -> usize {
+fn explore(seeds: impl Iterator<Item = u32>, count: usize) -> usize {
     let (mut passed, mut with_a_person) = (0, 0);
-    for seed in first_seed.. {
+    for seed in seeds {
         let machine = Machine::new(seed);
         let play =
             |point| machine.play(point).unwrap_or_else(|why| panic!("seed {seed}, point {point:?}: {why}"));
@@ -35,7 +35,7 @@ fn explore(first_seed: u32, count: usize) -> usize {
 fn promise_3_the_real_loop_duplicates_nothing_invents_nothing_and_keeps_its_budget() {
     const SCHEDULES: usize = 130;
     let halves = thread::scope(|scope| {
-        [0, 3].map(|seed| scope.spawn(move || explore(seed, SCHEDULES))).map(|half| half.join())
+        [0, 3].map(|seed| scope.spawn(move || explore(seed.., SCHEDULES))).map(|half| half.join())
     });
     let with_a_person: usize = halves.into_iter().map(Result::unwrap).sum();
     assert!((1..2 * SCHEDULES).contains(&with_a_person), "{with_a_person} schedules needed a person");
@@ -49,6 +49,11 @@ fn fresh_schedules_pass() {
     let seed = number("SIMULATION_SEED").unwrap_or(u32::from_le_bytes(provost_journal::random()) / 2);
     let (count, since) = (number("SIMULATION_SCHEDULES").unwrap_or(10_000), Instant::now());
     println!("SIMULATION_SEED={seed}");
-    explore(seed, count as usize);
-    println!("{count} schedules passed in {:.0?}", since.elapsed());
+    let cores = thread::available_parallelism().unwrap().get();
+    thread::scope(|scope| {
+        for first in (seed..).take(cores) {
+            scope.spawn(move || explore((first..).step_by(cores), (count as usize).div_ceil(cores)));
+        }
+    });
+    println!("{count} schedules passed in {:.0?} on {cores} cores", since.elapsed());
 }
