@@ -26,8 +26,12 @@ pub(crate) fn start(verbosity: u8) -> Result<(), Problem> {
     };
     // Libraries log requests and queries whole, with the secrets in them.
     let only_provost = filter_fn(|metadata| metadata.target().starts_with("provost"));
-    let lines =
-        fmt::layer().with_timer(time::uptime()).with_span_events(FmtSpan::CLOSE).with_writer(|| Stderr);
+    // The fleet's libraries switch on the feature for colours, whose codes would be shown as text.
+    let lines = fmt::layer()
+        .with_ansi(false)
+        .with_timer(time::uptime())
+        .with_span_events(FmtSpan::CLOSE)
+        .with_writer(|| Stderr);
     tracing_subscriber::registry().with(lines).with(targets).with(only_provost).init();
     Ok(())
 }

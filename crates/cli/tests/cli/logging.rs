@@ -23,6 +23,7 @@ fn the_fullest_log_shows_git_and_each_action_and_no_secret_or_text() {
     {
         assert!(log.iter().any(|line| line.contains(part)), "no {part} in {log:#?}");
     }
+    assert!(!ran.stderr.contains(['\u{1b}', '␛']), "{ran}");
     assert_eq!(log.iter().find(|line| line.contains("canary") || !line.contains("provost")), None);
 }
 
