@@ -35,8 +35,13 @@ impl Project {
         project
     }
 
+    /// Links each package by itself, so that the caches that runners keep in `node_modules` stay in the project.
     pub(crate) fn with_node_modules(self, tools_folder: &str) -> Self {
-        symlink(tools().join(tools_folder).join("node_modules"), self.root().join("node_modules")).unwrap();
+        let modules = self.root().join("node_modules");
+        fs::create_dir(&modules).unwrap();
+        for entry in fs::read_dir(tools().join(tools_folder).join("node_modules")).unwrap().flatten() {
+            symlink(entry.path(), modules.join(entry.file_name())).unwrap();
+        }
         self
     }
 

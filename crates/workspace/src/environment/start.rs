@@ -91,7 +91,7 @@ impl Sandboxes {
                 return Err(Problem::new(
                     ErrorCode::StaleBuild,
                     message,
-                    "remove it from the checkout, as `cargo clean` does",
+                    "remove it from the checkout, as its owner if that is not you",
                 )
                 .into());
             }
