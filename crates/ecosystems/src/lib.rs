@@ -77,6 +77,7 @@ pub use python::{
 };
 pub use read::{Captured, MAX_REPORT_BYTES};
 pub use report::{
+    diagnose::missing_programs,
     text::without_escapes,
     wants::{Want, wants},
 };

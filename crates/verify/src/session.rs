@@ -1,13 +1,14 @@
 //! Runs one trial's commands in its sandbox, and collects what they report.
 
 use std::{
+    collections::BTreeSet,
     thread,
     time::{Duration, Instant},
 };
 
 use provost_core::{
-    Artifact, Check, CheckKind, CheckResult, CommandRun, Ending, ErrorCode, Lines, Place, Problem, Selection,
-    TestRun,
+    Artifact, CaseStatus, Check, CheckKind, CheckResult, CommandRun, Ending, ErrorCode, Lines, Place,
+    Problem, Selection, TestRun,
 };
 use provost_ecosystems::{Captured, Focus, MAX_REPORT_BYTES, complaints};
 use provost_sandbox::{Command, Error, Finished, Sandbox};
@@ -50,10 +51,12 @@ impl<'a, 'b> Session<'a, 'b> {
         listing: &Listing,
         is_built: &mut bool,
     ) -> Result<Vec<CheckResult>, Error> {
-        let (checks, mut failed_build) = (self.checks, None);
+        let (checks, mut failed_build, mut missed_by_build) = (self.checks, None, BTreeSet::new());
         if let Some(build) = self.environment.build_command().filter(|_| !*is_built) {
             let timeout_ms = checks.iter().map(|check| check.timeout_ms).max().unwrap_or_default();
-            let built = summary(&self.timed(build, build, "", timeout_ms, None)?);
+            let finished = self.timed(build, build, "", timeout_ms, None)?;
+            let built = summary(&finished);
+            missed_by_build = provost_ecosystems::missing_programs(&finished.output.text());
             *is_built = built.exit == Some(0);
             failed_build = (!*is_built).then_some((build, built));
         }
@@ -74,6 +77,10 @@ impl<'a, 'b> Session<'a, 'b> {
             };
             if let CheckResult::Tests(run) = &mut result {
                 run.selection = selection.cloned();
+                run.missing_programs.extend(missed_by_build.iter().cloned());
+                let all_pass = run.load_errors.is_empty() && run.count(CaseStatus::Passed) == run.cases.len();
+                let secrets = self.environment.secrets();
+                run.missing_programs.retain(|name| !all_pass && !secrets.are_in(name.as_bytes()));
             }
             results.push(result);
         }

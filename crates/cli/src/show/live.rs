@@ -59,9 +59,9 @@ impl Live {
             }
             Progress::Checked(trial) => {
                 let took = if trial.cached { "cached".into() } else { seconds(trial.millis as f64 / 1000.0) };
-                let is_chosen =
+                let is_partial =
                     |it: &CheckResult| matches!(it, CheckResult::Tests(run) if run.selection.is_some());
-                let scope = if trial.results.iter().any(is_chosen) { "chosen tests, " } else { "" };
+                let scope = if trial.results.iter().any(is_partial) { "partial, " } else { "" };
                 self.screen
                     .line(&[(Tone::Plain, &results(trial)), (Tone::Faint, &format!(" ({scope}{took})"))]);
                 self.open.set(false);

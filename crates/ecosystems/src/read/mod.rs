@@ -4,7 +4,7 @@ mod coverage;
 mod junit;
 mod linters;
 
-use provost_core::{CaseStatus, Ending, TestRun};
+use provost_core::{Ending, TestRun};
 use serde::Deserialize;
 
 use crate::{
@@ -58,11 +58,8 @@ impl Invocation {
         };
         let coverage = coverage::read(&records, &self.focus, &ending, &mut found);
         let failed_linters = linters::read(&of_linters, &found);
-        let mut run = TestRun { coverage, failed_linters, ..found.into_run(captured.exit, ending) };
-        if run.count(CaseStatus::Skipped) + run.count(CaseStatus::Failed) + run.load_errors.len() > 0 {
-            run.missing_programs = diagnose::missing_programs(&output);
-        }
-        run
+        let missing_programs = diagnose::missing_programs(&output);
+        TestRun { coverage, failed_linters, missing_programs, ..found.into_run(captured.exit, ending) }
     }
 
     fn gather(&self, captured: &Captured, reports: &[&[u8]], output: &str, found: &mut Findings) -> Read {

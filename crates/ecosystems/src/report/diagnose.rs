@@ -10,10 +10,14 @@ use crate::report::{
 const MAX_MISSING_MODULES: usize = 50;
 const MAX_MISSING_PROGRAMS: usize = 10;
 
-/// The programs of which bash or dash says in `output` that it cannot find them.
-pub(crate) fn missing_programs(output: &str) -> BTreeSet<String> {
-    let said = pattern!(r"(?m)^[\w./-]+: (?:line )?\d+: ([\w.+-]+): (?:command )?not found$");
-    said.captures_iter(output).take(MAX_MISSING_PROGRAMS).map(|found| found[1].to_owned()).collect()
+/// The programs of which bash, dash or make says in `output` that it cannot find them.
+pub fn missing_programs(output: &str) -> BTreeSet<String> {
+    let said = pattern!(concat!(
+        r"(?m)^[\w./-]+: (?:line )?\d+: (?:exec: |eval: )?([\w.+-]{1,64}): (?:command )?not found$",
+        r"|^make(?:\[\d+\])?: ([\w+-]{1,64}): No such file or directory$",
+    ));
+    let names: BTreeSet<&str> = said.captures_iter(output).map(|found| found.extract::<1>().1[0]).collect();
+    names.into_iter().take(MAX_MISSING_PROGRAMS).map(str::to_owned).collect()
 }
 
 /// The line that says that a program the command needs is not there. Unless the run was `silent`, with

@@ -232,10 +232,24 @@ fn tests_that_skip_for_want_of_a_module_have_not_run() {
 fn a_program_that_a_step_before_the_tests_cannot_find_is_named() {
     let test = "import os, pytest\n@pytest.mark.skipif(not os.path.exists('words.mo'), reason='Generate words.mo')\n\
                 def test_words(): assert open('words.mo').read()\n";
-    let lab = calc(&[("test_words.py", test), ("generate.sh", "compile-words words.po\n")]);
-    for shell in ["bash", "sh"] {
-        lab.provost(&["setup", "--test", &format!("{shell} generate.sh; python3 -m pytest")])
-            .says("Skipped    1 test: Generate words.mo")
-            .says("Missing    the check could not find the program compile-words");
+    let generate = "for _ in $(seq 20); do compile-words; done\nexec sort-words\n";
+    let lab =
+        calc(&[("test_words.py", test), ("generate.sh", generate), ("Makefile", "all:\n\t-list-words\n")]);
+    for (flags, program) in [
+        (["--test", "bash generate.sh; python3 -m pytest"], "compile-words"),
+        (["--test", "sh generate.sh; python3 -m pytest"], "sort-words"),
+        (["--build", "make"], "list-words"),
+        // The baseline is taken again, since the program may have been installed meanwhile.
+        (["--build", "make"], "list-words"),
+    ] {
+        let ran =
+            lab.provost(&["setup", flags[0], flags[1]]).exits(0).says("Skipped    1 test: Generate words.mo");
+        assert!(!ran.stderr.contains("cached"), "{ran}");
+        ran.says(&format!("Missing    the check could not find the program {program}"));
     }
+    judge(&lab, &[REPAIR], &["--build", "make", "--reruns", "1"])
+        .accepted("existing")
+        .says("the program list-words")
+        .0
+        .says("1 failed (partial, ");
 }
