@@ -115,6 +115,14 @@ fn a_refused_signature_is_left_out_once_and_stays_out_after_a_resume() {
 }
 
 #[test]
+fn wall_cuts_off_a_call_that_is_running() {
+    let (lab, server) = (calc(&[]), ModelServer::start(vec![fix().after(Fault::Stall)]));
+    let task = lab.task(&server, "reruns = 0", &format!("stall = '1h'\n{QUICK}"));
+    let report = lab.provost(&["run", &task, "--wall", "6s", "--json"]).exits(4).json();
+    assert_eq!((&report["code"], server.requests().len()), (&json!("limit_wall"), 1), "{report}");
+}
+
+#[test]
 fn an_overload_before_any_output_costs_nothing_and_wall_ends_a_wait() {
     let overloaded = Fault::Status(200, "data: {\"error\": {\"message\": \"Overloaded\"}}\n\n".into());
     let (lab, server) =

@@ -287,13 +287,19 @@ fn a_file_too_large_for_one_request_goes_in_parts_and_comes_back() {
     assert!(matches!(stores.upload("repos/other.pack", &store.path("absent")), Err(Error::File { .. })));
 }
 
-/// Stands in for both a container's agent and a machine's metadata service, which answer in the same form.
+/// Stands in for a container's agent and a machine's metadata service, which answer in the same form, and for STS.
 fn role_service() -> String {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let [(_, key), (_, secret)] = provost_testkit::fleet::Seaweed::CREDENTIALS;
     let role = format!(
         r#"{{"AccessKeyId": "{key}", "SecretAccessKey": "{secret}", "Token": "", "Expiration": "2999-01-01T00:00:00Z"}}"#
+    );
+    let assumed = format!(
+        "<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>\
+         <AccessKeyId>{key}</AccessKeyId><SecretAccessKey>{secret}</SecretAccessKey><SessionToken></SessionToken>\
+         <Expiration>2999-01-01T00:00:00Z</Expiration>\
+         </Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>"
     );
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -302,7 +308,11 @@ fn role_service() -> String {
                 .map_while(Result::ok)
                 .take_while(|line| !line.is_empty())
                 .collect();
-            let body = if head[0].contains("/worker ") { &role } else { "worker" };
+            let body = match &head[0] {
+                line if line.contains("WebIdentityToken=dummy") => &assumed,
+                line if line.contains("/worker ") => &role,
+                _ => "worker",
+            };
             write!(
                 stream,
                 "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
@@ -328,7 +338,12 @@ fn a_role_serves_in_place_of_static_keys() {
         ("AWS_CONTAINER_CREDENTIALS_FULL_URI", agent.as_str()),
         ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", token.to_str().unwrap()),
     ];
-    for source in [&[machine][..], &container] {
+    let web_identity = [
+        ("AWS_WEB_IDENTITY_TOKEN_FILE", token.to_str().unwrap()),
+        ("AWS_ROLE_ARN", "arn:aws:iam::000000000000:role/worker"),
+        ("AWS_ENDPOINT_URL_STS", service.as_str()),
+    ];
+    for source in [&[machine][..], &container, &web_identity] {
         let objects = connect(source).unwrap().objects();
         objects.put("name", b"content").unwrap();
         assert_eq!(objects.get("name").unwrap().unwrap(), b"content");

@@ -83,7 +83,7 @@ impl PullRequest {
         };
         match (self.forge.kind, self.fork.as_deref()) {
             (ForgeKind::Gitlab, Some(_)) => body["target_project_id"] = forge.get("", &[])?["id"].take(),
-            // The owner alone does not tell a fork from its parent in the same organisation.
+            // GitHub needs this for a fork in its parent's organisation, and describes it as OWNER/NAME.
             (ForgeKind::Github, Some(fork)) => body["head_repo"] = fork.into(),
             _ => {}
         }

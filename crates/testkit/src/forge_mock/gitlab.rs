@@ -348,6 +348,7 @@ mod tests {
             let head = Head { method: method.into(), path: format!("/api/v4/{path}"), headers };
             let response = String::from_utf8(answer(&mut project, "", &head, body.as_bytes())).unwrap();
             assert!(response.starts_with(&format!("HTTP/1.1 {status} ")), "{path}: {response}");
+            assert_eq!(response.contains(r#""bot":false"#), path == "users/1", "{response}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use provost_testkit::{ModelServer, Service};
+use provost_testkit::{Mishap, ModelServer, Relay, Service};
 use serde_json::json;
 
 use super::{Bundle, each, key, run_of, text};
@@ -31,6 +31,19 @@ fn the_pull_request_commits_to_a_prefix_that_an_earlier_export_lacks() {
     assert_eq!(other.flaw(&head)["code"], "other_history");
     fs::write(&body, fs::read_to_string(&body).unwrap().replace("\"count\":", "\"count\":1")).unwrap();
     assert_eq!(whole.flaw(&head)["code"], "bad_head");
+}
+
+#[test]
+fn a_head_that_the_witness_refused_goes_again_when_the_next_run_ends() {
+    let (mut lab, service) = (calc(&[]), Service::start());
+    let relay = Relay::to(&service.url());
+    lab.set("HEAD_TOKEN", Service::TOKEN);
+    let receipts = format!("[receipts]\nhead_url = '{}/records'\ntoken_env = 'HEAD_TOKEN'", relay.url());
+    relay.once("POST", "/records", Mishap::Status(503));
+    play(&lab, vec![], &receipts).0.exits(0).says("503");
+    assert_eq!(service.records().len(), 0);
+    play(&lab, vec![], &receipts).0.exits(0);
+    assert_eq!(service.records().len(), 2);
 }
 
 #[test]

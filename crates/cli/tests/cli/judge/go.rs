@@ -98,3 +98,17 @@ fn neither_a_byte_order_mark_nor_a_panic_in_another_package_sinks_a_fix() {
     lab.repo.commit(&[("old/old_test.go", test)]);
     judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").says("ends early in old > TestOld");
 }
+
+/// By Go's own manual, "Go Toolchains", the go command keeps a toolchain as the module `golang.org/toolchain`. It
+/// refuses to switch to one under `GOSUMDB=off`, so Provost has to start that toolchain itself.
+#[test]
+#[ignore = "slow: it needs scripts/setup-runners"]
+fn a_toolchain_directive_is_met_by_the_toolchain_that_go_downloaded() {
+    let module = "module example.test/calc\n\ngo 1.23.0\n\ntoolchain go1.24.13\n";
+    let lab = lab(&[("go.mod", module), ("calc.go", SOURCE), ("calc_test.go", TESTS)]);
+    let downloads = lab.path("home/go/pkg/mod/golang.org");
+    fs::create_dir_all(&downloads).unwrap();
+    let copy = downloads.join("toolchain@v0.0.1-go1.24.13.linux-amd64");
+    Ran::of(lab.command_for("cp", &["-rL"]).arg(tools_dir().join("go/go")).arg(copy)).exits(0);
+    judge(&lab, &[PATCHES.fix], &[]).accepted("existing").says("1.24.13");
+}
