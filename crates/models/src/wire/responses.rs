@@ -62,7 +62,12 @@ impl Wire for Responses {
             match part {
                 Part::Opaque(item) => out.push(&item),
                 Part::Text { text, mut extra } => {
-                    let content = extra.entry("content").or_insert_with(|| json!([{"type": "output_text"}]));
+                    // Blocks of output belong to a message with an id. Any other has its text as a string.
+                    let rebuilt = match extra.contains_key("id") {
+                        true => json!([{"type": "output_text", "annotations": []}]),
+                        false => json!(text),
+                    };
+                    let content = extra.entry("content").or_insert(rebuilt);
                     if let Some(block) = sole_text_block(content) {
                         block.insert("text".into(), text.into());
                     }

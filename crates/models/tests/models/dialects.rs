@@ -206,6 +206,26 @@ fn responses_items_that_are_never_sent_whole_are_built_from_their_pieces() {
 }
 
 #[test]
+fn a_responses_message_that_provost_puts_together_has_a_published_form() {
+    let mut session = Session::new(Api::Responses, vec![]);
+    session
+        .conversation
+        .push_reply(&Session::answered(Api::Chat, &chat([json!({"content": "Hi"})], "stop")).step());
+    assert_eq!(session.sent()["input"][1], json!({"type": "message", "role": "assistant", "content": "Hi"}));
+
+    let mut item = json!({"type": "message", "role": "assistant", "id": "m", "status": "in_progress"});
+    let body = sse([
+        json!({"type": "response.output_item.added", "item": item}),
+        json!({"type": "response.output_text.delta", "delta": "Hi"}),
+        json!({"type": "response.incomplete", "response": {}}),
+    ]);
+    let mut session = Session::answered(Api::Responses, &body);
+    session.step();
+    item["content"] = json!([{"type": "output_text", "text": "Hi", "annotations": []}]);
+    assert_eq!(session.sent()["input"][1], item);
+}
+
+#[test]
 fn a_refusal_is_told_from_a_finished_turn() {
     let refusal = json!({"type": "message", "content": [{"type": "refusal", "refusal": "No."}]});
     for (api, body) in [
