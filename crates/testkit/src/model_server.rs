@@ -6,6 +6,7 @@ mod player;
 mod request;
 mod rules;
 mod stream;
+mod transcript;
 mod turn;
 
 use std::{
@@ -180,6 +181,7 @@ fn answer(player: &Mutex<Player>, head: http::Head, body: &[u8], arrived: Instan
     };
     let request =
         Request { body: serde_json::from_slice(body).unwrap_or_default(), size: body.len(), api, head };
+    transcript::request(&request);
     let Admitted { next, answer, delay } = match lock(player).admit(&request) {
         Ok(admitted) => admitted,
         Err(response) => return response,

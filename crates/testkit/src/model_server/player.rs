@@ -14,6 +14,7 @@ use super::{
     meter::Meter,
     rules::{self, Next},
     stream::Stream,
+    transcript,
 };
 use crate::http::{self, Head};
 
@@ -166,7 +167,11 @@ impl Player {
             Some(Fault::ErrorChunk) => stream.fail(),
             Some(_) => return http::chunked(&stream.content, ends),
         }
-        http::chunked(&stream.whole(), true)
+        let frames = stream.whole();
+        if fault.is_none() {
+            transcript::events(api, &frames);
+        }
+        http::chunked(&frames, true)
     }
 }
 
