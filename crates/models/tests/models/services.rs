@@ -59,6 +59,8 @@ fn request(name: &str, path: &str, key_env: &str) -> (String, Value) {
     reading.join().unwrap()
 }
 
+/// The cut-off is from OpenAI's guide to migrating to the Responses API, as others quote it: from GPT-5.4 on, chat
+/// completions take tools only with a `reasoning_effort` of `none`.
 #[test]
 fn the_api_follows_the_host_and_the_model() {
     for (name, url, api) in [
@@ -177,6 +179,8 @@ fn a_request_is_charged_at_the_tier_that_all_of_its_input_falls_in() {
     assert_eq!((cost(172_000), cost(172_005)), (Money(317_200), Money(584_401)));
 }
 
+/// Anthropic's help centre (article 8114526) says that failed requests are in general not charged. No statement of
+/// either maker's was found on a stream that fails midway, so those values are Provost's own upper bounds.
 #[test]
 fn an_error_inside_a_stream_costs_what_the_stream_shows() {
     let overloaded = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}});
@@ -203,6 +207,8 @@ fn an_error_inside_a_stream_costs_what_the_stream_shows() {
     assert_eq!(used(Api::Chat, &[&json!({"choices": [{"delta": {"content": "Hi"}}]}), &overloaded]), None);
 }
 
+/// Anthropic's page "Troubleshooting thinking" says to strip every thinking block, keep the other blocks and retry
+/// once. OpenAI's and Gemini's errors are as other clients report them, and the same remedy is assumed for them.
 #[test]
 fn reasoning_that_the_provider_refuses_is_left_out_and_the_calls_stay() {
     for (api, error) in [
