@@ -70,6 +70,7 @@ pub struct Opinion {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "most results are of tests, so a box would save nothing")]
 pub enum CheckResult {
     Tests(TestRun),
     Command(CommandRun),
