@@ -54,5 +54,5 @@ export CI=${CI:-true} INSTA_UPDATE=no TURBO_ENV_MODE=loose TURBO_FORCE=true NX_S
 # One red member of a workspace must not keep the others from running.
 if [[ -f pnpm-workspace.yaml ]]; then export npm_config_bail=false pnpm_config_bail=false; fi
 # With no network, a missing package should be named at once and not after many retries.
-export CARGO_NET_OFFLINE=${CARGO_NET_OFFLINE:-true} GOPROXY=${GOPROXY:-off} UV_OFFLINE=${UV_OFFLINE:-1}
-export npm_config_offline=${npm_config_offline:-true} npm_config_update_notifier=false
+export CARGO_NET_OFFLINE=${CARGO_NET_OFFLINE:-true} GOPROXY=${GOPROXY:-off}
+export npm_config_update_notifier=false

@@ -73,7 +73,16 @@ pub fn editing_variables() -> impl Iterator<Item = (&'static str, &'static str)>
 
 /// The variables that tell package managers that there is no network.
 pub fn offline_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
-    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().offline_variables).copied()
+    ECOSYSTEMS
+        .iter()
+        .flat_map(|ecosystem| ecosystem.names().offline_variables)
+        .copied()
+        .chain(cache_only_variables())
+}
+
+/// Those of the offline variables that confine a package manager to its download cache.
+pub fn cache_only_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.names().cache_only_variables).copied()
 }
 
 /// Finds the user's toolchains. It runs no program, since a checkout's own settings could choose which.

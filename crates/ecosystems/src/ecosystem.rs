@@ -174,6 +174,9 @@ pub(crate) struct Names {
     pub(crate) editing_variables: &'static [(&'static str, &'static str)],
     /// Variables without which a package manager waits for a network that is not there.
     pub(crate) offline_variables: &'static [(&'static str, &'static str)],
+    /// Variables that confine a package manager to its download cache while there is no network. Checks have no such
+    /// cache and lack them, so a test can use a registry that it starts on loopback.
+    pub(crate) cache_only_variables: &'static [(&'static str, &'static str)],
 }
 
 impl Names {

@@ -58,8 +58,9 @@ mod usage;
 mod workflow;
 
 pub use all::{
-    Languages, can_select, editing_variables, find_toolchains, is_lock_file, is_manifest, is_pin_file,
-    is_quicker_unwatched, offline_variables, runs_on_one_core, toolchains_of_image, variables,
+    Languages, cache_only_variables, can_select, editing_variables, find_toolchains, is_lock_file,
+    is_manifest, is_pin_file, is_quicker_unwatched, offline_variables, runs_on_one_core, toolchains_of_image,
+    variables,
 };
 pub use detect::detect;
 pub use ecosystem::Role;

@@ -112,6 +112,67 @@ fn go_works_through_a_private_cache() {
     installs_from_the_cache_and_then_the_registry(&GO);
 }
 
+/// Asserts that `script` succeeds when a test of a project of `files` runs it.
+fn succeeds_in_a_test(script: &str, files: &[(&str, &str)]) {
+    let test = "import subprocess, unittest\nclass T(unittest.TestCase):\n    def test(self):\n        \
+                ran = subprocess.run(['bash', '-e', 'script.sh'], capture_output=True, text=True)\n        \
+                assert ran.returncode == 0, ran.stdout + ran.stderr\n";
+    let mut lab = lab(&[files, &[("test_script.py", test), ("script.sh", script)]].concat());
+    lab.put_on_path(&tools_dir().join("uv/bin"));
+    let ran = lab.provost(&["setup", "--json", "--test", "python3 -m unittest"]).exits(0);
+    let case = &ran.json()["checks"][0]["tests"]["cases"]["test_script.T.test"];
+    assert_eq!(case["status"], "passed", "{ran}");
+}
+
+#[test]
+fn a_test_can_write_to_the_cache_of_each_package_manager() {
+    let script = "for cache in $(npm config get cache) $(uv cache dir) $(pip cache dir) $(go env GOCACHE GOMODCACHE); do \
+                  mkdir -p $cache/new; done; npm pack --pack-destination /tmp";
+    succeeds_in_a_test(script, &[("package.json", r#"{"name": "calc", "version": "1.0.0"}"#)]);
+}
+
+#[test]
+fn a_test_can_use_a_registry_that_it_starts() {
+    let script = "(cd served && exec python3 -m http.server -b 127.0.0.1 4873 &>/dev/null) &
+                  until (: </dev/tcp/127.0.0.1/4873) 2>/dev/null; do sleep 0.05; done
+                  [[ $(npm view --registry http://127.0.0.1:4873 left version) == 1.2.3 ]]
+                  echo right | uv pip compile --no-header --index-url http://127.0.0.1:4873/simple - | grep right==4.5";
+    let left = r#"{"name": "left", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "left", "version": "1.2.3"}}}"#;
+    let files = [
+        ("served/left", left),
+        (
+            "served/simple/right/index.html",
+            r#"<a href="/right-4.5-py3-none-any.whl" data-core-metadata="true">right</a>"#,
+        ),
+        ("served/right-4.5-py3-none-any.whl.metadata", "Metadata-Version: 2.1\nName: right\nVersion: 4.5\n"),
+    ];
+    succeeds_in_a_test(script, &files);
+}
+
+#[test]
+fn a_runner_that_npx_or_uv_would_have_to_fetch_is_named_as_missing() {
+    let mut lab = lab(&[("package.json", "{}"), ("calc.py", "")]);
+    lab.put_on_path(&tools_dir().join("uv/bin"));
+    for command in ["npx no-such-runner", "uv tool run no-such-runner"] {
+        let ran = lab.provost(&["setup", "--json", "--test", command]).exits(6);
+        let ending = ran.json()["checks"][0]["tests"]["ending"].to_string();
+        assert!(ending.contains("unavailable") && ending.contains("no-such-runner"), "{ran}");
+    }
+}
+
+#[test]
+fn a_test_can_commit_in_a_repository_of_its_own() {
+    let script = "cd $(mktemp -d) && git init -q && git commit -q --allow-empty -m first
+                  [[ $(git log --format=%ae) == provost@localhost ]]";
+    succeeds_in_a_test(script, &[]);
+}
+
+#[test]
+fn an_identity_that_setup_gives_git_is_kept() {
+    let settings = "[sandbox]\nsetup = 'git config --global user.name Builder'\n";
+    succeeds_in_a_test("[[ $(git config --global user.name) == Builder ]]", &[("provost.toml", settings)]);
+}
+
 /// Runs a worker that takes `steps` in a project of `files`, with `rest` after the registry is allowed.
 fn work_with_registry(files: &[(&str, &str)], steps: &str, rest: &str) -> Ran {
     let registry = Registry::start(&["remote"]);

@@ -98,7 +98,8 @@ impl Ecosystem for JavaScript {
                 "node/children.cjs",
             ],
             variables: &[("npm_config_update_notifier", "false")],
-            offline_variables: &[("npm_config_offline", "true")],
+            offline_variables: &[("npm_config_fetch_retries", "0")],
+            cache_only_variables: &[("npm_config_offline", "true")],
             ..Names::default()
         }
     }

@@ -39,7 +39,7 @@ impl Ecosystem for Php {
             install_version: "mise install php@VERSION",
             shimmed: &["php", "phpunit"],
             reporters: &assets!["php/php.bash"],
-            offline_variables: &[("COMPOSER_DISABLE_NETWORK", "1")],
+            cache_only_variables: &[("COMPOSER_DISABLE_NETWORK", "1")],
             ..Names::default()
         }
     }

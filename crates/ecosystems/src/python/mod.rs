@@ -95,7 +95,8 @@ impl Ecosystem for Python {
             ],
             // Python trusts a cached module whose source has the same size and second, as it has after a quick edit.
             editing_variables: &[("PYTHONDONTWRITEBYTECODE", "1")],
-            offline_variables: &[("PIP_RETRIES", "0"), ("UV_OFFLINE", "1")],
+            offline_variables: &[("PIP_RETRIES", "0"), ("UV_HTTP_RETRIES", "0")],
+            cache_only_variables: &[("UV_OFFLINE", "1")],
             ..Names::default()
         }
     }

@@ -42,7 +42,8 @@ pub(crate) fn absent_program(exit: i32, output: &str, silent: bool) -> Option<St
     let runner = pattern!(concat!(
         r"No module named '?(pytest|_pytest|pluggy|coverage|tox|nox|django)'?(\s|$)",
         r"|Failed to spawn: `|Network connectivity is disabled|network was disabled|No interpreter found for",
-        r#"|ENOTCACHED|npx canceled due to missing packages"#,
+        r"|Failed to (fetch: |download )`?https?://|ENOTCACHED|npm (error|ERR!) .*request to \S+ failed",
+        r"|npx canceled due to missing packages",
         r#"|could not determine executable to run|Command "\S+" not found"#,
         r"|Cannot find module '[^']*node_modules/(\.bin|jest|vitest|mocha)\b|pyenv: version .* is not installed",
         r"|EROFS: read-only file system|OSError: \[Errno 30\]|Cannot find native binding|Cannot find module @rollup/rollup-",

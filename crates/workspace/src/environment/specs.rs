@@ -1,7 +1,7 @@
 //! The mounts, variables and files of a sandbox around a copy, for each purpose.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,7 +9,7 @@ use std::{
 
 use provost_broker::Broker;
 use provost_core::{Digest, Problem};
-use provost_ecosystems::{CacheUse, Toolchains, editing_variables, is_venv, names_in};
+use provost_ecosystems::{CacheUse, Toolchains, cache_only_variables, editing_variables, is_venv, names_in};
 use provost_sandbox::{Error, Fallback, HOME, Mount, Network, Spec};
 
 use super::{Purpose, Sandboxes, variables};
@@ -142,20 +142,11 @@ impl Sandboxes {
         }
         mounts.extend(self.mask_installed_copies(&store.dir)?);
 
-        let (mut env, mut files) = (self.variables(), self.toolchains.files.clone());
-        let kept = self.installations.iter().map(|made| made.kept());
-        let has_venv = self.inheritance.folders.values().cloned().chain(kept).any(|dir| is_venv(&dir));
-        if purpose == Purpose::Setup || (purpose == Purpose::Worker && !has_venv) {
-            env.retain(|name, _| name != "UV_NO_SYNC" || self.settings.env.contains_key(name));
-        }
-        if purpose == Purpose::Verifier {
-            for (name, _) in editing_variables().filter(|(name, _)| !self.settings.env.contains_key(*name)) {
-                env.remove(name);
-            }
-        }
-        if matches!(purpose, Purpose::Worker | Purpose::Verifier) {
-            let for_services = self.settings.services.iter().flat_map(|service| service.env.clone());
-            env.extend(for_services.filter(|(name, _)| !self.settings.env.contains_key(name)));
+        let (mut env, mut files) = (self.variables_for(purpose, &mounts), self.toolchains.files.clone());
+        let has_own_identity = self.installations.iter().any(|it| it.dir.join("home/.gitconfig").exists());
+        if matches!(purpose, Purpose::Worker | Purpose::Verifier) && !has_own_identity {
+            // Tests commit in repositories of their own, and count on the identity that a developer has.
+            files.push((format!("{HOME}/.gitconfig"), history::IDENTITY.into()));
         }
         if !self.targets.is_empty() {
             // The wrapper's path is part of cargo's name for all that it builds from the workspace. With one
@@ -174,6 +165,34 @@ impl Sandboxes {
             network: None,
             caps: self.settings.caps.clone(),
         })
+    }
+
+    /// The variables of a sandbox that has `mounts`. Those that the settings name are never taken out.
+    fn variables_for(&self, purpose: Purpose, mounts: &[Mount]) -> BTreeMap<String, String> {
+        let kept = self.installations.iter().map(|made| made.kept());
+        let has_venv = self.inheritance.folders.values().cloned().chain(kept).any(|dir| is_venv(&dir));
+        let dropped: Vec<&str> = match purpose {
+            Purpose::Setup => vec!["UV_NO_SYNC"],
+            Purpose::Worker if !has_venv => vec!["UV_NO_SYNC"],
+            Purpose::Verifier => {
+                editing_variables().chain(cache_only_variables()).map(|(name, _)| name).collect()
+            }
+            Purpose::Worker | Purpose::Tool | Purpose::Inspection => Vec::new(),
+        };
+        // A program could not write to a cache that is not mounted. Without the variable, it makes one in the home folder.
+        let is_absent_cache = |dir: &Path| {
+            self.toolchains.caches.iter().any(|it| it.dir == dir) && mounts.iter().all(|it| it.to() != dir)
+        };
+        let mut env = self.variables();
+        env.retain(|name, value| {
+            self.settings.env.contains_key(name)
+                || !(dropped.contains(&name.as_str()) || is_absent_cache(Path::new(value)))
+        });
+        if matches!(purpose, Purpose::Worker | Purpose::Verifier) {
+            let for_services = self.settings.services.iter().flat_map(|service| service.env.clone());
+            env.extend(for_services.filter(|(name, _)| !self.settings.env.contains_key(name)));
+        }
+        env
     }
 
     /// A sandbox for a package manager that has a network. It has the machine's toolchains, none of the repository's

@@ -19,7 +19,7 @@ use crate::{
 const OWN_OBJECTS: &str = "/provost/history";
 const KEPT_OBJECTS: &str = "/provost/objects/0";
 pub(crate) const SUBMODULE_OBJECTS: &str = "/provost/objects/submodule-0";
-const IDENTITY: &str = "[user]\n\tname = Provost\n\temail = provost@localhost\n";
+pub(crate) const IDENTITY: &str = "[user]\n\tname = Provost\n\temail = provost@localhost\n";
 
 /// The parts of a `.git`, prepared once for a run.
 pub(crate) struct History {
