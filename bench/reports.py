@@ -93,11 +93,16 @@ READERS: dict[str, Callable[[str], Iterator[Case]]] = {
 
 def last_name(test: str, report: str) -> str:
     """The part of an id that the runner and Provost spell alike."""
-    test = re.sub(r"(?<!>)(?: #\d+)+$", "", test.strip())
+    # Provost numbers a repeated id. Straight after a separator, such a number is the title itself.
+    test = re.sub(r"(?<! >)(?: #\d+)+$", "", test.strip())
     if report in ("pytest", "unittest"):
         path, bracket, parameters = test.partition("[")
         return re.split(r"::|\.", path)[-1] + bracket + parameters
-    name = " ".join(re.split(r" [>›](?: |$)", test)[-1].split())
+    parts = re.split(r" [>›](?: |$)", test)
+    name = " ".join(parts[-1].split())
+    if report == "vitest" and len(parts) == 1:
+        # A test with no title is named by its file, and only Provost gives the file's folder.
+        return name.rpartition("/")[2]
     if report == "cargo":
         return re.sub(r"^\S*/", "", re.sub(r" ?\(line \d+\)$", "", name).removesuffix(" -"))
     return name
