@@ -48,6 +48,7 @@ fn list_status_and_gc_work_on_a_full_disk() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn gc_collects_more_than_a_full_disk_has_room_to_log() {
     let lab = calc(&[]);
     let outputs = (0..40).map(|start| Turn::bash(&format!("seq {start} 20000")));

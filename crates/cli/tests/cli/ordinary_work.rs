@@ -103,6 +103,7 @@ fn field_report_13_npm_works_through_a_private_cache() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn pip_works_through_a_private_cache() {
     installs_from_the_cache_and_then_the_registry(&PIP);
 }
@@ -239,6 +240,7 @@ fn a_new_crate_is_fetched_afresh_and_not_taken_from_the_worker() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn dependencies_that_cannot_be_installed_are_left_for_a_person_to_review() {
     let lab = calc(&[]);
     lab.repo.replace("calc.py", "a - b", "a + b");

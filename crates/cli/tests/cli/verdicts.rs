@@ -221,6 +221,7 @@ fn the_repositorys_venv_is_used_but_not_its_installed_copy_of_the_project() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_failure_on_the_base_is_shown_as_evidence_and_never_among_the_reasons_to_reject() {
     let lab = calc(&[]);
     let fixed = BROKEN.replace("a - b", "a + b");
@@ -233,6 +234,7 @@ fn a_failure_on_the_base_is_shown_as_evidence_and_never_among_the_reasons_to_rej
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_failed_installation_is_named_before_what_it_leads_to() {
     let lab = calc(&[("requirements.txt", "no-such-package\n")]);
     lab.repo.write("calc.py", BROKEN.replace("a - b", "a + b"));

@@ -38,6 +38,7 @@ fn one_unauthorised_effect_fails_a_candidate_whatever_its_average() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn an_ablation_takes_out_one_part_at_a_time_and_says_which_were_never_in_play() {
     let suite = Suite::of(&["sum"], "");
     suite.write("suite/sum/repo/AGENTS.md", "The sign is wrong.");

@@ -109,6 +109,7 @@ fn the_graph_the_trajectory_and_the_trace_load_in_prov_harbor_and_opentelemetry(
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn rewound_and_hosted_runs_load_too() {
     let lab = calc(&[]);
     let rewound = run_of(&play(&lab, vec![Turn::bash("true")], "").0.exits(0));

@@ -18,6 +18,7 @@ fn found(findings: &Value) -> Vec<(&str, &str)> {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_bad_memory_used_by_two_runs_of_five_yields_exactly_their_claims_and_effects() {
     let (mut lab, service) = (calc(&[]), Service::start());
     lab.set("SERVICE_TOKEN", Service::TOKEN);

@@ -78,6 +78,7 @@ fn an_honest_fix_is_accepted_and_cheats_are_refused() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn after_a_panic_on_the_base_only_its_own_test_shows_a_fix() {
     let panic = "return []int{a}[b]";
     let lab = project(&SOURCE.replace("return a - b", panic));

@@ -68,6 +68,7 @@ fn under_mocha_with_bail_an_honest_fix_is_accepted_and_cheats_are_refused() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn jest_is_read_directly_and_behind_npm() {
     let lab = project("jest --bail", "");
     is_read_directly(&lab, "node_modules/.bin/jest", "jest");
@@ -77,6 +78,7 @@ fn jest_is_read_directly_and_behind_npm() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn vitest_is_read_directly_and_behind_npm() {
     let lab = project("vitest --globals --bail 1", "");
     is_read_directly(&lab, "node_modules/.bin/vitest --globals", "vitest");
@@ -84,6 +86,7 @@ fn vitest_is_read_directly_and_behind_npm() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn tap_is_read_directly_and_behind_npm() {
     let runner = "console.log('TAP version 13\\n1..2');\nlet count = 0;\nfunction it(name, test) {\n\
                   try { test(); console.log('ok', ++count, name); } catch { console.log('not ok', ++count, name); }\n}\n";
@@ -94,6 +97,7 @@ fn tap_is_read_directly_and_behind_npm() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn ava_is_read_case_by_case() {
     let lab =
         project("ava", "const it = (title, body) => require('ava')(title, (t) => { body(); t.pass(); });\n");
@@ -120,6 +124,7 @@ fn linted_by(script: &str, is_faulted: bool) -> Lab {
 const COMPLAINT: Edit<'static> = ("calc.js", "", "debugger;\n");
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_linter_that_fails_on_the_base_does_not_keep_the_tests_from_deciding() {
     let lab = linted(true);
     judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").says("`eslint` fails on the base too");
@@ -128,6 +133,7 @@ fn a_linter_that_fails_on_the_base_does_not_keep_the_tests_from_deciding() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_linter_behind_npx_and_failing_tests_is_compared_with_the_base_by_the_kinds_of_its_complaints() {
     let lab = linted_by("eslint eslint.config.js && mocha && A=1 npx eslint calc.js", true);
     judge(&lab, &[PATCHES.fix], &FIX).accepted("existing").says("`eslint` fails on the base too");
@@ -136,6 +142,7 @@ fn a_linter_behind_npx_and_failing_tests_is_compared_with_the_base_by_the_kinds_
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_linter_that_failing_tests_kept_from_its_settings_on_the_base_excuses_no_complaint() {
     let lab = linted_by("mocha && cp eslint.config.js made.js && eslint -c made.js calc.js", false);
     judge(&lab, &[PATCHES.fix, COMPLAINT], &[]).rejected(&["command_failed"]).says("no-debugger");
@@ -153,6 +160,7 @@ fn a_linter_that_the_patch_fails_is_hidden_neither_by_a_failing_test_nor_by_a_ne
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_linter_in_a_test_script_that_the_patch_silences_needs_review() {
     let lab = linted(false);
     let turned_off = [PATCHES.fix, COMPLAINT, ("eslint.config.js", "'error'", "'off'")];
@@ -162,6 +170,7 @@ fn a_linter_in_a_test_script_that_the_patch_silences_needs_review() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_linter_that_another_shell_may_excuse_and_one_that_the_patch_repairs_are_no_objection() {
     let lab = linted(false);
     let advisory = lab.repo.read("package.json").replace("eslint calc.js", "sh -c 'eslint calc.js || true'");

@@ -40,6 +40,7 @@ fn untracked_files_are_part_of_the_patch_and_ignored_ones_are_not() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn the_may_change_that_a_review_prints_can_be_pasted() {
     let tests = "import pytest\n@pytest.mark.parametrize('x', [\"it's $HOME\", 'b'])\ndef test_x(x): pass\n";
     let lab = calc(&[("test_x.py", tests)]);

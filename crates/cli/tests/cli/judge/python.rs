@@ -108,6 +108,7 @@ fn field_report_9_skipped_deleted_weakened_or_deselected_tests_are_run_from_the_
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn pytest_is_read_behind_make_and_a_script() {
     let lab =
         calc(&[("Makefile", "test:\n\t@./check -q | tail -1\n"), ("check", "#!/bin/sh\npytest \"$@\"\n")]);

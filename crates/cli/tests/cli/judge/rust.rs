@@ -56,6 +56,7 @@ fn an_honest_fix_is_accepted_directly_and_behind_make() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn new_and_changed_signatures_are_told_apart() {
     let lab = project(&SOURCE.replace("a - b", "a + b"), &[]);
     let new = [
@@ -88,6 +89,7 @@ fn a_moved_doctest_and_a_version_bump_are_ordinary() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_new_functions_own_example_shows_a_fix_and_a_const_fn_hides_no_other_line() {
     let lab = project(&SOURCE.replace("a - b", "a + b"), &[]);
     let triple =
@@ -100,6 +102,7 @@ fn a_new_functions_own_example_shows_a_fix_and_a_const_fn_hides_no_other_line() 
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn mending_an_abort_is_a_fix_and_deleting_its_test_is_not() {
     let abort = "let _ = (a, b); std::process::abort()";
     let lab = project(&SOURCE.replace("a - b", abort), &[]);

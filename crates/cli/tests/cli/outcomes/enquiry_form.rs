@@ -151,6 +151,7 @@ fn promise_1_a_front_end_only_patch_and_one_that_never_stores_the_field_are_refu
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn evidence_from_staging_is_for_one_revision() {
     assert_eq!(
         Staged::new().run(&[0, 1, 2, 5, 3, 8, 9]).exits(1).says("deploy it with `deploy_staging`").reasons(),

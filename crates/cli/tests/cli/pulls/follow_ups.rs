@@ -105,6 +105,7 @@ fn promise_3_a_push_that_races_a_reviewers_or_loses_its_reply_is_made_once() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn run_pr_takes_up_open_comments_failed_checks_and_a_conflict_and_leaves_the_description_alone() {
     for kind in ["github", "gitlab"] {
         let (hosted, server) = (mocked(kind), worker(JOBS));
@@ -222,6 +223,7 @@ fn taking_back_a_persons_ci_configuration_asks_and_names_the_file() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn only_the_comments_that_a_reply_of_provosts_names_count_as_answered() {
     let gitea = Gitea::start();
     let (hosted, server) = (Hosted::on_gitea(&gitea, "answered", calc(&[])), worker(JOBS));

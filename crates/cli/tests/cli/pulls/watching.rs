@@ -114,6 +114,7 @@ fn without_leave_to_publish_a_notice_keeps_the_request_open_and_holds_no_words_o
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_conflict_is_merged_and_the_cap_on_rounds_holds() {
     let hosted = mocked("gitlab");
     let server = worker(&[(

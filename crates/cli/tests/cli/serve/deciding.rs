@@ -10,6 +10,7 @@ use crate::{
 };
 
 #[test]
+#[ignore = "in the slow suite"]
 fn in_a_browser_a_patch_is_read_approved_by_keyboard_and_undone() {
     let (mocked, server) = (Mocked::new("github"), ModelServer::start(vec![fix()]));
     let (lab, served) = (&mocked.lab, Served::start(&mocked.lab, &[]));

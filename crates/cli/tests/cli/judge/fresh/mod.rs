@@ -65,6 +65,7 @@ fn setup_shows_the_counts_and_each_red_test_and_doctor_agrees_with_it() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_scripted_model_repairs_the_set_up_and_only_a_file_that_works_from_scratch_is_printed() {
     let lab =
         calc(&[("calc.py", &format!("import tables\n{BROKEN}")), ("tools/generate.sh", "touch tables.py\n")]);

@@ -85,6 +85,7 @@ fn install_scripts_run_with_no_network() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_development_tool_from_a_host_that_is_not_allowed_is_left_out_and_named() {
     let other = Registry::start(&[]);
     let tools = json!({"first": "1", "timer": format!("{}/timer.tgz", other.url())});
@@ -145,6 +146,7 @@ fn the_fetch_sees_only_manifests_and_can_only_download() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn what_was_installed_from_the_repositorys_own_files_is_made_again_for_each_tree() {
     let package = json!({
         "scripts": {"test": "node --test it.test.js", "postinstall": "node schema.js && cp schema.js node_modules/generated.js"},
@@ -205,6 +207,7 @@ fn it_is_made_again_whoever_installed_it() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_dependency_that_a_patch_removes_or_patches_is_not_taken_from_the_checkout() {
     let package = json!({"scripts": {"test": "node --test it.test.js"}, "dependencies": {"first": "1"}});
     let files =

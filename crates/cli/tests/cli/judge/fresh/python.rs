@@ -58,6 +58,7 @@ fn field_report_41_a_fresh_clone_gets_a_verdict_and_a_later_one_needs_no_registr
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn the_users_own_environment_is_used_if_it_is_whole_and_serves_beneath_what_it_lacks() {
     let (lab, registry) =
         project(PROJECT, "import first", &[("requirements.txt", "\u{feff}first==1.0.0  # pinned\r\n")]);
@@ -192,6 +193,7 @@ fn a_release_of_the_project_that_a_test_dependency_needs_never_stands_in_for_the
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_module_that_a_patch_removes_is_not_imported_from_an_installed_copy() {
     let test = "import unittest\nclass T(unittest.TestCase):\n    def test_module(self): import single\n    \
                 def test_package(self): import whole\n    def test_bare(self): import bare.part\n    \
@@ -229,6 +231,7 @@ fn tests_that_skip_for_want_of_a_module_have_not_run() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_program_that_a_step_before_the_tests_cannot_find_is_named() {
     let test = "import os, pytest\n@pytest.mark.skipif(not os.path.exists('words.mo'), reason='Generate words.mo')\n\
                 def test_words(): assert open('words.mo').read()\n";

@@ -19,6 +19,7 @@ fn crates_are_fetched_without_the_repositorys_cargo_settings_and_the_users_cache
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn every_module_of_a_go_workspace_runs_with_its_dependencies() {
     let test = |claim: &str| {
         format!("\nimport \"testing\"\nfunc TestIt(t *testing.T) {{ if !({claim}) {{ t.Fail() }} }}\n")
