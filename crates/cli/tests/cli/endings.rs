@@ -76,6 +76,7 @@ fn field_report_36_a_model_that_never_recovers_blocks_the_run_and_nothing_is_pub
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_refusal_or_a_filter_blocks_at_once_and_none_of_its_calls_is_run() {
     let lab = calc(&[]);
     for (api, reason) in

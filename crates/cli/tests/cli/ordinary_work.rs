@@ -211,6 +211,7 @@ fn a_new_node_dependency_is_installed_afresh_and_not_taken_from_the_worker() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn setup_runs_again_on_a_tree_that_changes_its_inputs() {
     let rest = format!("setup = 'npm install --no-audit'\n{NODE_CHECK}");
     work_with_registry(&NODE_PROJECT, ADD_AND_SPOIL, &rest).exits(0).says("installed afresh");
@@ -295,6 +296,7 @@ fn nested_submodules_are_filled_and_a_change_in_one_needs_review() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn removing_a_submodule_or_editing_its_lfs_file_needs_review_and_reading_it_does_not() {
     let lab = with_submodules();
     let outer = Repo::open(&lab.repo.root().join("vendor/outer"));

@@ -63,6 +63,7 @@ fn a_message_lets_the_running_command_end_overtakes_the_rest_and_survives_compac
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_follow_up_goes_on_from_the_work_and_the_conversation_and_is_verified_again() {
     let lab = calc(&[]);
     let (breaks, mends) = (

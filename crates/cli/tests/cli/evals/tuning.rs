@@ -74,6 +74,7 @@ fn a_candidate_that_only_fits_the_training_tasks_is_rejected_and_a_general_one_i
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn the_proposer_cannot_read_the_other_sets_or_change_what_is_not_declared() {
     let tuner = Tuner::new("surfaces = ['tools', 'compaction']");
     let proposals = [

@@ -16,6 +16,7 @@ pub(super) fn loaded(lab: &Lab, run: &str, format: &str) -> Value {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn the_verdict_is_an_in_toto_test_result_that_securesystemslib_verifies() {
     let (mocked, run) = published();
     let lab = &mocked.lab;

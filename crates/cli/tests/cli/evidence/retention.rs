@@ -31,6 +31,7 @@ fn still_reads(lab: &Lab, run: &str) {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_collected_run_still_reports_and_checks_and_says_what_is_gone() {
     let (mocked, run) = published();
     let lab = &mocked.lab;
@@ -165,6 +166,7 @@ fn a_redacted_text_is_nowhere_in_the_home_and_the_chain_stays_valid() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn any_one_artifact_is_either_redacted_with_all_still_readable_or_refused() {
     let (mocked, run) = published();
     let lab = &mocked.lab;

@@ -70,6 +70,7 @@ fn the_right_one_is_chosen(models: [&str; 3]) {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn of_three_attempts_the_right_one_is_chosen_by_the_others_tests() {
     the_right_one_is_chosen(["special", "breaks", "right"]);
 }

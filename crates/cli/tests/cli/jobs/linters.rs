@@ -23,6 +23,7 @@ fn a_new_complaint_goes_back_to_the_worker_whether_or_not_the_base_has_some() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn linters_judge_only_a_workers_patch_and_share_the_baseline_of_verify() {
     let lab = calc(&[RUFF]);
     lab.repo.write("calc.py", format!("import os\n{}", BROKEN.replace("a - b", "a + b")));

@@ -157,6 +157,7 @@ fn field_report_23_children_share_one_wait_for_a_provider_that_takes_two_at_a_ti
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn a_stated_concurrency_holds_between_processes() {
     let (lab, server) = (calc(&[]), six_children());
     let task = lab.task(
@@ -171,6 +172,7 @@ fn a_stated_concurrency_holds_between_processes() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn time_and_compute_cut_off_a_running_command_and_the_run_pauses_with_its_work() {
     let spin = "timeout 100 sh -c 'while :; do :; done'";
     for (flag, limit, command, code) in

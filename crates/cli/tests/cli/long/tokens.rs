@@ -40,6 +40,7 @@ fn revoking_a_parents_token_stops_its_child_and_only_a_bar_keeps_a_resume_from_a
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn tokens_are_renewed_until_that_is_barred_and_then_last_until_they_expire() {
     let lab = calc(&[]);
     let (_server, provost, run) = endless(&lab, "token_ttl = '4s'");

@@ -177,6 +177,7 @@ fn the_project_that_is_watched_is_the_one_whose_task_file_is_given() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn an_issues_comments_go_to_its_latest_run_alone_even_once_that_has_a_pull_request() {
     let hosted = mocked("github");
     let (issue, quitter) =

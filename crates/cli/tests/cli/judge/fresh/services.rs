@@ -38,6 +38,7 @@ fn field_report_44_tests_that_need_a_service_do_not_count_as_already_failing() {
 }
 
 #[test]
+#[ignore = "in the slow suite"]
 fn postgres_needs_one_line_and_serves_the_worker() {
     let service = "[[sandbox.service]]\nname = 'postgres'\nenv = { PGDATABASE = 'shop' }";
     let ask = Turn::bash("psql -Atc 'select current_database()' \"$DATABASE_URL\"");
