@@ -3,7 +3,7 @@
 use std::{
     env,
     fs::{self, File},
-    net::{SocketAddr, TcpListener},
+    net::SocketAddr,
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
     sync::atomic::{AtomicU32, Ordering},
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Repo,
+    Repo, free_ports,
     http::{self, Head, Response},
     tools_dir, wait_until,
 };
@@ -62,7 +62,7 @@ impl Gitea {
             if gitea.comes_up() {
                 return gitea;
             }
-            log = fs::read_to_string(gitea.dir.path().join("output")).unwrap_or_default();
+            log = gitea.output();
         }
         panic!("Gitea did not start:\n{log}");
     }
@@ -71,8 +71,9 @@ impl Gitea {
         let program = tools_dir().join("gitea/bin/gitea");
         assert!(program.exists(), "Gitea is not installed: run scripts/setup");
         let dir = tempfile::Builder::new().prefix("provost-gitea-").tempdir().unwrap();
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let settings = include_str!("gitea.ini").replace("{port}", &address.port().to_string());
+        let [port] = free_ports();
+        let address = SocketAddr::from(([127, 0, 0, 1], port));
+        let settings = include_str!("gitea.ini").replace("{port}", &port.to_string());
         fs::write(dir.path().join("app.ini"), settings.replace("{dir}", dir.path().to_str().unwrap()))
             .unwrap();
 
@@ -93,9 +94,17 @@ impl Gitea {
                 // Only this Gitea knows the token, so no other holder of the port passes for it.
                 up = self.send("GET", "/user", None).is_ok_and(|response| response.status() == 200);
             }
-            up || self.dir.path().join("ended").exists() || self.supervisor.try_wait().unwrap().is_some()
+            // Gitea does not exit when its port is taken.
+            let failed = self.output().contains("Failed to start server");
+            up || failed
+                || self.dir.path().join("ended").exists()
+                || self.supervisor.try_wait().unwrap().is_some()
         });
         up
+    }
+
+    fn output(&self) -> String {
+        fs::read_to_string(self.dir.path().join("output")).unwrap_or_default()
     }
 
     /// `http://127.0.0.1:PORT`

@@ -3,8 +3,6 @@
 use std::{
     env,
     fs::{self, File},
-    hash::{BuildHasher, RandomState},
-    net::TcpListener,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -101,15 +99,6 @@ fn certify(dir: &Path) {
     {
         fs::write(dir.join(name), pem).unwrap();
     }
-}
-
-/// Ports below those that the system gives to clients, so that none is taken while its server is down.
-pub(super) fn free_ports<const N: usize>() -> [u16; N] {
-    let any = |_| {
-        let tries = (0..).map(|attempt: u32| 12_000 + (RandomState::new().hash_one(attempt) % 20_000) as u16);
-        tries.filter_map(|port| TcpListener::bind(("127.0.0.1", port)).ok()).next().unwrap()
-    };
-    std::array::from_fn::<_, N, _>(any).map(|listener| listener.local_addr().unwrap().port())
 }
 
 /// The processes below `pid`, each ahead of its own.

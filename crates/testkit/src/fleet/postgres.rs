@@ -8,7 +8,8 @@ use std::{
     time::Duration,
 };
 
-use super::daemon::{Daemon, free_ports};
+use super::daemon::Daemon;
+use crate::free_ports;
 
 /// The lock file names a process of a namespace that has gone.
 const SERVE: &str = r#"

@@ -8,7 +8,8 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::daemon::{Daemon, exchange, free_ports};
+use super::daemon::{Daemon, exchange};
+use crate::free_ports;
 
 pub struct Seaweed {
     daemon: Daemon,

@@ -2,7 +2,8 @@
 
 use std::process::Output;
 
-use super::daemon::{Daemon, free_ports};
+use super::daemon::Daemon;
+use crate::free_ports;
 
 pub struct Temporal {
     daemon: Daemon,

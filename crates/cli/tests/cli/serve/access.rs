@@ -105,7 +105,7 @@ fn another_name_or_another_site_is_refused_even_with_the_token() {
 #[test]
 fn behind_a_proxy_the_public_address_is_the_one_that_is_let_in() {
     let lab = calc(&[]);
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let [port] = provost_testkit::free_ports().map(|port| port.to_string());
     let mut process = lab.spawn(&["serve", "--listen", &port, "--url", "https://provost.example", "--json"]);
     let links = serde_json::Deserializer::from_reader(process.stdout.take().unwrap()).into_iter().next();
     let links: serde_json::Value = links.unwrap().unwrap();
